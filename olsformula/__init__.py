@@ -1,0 +1,2 @@
+from olsformula.errors import *
+from olsformula.fit.entry import ols

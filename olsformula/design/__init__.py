@@ -1,0 +1,1 @@
+"""Which rows are kept, what is learned from them, and blocks of the design matrix."""

@@ -1,0 +1,64 @@
+"""Counts of rows and levels, which merge over blocks, and the checks that need the whole sample."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import WEIGHTS
+from olsformula.errors import DataError, counted, warn
+from olsformula.language.functions.factors import LevelCount
+from olsformula.language.values import Factor, numbers
+
+
+class Census(NamedTuple):
+    rows: int  # before the subset
+    kept: int
+    weighted: int  # kept, and with a weight above zero
+    incomplete: int
+    gaps: dict[str, int]
+    undefined: dict[str, int]
+    levels: dict[str, LevelCount]
+
+    @staticmethod
+    def of(frame: ModelFrame, factors: Iterable[str]) -> Census:
+        weighted = int(np.count_nonzero(numbers(frame.value(WEIGHTS)))) if WEIGHTS in frame.values else frame.size
+        incomplete = 0 if frame.complete is None else len(frame.complete) - frame.size
+        levels = {key: LevelCount.of(value) for key in factors if isinstance(value := frame.value(key), Factor)}
+        return Census(frame.table.size, frame.size, weighted, incomplete, frame.gaps or {}, frame.undefined or {}, levels)
+
+    def merge(self, other: Census) -> Census:
+        return Census(
+            self.rows + other.rows,
+            self.kept + other.kept,
+            self.weighted + other.weighted,
+            self.incomplete + other.incomplete,
+            Counter(self.gaps) + Counter(other.gaps),
+            Counter(self.undefined) + Counter(other.undefined),
+            {key: count.merge(other.levels[key]) for key, count in self.levels.items()},
+        )
+
+    def checked(self) -> Census:
+        for variable, count in self.undefined.items():
+            warn(f"{variable} is undefined in {counted(count, 'row')}, which the fit leaves out as missing.")
+        if not self.weighted:
+            raise DataError(f"there are no rows to fit: {self._why_empty()}")
+        return self
+
+    def _why_empty(self) -> str:
+        if not self.rows:
+            return "the data are empty"
+        if self.kept:
+            return "all the weights are zero"
+        if not self.incomplete:
+            return "the subset chooses none"
+        if empty := [variable for variable, count in self.gaps.items() if count == self.incomplete]:
+            return f"{', '.join(empty[:5])} is missing in every row. Leave it out of the formula"
+        return f"every row has a missing value ({self.gaps_in_words()}). Leave out the emptiest variable"
+
+    def gaps_in_words(self) -> str:
+        return ", ".join(f"{variable} in {count:,}" for variable, count in Counter(self.gaps).most_common(6))

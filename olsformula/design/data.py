@@ -1,0 +1,175 @@
+"""The rows of a model. In memory they are evaluated once; from a stream, again in every pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olsformula.arrays import Merge, T
+from olsformula.design.census import Census
+from olsformula.design.coding import CodedTerm, code_terms
+from olsformula.design.design import Design
+from olsformula.design.frame import ModelFrame, fitted_frame, new_frame
+from olsformula.design.request import RESPONSE, Request
+from olsformula.design.variables import Variable, describe_variables
+from olsformula.errors import DataError, ModelError
+from olsformula.language.evaluate import Scope
+from olsformula.language.formula import Term
+from olsformula.language.functions.factors import with_fitted_levels
+from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows
+from olsformula.language.tree import Node
+from olsformula.language.values import Factor, has_words, labelled, numbers
+from olsformula.sources.table import Source, Stream, Table
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """From any table to its model frame. It holds no data, so it can travel to workers."""
+
+    request: Request
+    constants: Mapping[str, Any]
+    learned: Learned
+    levels: Mapping[str, tuple[str, ...]]
+
+    def scope(self, table: Table, rows: Rows) -> Scope:
+        return Scope(table, self.constants, self.learned, rows)
+
+    def frame(self, table: Table, rows: Rows = Rows.BLOCK) -> ModelFrame:
+        return self.with_levels(fitted_frame(self.request, self.scope(table, rows), table))
+
+    def with_levels(self, frame: ModelFrame) -> ModelFrame:
+        for key, levels in self.levels.items():
+            frame.values[key] = labelled(frame.values[key]).recoded(levels)
+        return frame
+
+    def new_frame(self, table: Table, also: Mapping[str, Node] | None = None) -> ModelFrame:
+        nodes = {**self.request.predictors, **(also or {})}
+        frame = new_frame(nodes, self.scope(table, Rows.NEW), table)
+        for key in nodes:
+            if key in self.levels:
+                frame.values[key] = with_fitted_levels(labelled(frame.values[key]), self.levels[key], nodes[key].text)
+            elif isinstance(frame.values[key], Factor):
+                frame.values[key] = numbers(frame.values[key])
+        return frame
+
+    def columns(self, source: Source, also: Iterable[str] = ()) -> list[str]:
+        return [name for name in dict.fromkeys([*self.request.names, *also]) if name in source.names]
+
+
+@dataclass
+class ModelData:
+    """`sample` is the whole frame if the data are in memory, and otherwise that of the first rows."""
+
+    source: Source
+    recipe: Recipe
+    sample: ModelFrame
+    variables: dict[str, Variable]
+    counted: Census | None  # a stream without factors is counted during its first pass
+
+    @property
+    def request(self) -> Request:
+        return self.recipe.request
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.source, Table)
+
+    @property
+    def census(self) -> Census:
+        if self.counted is None:
+            self.fold(lambda frame: 0, max)
+        assert self.counted is not None
+        return self.counted
+
+    def whole(self, purpose: str) -> ModelFrame:
+        if not self.in_memory:
+            raise ModelError(f"{purpose} needs all the rows at once, but these data are read in blocks. Fit a sample in memory")
+        return self.sample
+
+    def detached(self) -> ModelData:
+        """Without the rows, to be sent to where they are."""
+        return self if self.in_memory else replace(self, source=Table(0), sample=ModelFrame({}, Table(0), 0))
+
+    def fold(self, step: Callable[[ModelFrame], T], merge: Merge[T], also: Iterable[str] = ()) -> T:
+        if isinstance(self.source, Table):
+            return step(self.sample)
+        recipe, columns = self.recipe, self.recipe.columns(self.source, also)
+        if self.counted:
+            return self.source.fold(columns, lambda table: step(recipe.frame(table)), merge)
+        census, result = self.source.fold(
+            columns,
+            lambda table: (Census.of(frame := recipe.frame(table), ()), step(frame)),
+            lambda first, second: (first[0].merge(second[0]), merge(first[1], second[1])),
+        )
+        self.counted = census.checked()
+        return result
+
+    def per_row(self, step: Callable[[ModelFrame], Any], also: Iterable[str] = ()) -> Any:
+        if isinstance(self.source, Table):
+            return step(self.sample)
+        recipe = self.recipe
+        return self.source.per_row(recipe.columns(self.source, also), lambda table: step(recipe.frame(table)))
+
+    def coded(self, terms: Iterable[Term]) -> list[CodedTerm]:
+        return code_terms(terms, self.request.formula.intercept, self.recipe.levels.__contains__)
+
+    def design(self, terms: Sequence[CodedTerm] | None = None, variables: Mapping[str, Variable] | None = None) -> Design:
+        formula = self.request.formula
+        coded = self.coded(formula.terms) if terms is None else terms
+        return Design(coded, formula.intercept, variables or self.variables, self.sample, self.known_rows)
+
+    @property
+    def known_rows(self) -> int | None:
+        return self.counted.kept if self.counted else None
+
+
+def prepare(request: Request, source: Source) -> ModelData:
+    bound, constants = request.bound(source)
+    recipe = Recipe(request, constants, {}, {})
+    if isinstance(bound, Table):
+        if not bound.size:
+            raise DataError("there are no rows to fit: the data are empty")
+        sample = recipe.frame(bound, Rows.ALL)
+    else:
+        pilot = bound.pilot(recipe.columns(bound))
+        learn_from_stream(recipe, bound, pilot, [*request.variables.values(), *filter(None, [request.subset])])
+        sample = recipe.frame(pilot)
+    used = request.formula.used
+    factors = [key for key, value in sample.values.items() if isinstance(value, Factor) and key in used]
+    if has_words(sample.values[RESPONSE]):
+        factors.append(RESPONSE)
+    census = None
+    if isinstance(bound, Table):
+        census = Census.of(sample, factors).checked()
+    elif factors:
+        census = bound.fold(recipe.columns(bound), lambda table: Census.of(recipe.frame(table), factors), Census.merge).checked()
+    variables = describe_variables(request, sample, census)
+    if census and factors:
+        levels = {key: variables[key].levels if key in used else census.levels[key].occurring() for key in factors}
+        recipe = Recipe(request, constants, recipe.learned, levels)
+    return ModelData(source, recipe, recipe.with_levels(sample), variables, census)
+
+
+def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Sequence[Node]) -> None:
+    """Make a pass for as long as evaluating the first rows finds something to learn."""
+    while pending := {node: lessons for node in nodes if (lessons := _lessons(recipe, [node], pilot))}:
+        columns = [name for name in dict.fromkeys(n for node in pending for n in node.names()) if name in stream.names]
+        for key, lesson in stream.fold(columns, partial(_lessons, recipe, list(pending)), _merge_lessons).items():
+            recipe.learned[key] = lesson.finish(lesson.partial)
+
+
+def _lessons(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[Key, Lesson]:
+    try:
+        with np.errstate(all="ignore"):
+            recipe.scope(table, Rows.BLOCK).values(nodes)
+    except Pending as pending:
+        return pending.lessons
+    return {}
+
+
+def _merge_lessons(first: dict[Key, Lesson], second: dict[Key, Lesson]) -> dict[Key, Lesson]:
+    return {key: old._replace(partial=old.merge(old.partial, second[key].partial)) for key, old in first.items()}

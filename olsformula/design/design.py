@@ -1,0 +1,186 @@
+"""The design matrix of a list of terms, which is only ever built a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.design.coding import CodedTerm
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import RESPONSE, WEIGHTS
+from olsformula.design.term_columns import Rows, TermColumns
+from olsformula.design.variables import Variable
+from olsformula.errors import DataError
+from olsformula.language.formula import term_label
+from olsformula.language.values import Value, numbers
+from olsformula.solve.block import Block, Layout
+from olsformula.solve.problem import Centring
+
+INTERCEPT = "(Intercept)"
+_SAMPLED_ROWS = 512
+
+
+class Design:
+    """`sample` gives the means by which columns are centred. Any nearby value would do as well."""
+
+    def __init__(
+        self, terms: Sequence[CodedTerm], intercept: bool, variables: Mapping[str, Variable], sample: ModelFrame, rows: int | None
+    ) -> None:
+        self.intercept = intercept
+        self.variables = variables
+        self.terms: list[TermColumns] = []
+        self.width = int(intercept)
+        for coded in terms:
+            self.terms.append(TermColumns(coded, variables, self.width))
+            self.width += self.terms[-1].width
+            if self.width > limits.COLUMNS:
+                widest = max(self.terms, key=lambda term: term.width)
+                raise DataError(
+                    f"the design has more than {limits.COLUMNS:,} columns, which is the limit; "
+                    f"{term_label(widest.coded.term)} alone has {widest.width:,}. Use fewer terms or levels"
+                )
+        is_large = rows is None or rows * self.width > 200_000
+        self._in_strands = [term.factor_width > (7 if is_large else 200) and term.cells <= 8 * term.factor_width for term in self.terms]
+        self.layout = self._layout() if any(self._in_strands) else Layout(self.width, self.width + 1)
+        self._shifts: list[Array | None] = [None] * len(self.terms)
+        self.centring = self._centre(sample)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names()]
+
+    @property
+    def labels(self) -> list[str]:
+        return [term_label(term.coded.term) for term in self.terms]
+
+    @property
+    def coded(self) -> list[CodedTerm]:
+        return [term.coded for term in self.terms]
+
+    @property
+    def powers(self) -> Array:
+        marked = np.zeros(self.width, dtype=bool)
+        for term in self.terms:
+            if len(term.numeric) > 1 or (term.numeric and self.variables[term.numeric[0]].is_power):
+                marked[term.span] = any(self.variables[key].is_power for key in term.numeric)
+        return marked
+
+    @cached_property
+    def constant(self) -> range:
+        """Columns that add up to one in every row: the intercept, or a full set of dummies."""
+        if self.intercept:
+            return range(1)
+        full = (term.span for term in self.terms if len(term.coded.in_full) == len(term.coded.term))
+        return next((range(span.start, span.stop) for span in full), range(0))
+
+    def _centre(self, sample: ModelFrame) -> Centring:
+        """Shift the numeric part of each term whose factor part stands earlier as a term of its own."""
+        rows, shares = sampled_rows(sample)
+        entries: list[tuple[int, int, float]] = []
+        bases: dict[Any, int] = {}
+        for position, term in enumerate(self.terms):
+            start, factors = term.span.start, (tuple(term.codings), term.coded.in_full)
+            if not term.numeric:
+                bases[factors] = start
+            elif factors in bases or (not term.codings and self.constant and self.constant.stop <= start):
+                means = term.numbers(sample.values, rows).dot(shares)
+                self._shifts[position] = means[:, np.newaxis]
+                for index, mean in enumerate(means.tolist()):
+                    if term.codings:
+                        entries += [(bases[factors] + i, start + at, mean) for i, at in enumerate(term.order[index].tolist())]
+                    else:
+                        entries += [(base, start + index, mean) for base in self.constant]
+        return Centring(tuple(entries))
+
+    def _layout(self) -> Layout:
+        stranded = [term for term, in_strands in zip(self.terms, self._in_strands) if in_strands]
+        is_dense = np.ones(self.width + 1, dtype=bool)
+        for term in stranded:
+            is_dense[term.span] = False
+        dense = np.flatnonzero(is_dense)
+        entries = [(np.ones(len(dense)), np.arange(len(dense)), dense)]
+        cells: list[int] = []
+        groups: list[int] = []
+        factor_lists = [tuple(term.codings) for term in stranded]
+        for term, factors in zip(stranded, factor_lists):
+            coding = term.cell_coding()
+            for positions in term.order:
+                entries.append((coding.data, len(dense) + sum(cells) + coding.row, term.span.start + positions[coding.col]))
+                cells.append(term.cells)
+                groups.append(factor_lists.index(factors))
+        values, stored, columns = map(np.concatenate, zip(*entries))
+        expansion = scipy.sparse.csr_array((values, (stored, columns)), shape=(len(dense) + sum(cells), self.width + 1))
+        of_dummies = [term for term in stranded if not term.numeric and all(c.matrix is None for c in term.codings.values())]
+        diagonal = max((range(term.span.start, term.span.stop) for term in of_dummies), key=len, default=range(0))
+        return Layout(self.width, len(dense), tuple(cells), tuple(groups), expansion, diagonal)
+
+    def block(self, values: Mapping[str, Value], rows: Rows, size: int, centred: bool = True) -> Block:
+        dense = np.empty((self.layout.dense, size))
+        at = int(self.intercept)
+        dense[:at] = 1.0
+        strands = []
+        for term, shifts, in_strands in zip(self.terms, self._shifts, self._in_strands):
+            if in_strands:
+                strands += term.strands(values, rows, shifts if centred else None)
+            else:
+                term.fill(dense[at : at + term.width], values, rows, shifts if centred else None)
+                at += term.width
+        return Block(self.layout, dense, strands)
+
+    def batches(self, frame: ModelFrame, offsets: Sequence[str]) -> Iterator[Batch]:
+        """At least one, so that an empty frame still gives a result of the right shape."""
+        step = self.layout.block_rows
+        for start in range(0, max(frame.size, 1), step):
+            yield Batch(self, frame, slice(start, min(start + step, frame.size)), offsets)
+
+
+class Batch:
+    """Some consecutive kept rows of a frame."""
+
+    def __init__(self, design: Design, frame: ModelFrame, span: slice, offsets: Sequence[str]) -> None:
+        self.design = design
+        self.frame = frame
+        self.span = span
+        self.size: int = span.stop - span.start
+        self.rows = frame.positions(span)
+        self.weights = numbers(self.value(WEIGHTS)) if WEIGHTS in frame.values else None
+        self.offset: Array | None = None
+        for key in offsets:
+            self.offset = self.plus_offset(numbers(self.value(key)))
+        self._block: Block | None = None
+
+    def value(self, key: str) -> Value:
+        return self.frame.values[key][self.rows]
+
+    @property
+    def response(self) -> Array:
+        return numbers(self.value(RESPONSE))
+
+    @property
+    def block(self) -> Block:
+        if self._block is None:
+            self._block = self.design.block(self.frame.values, self.rows, self.size)
+        return self._block
+
+    def uncentred_block(self) -> Block:
+        return self.design.block(self.frame.values, self.rows, self.size, centred=False)
+
+    def plus_offset(self, values: Array) -> Array:
+        return values if self.offset is None else values + self.offset
+
+    def less_offset(self, values: Array) -> Array:
+        return values if self.offset is None else values - self.offset
+
+
+def sampled_rows(frame: ModelFrame) -> tuple[Rows, Array]:
+    """Evenly spaced kept rows, and the share of each in their weighted mean."""
+    span = slice(0, frame.size, max(1, frame.size // _SAMPLED_ROWS))
+    rows, count = frame.positions(span), len(range(frame.size)[span])
+    shares = numbers(frame.values[WEIGHTS][rows]) if WEIGHTS in frame.values else np.ones(count)
+    return rows, shares / ((shares.sum() if WEIGHTS in frame.values else count) or 1)

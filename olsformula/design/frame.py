@@ -1,0 +1,203 @@
+"""The model frame: R evaluates variables on all rows, then takes the subset, then drops incomplete rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.request import SUBSET, WEIGHTS, Request
+from olsformula.errors import DataError, counted, listed
+from olsformula.language.evaluate import Scope
+from olsformula.language.functions.sequences import positions
+from olsformula.language.sample import Rows
+from olsformula.language.tree import Node
+from olsformula.language.values import Factor, Matrix, Value, has_words, is_logical, missing, numbers
+from olsformula.sources.table import ExtendedTable, Table
+
+
+@dataclass(slots=True)
+class ModelFrame:
+    """The values keep their full length, so that dropping rows copies nothing."""
+
+    values: dict[str, Value]
+    table: Table
+    size: int  # of the kept rows
+    kept: Array | None = None  # their positions, unless all are kept
+    chosen: Array | None = None  # the positions that the subset chose
+    complete: Array | None = None  # for each chosen row, unless all are
+    gaps: dict[str, int] | None = None  # rows in which a variable is missing
+    undefined: dict[str, int] | None = None  # those of them in which its columns are not
+
+    def positions(self, span: slice) -> Array | slice:
+        return span if self.kept is None else self.kept[span]
+
+    def value(self, key: str) -> Value:
+        return self.values[key] if self.kept is None else self.values[key][self.kept]
+
+    def index(self, padded: bool = False) -> pd.Index[Any]:
+        rows = self.chosen if padded else self.kept
+        return self.table.index.view() if rows is None else self.table.index[rows]
+
+    def labelled(self, values: Array, padded: bool, columns: pd.Index[Any] | None = None, name: str | None = None) -> Any:
+        """A Series, or a DataFrame from one row of `values` for each column. Padding puts NaN in dropped rows."""
+        if padded and self.complete is not None:
+            full = np.full((*values.shape[:-1], len(self.complete)), np.nan)
+            full[..., self.complete] = values
+            values = full
+        if columns is None:
+            return pd.Series(values, self.index(padded), name=name, copy=False)
+        return pd.DataFrame(values.T, self.index(padded), columns, copy=False)
+
+
+def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
+    nodes = request.variables
+    flags: list[str] = []
+    with np.errstate(all="ignore", invalid="call", call=lambda kind, _: flags.append(kind)):
+        values, table = _evaluated(nodes, scope, table)
+        subset = scope.value(request.subset) if request.subset else None
+    gaps, infinite = _scan(values)
+    chosen = None
+    if request.subset and subset is not None:
+        chosen, nodes = _chosen(request.subset, subset, table, scope.rows), {**nodes, SUBSET: request.subset}
+        if is_logical(subset) and len(subset) == table.size:
+            gaps[SUBSET] = missing(subset)
+    if isinstance(table, ExtendedTable) and table.unmatched:
+        _check_matched(table, nodes, gaps, chosen)
+    frame = _without_gaps(values, table, gaps, chosen)
+    if frame.gaps:
+        frame.gaps = {nodes[key].text: count for key, count in frame.gaps.items()}
+        if request.na_action == "fail":
+            raise DataError(f"{listed(frame.gaps)} has missing values, and na_action is 'fail'. Fill or drop them")
+        if flags:
+            frame.undefined = _undefined(nodes, gaps, table, frame.chosen)
+    for key in infinite:
+        _check_finite(frame, key, nodes[key])
+    if WEIGHTS in values:
+        _check_weights(frame)
+    return frame
+
+
+def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table) -> ModelFrame:
+    """The frame of rows to predict."""
+    with np.errstate(all="ignore"):
+        values, evaluated_on = _evaluated(nodes, scope, table)
+    if evaluated_on is not table:
+        raise DataError(f"{listed([node.text for node in nodes.values()])} cannot be computed for new rows")
+    return _without_gaps(values, table, _scan(values)[0], None)
+
+
+def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[dict[str, Value], Table]:
+    """The variables, and the table that labels their rows. That is another if all are shorter, as with diff."""
+    values = {key: scope.value(node) for key, node in nodes.items()}
+    size = len(next(iter(values.values()))) if values else table.size
+    for key, value in values.items():
+        if len(value) != size or (size != table.size and scope.rows is not Rows.ALL):
+            what = nodes[key].text if not key.startswith("(") else f"{key.strip('()')} {nodes[key].text}"
+            expected = table.size if len(value) == size else size
+            raise nodes[key].error(f"{what} has {counted(len(value), 'value')}, but there are {expected:,} rows.")
+    return values, table if size == table.size else Table(size)
+
+
+def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
+    """The positions of the subset. As in R, a row whose condition is missing is chosen, and counts as incomplete."""
+    if not is_logical(value) and rows is Rows.BLOCK:
+        raise subset.error("a subset by position cannot be taken in blocks. Write a condition on the columns.")
+    if isinstance(value, Factor) and has_words(value):
+        found = table.index.astype(str).get_indexer_for(np.array(value.levels)[value.codes])
+        if (found < 0).any():
+            raise subset.error("the subset is text, but not labels of rows. Write a condition, such as g == 'a'.")
+        return np.asarray(found)
+    if not is_logical(value) and len(value) == table.size > 2 and np.isin(numbers(value), (0, 1)).all():
+        raise subset.error(f"the subset holds 0 and 1, which would be read as positions. Write {subset.text} == 1.")
+    try:
+        if isinstance(value, Factor) and len(value) == table.size:
+            return np.flatnonzero(value.codes)
+        return positions(value, table.size)
+    except DataError as error:
+        raise DataError(f"in the subset: {error}") from None
+
+
+def _scan(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
+    """Where variables are missing, and which may be infinite. One dot product clears a clean column."""
+    gaps, infinite = {}, []
+    with np.errstate(all="ignore"):
+        for key, value in values.items():
+            if isinstance(value, Factor):
+                is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
+            else:
+                cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
+                is_clean = cells.dtype.kind != "f" or math.isfinite(cells.dot(cells))
+                if not is_clean and np.isinf(cells).any():
+                    infinite.append(key)
+            if not is_clean and (absent := missing(value)).any():
+                gaps[key] = absent
+    return gaps, infinite
+
+
+def _without_gaps(values: dict[str, Value], table: Table, gaps: dict[str, Array], chosen: Array | None) -> ModelFrame:
+    if chosen is not None:
+        gaps = {key: absent[chosen] for key, absent in gaps.items()}
+    counts = {key: count for key, absent in gaps.items() if (count := int(np.count_nonzero(absent)))}
+    if not counts:
+        return ModelFrame(values, table, table.size if chosen is None else len(chosen), chosen, chosen)
+    complete = ~reduce(np.logical_or, gaps.values())
+    kept = np.flatnonzero(complete) if chosen is None else chosen[complete]
+    return ModelFrame(values, table, len(kept), kept, chosen, complete, counts)
+
+
+def _undefined(nodes: Mapping[str, Node], gaps: dict[str, Array], table: Table, chosen: Array | None) -> dict[str, int]:
+    counts = {}
+    for key, absent in gaps.items():
+        if not (columns := [name for name in nodes[key].names() if name in table.names]):
+            continue
+        inputs = [missing(table.column(name)) for name in columns]
+        lost = absent & ~reduce(np.logical_or, inputs)
+        if count := int(np.count_nonzero(lost if chosen is None else lost[chosen])):
+            counts[nodes[key].text] = count
+    return counts
+
+
+def _check_matched(table: ExtendedTable, nodes: Mapping[str, Node], gaps: dict[str, Array], chosen: Array | None) -> None:
+    """A Series may lack the labels only of rows that are dropped anyway."""
+    for name, absent in table.unmatched.items():
+        others = [gap for key, gap in gaps.items() if not set(nodes[key].names()) & set(table.unmatched)]
+        lacking = np.flatnonzero(reduce(np.greater, others, absent))
+        if chosen is not None:
+            lacking = np.intersect1d(lacking, chosen)
+        if len(lacking):
+            raise DataError(
+                f"{name.strip('()')} is a Series without the row labels {listed(table.index[lacking[:6]].tolist())}. "
+                "Give it the data's index, or pass .to_numpy() to match by position"
+            )
+
+
+def _labels(frame: ModelFrame, rows: Array) -> str:
+    found: Sequence[Any] = frame.index()[rows][:6].tolist()
+    return f"{counted(int(rows.sum()), 'row')} (labelled {listed(found)})"
+
+
+def _check_finite(frame: ModelFrame, key: str, node: Node) -> None:
+    value = frame.value(key)
+    rows = np.isinf(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isinf(numbers(value))
+    if rows.any():
+        cause = " The log of 0 is -Inf." if "log" in node.text else ""
+        raise DataError(
+            f"{node.text} is infinite in {_labels(frame, rows)}.{cause} "
+            "Leave those rows out with subset=, or set them to NaN"
+        )
+
+
+def _check_weights(frame: ModelFrame) -> None:
+    try:
+        frame.values[WEIGHTS] = numbers(frame.values[WEIGHTS])
+    except DataError as error:
+        raise DataError(f"in the weights: {error}") from None
+    if (negative := numbers(frame.value(WEIGHTS)) < 0).any():
+        raise DataError(f"the weights are negative in {_labels(frame, negative)}. They must be zero or more")

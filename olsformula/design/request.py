@@ -1,0 +1,102 @@
+"""All that the user asked for, apart from the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+
+from olsformula.errors import DataError
+from olsformula.language.convert import as_value
+from olsformula.language.formula import Formula
+from olsformula.language.table import FUNCTIONS
+from olsformula.language.tree import Node
+from olsformula.sources.memory import is_vector, snapshot
+from olsformula.sources.table import ExtendedTable, Source, Table
+
+RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A vector that was given as an argument stands in `env` under a name in brackets, such as (weights)."""
+
+    formula: Formula
+    env: Mapping[str, Any] = field(default_factory=dict)
+    weights: Node | None = None
+    subset: Node | None = None
+    offset: Node | None = None
+    contrasts: Mapping[str, Any] = field(default_factory=dict)
+    na_action: str = "omit"
+    also_complete: tuple[Node, ...] = ()  # rows in which these are missing are dropped too
+    data_name: str | None = None  # None when the names are the caller's variables
+
+    @cached_property
+    def offsets(self) -> dict[str, Node]:
+        return {node.text: node for node in self.formula.offsets} | ({OFFSET: self.offset} if self.offset else {})
+
+    @cached_property
+    def predictors(self) -> dict[str, Node]:
+        """What new data must give."""
+        formula = self.formula
+        return {key: node for key, node in formula.variables.items() if key in formula.used} | self.offsets
+
+    @cached_property
+    def variables(self) -> dict[str, Node]:
+        """All that must be present in a row for it to be kept."""
+        nodes = {RESPONSE: self.formula.response, **self.formula.variables, **self.offsets}
+        if self.weights:
+            nodes[WEIGHTS] = self.weights
+        return {**nodes, **{node.text: node for node in self.also_complete}}
+
+    @cached_property
+    def names(self) -> list[str]:
+        others = (self.weights, self.subset, self.offset, *self.also_complete)
+        return [*self.formula.names, *(name for node in others if node for name in mentioned(node))]
+
+    def bound(self, source: Source) -> tuple[Source, dict[str, Any]]:
+        """Split `env`: vectors with one value for each row join the table, and the rest are constants."""
+        if not self.env:
+            return source, {}
+        used = {name: self.env[name] for name in self.names if name in self.env}
+        used = {name: given for name, given in used.items() if callable(given) or name not in source.names}
+        vectors = {name: given for name, given in used.items() if _is_per_row(name, given, source)}
+        if vectors and not isinstance(source, Table):
+            raise DataError(f"{next(iter(vectors)).strip('()')} must name columns when the data are read in blocks")
+        constants = {
+            name: given if callable(given) else as_value(given, name) for name, given in used.items() if name not in vectors
+        }
+        return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
+
+
+def _is_per_row(name: str, given: Any, source: Source) -> bool:
+    if name in (WEIGHTS, OFFSET, SUBSET):
+        return True
+    if not is_vector(given) or not isinstance(source, Table):
+        return False
+    is_labelled = isinstance(given, pd.Series) and len(given) > source.size / 2 > 5
+    return len(given) == source.size or is_labelled
+
+
+def mentioned(node: Node) -> list[str]:
+    return [each.head for each in node.walk() if each.kind in ("name", "call")]
+
+
+def captured(names: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """Snapshots of the variables that `names` refer to. `frame$column` and `frame.column` reach into a frame."""
+    found = {}
+    for name in names:
+        owner, _, member = name.partition("$" if "$" in name else ".")
+        if name in namespace:
+            given = namespace[name]
+            if not isinstance(given, ModuleType) and not (callable(given) and name in FUNCTIONS):
+                found[name] = snapshot(given)
+        elif member and isinstance(frame := namespace.get(owner), Mapping | pd.DataFrame) and member in frame:
+            found[name] = snapshot(frame[member])
+        elif member and member in getattr(frame, "columns", ()):
+            found[name] = frame[member]  # type: ignore[index]
+    return found

@@ -1,0 +1,104 @@
+"""The columns of one term: every product of its numeric columns with its factors' codings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.design.coding import CodedTerm, Coding, contrast_coding
+from olsformula.design.variables import Variable
+from olsformula.language.values import Matrix
+from olsformula.solve.block import Strand
+
+Rows = Array | slice
+
+
+class TermColumns:
+    def __init__(self, coded: CodedTerm, variables: Mapping[str, Variable], start: int) -> None:
+        self.coded = coded
+        self.numeric: list[str] = []
+        self.codings: dict[str, Coding] = {}
+        self.suffixes = []
+        self.numeric_width = self.factor_width = 1
+        for key in coded.term:
+            variable = variables[key]
+            if not variable.levels:
+                self.numeric.append(key)
+                self.suffixes.append(variable.suffixes)
+                self.numeric_width *= len(variable.suffixes)
+                continue
+            in_full = key in coded.in_full
+            coding = Coding.dummies(variable.levels) if in_full else contrast_coding(key, variable.levels, variable.contrast)
+            self.codings[key] = coding
+            self.suffixes.append(coding.suffixes)
+            self.factor_width *= len(coding.suffixes)
+        self.width = self.numeric_width * self.factor_width
+        self.span = slice(start, start + self.width)
+
+    @property
+    def cells(self) -> int:
+        return math.prod(coding.levels for coding in self.codings.values())
+
+    def names(self) -> list[str]:
+        """The first variable varies fastest."""
+        names = [""]
+        for position, (key, suffixes) in enumerate(zip(self.coded.term, self.suffixes)):
+            names = [f"{so_far}{':' * (position > 0)}{key}{suffix}" for suffix in suffixes for so_far in names]
+        return names
+
+    @cached_property
+    def order(self) -> Array:
+        """The position within the term of each numeric column (rows) times each factor column (columns)."""
+        keys = self.coded.term[::-1]
+        grid = np.arange(self.width).reshape([len(suffixes) for suffixes in self.suffixes[::-1]])
+        axes = sorted(range(len(keys)), key=lambda axis: keys[axis] in self.codings)
+        return grid.transpose(axes).reshape(self.numeric_width, self.factor_width)
+
+    def numbers(self, values: Mapping[str, Any], rows: Rows) -> Array:
+        """The products of the numeric variables, one row for each column."""
+        product = None
+        for key in self.numeric:
+            value = values[key]
+            part = value.columns[:, rows] if isinstance(value, Matrix) else value[np.newaxis, rows]
+            product = part if product is None else _crossed(product, part)
+        return product  # type: ignore[return-value]
+
+    def fill(self, out: Array, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> None:
+        if not self.codings:
+            np.subtract(self.numbers(values, rows), 0.0 if shifts is None else shifts, out=out, dtype=np.float64)
+            return
+        coded = reduce(_crossed, [coding.columns(values[key].codes[rows]) for key, coding in self.codings.items()])
+        if not self.numeric:
+            out[:] = coded
+        elif self.numeric_width == 1:
+            np.multiply(coded, self._shifted(values, rows, shifts), out=out)
+        else:
+            out[self.order] = self._shifted(values, rows, shifts)[:, np.newaxis] * coded
+
+    def strands(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> list[Strand]:
+        cells, stride = None, 1
+        for key, coding in self.codings.items():
+            codes = values[key].codes[rows].astype(np.intp)
+            cells = codes if cells is None else cells + stride * codes
+            stride *= coding.levels
+        assert cells is not None
+        return [Strand(cells, each) for each in (self._shifted(values, rows, shifts) if self.numeric else [None])]
+
+    def _shifted(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> Array:
+        return np.asarray(np.subtract(self.numbers(values, rows), 0.0 if shifts is None else shifts, dtype=np.float64))
+
+    def cell_coding(self) -> Any:
+        """Cells by factor columns, as a sparse matrix."""
+        return reduce(lambda fast, slow: scipy.sparse.kron(slow, fast, "coo"), (c.sparse for c in self.codings.values())).tocoo()
+
+
+def _crossed(fast: Array, slow: Array) -> Array:
+    """Every row of one times every row of the other."""
+    product = np.multiply(slow[:, np.newaxis], fast, dtype=np.float64)
+    return product.reshape(len(slow) * len(fast), product.shape[-1])

@@ -1,0 +1,124 @@
+"""What the fit knows of each variable: its columns, or its levels and contrasts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olsformula import limits
+from olsformula.design.census import Census
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import Request
+from olsformula.errors import DataError, did_you_mean, listed, warn
+from olsformula.language.convert import as_value, label
+from olsformula.language.evaluate import Scope
+from olsformula.language.functions.contrasts import as_contrast, scheme_named
+from olsformula.language.functions.factors import LevelCount
+from olsformula.language.parser import parse
+from olsformula.language.sample import Rows
+from olsformula.language.text import look_alikes, reads_as_quantity, why_not_numbers
+from olsformula.language.tree import Node, name
+from olsformula.language.values import LOGICAL_LEVELS, Contrast, Factor, Matrix
+from olsformula.sources.table import Table
+
+_MOST_NUMERALS_AS_LEVELS = 10
+
+
+class Variable(NamedTuple):
+    """Numeric with the suffixes of its columns, or a factor with levels."""
+
+    suffixes: Sequence[str] = ("",)
+    levels: tuple[str, ...] = ()
+    contrast: Contrast = Contrast("treatment")
+    is_power: bool = False
+
+
+def describe_variables(request: Request, frame: ModelFrame, census: Census | None) -> dict[str, Variable]:
+    """`census` is needed only if there are factors."""
+    formula, described = request.formula, {}
+    for key, node in formula.variables.items():
+        if key not in formula.used:
+            continue
+        value = frame.values[key]
+        if isinstance(value, Factor) and census:
+            contrast = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
+            described[key] = Variable(levels=_levels(node, census.levels[key], census.kept), contrast=contrast)
+        elif isinstance(value, Matrix) and len(value.columns) != 1:
+            suffixes = value.names or [str(column + 1) for column in range(len(value.columns))]
+            described[key] = Variable(suffixes, is_power=_is_power(node))
+        else:
+            described[key] = Variable(is_power=bool(node.parts) and _is_power(node))
+    for given, contrast in request.contrasts.items():
+        key = find_label(given, formula.variables, "contrasts names no variable of the formula:")
+        if key in described:
+            if not described[key].levels:
+                raise DataError(f"contrasts apply to factors, but {key} is numeric. Write factor({key}) in both places")
+            described[key] = described[key]._replace(contrast=_read_contrast(contrast, described[key].levels))
+    return described
+
+
+def find_label(given: object, labels: Mapping[str, Any] | Sequence[str], complaint: str) -> str:
+    """The label that `given` means: itself, or with its spacing and Python spellings made R's."""
+    text = str(given)
+    if text in labels:
+        return text
+    if name(text).text in labels:
+        return name(text).text
+    by_spelling = {plain_spelling(each): each for each in labels}
+    if plain_spelling(text) in by_spelling:
+        return by_spelling[plain_spelling(text)]
+    raise DataError(f"{complaint} {text!r}.{did_you_mean(text, labels) or f' The choices are {listed(labels, 12)}'}")
+
+
+def plain_spelling(text: str) -> str:
+    for python, r in (("**", "^"), ("'", '"'), ("True", "TRUE"), ("False", "FALSE"), (" ", ""), ("`", "")):
+        text = text.replace(python, r)
+    return text
+
+
+@lru_cache(maxsize=1024)
+def _is_power(node: Node) -> bool:
+    return any("^" in part.tags or part.head in ("poly", "polym", "np.power") for part in node.walk())
+
+
+def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
+    if count.kind == "logical":
+        return LOGICAL_LEVELS
+    distinct = len(count.present)
+    if count.kind == "text" and node.kind == "name":
+        if distinct > _MOST_NUMERALS_AS_LEVELS and reads_as_quantity(count.present):
+            raise DataError(
+                f"the column {node.head!r} is text, so each of its {distinct:,} values would become a level. "
+                f"{why_not_numbers(count.present)}; or write factor({node.text}) if they are levels"
+            )
+        if distinct == rows > 2:
+            raise DataError(
+                f"the column {node.head!r} is text with a different value in every row, like an identifier. "
+                f"{why_not_numbers(count.present)}; or leave it out (- {node.text}), or write factor({node.text})"
+            )
+    if distinct > limits.COLUMNS:
+        raise DataError(f"{node.text} has {distinct:,} levels, but a design is limited to {limits.COLUMNS:,} columns")
+    levels = count.occurring()
+    if distinct < 2:
+        raise DataError(f"{node.text} has only the level {levels[0]!r} in the rows used, but a factor needs 2. Leave it out")
+    if alike := look_alikes(levels):
+        warn(f"{node.text} has levels that differ only by case or spaces: {listed(alike, 3)}. They are fitted apart.")
+    if not all(map(str.strip, levels)):
+        warn(f"{node.text} has an empty level, which is fitted like any other. If it means missing, replace it by NaN.")
+    return levels
+
+
+def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
+    if isinstance(given, str):
+        if scheme := scheme_named(given):
+            return Contrast(scheme)
+        tree = parse(given)
+        value = as_value(given, "contrasts") if tree.kind == "name" else Scope(Table(1), {}, {}, Rows.ALL).value(tree)
+        return as_contrast(value)
+    if isinstance(given, pd.DataFrame) and set(levels) <= set(map(label, given.index)):
+        given = given.rename(index=label).loc[list(levels)]
+    return as_contrast(as_value(given if isinstance(given, pd.DataFrame) else np.asarray(given, dtype=float), "contrasts"))

@@ -1,0 +1,90 @@
+"""The package's errors and its one warning."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+
+class OlsFormulaError(ValueError):
+    """The base of every error that the package raises on purpose.
+
+    >>> issubclass(OlsFormulaError, ValueError)
+    True
+    """
+
+
+class FormulaError(OlsFormulaError):
+    """The formula, or an expression given as an argument, cannot be read or evaluated.
+
+    >>> from olsformula import ols
+    >>> ols("y ~ wieght", {"y": [1, 2], "weight": [3, 5]})
+    Traceback (most recent call last):
+    olsformula.errors.FormulaError: there is no column 'wieght'. Did you mean 'weight'?
+        y ~ wieght
+            ^^^^^^
+    """
+
+
+class DataError(OlsFormulaError):
+    """The data cannot be used as they are.
+
+    >>> from olsformula import ols
+    >>> ols("y ~ x", {"y": [1, 2], "x": [3, 5]}, weights=[1, -1])
+    Traceback (most recent call last):
+    olsformula.errors.DataError: the weights are negative in 1 row...
+    """
+
+
+class ModelError(OlsFormulaError):
+    """The request makes no sense for this model.
+
+    >>> from olsformula import examples, ols
+    >>> ols("Y ~ X", examples.quadratic()).confint(level=95)
+    Traceback (most recent call last):
+    olsformula.errors.ModelError: level must lie between 0 and 1, such as 0.95, not 95
+    """
+
+
+class ModelWarning(UserWarning):
+    """The result is as asked for, but probably not as meant.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", ModelWarning)
+    """
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's own code."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("olsformula."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ModelWarning, stacklevel=level)
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    """A sentence that offers the nearest candidate, or nothing."""
+    by_plain = {candidate.strip().casefold(): candidate for candidate in islice(candidates, 20_000)}
+    nearest = difflib.get_close_matches(word[:200].strip().casefold(), by_plain, n=1)
+    return f" Did you mean {by_plain[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(items: Collection[object], most: int = 5) -> str:
+    """The first few items, quoted."""
+    return ", ".join(map(repr, islice(items, most))) + (", ..." if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: '1 row', '3 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def choose(argument: str, given: object, choices: Collection[str]) -> str:
+    """The choice that `given` names. As in R, the start of a word will do."""
+    matches = [choice for choice in choices if choice.lower() == str(given).lower()]
+    matches = matches or [choice for choice in choices if choice.lower().startswith(str(given).lower())]
+    if len(matches) != 1:
+        raise ModelError(f"{argument} must be one of {listed(choices, 20)}, not {given!r}")
+    return matches[0]

@@ -1,0 +1,1 @@
+"""The public face: `ols`, `glm`, `gls`, and `Fit` with its short methods that delegate."""

@@ -1,0 +1,137 @@
+"""From the arguments of `ols`, `glm`, `gls` and `update` to a request and its source."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from types import ModuleType
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from olsformula.design.request import OFFSET, SUBSET, WEIGHTS, Request, captured
+from olsformula.errors import DataError, choose, listed, warn
+from olsformula.language.evaluate import BUILT_IN
+from olsformula.language.formula import Formula, read_formula
+from olsformula.language.parser import parse
+from olsformula.language.tree import Node, name
+from olsformula.sources.memory import is_vector, shape_of, snapshot
+from olsformula.sources.opening import open_source
+from olsformula.sources.table import Source, Table
+
+PerRow: TypeAlias = str | ArrayLike | None
+NaAction: TypeAlias = Literal["omit", "exclude", "fail"]
+_POSITIONS = "(positions)"
+
+
+class Caller:
+    """The variables of the code that called the package. It must not outlive the call."""
+
+    def __init__(self) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("olsformula.fit") and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        self._scopes = [frame.f_locals]
+        while frame.f_back and frame.f_code.co_name in ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"):
+            frame = frame.f_back
+            self._scopes.append(frame.f_locals)
+        self._scopes.append(frame.f_globals)
+
+    def name_of(self, value: Any, otherwise: str) -> str:
+        for scope in self._scopes:
+            for variable, candidate in scope.items():
+                if candidate is value and variable[0] not in "_.":
+                    return variable
+        return otherwise
+
+    def variables(self) -> dict[str, Any]:
+        return {variable: value for scope in reversed(self._scopes) for variable, value in scope.items()}
+
+
+def new_request(formula: str, data: Any, caller: Caller, **options: Any) -> tuple[Request, Source]:
+    source = Table(0) if data is None else open_source(data)
+    request = Request(read_formula(formula, source.names), data_name=data_name(data, caller))
+    return with_options(request, source, caller, {key: given for key, given in options.items() if given is not None})
+
+
+def data_name(data: Any, caller: Caller) -> str | None:
+    return None if data is None else f'"{data}"' if isinstance(data, str) else caller.name_of(data, "data")
+
+
+def with_options(request: Request, source: Source, caller: Caller, options: Mapping[str, Any]) -> tuple[Request, Source]:
+    """Set the options that are given, and capture the variables that the request then needs."""
+    for caution in request.formula.cautions:
+        warn(caution)
+    if not options and request.data_name:
+        return request, source
+    env = dict(request.env)
+    changes: dict[str, Any] = {"env": env}
+    for option, key in (("weights", WEIGHTS), ("offset", OFFSET), ("subset", SUBSET)):
+        if option in options:
+            changes[option] = per_row_node(options[option], key, source, caller, env)
+    if "contrasts" in options:
+        if not isinstance(options["contrasts"] or {}, Mapping):
+            raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
+        changes["contrasts"] = {key: snapshot(given) for key, given in (options["contrasts"] or {}).items()}
+    if "na_action" in options:
+        changes["na_action"] = choose("na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail"))
+    request = replace(request, **changes)
+    given = options.get("env") or {}
+    if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
+        env |= {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
+    env |= captured([each for each in request.names if each not in env or "__name__" in given], given)
+    return with_callers_variables(request, source, caller)
+
+
+def with_callers_variables(request: Request, source: Source, caller: Caller) -> tuple[Request, Source]:
+    """Without data, names are the caller's variables, and the longest of them says how many rows there are."""
+    if request.data_name is not None:
+        return request, source
+    env = {**captured([each for each in request.names if each not in request.env], caller.variables()), **request.env}
+    for node in request.formula.tree.walk():
+        if node.kind == "name" and node.head not in env and node.head not in BUILT_IN and request.formula.variables.get(node.text, request.formula.response) == node:
+            raise node.error(f"no data were given, and there is no variable {node.head!r}. Pass the frame after the formula.")
+    size, index = shape_of(env[each] for each in request.formula.names if each in env)
+    return replace(request, env=env), Table(size, index)
+
+
+def with_formula(request: Request, formula: Formula, source: Source, caller: Caller) -> tuple[Request, Source]:
+    return with_callers_variables(replace(request, formula=formula), source, caller)
+
+
+def expression(text: str, source: Source) -> Node:
+    """An R expression over the columns. A column's own name needs no backticks, and R's leading ~ is allowed."""
+    return name(text) if text in source.names else parse(text.strip().removeprefix("~"))
+
+
+def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict[str, Any]) -> Node | None:
+    """The node for an expression or a vector. A vector goes into `env`."""
+    if given is None or isinstance(given, str):
+        return None if given is None else expression(given, source)
+    if not is_vector(given):
+        raise DataError(f"{key.strip('()')} must be an expression in quotes or have one value for each row, not {given!r}")
+    shown = caller.name_of(given, "<vector>")
+    if key == SUBSET and pd.api.types.infer_dtype(np.asarray(given) if not isinstance(given, pd.Series) else given) != "boolean":
+        key, given = _POSITIONS, _positions(given, source) + 1
+    env[key] = snapshot(given)
+    return Node("name", shown, key)
+
+
+def _positions(given: Any, source: Source) -> Any:
+    """Integers count from 0, as in Python. An Index, or text, gives labels."""
+    values = np.asarray(given)
+    if not isinstance(source, Table):
+        raise DataError("subset must be a condition on the columns when the data are read in blocks")
+    if isinstance(given, pd.Index) or values.dtype.kind not in "iuf":
+        found = source.index.get_indexer_for(given)
+        if (found < 0).any():
+            raise DataError(f"the subset names rows that the data lack: {listed(pd.Index(given).difference(source.index).tolist())}")
+        return found
+    if len(values) == source.size > 2 and np.isin(values, (0, 1)).all():
+        raise DataError("the subset holds 0 and 1, which would be read as positions. Pass booleans, with .astype(bool)")
+    if not ((values >= 0) & (values == np.floor(values))).all() or (source.names and (values >= source.size).any()):
+        raise DataError(f"positions in the subset must be whole numbers from 0 to {source.size - 1:,}")
+    return values.astype(np.intp)

@@ -1,0 +1,1 @@
+"""Covariance, prediction, ANOVA, selection, influence and tests: numbers only."""

@@ -1,0 +1,1 @@
+"""Text to tree to terms, and the values of expressions."""

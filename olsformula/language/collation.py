@@ -1,0 +1,68 @@
+"""The order of levels: text as R sorts it in an English locale, and orders merged across blocks."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+_PUNCTUATION = "\t\n\r _-\u2013\u2014,;:!?.'\u2018\u2019\"\u201c\u201d()[]{}@*/\\&#%`^°+±<=>|~≤≥¢$£¥€"
+# Letters that Unicode does not take apart, as their plain letters and a late accent.
+_LIGATURES = str.maketrans(
+    {"ß": "ss\u036f", "æ": "ae\u036f", "œ": "oe\u036f", "ø": "o\u0338", "ł": "l\u0338", "đ": "d\u0338", "ð": "d\u036f"}
+)
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
+
+
+@cache
+def _weights(character: str) -> tuple[tuple[tuple[int, int], ...], tuple[int, ...], tuple[bool, ...]]:
+    letters, accents = [], []
+    for part in unicodedata.normalize("NFKD", character.lower().translate(_LIGATURES)):
+        if unicodedata.combining(part):
+            accents.append(_ACCENTS.index(part) + 1 if part in _ACCENTS else ord(part))
+        else:
+            known = _PUNCTUATION.find(part)
+            letters.append((0, known) if known >= 0 else (2 if part.isalnum() else 1, ord(part)))
+            accents.append(0)
+    return tuple(letters), tuple(accents), (character.isupper(),) * len(letters)
+
+
+def _sort_key(word: str) -> tuple[object, ...]:
+    """Letters decide first, then accents, then case."""
+    weights = [_weights(character) for character in word]
+    return (*(tuple(weight for each in weights for weight in each[tier]) for tier in range(3)), word)
+
+
+def collated(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(words, key=_sort_key))
+
+
+def merged_order(orders: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    """One order that agrees with each given order, with the alphabet deciding what they leave open."""
+    distinct = list(dict.fromkeys(map(tuple, orders)))
+    if len(distinct) == 1:
+        return distinct[0]
+    levels = collated({level for order in distinct for level in order})
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(levels, ()))
+    for earlier, later in {pair for order in distinct for pair in pairwise(order)}:
+        sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return levels
+    rank = _natural_rank(levels)
+    merged: list[str] = []
+    ready: list[str] = []
+    while sorter.is_active():
+        ready = sorted([*ready, *sorter.get_ready()], key=rank.__getitem__, reverse=True)
+        merged.append(ready.pop())
+        sorter.done(merged[-1])
+    return tuple(merged)
+
+
+def _natural_rank(levels: Sequence[str]) -> dict[str, float]:
+    """Numbers by value, other text by the alphabet."""
+    try:
+        return {level: float(level) for level in levels}
+    except ValueError:
+        return {level: position for position, level in enumerate(levels)}

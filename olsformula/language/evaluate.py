@@ -1,0 +1,190 @@
+"""Evaluate a tree against columns. Nothing reaches `eval`: only the function table and `env` can be called."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from olsformula.errors import DataError, FormulaError, did_you_mean, listed
+from olsformula.language import functions, operators
+from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows, Sample
+from olsformula.language.table import FUNCTIONS
+from olsformula.language.tree import Node
+from olsformula.language.user_functions import call_user_function
+from olsformula.language.values import Factor, Value, has_words, labelled, logical, missing, text
+
+BUILT_IN: dict[str, Value] = {
+    "pi": np.array([np.pi]),
+    "T": logical(np.array([True])),
+    "F": logical(np.array([False])),
+    "np.pi": np.array([np.pi]),
+    "np.e": np.array([np.e]),
+    "np.nan": np.array([np.nan]),
+    "np.inf": np.array([np.inf]),
+}
+
+
+class Columns(Protocol):
+    @property
+    def names(self) -> Collection[str]: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def column(self, name: str) -> Value: ...
+
+
+class Scope:
+    """Columns, the user's constants and functions, and what has been learned of the whole sample."""
+
+    def __init__(self, columns: Columns, env: Mapping[str, Any], learned: Learned, rows: Rows) -> None:
+        self.columns = columns
+        self.env = env
+        self.learned = learned
+        self.rows = rows
+
+    def value(self, node: Node) -> Value:
+        value = self._evaluate(node)
+        if value is None:
+            raise node.error("NULL is not a variable.")
+        return value
+
+    def values(self, nodes: Sequence[Node]) -> list[Value | None]:
+        """Evaluate all, so that one pass over the blocks can serve all that are pending."""
+        values = []
+        lessons: dict[Key, Lesson] = {}
+        for node in nodes:
+            try:
+                values.append(self._evaluate(node))
+            except Pending as pending:
+                lessons |= pending.lessons
+        if lessons:
+            raise Pending(lessons)
+        return values
+
+    def _evaluate(self, node: Node) -> Value | None:
+        if node.kind == "name":
+            return self._named(node)
+        if node.kind in ("constant", "empty"):
+            return _constant(node)
+        if node.kind == "bracket":
+            return self._evaluate(node.parts[0])
+        if (node.text, 0) in self.learned:
+            summary: Value = self.learned[node.text, 0]
+            return summary
+        sample = Sample(node, self.learned, self.rows, self.columns.size)
+        try:
+            return self._call(node, sample) if node.kind == "call" else self._operate(node, sample)
+        except DataError as error:
+            message = str(error)
+            raise node.error(f"in {node.text[:200]}: {message}{'' if message.endswith('?') else '.'}") from error.__cause__
+
+    def _operate(self, node: Node, sample: Sample) -> Value:
+        if node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:
+            operands: Any = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
+        else:
+            operands = iter(self.values(node.parts))
+        result = next(operands)
+        if node.kind == "unary":
+            return operators.unary(sample, node.head, result)
+        if result is None:
+            raise DataError("NULL cannot stand here")
+        if node.kind == "index":
+            return functions.sequences.subscript(sample, result, *operands)
+        value: Value = result
+        for operator, operand in zip(node.tags, operands):
+            value = operators.binary(sample, operator, value, operand)
+        return value
+
+    def _call(self, node: Node, sample: Sample) -> Value:
+        name = node.head.rpartition("::")[2].replace("numpy.", "np.")
+        if callable(own := self.env.get(name)):
+            return call_user_function(sample, own, self.values(node.parts))
+        if name not in FUNCTIONS:
+            advice = did_you_mean(name, FUNCTIONS) or " Pass your own functions in env=."
+            raise node.error(f"there is no function {name!r}.{advice}")
+        parts = [*node.parts[:1], *map(_scheme_as_text, node.parts[1:])] if name == "C" else node.parts
+        function = FUNCTIONS[name]
+        unnamed, named = function.bind(self.values(parts), node.tags)
+        if function.is_summary and self.rows is Rows.BLOCK and not self._reads_columns(node):
+            sample.rows = Rows.ALL
+        result: Value = function.run(sample, *unnamed, **named)
+        if function.is_summary:
+            self.learned[node.text, 0] = result
+        return result
+
+    def _reads_columns(self, node: Node) -> bool:
+        return any(name in self.columns.names for name in node.names())
+
+    def _named(self, node: Node) -> Value:
+        name = node.head
+        if self.rows is Rows.NEW:
+            if (name, -1) in self.learned:
+                return self._like_fitted(node)
+        elif name in self.columns.names:
+            column = self.columns.column(name)
+            self.learned[name, -1] = column.kind if isinstance(column, Factor) else "numeric"
+            return column
+        known = self.env.get(name, BUILT_IN.get(name))
+        if known is None or callable(known):
+            raise self._unknown(node)
+        value: Value = known
+        return value
+
+    def _like_fitted(self, node: Node) -> Value:
+        """A column of new data, read as the kind of column that was fitted."""
+        if node.head not in self.columns.names:
+            offer = did_you_mean(node.head, self.columns.names)
+            raise node.error(f"the new data have no column {node.head!r}, which the model needs.{offer}")
+        column, kind = self.columns.column(node.head), self.learned[node.head, -1]
+        if kind in ("numeric", "logical") and not has_words(column):
+            is_like = isinstance(column, Factor) == (kind == "logical")
+            sample = Sample(node, {}, self.rows, len(column))
+            convert = functions.arithmetic.as_logical if kind == "logical" else functions.factors.as_numeric
+            return column if is_like else convert(sample, column)
+        factor = labelled(column)
+        if kind != "numeric":
+            return replace(factor, kind="factor" if kind == "logical" else kind)
+        if missing(factor).all():
+            return np.full(len(factor), np.nan)
+        return self._as_numbers(node, factor)
+
+    def _as_numbers(self, node: Node, factor: Factor) -> Value:
+        """Text where numbers were fitted: digits and ISO dates are unambiguous."""
+        try:
+            return factor.per_row([float(level) for level in factor.levels], np.nan)
+        except ValueError:
+            try:
+                return functions.arithmetic.as_date(Sample(node, {}, self.rows, len(factor)), factor)
+            except DataError:
+                shown = listed(factor.levels, 3)
+                raise node.error(f"{node.head!r} was numeric in the fit, but is text in the new data: {shown}.") from None
+
+    def _unknown(self, node: Node) -> FormulaError:
+        name, columns = node.head, self.columns.names
+        if name == ".":
+            return node.error("'.' can only stand as a term of its own.")
+        joined = next((each for each in columns if name in each.replace("\t", ";").replace(",", ";").split(";")), None)
+        if joined:
+            advice = f" There is one called {joined[:80]!r}: read the file with its own separator, such as sep=';'."
+        elif any(each.startswith("Unnamed: ") for each in columns) and not did_you_mean(name, columns):
+            advice = " Some columns have no name: if the file has lines above its header, read it with skiprows=."
+        else:
+            advice = did_you_mean(name, [*columns, *self.env])
+            advice = advice or f" The columns are {listed(columns, 12)}. Pass other values in env=."
+        return node.error(f"there is no column {name!r}.{advice}")
+
+
+def _constant(node: Node) -> Value | None:
+    if isinstance(node.value, str):
+        return text(node.value)
+    if isinstance(node.value, bool):
+        return logical(np.array([node.value]))
+    return None if node.value is None else np.array([node.value])
+
+
+def _scheme_as_text(node: Node) -> Node:
+    """In C(f, sum), `sum` is a scheme and not a column."""
+    is_scheme = node.kind == "name" and functions.contrasts.scheme_named(node.head)
+    return Node("constant", node.text, value=node.head) if is_scheme else node

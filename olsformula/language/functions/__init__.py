@@ -1,0 +1,13 @@
+"""The functions of the formula language. Importing a module enters its functions in the table."""
+
+from olsformula.language.functions import (
+    arithmetic,
+    contrasts,
+    factors,
+    polynomials,
+    sequences,
+    splines,
+    summaries,
+)
+
+__all__ = ["arithmetic", "contrasts", "factors", "polynomials", "sequences", "splines", "summaries"]

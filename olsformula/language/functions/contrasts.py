@@ -1,0 +1,101 @@
+"""`C` and the `contr.*` family."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.errors import DataError, listed
+from olsformula.language.functions.factors import factor, unchanged_factor
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.values import Contrast, Factor, Matrix, Value, has_words, numbers, whole_number, word, words
+
+SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
+_MOST_POLYNOMIAL_LEVELS = 95
+_MOST_DENSE_LEVELS = 3000
+
+
+def scheme_named(name: str) -> str | None:
+    """The scheme that 'contr.sum', 'sum' or 'Sum' means."""
+    return next((scheme for scheme in SCHEMES if scheme.lower() == name.removeprefix("contr.").lower()), None)
+
+
+@lru_cache(maxsize=16)
+def scheme_matrix(scheme: str, levels: int) -> Matrix:
+    """The matrix of sum, Helmert or polynomial contrasts."""
+    from formulaic.transforms import contrasts  # slow to import, and most fits need only treatment contrasts
+
+    most = _MOST_POLYNOMIAL_LEVELS if scheme == "poly" else _MOST_DENSE_LEVELS
+    if levels > most:
+        raise DataError(f"{scheme} contrasts are limited to {most:,} levels, not {levels:,}. Use treatment contrasts")
+    coder = {"sum": contrasts.SumContrasts, "helmert": contrasts.HelmertContrasts, "poly": contrasts.PolyContrasts}
+    matrix = np.array(coder[scheme]().get_coding_matrix(range(levels)), dtype=float).T
+    names = (".L", ".Q", ".C", *(f"^{power}" for power in range(4, levels)))[: levels - 1]
+    return Matrix(matrix, names if scheme == "poly" else None)
+
+
+def as_contrast(given: Value) -> Contrast:
+    """Read the name of a scheme, a matrix, or one contrast as a vector."""
+    if isinstance(given, Factor) and given.contrast:
+        return given.contrast
+    if not has_words(given):
+        return Contrast(given if isinstance(given, Matrix) else Matrix(numbers(given)[np.newaxis]))
+    if scheme := scheme_named(word(given, "the contrast")):
+        return Contrast(scheme)
+    raise DataError(f"{words(given)[0]!r} is not a contrast. Choose from {listed([f'contr.{s}' for s in SCHEMES])}")
+
+
+@function("C")
+def with_contrast(
+    sample: Sample,
+    object: Value,
+    contr: Value | None = None,
+    how_many: Value | None = None,
+    base: Value | None = None,
+    levels: Value | None = None,
+) -> Factor:
+    made = unchanged_factor(sample, object) if levels is None else factor(sample, object, levels)
+    contrast = Contrast("poly" if made.kind == "ordered" else "treatment") if contr is None else as_contrast(contr)
+    if base is not None:
+        contrast = replace(contrast, base=_reference(base))
+    if how_many is not None:
+        contrast = replace(contrast, columns=whole_number(how_many, "how.many", 1, limits.COLUMNS))
+    elif isinstance(contrast.scheme, Matrix):
+        contrast = replace(contrast, columns=len(made.levels) - 1)
+    return replace(made, contrast=contrast)
+
+
+def _reference(base: Value) -> int | str:
+    return word(base, "base") if has_words(base) else whole_number(base, "base", 1, limits.COLUMNS)
+
+
+@function("Treatment")
+def patsy_treatment(sample: Sample, reference: Value | None = None) -> Value:
+    contrast = Contrast("treatment", None if reference is None else word(reference, "reference"))
+    return Factor(np.zeros(1, dtype=np.intp), ("treatment",), "text", contrast)
+
+
+def _level_names(n: Value) -> list[str]:
+    if len(n) > 1:
+        return words(n)
+    return [str(level + 1) for level in range(whole_number(n, "the number of levels", 2, _MOST_DENSE_LEVELS))]
+
+
+@function("contr.treatment", summary=True)
+def treatment(sample: Sample, n: Value, base: Value | int = 1) -> Matrix:
+    names = _level_names(n)
+    sample.check_length(len(names) ** 2 / 9)
+    omitted = whole_number(base, "base", 1, len(names)) - 1
+    return Matrix(np.delete(np.eye(len(names)), omitted, axis=0), (*names[:omitted], *names[omitted + 1 :]))
+
+
+@function("contr.SAS", summary=True)
+def last_as_base(sample: Sample, n: Value) -> Matrix:
+    return treatment(sample, n, len(_level_names(n)))
+
+
+@function("contr.sum", "contr.helmert", "contr.poly", summary=True)
+def dense_scheme(sample: Sample, n: Value) -> Matrix:
+    return scheme_matrix(sample.node.head.rpartition(".")[2], len(_level_names(n)))

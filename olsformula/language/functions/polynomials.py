@@ -1,0 +1,134 @@
+"""`poly` and `polym`: polynomials that are orthonormal over the sample.
+
+They obey  b[k+1] P[k+1](x) = (x - a[k]) P[k](x) - b[k] P[k-1](x),  so `a` and `b` are all that a fit keeps.
+Those numbers also define a Gauss rule: a few weighted points with the same moments as the rows. Blocks
+therefore merge by pooling their Gauss points and running the recurrence on those.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.errors import DataError
+from olsformula.language.functions.arithmetic import common_length
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.values import Matrix, Value, flag, numbers, whole_number
+
+
+class Recurrence(NamedTuple):
+    """`a` is measured from `centre`. `b[0]` is the root of the total weight."""
+
+    degree: int
+    centre: float
+    a: list[float]
+    b: list[float]
+    distinct: Array  # the first few distinct values: fewer than degree + 1 cannot carry the polynomial
+
+    @staticmethod
+    def of(degree: int, points: Array, weights: Array | None = None, distinct: Array | None = None) -> Recurrence:
+        if distinct is None:
+            distinct = np.unique(points[: 50 * degree])
+            distinct = distinct if len(distinct) > degree else np.unique(points)
+        centre = float(points.mean()) if len(points) else 0.0
+        x = points - centre
+        a: list[float] = []
+        b: list[float] = []
+        previous, current = np.zeros(1), np.ones(len(x)) if weights is None else np.sqrt(weights)
+        for _ in range(min(degree + 1, len(distinct))):
+            b.append(math.sqrt(current @ current))
+            current /= b[-1]
+            following = x * current
+            following -= b[-1] * previous
+            a.append(float(following @ current))
+            following -= a[-1] * current
+            previous, current = current, following
+        return Recurrence(degree, centre, a, b, distinct[: degree + 1])
+
+    def gauss_rule(self) -> tuple[Array, Array]:
+        points, vectors = np.linalg.eigh(np.diag(self.a) + np.diag(self.b[1:], -1))
+        return points, (self.b[0] * vectors[0]) ** 2
+
+    def merge(self, other: Recurrence) -> Recurrence:
+        if not self.a or not other.a:
+            return self if self.a else other
+        (points, weights), (more_points, more_weights) = self.gauss_rule(), other.gauss_rule()
+        points = np.append(points, more_points + (other.centre - self.centre))
+        distinct = np.union1d(self.distinct, other.distinct)
+        merged = Recurrence.of(self.degree, points, np.append(weights, more_weights), distinct)
+        return merged._replace(centre=self.centre, a=[a + merged.centre for a in merged.a])
+
+    def columns(self, values: Array) -> Array:
+        if len(self.a) <= self.degree:
+            raise DataError(f"degree {self.degree} needs more than {len(self.a)} distinct values. Lower the degree")
+        x = values - self.centre
+        basis = np.empty((self.degree, len(x)))
+        previous: Array | float = 0.0
+        current: Array | float = 1 / self.b[0]
+        for k, column in enumerate(basis):
+            np.subtract(x, self.a[k], out=column)
+            column *= current
+            column -= self.b[k] * previous
+            column /= self.b[k + 1]
+            previous, current = current, column
+        return basis
+
+
+def _basis(sample: Sample, values: Array, degree: int, raw: bool) -> Array:
+    if raw:
+        return np.array([whole_power(values, power) for power in range(1, degree + 1)])
+
+    def summarise() -> Recurrence:
+        finite = np.isfinite(values)
+        if np.isinf(values[~finite]).any():
+            raise DataError("it holds infinite values")
+        return Recurrence.of(degree, values if finite.all() else values[finite])
+
+    recurrence: Recurrence = sample.learn(summarise, Recurrence.merge)
+    return recurrence.columns(values)
+
+
+def whole_power(values: Array, power: float) -> Array:
+    """`values ** power`. NumPy's general power is many times slower on negative numbers than on positive ones."""
+    if power == 2:
+        return values * values
+    magnitude = np.abs(values) ** power
+    return np.asarray(np.copysign(magnitude, values) if power % 2 else magnitude)
+
+
+def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
+    """All exponents of total degree at most `degree`, the first varying fastest."""
+    cells: list[tuple[int, ...]] = [()]
+    for _ in range(variables):
+        cells = [(*cell, last) for last in range(degree + 1) for cell in cells if sum(cell) + last <= degree]
+    return iter(cells[1:])
+
+
+@function("polym")
+def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False) -> Matrix:
+    common_length(values)
+    highest = whole_number(degree, "the degree", 1, limits.DEGREE)
+    columns = [column for value in values for column in (value.columns if isinstance(value, Matrix) else [numbers(value)])]
+    sample.check_basis(math.comb(len(columns) + highest, highest) - 1)
+    bases = [_basis(sample, column, highest, flag(raw, "raw")) for column in columns]
+    if len(bases) == 1:
+        return Matrix(bases[0], tuple(str(power + 1) for power in range(highest)))
+    exponents = list(_exponents(len(bases), highest))
+    products = [math.prod(basis[power - 1] for basis, power in zip(bases, cell) if power) for cell in exponents]
+    return Matrix(np.array(products), tuple(".".join(map(str, cell)) for cell in exponents))
+
+
+@function("poly")
+def poly(
+    sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False, simple: Value | None = None
+) -> Matrix:
+    # The fit decides, since with one new row the z of poly(x, z) has length 1 and is still no degree.
+    if len(values) == 2 and isinstance(degree, int) and sample.decide(lambda: len(values[1]) == 1):
+        values, degree = values[:1], values[1]
+    return polym(sample, *values, degree=degree, raw=raw)

@@ -1,0 +1,101 @@
+"""`bs` and `ns`: B-splines and natural cubic splines, with R's knots and R's basis."""
+
+import numpy as np
+import scipy
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.errors import DataError, warn
+from olsformula.language.functions.summaries import moments
+from olsformula.language.sample import Rows, Sample
+from olsformula.language.table import function
+from olsformula.language.values import Matrix, Value, flag, numbers, whole_number
+
+_MOST_COLUMNS = 1000
+
+
+def _knots(
+    sample: Sample, x: Array, df: Value | None, least_df: int, knots: Value | None, boundary: Value | None
+) -> tuple[Array, Array]:
+    """The inner knots, at quantiles unless given, and the two boundary knots."""
+    count = 0 if df is None else max(0, whole_number(df, "df", 1, _MOST_COLUMNS) - least_df)
+    sample.check_basis(least_df + (count if knots is None else len(knots)))
+    if boundary is None:
+        learned = moments(sample, x)
+        ends = np.array([learned.least, learned.most])
+    else:
+        ends = np.sort(numbers(boundary))
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1]:
+        raise DataError("a spline needs finite values that are not all the same, or two distinct Boundary.knots")
+    if knots is not None:
+        inner = np.sort(numbers(knots))
+        if len(inner) > _MOST_COLUMNS or not ((inner >= ends[0]) & (inner <= ends[1])).all():
+            raise DataError(f"there may be up to {_MOST_COLUMNS} knots, all between {ends[0]:g} and {ends[1]:g}")
+        return inner, ends
+    if not count:
+        return np.empty(0), ends
+    inside = x if boundary is None else np.where((x >= ends[0]) & (x <= ends[1]), x, np.nan)
+    return _off_the_boundary(sample.quantiles(inside, np.linspace(0, 1, count + 2)[1:-1]), ends), ends
+
+
+def _off_the_boundary(inner: Array, ends: Array) -> Array:
+    """Tied data can put a quantile on the boundary. It moves in by an eighth of the way to the next knot."""
+    for end in ends:
+        others = inner[inner != end]
+        if len(others):
+            nearest = others[np.abs(others - end).argmin()]
+            inner = np.where(inner == end, end + (nearest - end) / 8, inner)
+    return inner
+
+
+def _all_knots(inner: Array, ends: Array, degree: int) -> Array:
+    return np.concatenate([np.repeat(ends[0], degree + 1), inner, np.repeat(ends[1], degree + 1)])
+
+
+def _numbered(rows: Array) -> Matrix:
+    return Matrix(rows.T, tuple(str(column + 1) for column in range(rows.shape[1])))
+
+
+@function("bs")
+def b_spline(
+    sample: Sample,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    degree: Value | int = 3,
+    intercept: Value | bool = False,
+    boundary_knots: Value | None = None,
+) -> Matrix:
+    values, order = numbers(x), whole_number(degree, "the degree", 1, limits.DEGREE)
+    complete = flag(intercept, "intercept")
+    inner, ends = _knots(sample, values, df, order + complete, knots, boundary_knots)
+    if sample.rows is Rows.NEW and ((values < ends[0]) | (values > ends[1])).any():
+        warn(f"{sample.node.text} is extrapolated beyond its boundary knots, {ends[0]:g} and {ends[1]:g}.")
+    selection = np.eye(len(inner) + order + 1)[:, 0 if complete else 1 :]
+    return _numbered(scipy.interpolate.BSpline(_all_knots(inner, ends, order), selection, order)(values))
+
+
+@function("ns")
+def natural_spline(
+    sample: Sample,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    intercept: Value | bool = False,
+    boundary_knots: Value | None = None,
+) -> Matrix:
+    """The cubic B-splines without curvature at the boundary, continued as straight lines beyond it."""
+    values, complete = numbers(x), flag(intercept, "intercept")
+    inner, ends = _knots(sample, values, df, 1 + complete, knots, boundary_knots)
+    if np.isin(inner, ends).any():
+        raise DataError("a knot lies on the boundary, as happens with many tied values. Give knots inside it")
+    all_knots = _all_knots(inner, ends, 3)
+    selection = np.eye(len(inner) + 4)[:, 0 if complete else 1 :]
+    curvature = scipy.interpolate.BSpline(all_knots, selection, 3)(ends, nu=2)
+    straight_ended = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+    spline = scipy.interpolate.BSpline(all_knots, selection @ straight_ended, 3)
+    nearest = np.clip(values, *ends)
+    rows = spline(nearest)
+    beyond = np.flatnonzero(nearest != values)
+    rows[beyond] += (values - nearest)[beyond, np.newaxis] * spline(nearest[beyond], nu=1)
+    return _numbered(rows)

@@ -1,0 +1,125 @@
+"""What a function may know of the whole sample.
+
+A mean, a set of levels or a knot is *learned* once from all rows and then kept, so that a block of a
+file and a new row get the fit's own value. With the data in memory it is learned on the spot. With the
+data in blocks, the function stops with `Pending`, the blocks' partial results are merged, and the
+function runs again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.arrays import Array, Merge, T
+from olsformula.errors import DataError
+from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
+from olsformula.language.tree import Node
+
+Key = tuple[str, int]
+Learned = dict[Key, Any]
+
+
+class Rows(Enum):
+    """Which rows an expression is evaluated on."""
+
+    ALL = auto()
+    BLOCK = auto()
+    NEW = auto()
+
+
+class Lesson(NamedTuple):
+    """One block's part of something to learn."""
+
+    partial: Any
+    merge: Merge[Any]
+    finish: Callable[[Any], Any]
+
+
+class Pending(Exception):
+    """A pass over all blocks must come first."""
+
+    def __init__(self, lessons: dict[Key, Lesson]) -> None:
+        self.lessons = lessons
+
+
+def _unchanged(partial: T) -> T:
+    return partial
+
+
+class Sample:
+    """The whole sample, as one call in a formula sees it."""
+
+    def __init__(self, node: Node, learned: Learned, rows: Rows, size: int) -> None:
+        self.node = node
+        self.rows = rows
+        self.size = size
+        self._learned = learned
+        self._asked = 0
+
+    def _next_key(self) -> Key:
+        self._asked += 1
+        return self.node.text, self._asked
+
+    def learn(self, summarise: Callable[[], T], merge: Merge[T], finish: Callable[[T], Any] = _unchanged) -> Any:
+        """`finish` of the merged summaries of all rows. Only `summarise` may refer to the data."""
+        key = self._next_key()
+        if key not in self._learned:
+            if self.rows is Rows.BLOCK:
+                raise Pending({key: Lesson(summarise(), merge, finish)})
+            self._learned[key] = finish(summarise())
+        return self._learned[key]
+
+    def decide(self, judge: Callable[[], T]) -> T:
+        """A choice that the first rows seen can settle."""
+        key = self._next_key()
+        if key not in self._learned:
+            self._learned[key] = judge()
+        decision: T = self._learned[key]
+        return decision
+
+    def remember(self, compute: Callable[[], T]) -> T:
+        """Like `learn`, for what does not merge."""
+        self.refuse_blocks("it needs all the rows at once")
+        return self.decide(compute)
+
+    def quantiles(self, values: Array, probabilities: Array) -> Array:
+        """Quantiles of the values present."""
+        key = self._next_key()
+        search: QuantileSearch = self._learned.get(key) or QuantileSearch(probabilities)
+        if search.result is not None:
+            return search.result
+        present = values[~np.isnan(values)]
+        if self.rows is Rows.BLOCK:
+            raise Pending({key: Lesson(search.scan(present), Scan.merge, search.advance)})
+        result = quantiles(present, probabilities)
+        self._learned[key] = QuantileSearch(probabilities, result)
+        return result
+
+    def refuse_blocks(self, reason: str) -> None:
+        if self.rows is Rows.BLOCK:
+            raise DataError(f"this cannot be computed in blocks, because {reason}. Store it as a column first")
+
+    def needs_other_rows(self) -> None:
+        """Refuse where the other rows, in their order, are not at hand."""
+        reason = "its value in one row depends on the other rows or on their order"
+        self.refuse_blocks(reason)
+        if self.rows is Rows.NEW:
+            raise DataError(f"this cannot be computed for new rows, because {reason}. Store it as a column first")
+
+    def check_length(self, length: float) -> int:
+        most = max(limits.VECTOR_LENGTH, self.size)
+        if not 0 <= length <= most:
+            raise DataError(f"a vector of length {length:g} is out of proportion to the data: the limit is {most:,}")
+        return int(length)
+
+    def check_basis(self, columns: int) -> None:
+        if columns > limits.COLUMNS or columns * self.size > limits.BASIS_CELLS:
+            raise DataError(
+                f"{columns:,} columns of {self.size:,} rows are too many: the limits are {limits.COLUMNS:,} columns "
+                f"and {limits.BASIS_CELLS:,} cells"
+            )

@@ -1,0 +1,58 @@
+"""Tell what text was meant to be: numbers or dates that were not read as such, or levels with a slip."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import islice
+
+from olsformula.errors import listed
+
+_INSPECTED = 20_000
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*")
+_DRESSED_NUMBER = re.compile(r"[\s'=\"(<>~+\-\u2212\u2013$€£¥]*[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?[\s\")%$€£¥-]*")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\s*(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
+    rf"|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}|\d\d?:\d\d(:\d\d)?)([T ,]+\d\d?:\d\d.*)?\s*",
+    re.IGNORECASE,
+)
+
+
+def _share(pattern: re.Pattern[str], levels: Collection[str]) -> float:
+    inspected = list(islice(levels, _INSPECTED))
+    return sum(1 for level in inspected if pattern.fullmatch(level)) / max(1, len(inspected))
+
+
+def reads_as_quantity(levels: Collection[str]) -> bool:
+    """Whether most of the distinct values are numbers or dates."""
+    return _share(_DRESSED_NUMBER, levels) > 0.5 or _share(_DATE, levels) > 0.5
+
+
+def why_not_numbers(levels: Collection[str]) -> str:
+    """The cells that stand in the way, and the conversion that mends them."""
+    odd = sorted(islice((level for level in levels if not _PLAIN_NUMBER.fullmatch(level)), _INSPECTED))
+    strays = [level for level in odd if not _DRESSED_NUMBER.fullmatch(level) and not _DATE.fullmatch(level)]
+    if _share(_DATE, levels) > 0.5:
+        return f"It holds dates such as {listed(strays + odd, 3)}. Convert it with pd.to_datetime"
+    if not odd:
+        return f"It holds digits such as {listed(sorted(islice(levels, 4)), 3)}. Convert it with pd.to_numeric"
+    if len(strays) == len(levels):
+        return f"It holds {listed(strays, 3)}. Convert it to numbers"
+    shown = listed(list(dict.fromkeys(strays[:2] + odd[:4])), 4)
+    if _share(_THOUSANDS, odd) > 0.9:
+        return f"It has commas, as in {shown}. Convert it, by reading the file with thousands=',' or decimal=','"
+    if _share(_DECIMAL_COMMA, odd) > 0.5:
+        return f"It has decimal commas, as in {shown}. Convert it, by reading the file with decimal=','"
+    if len(strays) == len(odd):
+        return f"Among its numbers stand {shown}. Convert it with pd.to_numeric(..., errors='coerce')"
+    return f"Its numbers are written like {shown}. Remove the extra signs and convert it with pd.to_numeric"
+
+
+def look_alikes(levels: Collection[str]) -> list[list[str]]:
+    """The groups of levels that differ only by case or by outer spaces."""
+    groups = defaultdict(list)
+    for level in levels:
+        groups[level.strip().casefold()].append(level)
+    return [group for group in groups.values() if len(group) > 1]

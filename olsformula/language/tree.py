@@ -1,0 +1,147 @@
+"""The tree of an R expression. Each node carries its own text, as R would deparse it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from olsformula.errors import FormulaError
+
+Kind = Literal["constant", "name", "call", "chain", "unary", "bracket", "index", "empty"]
+Constant = float | str | bool | None
+
+# Anything beyond ASCII is a letter, apart from the spaces, quotes and signs that come with pasted text.
+_LETTER = r"[A-Za-z_]|[^\x00-\x7f\s\u2018\u2019\u201c\u201d\u2212\u2013\u223c\u02dc\u02c6\u200b\ufeff]"
+NAME_PATTERN = rf"(?:{_LETTER}|\.(?![0-9]))(?:{_LETTER}|[0-9.])*"
+CONSTANT_WORDS: dict[str, tuple[Constant, str]] = {
+    "TRUE": (True, "TRUE"),
+    "FALSE": (False, "FALSE"),
+    "True": (True, "TRUE"),
+    "False": (False, "FALSE"),
+    "NULL": (None, "NULL"),
+    "None": (None, "NULL"),
+    "NA": (float("nan"), "NA"),
+    "NaN": (float("nan"), "NaN"),
+    "Inf": (float("inf"), "Inf"),
+}
+_PLAIN_NAME = re.compile(NAME_PATTERN)
+_TIGHT_OPERATORS = {"/", "^", ":", "%%", "%/%"}
+_ESCAPES = {ord("\\"): "\\\\", ord("\n"): "\\n", ord("\t"): "\\t", ord("\r"): "\\r"}
+
+
+class Place(NamedTuple):
+    """Where in the user's text a node stands."""
+
+    source: str
+    start: int
+    stop: int
+
+    def error(self, message: str) -> FormulaError:
+        """An error that underlines this place."""
+        first = max(0, self.start - 50)
+        shown = re.sub(r"\s", " ", self.source[first : self.start + 70])
+        marks = "^" * max(1, min(self.stop - self.start, 70))
+        return FormulaError(f"{message}\n    {shown}\n    {' ' * (self.start - first)}{marks}")
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """`head` is a name, a function or a unary operator. `tags` are argument names, or a chain's operators.
+
+    A run of operators of one precedence is one flat chain, so that long sums need no recursion.
+    """
+
+    kind: Kind
+    text: str
+    head: str = ""
+    parts: tuple[Node, ...] = ()
+    tags: tuple[str, ...] = ()
+    value: Constant = field(default=None, compare=False)
+    place: Place | None = field(default=None, compare=False, repr=False)
+    depth: int = field(default=0, compare=False, repr=False)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def error(self, message: str) -> FormulaError:
+        return self.place.error(message) if self.place else FormulaError(message)
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, left to right."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting.extend(reversed(node.parts))
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
+
+
+def quoted(text: str, quote: str) -> str:
+    return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
+
+
+def name_text(word: str) -> str:
+    """A name as it must be written in a formula."""
+    return word if _PLAIN_NAME.fullmatch(word) and word not in CONSTANT_WORDS else quoted(word, "`")
+
+
+def name(word: str, place: Place | None = None) -> Node:
+    return Node("name", name_text(word), word, place=place)
+
+
+def branch(
+    kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str] = (), place: Place | None = None
+) -> Node:
+    """A node with parts."""
+    text = "".join(piece if isinstance(piece, str) else piece.text for piece in _pieces(kind, head, parts, tags))
+    depth = 1 + max((part.depth for part in parts), default=0)
+    return Node(kind, text, head, tuple(parts), tuple(tags), None, place, depth)
+
+
+def _pieces(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str]) -> Iterator[str | Node]:
+    """What a node's text is made of. An empty string marks where R may break the line."""
+    if kind == "chain":
+        yield parts[0]
+        for operator, part in zip(tags, parts[1:]):
+            yield from [operator] if operator in _TIGHT_OPERATORS else [f" {operator} "]
+            if operator not in _TIGHT_OPERATORS and operator != "~" and not operator.startswith("%"):
+                yield ""
+            yield part
+    elif kind == "unary":
+        yield from (head, parts[0])
+    elif kind == "bracket":
+        yield from ("(", parts[0], ")")
+    else:
+        indexed = int(kind == "index")
+        yield from (parts[0], "[") if indexed else (head + "(",)
+        for position in range(indexed, len(parts)):
+            if position > indexed:
+                yield from (", ", "")
+            if tags[position]:
+                yield name_text(tags[position]) + " = "
+            yield parts[position]
+        yield "]" if indexed else ")"
+
+
+def wrapped(node: Node, width: int = 60) -> list[str]:
+    """The text in lines as R deparses it: a line ends at the first chance after `width` bytes."""
+    if len(node.text.encode()) <= width:
+        return [node.text]
+    lines, used = [""], 0
+    waiting: list[str | Node] = [node]
+    while waiting:
+        piece = waiting.pop()
+        if isinstance(piece, Node):
+            inner = _pieces(piece.kind, piece.head, piece.parts, piece.tags) if piece.parts else [piece.text]
+            waiting.extend(reversed(list(inner)))
+        elif piece:
+            lines[-1] += piece
+            used += len(piece.encode())
+        elif used > width:
+            lines.append("    ")
+            used = 0
+    return lines

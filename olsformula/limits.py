@@ -1,0 +1,11 @@
+"""Sizes past which input is refused, before the memory is spent."""
+
+TERMS = 10_000
+COLUMNS = 10_000
+NESTING = 100
+FORMULA_LENGTH = 1_000_000
+DEGREE = 100
+# A vector made in a formula may be this long, or as long as the data if that is more.
+VECTOR_LENGTH = 1_000_000
+# The cells of a basis such as bs(x, df = 50), which is held whole.
+BASIS_CELLS = 200_000_000

@@ -1,0 +1,1 @@
+"""The three kinds of model. Each poses a weighted least-squares problem."""

@@ -1,0 +1,89 @@
+"""Ordinary and weighted least squares."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design, sampled_rows
+from olsformula.design.request import RESPONSE
+from olsformula.errors import DataError
+from olsformula.language.text import why_not_numbers
+from olsformula.language.values import Factor, Matrix, has_words, numbers
+from olsformula.models.model import Model, block_fold
+from olsformula.solve.block import Block
+from olsformula.solve.least_squares import solve
+from olsformula.solve.problem import Centring, Problem
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    kind = "ols"
+    residual_types = ("response", "working", "pearson", "deviance")
+
+    def refit(self, data: ModelData, design: Design) -> LinearModel:
+        return fit_linear(data, design)
+
+    def residuals(self, batch: Batch, kind: str) -> Array:
+        residuals = batch.response - self.predictor(batch)
+        if kind in ("pearson", "deviance") and batch.weights is not None:
+            residuals *= np.sqrt(batch.weights)
+        return residuals
+
+    def loglik(self) -> float:
+        log_weights = self.fold(_sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
+        return normal_loglik(self.deviance, self.nobs) + log_weights / 2
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the residuals are only rounding error."""
+        solution = self.solution
+        if self.df_residual <= 0 or solution.rss > 1e-16 * solution.explained > 0:
+            return False
+        effects = solution.factor.effects
+        return bool(solution.rss <= 1e-30 * self.df_residual * (effects @ effects) / self.nobs)
+
+
+def normal_loglik(rss: float, rows: int) -> float:
+    return -rows / 2 * (math.log(2 * math.pi * rss / rows) + 1) if rss else math.inf
+
+
+def _sum_of_log_weights(model: Model, batch: Batch) -> float:
+    return 0.0 if batch.weights is None else float(np.log(batch.weights[batch.weights > 0]).sum())
+
+
+def require_numeric_response(data: ModelData) -> None:
+    response, text = data.sample.values[RESPONSE], data.request.formula.response.text
+    if isinstance(response, Factor) and has_words(response):
+        advice = why_not_numbers(response.levels)
+        advice += ", or use glm(..., family='binomial') for two outcomes" * (len(response.levels) == 2)
+        raise DataError(f"the response {text} must be numeric, but it is {'text' if response.kind == 'text' else 'a factor'}. {advice}")
+    if isinstance(response, Matrix) and len(response.columns) != 1:
+        raise DataError(f"the response {text} has {len(response.columns)} columns, where one is needed")
+
+
+def fit_linear(data: ModelData, design: Design) -> LinearModel:
+    require_numeric_response(data)
+    rows, shares = sampled_rows(data.sample)
+    targets = numbers(data.sample.values[RESPONSE][rows])
+    for key in data.request.offsets:
+        targets = targets - numbers(data.sample.values[key][rows])
+    level = float(targets.dot(shares)) if design.constant else 0.0
+    centring = Centring((*design.centring.entries, *((base, design.width, level) for base in design.constant)))
+    centred, uncentred = block_fold(data, design, partial(_centred, level)), block_fold(data, design, _uncentred)
+    problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)
+    return LinearModel(data, design, solve(problem))
+
+
+def _centred(level: float, batch: Batch) -> Block:
+    return batch.block.posed(batch.less_offset(batch.response) - level, batch.weights)
+
+
+def _uncentred(batch: Batch) -> Block:
+    return batch.uncentred_block().posed(batch.less_offset(batch.response), batch.weights)

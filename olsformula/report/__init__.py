@@ -1,0 +1,1 @@
+"""R's number formatting, text, HTML and plots. No statistics."""

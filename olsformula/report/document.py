@@ -1,0 +1,144 @@
+"""Printed output as lines and grids of finished strings, so that text and HTML show the same digits."""
+
+from __future__ import annotations
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import groupby
+from typing import NamedTuple
+
+WIDTH = 80
+
+
+class Grid(NamedTuple):
+    """A table by columns. Without row labels, it prints as a named vector does in R."""
+
+    header: Sequence[str]
+    columns: Sequence[Sequence[str]]
+    labels: Sequence[str] | None = None
+    left: bool = False
+    gap: int = 1
+
+
+Document = list[str | Grid]
+
+
+class Displayed(ABC):
+    """Prints as R's text, and shows as HTML in a notebook."""
+
+    @abstractmethod
+    def _document(self) -> Document: ...
+
+    def __repr__(self) -> str:
+        return as_text(self._document())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._document())
+
+
+def as_text(document: Document) -> str:
+    lines: list[str] = []
+    for part in document:
+        if isinstance(part, str):
+            lines.append(part)
+        else:
+            lines += _vector_lines(part) if part.labels is None else _table_lines(part, part.labels)
+    return "\n".join(lines)
+
+
+def screen_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def padded(cells: Sequence[str], left: bool = False) -> list[str]:
+    """Cells of one width on the screen."""
+    if "".join(cells).isascii():
+        width = max(map(len, cells), default=0)
+        return [cell.ljust(width) for cell in cells] if left else [cell.rjust(width) for cell in cells]
+    width = max(map(screen_width, cells))
+    spaces = [" " * (width - screen_width(cell)) for cell in cells]
+    return [cell + space if left else space + cell for cell, space in zip(cells, spaces)]
+
+
+def _one_line(labels: Sequence[str]) -> Sequence[str]:
+    if "".join(labels).isprintable():
+        return labels
+    return ["".join(each if each.isprintable() or each > "~" else repr(each)[1:-1] for each in label) for label in labels]
+
+
+def _vector_lines(grid: Grid) -> Iterator[str]:
+    count = len(grid.header)
+    cells = padded([*_one_line(grid.header), *(column[0] for column in grid.columns)])
+    gap = " " * grid.gap
+    per_line = max(1, WIDTH // (screen_width(cells[0]) + grid.gap)) if cells else 1
+    for start in range(0, count, per_line):
+        stop = min(start + per_line, count)
+        yield gap.join(cells[start:stop]) + gap
+        yield gap.join(cells[count + start : count + stop]) + gap
+
+
+def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
+    """Columns that do not fit go below, under the row labels again."""
+    margin = padded(["", *_one_line(labels)], left=True)
+    panels: list[list[list[str]]] = [[]]
+    used = len(margin[0])
+    for name, cells in zip(_one_line(grid.header), grid.columns):
+        column = padded([name, *cells], grid.left)
+        width = screen_width(column[0]) + grid.gap
+        if panels[-1] and used + width >= WIDTH:
+            panels.append([])
+            used = len(margin[0])
+        panels[-1].append(column)
+        used += width
+    for panel in panels:
+        yield from map((" " * grid.gap).join, zip(margin, *panel))
+
+
+# Colours are inherited, so light and dark themes both work. Where styles are stripped, plain tables remain.
+_TEXT_STYLE = "margin:0.6em 0;white-space:pre-wrap;tab-size:4"
+_TABLE_STYLE = "border-collapse:collapse;margin:0.4em 0;font-variant-numeric:tabular-nums;width:auto;table-layout:auto"
+_CELL_STYLE = "padding:0.15em 0.6em;border:none;vertical-align:top"
+_RULE_STYLE = ";border-bottom:1px solid rgba(128,128,128,0.6)"
+
+
+def html_text(text: str) -> str:
+    """Escaped for HTML. MathJax ignores the class that `as_html` sets, and GitHub a dollar sign in a span."""
+    return escape(text).replace("$", "<span>$</span>")
+
+
+def html_cell(tag: str, text: str, align: str, style: str = "") -> str:
+    return f'<{tag} align="{align}" style="text-align:{align};{_CELL_STYLE}{style}">{html_text(text)}</{tag}>'
+
+
+def html_frame(body: str) -> str:
+    return f'<div class="olsformula tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def as_html(document: Document) -> str:
+    pieces = []
+    for is_text, parts in groupby(document, key=lambda part: isinstance(part, str)):
+        if is_text:
+            text = "\n".join(line.rstrip() for line in parts if isinstance(line, str) and line != "---")
+            paragraphs = (each.strip("\n").lstrip("\t") for each in text.split("\n\n") if each.strip())
+            pieces += [f'<p style="{_TEXT_STYLE}">{html_text(each).replace(chr(10), "<br>")}</p>' for each in paragraphs]
+        else:
+            pieces += [html_table(part) for part in parts if isinstance(part, Grid)]
+    return html_frame("".join(pieces))
+
+
+def html_table(grid: Grid, rule_before: int | None = None) -> str:
+    if grid.labels is None and len(grid.header) > 8:
+        grid = Grid([""], [[column[0] for column in grid.columns]], grid.header)
+    aligns = ["left" if grid.left or not name else "right" for name in grid.header] if len(grid.header) > 1 else ["right"]
+    corner = "" if grid.labels is None else html_cell("th", "", "left", _RULE_STYLE)
+    head = "".join(html_cell("th", name.strip(), align, _RULE_STYLE) for name, align in zip(grid.header, aligns))
+    rows = []
+    for position, cells in enumerate(zip(*grid.columns)):
+        rule = _RULE_STYLE if position + 1 == rule_before else ""
+        label = "" if grid.labels is None else html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule)
+        rows.append(f"<tr>{label}{''.join(html_cell('td', c.strip(), a, rule) for c, a in zip(cells, aligns))}</tr>")
+    return f'<table style="{_TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'

@@ -1,0 +1,123 @@
+"""R's conventions for the columns of statistical tables."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+from olsformula.language.numerals import format_number, format_numbers, not_finite
+from olsformula.report.document import Document, Grid
+
+_SMALLEST_P = sys.float_info.epsilon
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+
+
+def significant(value: float, digits: int = 4) -> str:
+    """Rounded to so many digits, even left of the point."""
+    return format_number(float(f"{value:.{digits - 1}e}"), max(digits, 7)) if math.isfinite(value) else not_finite(value, "NaN")
+
+
+def general(value: float, digits: int = 4) -> str:
+    """C's %g, as R's formatC gives it."""
+    return (f"{value:.{digits}g}" if math.isfinite(value) else not_finite(value, "NaN")).rjust(digits + 1)
+
+
+def rounded(values: Sequence[float], decimals: int) -> list[float]:
+    return [round(value, decimals) for value in values]
+
+
+def zapped(values: Sequence[float], digits: int) -> list[float]:
+    """Rounded to about `digits` digits of the largest, so that noise beside it becomes zero."""
+    largest = max((abs(value) for value in values if not math.isnan(value)), default=0.0)
+    if math.isinf(largest):
+        return rounded(values, 0)
+    return rounded(values, math.floor(max(0.0, digits - math.log10(largest)) + 0.5) if largest else digits)
+
+
+def p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[str]:
+    """Larger ones share one notation, tiny ones another, and those below the precision of a float a bound."""
+    cells = [missing] * len(values)
+    smallest_fixed = 1e-4 if digits > 1 else 1e-3
+    widest = 0
+    for low, high in ((smallest_fixed, math.inf), (_SMALLEST_P, smallest_fixed)):
+        if rows := [row for row, value in enumerate(values) if low <= value < high]:
+            for row, cell in zip(rows, format_numbers([values[row] for row in rows], digits)):
+                cells[row] = cell
+                widest = max(widest, len(cell))
+    if rows := [row for row, value in enumerate(values) if value < _SMALLEST_P]:
+        shown = max(1, digits - 2)
+        if widest and shown + 6 > widest:
+            shown = max(1, widest - 7)
+        bound = ("<" if shown == 1 and widest <= 6 else "< ") + format_number(_SMALLEST_P, shown)
+        for row in rows:
+            cells[row] = bound
+    return cells
+
+
+def stars(p_value: float) -> str:
+    for threshold, mark in _STARS:
+        if p_value <= threshold:
+            return mark
+    return ""
+
+
+def with_stars(grid: Grid, p_column: Sequence[float]) -> Document:
+    if not any(value < 0.1 for value in p_column):
+        return [grid]
+    marks = [stars(value) for value in p_column]
+    width = max(map(len, marks))
+    return [Grid([*grid.header, ""], [*grid.columns, [mark.ljust(width) for mark in marks]], grid.labels), "---", LEGEND]
+
+
+def coefficient_table(header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 4) -> Document:
+    """Estimates and errors share the decimals that the smallest of them needs. NaN marks an aliased row."""
+    estimates, errors, statistics, tails = columns
+    both, count = estimates + errors, len(labels)
+    sizes = [abs(value) for value in both if value and math.isfinite(value)]
+    decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
+    test_digits = max(1, min(5, digits - 1))
+    cells = format_numbers(rounded(both, decimals), digits, "NaN") + format_numbers(rounded(statistics, test_digits), digits, "NaN")
+    table = [cells[:count], cells[count : 2 * count], cells[2 * count :], p_values(tails, test_digits, "NaN")]
+    for row, estimate in enumerate(estimates):
+        if math.isnan(estimate):
+            for column in table:
+                column[row] = "NA"
+    return with_stars(Grid(header, table, labels), tails)
+
+
+def anova_table(header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 5) -> Document:
+    """A column's name decides its rounding. Missing cells are blank."""
+    test_digits = max(1, min(5, digits - 1))
+    has_p = bool(header) and header[-1].startswith("Pr(")
+    table = []
+    for name, values in zip(header[: len(header) - has_p], columns):
+        if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df"):
+            values = zapped(values, digits)
+        elif name[1:] == " value" or name in ("F", "Cp", "Chisq"):
+            values = rounded(values, test_digits)
+        table.append(format_numbers(values, digits, ""))
+    if not has_p:
+        return [Grid(header, table, labels)]
+    return with_stars(Grid(header, [*table, p_values(columns[-1], test_digits, "")], labels), columns[-1])
+
+
+def named_vector(names: Sequence[str], values: Sequence[float], digits: int = 7, gap: int = 1) -> Grid:
+    return Grid(names, [[cell] for cell in format_numbers(values, digits)], gap=gap)
+
+
+def lower_triangle(names: Sequence[str], header: Sequence[str], matrix: list[list[float]], decimals: int) -> Grid:
+    """Correlations below the diagonal, padded as the whole matrix would be."""
+    count = len(names)
+    width = decimals + 2 + any(round(value, decimals) < 0 for row in matrix for value in row)
+    columns = [
+        [f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}" if row > column else "" for row in range(1, count)]
+        for column in range(count - 1)
+    ]
+    return Grid(header[:-1], columns, names[1:], left=True)
+
+
+def percent_labels(level: float) -> list[str]:
+    """The names of an interval's ends: '2.5 %' and '97.5 %'."""
+    ends = [50 * (1 - level), 50 * (1 + level)]
+    decimals = len(f"{float(f'{ends[0]:.3g}'):.12f}".rstrip("0").partition(".")[2])
+    return [f"{end:.{decimals}f} %" for end in ends]

@@ -1,0 +1,63 @@
+"""Solve with a large factor, whose block D of the cross-products is diagonal.
+
+With B the factor's cross-products with the other columns and A those among them, only the small matrix
+A - B' D^-1 B = U'U needs factoring. The inverse of the whole is then K K', where
+
+    K = [ D^-1/2   -D^-1 B U^-1 ]
+        [   0           U^-1    ]
+
+so every level's variance costs no more than its coefficient.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.problem import Centring, Problem
+from olsformula.solve.rank import ROUNDING
+from olsformula.solve.solution import Solution
+from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky
+
+
+def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple[Solution, float] | None:
+    """The solution and its largest variance inflation, or None if a column may be aliased."""
+    size, levels = problem.layout.width + 1, np.array(problem.layout.diagonal)
+    others = np.delete(np.arange(size), levels)
+    squares = cross.diagonal()
+    if not squares[:-1].all():
+        return None
+    mixed = cross[levels][:, others].toarray()
+    level_means = mixed / squares[levels, np.newaxis]
+    factor = skipping_cholesky(cross[others][:, others].toarray() - mixed.T @ level_means)
+    if not factor.diagonal()[:-1].all():
+        return None
+    tall = np.zeros((size, len(others) - 1))
+    tall[others[:-1]] = inverted(factor[:-1, :-1])
+    tall[levels] = -level_means[:, :-1] @ tall[others[:-1]]
+    diagonal = scipy.sparse.csr_array((squares[levels] ** -0.5, (levels, np.arange(len(levels)))), (size, len(levels)))
+    shifts = problem.centring.sparse(size)
+    inflation = float(np.max(_row_squares(tall, diagonal) * squares))
+    variances = _row_squares(tall - shifts @ tall, diagonal - shifts @ diagonal)[:-1]
+    raw_squares = squares + (shifts.multiply(cross @ shifts + 2 * cross)).sum(axis=0)
+    if not inflation < most_inflation or not np.sqrt(variances * raw_squares[:-1]).sum() < 1e-2 / ROUNDING:
+        return None
+    centred = tall @ factor[:-1, -1] + shifts[:, [-1]].toarray()[:, 0]
+    centred[levels] += level_means[:, -1]
+    rss = factor[-1, -1] ** 2
+    total = squares[-1] - cross[0, size - 1] ** 2 / squares[0] if problem.intercept else raw_squares[-1]
+    in_full = partial(_factor_in_full, cross, problem.centring, problem.powers)
+    raw = centred - shifts @ centred
+    solution = Solution(np.arange(size - 1), raw[:-1], centred[:-1], variances, rss, total - rss, problem.layout, in_full)
+    return solution, inflation
+
+
+def _row_squares(tall: Array, diagonal: Any) -> Array:
+    return np.asarray(column_norms(tall.T) ** 2 + diagonal.multiply(diagonal).sum(axis=1))
+
+
+def _factor_in_full(cross: Any, centring: Centring, powers: Array) -> Factorisation:
+    return Factorisation.of(skipping_cholesky(cross.toarray()), centring, powers)

@@ -1,0 +1,195 @@
+"""Some rows of a design matrix, with the response as one more column.
+
+Narrow terms are dense. A term with a large factor is held as *strands*: for each row, the cell that it
+falls in and one value. Dense columns and cells make up the *stored* columns S, and the design is S E for
+one sparse matrix E, which holds the contrasts. So products are taken with S, by counting into cells,
+and E is applied to the small result.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+
+_CACHED_CELLS = 1 << 17
+_STACK_ROWS = 512
+
+
+class Strand(NamedTuple):
+    codes: Array
+    values: Array | None  # None stands for ones
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all blocks of one design share."""
+
+    width: int  # of the design, without the response
+    dense: int  # the dense columns, with the response
+    cells: tuple[int, ...] = ()  # of each strand
+    groups: tuple[int, ...] = ()  # strands of one group have the same codes
+    expansion: Any = None  # E, where there are strands
+    diagonal: range = range(0)  # design columns of which no row has two
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The first stored column of each strand, and then the count of all."""
+        return list(accumulate(self.cells, initial=self.dense))
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations_with_replacement(range(len(self.cells)), 2))
+
+    @property
+    def block_rows(self) -> int:
+        """Few enough to stay in the cache, and enough to outweigh the partial result."""
+        if not self.cells:
+            return max(2048, _CACHED_CELLS // self.dense // _STACK_ROWS * _STACK_ROWS)
+        largest = max(self.cells[a] * (1 if self.groups[a] == self.groups[b] else self.cells[b]) for a, b in self.pairs)
+        return int(np.clip(largest, 1 << 15, max(1 << 15, (1 << 24) // self.dense)))
+
+    def stored(self, coefficients: Array) -> Array:
+        """Coefficients of design columns, along the first axis, as those of stored columns."""
+        return np.asarray(self.expansion[:, :-1] @ coefficients if coefficients.ndim > 1 else self.expansion @ np.append(coefficients, 0.0))
+
+    def contracted(self, sums: Array) -> Array:
+        """Sums over stored columns, along the first axis, as sums over design columns."""
+        return np.asarray((self.expansion.T @ sums if self.cells else sums)[:-1])
+
+    def assemble(self, parts: tuple[Array, ...]) -> Any:
+        """The cross-products of design and response from the merged `Block.cross`: sparse if there are strands."""
+        if not self.cells:
+            return parts[0]
+        dense, mixed, *tables = parts
+        half: list[tuple[int, int, Any]] = [(0, 0, dense / 2), (self.dense, 0, mixed.T)]
+        for (a, b), table in zip(self.pairs, tables):
+            shared = self.groups[a] == self.groups[b]
+            piece = scipy.sparse.diags_array(table / (1 + (a == b))) if shared else table.reshape(self.cells[a], -1)
+            half.append((self.starts[a], self.starts[b], piece))
+        placed = [(top, left, scipy.sparse.coo_array(piece)) for top, left, piece in half]
+        rows, columns, values = map(np.concatenate, zip(*((p.row + top, p.col + left, p.data) for top, left, p in placed)))
+        stored = scipy.sparse.csr_array((values, (rows, columns)), shape=(self.starts[-1],) * 2)
+        design = self.expansion.T @ stored @ self.expansion
+        return (design + design.T).tocsr()
+
+
+class Block:
+    """`numbers` has one row for each dense column, so that each is contiguous. The last is the response."""
+
+    __slots__ = ("layout", "numbers", "strands", "weights")
+
+    def __init__(self, layout: Layout, numbers: Array, strands: list[Strand]) -> None:
+        self.layout = layout
+        self.numbers = numbers
+        self.strands = strands
+        self.weights: Array | None = None
+
+    @property
+    def response(self) -> Array:
+        return self.numbers[-1]  # type: ignore[no-any-return]
+
+    def posed(self, response: Array, weights: Array | None) -> Block:
+        """This block, with its response and weights set."""
+        self.numbers[-1] = response
+        self.weights = weights
+        return self
+
+    def times(self, coefficients: Array) -> Array:
+        """X b."""
+        if not self.strands:
+            return coefficients @ self.numbers[:-1]
+        stored = self.layout.stored(coefficients)
+        total: Array = stored[: self.layout.dense - 1] @ self.numbers[:-1]
+        for start, (codes, values) in zip(self.layout.starts, self.strands):
+            total += _product(stored[start:].take(codes), values)
+        return total
+
+    def transposed_times(self, vector: Array) -> Array:
+        """X' v."""
+        counted = [np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.strands, self.layout.cells)]
+        return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, [0.0], *counted]))
+
+    def cross(self) -> tuple[Array, ...]:
+        """The pieces of [X y]' W [X y], which add up over blocks."""
+        layout, weights = self.layout, self.weights
+        dense = _gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
+        if not self.strands:
+            return (dense,)
+        weighted = [_product(strand.values, weights) for strand in self.strands]
+        mixed = np.empty((layout.dense, layout.starts[-1] - layout.dense))
+        for (codes, _), values, start, cells in zip(self.strands, weighted, layout.starts, layout.cells):
+            for sums, column in zip(mixed, self.numbers):
+                sums[start - layout.dense :][:cells] = np.bincount(codes, _product(column, values), cells)
+        tables = []
+        for a, b in layout.pairs:
+            codes, cells = self.strands[a].codes, layout.cells[a]
+            if layout.groups[a] != layout.groups[b]:
+                codes, cells = codes * layout.cells[b] + self.strands[b].codes, cells * layout.cells[b]
+            tables.append(np.bincount(codes, _product(weighted[a], self.strands[b].values), cells))
+        return (dense, mixed, *tables)
+
+    def quadratic(self, stored: Array) -> Array:
+        """x' V x for each row, where `stored` is E V E'."""
+        layout, dense = self.layout, self.numbers[:-1]
+        total: Array = np.einsum("jm,jm->m", stored[: len(dense), : len(dense)] @ dense, dense)
+        for start, (codes, values) in zip(layout.starts, self.strands):
+            total += 2 * _product(np.einsum("jm,jm->m", stored[: len(dense), start:].take(codes, axis=1), dense), values)
+        for a, b in layout.pairs:
+            first, second = self.strands[a], self.strands[b]
+            entries = stored[layout.starts[a] + first.codes, layout.starts[b] + second.codes]
+            total += (2 - (a == b)) * _product(_product(entries, first.values), second.values)
+        return total
+
+    def add_by_group(self, totals: Array, groups: Array, vector: Array) -> None:
+        """Add each row, times its element of `vector`, to its group's column of `totals`, in stored columns."""
+        for sums, column in zip(totals, self.numbers[:-1]):
+            np.add.at(sums, groups, column * vector)
+        for start, (codes, values) in zip(self.layout.starts, self.strands):
+            np.add.at(totals.reshape(-1), (start + codes) * totals.shape[1] + groups, _product(vector, values))
+
+    def dense(self) -> Array:
+        """[X y]', in full."""
+        if not self.strands:
+            return self.numbers
+        stored = np.zeros((self.layout.starts[-1], self.numbers.shape[1]))
+        stored[: self.layout.dense] = self.numbers
+        for start, (codes, values) in zip(self.layout.starts, self.strands):
+            stored[start + codes, np.arange(len(codes))] = 1.0 if values is None else values
+        return np.asarray(self.layout.expansion.T @ stored)
+
+    def in_pieces(self) -> list[Block]:
+        """The same rows, in blocks small enough to be made dense."""
+        rows = max(2048, _CACHED_CELLS // self.layout.starts[-1])
+        if not self.strands or self.numbers.shape[1] <= rows:
+            return [self]
+        pieces = []
+        for start in range(0, self.numbers.shape[1], rows):
+            span = slice(start, start + rows)
+            strands = [Strand(codes[span], None if values is None else values[span]) for codes, values in self.strands]
+            pieces.append(Block(self.layout, self.numbers[:, span], strands))
+            pieces[-1].weights = None if self.weights is None else self.weights[span]
+        return pieces
+
+
+def _product(first: Array | None, second: Array | None) -> Any:
+    return second if first is None else first if second is None else first * second
+
+
+def _gram(numbers: Array) -> Array:
+    """BLAS is about twice as fast on a stack of short, narrow matrices as on one long one."""
+    columns, rows = numbers.shape
+    if columns > 24 or rows % _STACK_ROWS or not rows:
+        return numbers @ numbers.T
+    stack = numbers.reshape(columns, -1, _STACK_ROWS).transpose(1, 0, 2)
+    gram: Array = np.empty((columns, columns))
+    gram[:-1] = np.matmul(stack[:, :-1], stack.transpose(0, 2, 1)).sum(axis=0)
+    gram[-1, :-1] = gram[:-1, -1]
+    gram[-1, -1] = numbers[-1] @ numbers[-1]
+    return gram

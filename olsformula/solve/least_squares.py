@@ -1,0 +1,86 @@
+"""Choose the way to solve: cross-products where they keep enough digits, and QR otherwise.
+
+Cross-products are several times faster, but lose digits in proportion to the largest variance inflation.
+QR loses only its square root. Small data always get QR, where it costs microseconds.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olsformula.arrays import Array, Merge, add_each
+from olsformula.solve.absorbed import solve_absorbed
+from olsformula.solve.block import Block
+from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.problem import Problem
+from olsformula.solve.refine import EPSILON, needs_exact_step, with_exact_step, with_plain_step
+from olsformula.solve.solution import Solution
+from olsformula.solve.triangle import block_triangle, column_norms, merge_triangles, skipping_cholesky
+
+_MOST_INFLATION = 1e5
+_MOST_INFLATION_IF_QR_IS_DEAR = 1e8
+_DEAR_QR_OPERATIONS = 2e10
+_ABSORBED_LEVELS = 300
+
+
+def first_pass(problem: Problem) -> tuple[Callable[[Block], Any], Merge[Any]]:
+    """The step and merge of the pass that `solve` starts with, for a caller that has more to do in it."""
+    return (block_triangle, merge_triangles) if problem.is_small else (Block.cross, add_each)
+
+
+def solve(problem: Problem, reduced: Any = None) -> Solution:
+    if reduced is None:
+        reduced = problem.fold(*first_pass(problem))
+    if not problem.is_small:
+        if solution := _from_cross_products(problem, problem.layout.assemble(reduced)):
+            return solution
+        reduced = problem.fold(block_triangle, merge_triangles)
+    factor = Factorisation.of(reduced, problem.centring, problem.powers)
+    solution = Solution.of(factor, problem.layout, problem.intercept)
+    if problem.uncentred_fold and needs_exact_step(problem, solution):
+        return with_exact_step(problem.uncentred_fold, solution)
+    return solution
+
+
+def _from_cross_products(problem: Problem, cross: Any) -> Solution | None:
+    layout = problem.layout
+    is_dear = (problem.rows or 1e6) * layout.width**2 > _DEAR_QR_OPERATIONS and bool(layout.cells)
+    most_inflation = _MOST_INFLATION_IF_QR_IS_DEAR if is_dear else _MOST_INFLATION
+    squares = cross.diagonal()
+    if not ((squares < 1e280) & ((squares > 1e-280) | (squares == 0))).all():
+        return None
+    found = solve_absorbed(problem, cross, most_inflation) if len(layout.diagonal) >= _ABSORBED_LEVELS else None
+    found = found or _by_cholesky(problem, cross.toarray() if layout.cells else cross, most_inflation)
+    if not found:
+        return None
+    solution, inflation = found
+    is_rough = inflation > _MOST_INFLATION or EPSILON * squares[-1] * inflation**0.5 > 1e-11 * solution.rss
+    return with_plain_step(problem, solution) if is_rough and problem.uncentred_fold else solution
+
+
+def _by_cholesky(problem: Problem, cross: Array, most_inflation: float) -> tuple[Solution, float] | None:
+    factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.powers)
+    inflation = factor.largest_inflation()
+    if not inflation < most_inflation or not _aliases_hold(problem, factor):
+        return None
+    return Solution.of(factor, problem.layout, problem.intercept), inflation
+
+
+def _aliases_hold(problem: Problem, factor: Factorisation) -> bool:
+    """Cross-products cannot tell dependent from nearly dependent. One pass tries a mix of the dependences."""
+    if factor.rank == factor.width:
+        return True
+    norms = column_norms(factor.centred)[factor.aliased]
+    if not norms.any():
+        return True
+    mix = np.random.default_rng(0).uniform(1, 2, len(norms)) / np.where(norms, norms, np.inf)
+    squares = problem.fold(partial(_weighted_squares, factor.null_space(centred=True) @ mix), operator.add)
+    return bool(squares < 1e-20 * len(norms))
+
+
+def _weighted_squares(coefficients: Array, block: Block) -> float:
+    values = block.times(coefficients)
+    return float(values @ (values if block.weights is None else values * block.weights))

@@ -1,0 +1,55 @@
+"""A weighted least-squares problem, as a reduction over blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array, Merge
+from olsformula.solve.block import Block, Layout
+
+Fold = Callable[[Callable[[Block], Any], Merge[Any]], Any]
+_SMALL_CELLS = 40_000
+
+
+class Centring(NamedTuple):
+    """Blocks hold centred columns Z, which spares the digits that a large mean would cost.
+
+    Each entry (base, column, shift) says that X[:, column] = Z[:, column] + shift * Z[:, base]. A base
+    is the intercept or a dummy, stands left of its column, and is not shifted itself. So X = Z (I + N)
+    with N N = 0, and a triangular factor of Z becomes one of X.
+    """
+
+    entries: tuple[tuple[int, int, float], ...] = ()
+
+    def undone(self, factor: Array) -> Array:
+        """F (I + N)."""
+        raw = factor.copy()
+        for base, column, shift in self.entries:
+            if base == 0:
+                raw[:1, column] += shift * factor[:1, 0]
+            else:
+                raw[: base + 1, column] += shift * factor[: base + 1, base]
+        return raw
+
+    def sparse(self, size: int) -> Any:
+        """N."""
+        bases, columns, shifts = np.array(self.entries).reshape(-1, 3).T
+        return scipy.sparse.csr_array((shifts, (bases.astype(int), columns.astype(int))), shape=(size, size))
+
+
+class Problem(NamedTuple):
+    fold: Fold
+    layout: Layout
+    centring: Centring
+    intercept: bool  # as the first column
+    powers: Array  # the columns that are computed powers, and so nearly dependent by nature
+    rows: int | None  # unknown before the first pass over a stream
+    uncentred_fold: Fold | None = None  # where the data are exact, so that refinement has a point
+
+    @property
+    def is_small(self) -> bool:
+        return self.rows is not None and self.rows * (self.layout.width + 1) <= _SMALL_CELLS

@@ -1,0 +1,76 @@
+"""Which columns are aliased, going from left to right as R does.
+
+Let r be the norm of column j after projecting out the kept columns, and c that projection's coefficients.
+The column is aliased if r is only the rounding error of the combination,
+
+    r < 1e-13 (|xj| + sum |ci| |xi|),
+
+or if it is small both by R's measure and against the column's own variation,
+
+    r < 1e-7 |xj|  and  r < 1e-4 |xj - mean|.
+
+The second test spares powers that the formula computed: they are nearly dependent, yet exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.solve.triangle import back_substituted
+
+ROUNDING = 1e-13
+
+
+class Sizes(NamedTuple):
+    """For each column: its uncentred norm, and the r at or below which it is aliased whatever c is."""
+
+    norms: Array
+    floors: Array
+
+    @staticmethod
+    def of(norms: Array, spreads: Array, powers: Array) -> "Sizes":
+        floors = np.minimum(1e-7 * norms, 1e-4 * spreads)
+        floors[powers] = 0.0
+        return Sizes(norms, floors)
+
+    def select(self, columns: Array) -> "Sizes":
+        return Sizes(self.norms[columns], self.floors[columns])
+
+    def all_pass(self, triangle: Array, inverse: Array) -> bool:
+        """Both tests for all columns at once. Column j of the inverse is (-c, 1) / r."""
+        if np.count_nonzero(np.abs(triangle.diagonal()) <= self.floors):
+            return False
+        return np.count_nonzero(self.norms @ np.abs(inverse) < 1 / ROUNDING) == len(triangle)
+
+
+def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
+    """Reduce a square factor, whose last column is the response, to one row for each kept column.
+
+    Returns those rows, the kept columns, and the residual sum of squares.
+    """
+    rows = triangle.copy()
+    kept: list[int] = []
+    for j, (norm, floor) in enumerate(zip(sizes.norms[: len(rows) - 1].tolist(), sizes.floors.tolist())):
+        rank = len(kept)
+        rest = rows[rank : j + 1, j]
+        r = float(rest @ rest) ** 0.5
+        if r > floor and r < 1e-2 * norm:
+            combination = back_substituted(rows[:rank, kept], rows[:rank, j])
+            floor = ROUNDING * (norm + np.abs(combination) @ sizes.norms[kept])
+        if r <= floor:
+            rest[:] = 0.0
+            continue
+        if rank < j:
+            _reflect(rows[rank : j + 1, j:], r)
+        kept.append(j)
+    left_over = rows[len(kept) :, -1]
+    return rows[: len(kept)], np.array(kept, dtype=np.intp), float(left_over @ left_over)
+
+
+def _reflect(rows: Array, norm: float) -> None:
+    """A Householder reflection, in place, that leaves only the top of the first column."""
+    normal = rows[:, 0].copy()
+    normal[0] += np.copysign(norm, normal[0])
+    rows -= np.outer(normal, normal @ rows / (norm * abs(normal[0])))
+    rows[1:, 0] = 0.0

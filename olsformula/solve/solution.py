@@ -1,0 +1,61 @@
+"""The answer to a least-squares problem."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.solve.block import Block, Layout
+from olsformula.solve.factorisation import Factorisation
+
+_SAFE_INFLATION = 1e8
+
+
+@dataclass(frozen=True)
+class Solution:
+    kept: Array
+    coefficients: Array  # zero where aliased
+    centred_coefficients: Array  # the same fit from centred blocks
+    variances: Array  # the diagonal of (X'WX)^-1, for the kept columns
+    rss: float
+    explained: float  # beyond the mean, if there is an intercept
+    layout: Layout
+    factorisation: Factorisation | Callable[[], Factorisation]  # put off where it is large and may not be needed
+
+    @staticmethod
+    def of(factor: Factorisation, layout: Layout, intercept: bool) -> Solution:
+        effects = factor.effects[int(intercept) :]
+        variances = np.einsum("ij,ij->i", factor.inverse, factor.inverse)
+        raw, centred = factor.coefficients(), factor.coefficients(centred=True)
+        return Solution(factor.kept, raw, centred, variances, factor.rss, float(effects @ effects), layout, factor)
+
+    @cached_property
+    def factor(self) -> Factorisation:
+        return self.factorisation if isinstance(self.factorisation, Factorisation) else self.factorisation()
+
+    @cached_property
+    def counts_cells(self) -> bool:
+        """Whether sums over rows may go through cross-products of strands, which square the condition number."""
+        return bool(self.layout.cells) and self.factor.largest_inflation() < _SAFE_INFLATION
+
+    def basis(self, block: Block) -> Array:
+        """The block's rows of Q, before weights, as columns."""
+        return np.asarray(self.factor.whitener.T @ block.dense()[:-1])
+
+    def row_variances(self, root: Array | None = None) -> Callable[[Block], Array]:
+        """A function that gives q' L L' q for each row of a block. By default L is the identity: x'(X'WX)^-1 x."""
+        to_basis = self.factor.whitener if root is None else self.factor.whitener @ root
+        if self.counts_cells:
+            stored = self.layout.stored(to_basis)
+            quadratic = stored @ stored.T
+            return lambda block: np.maximum(block.quadratic(quadratic), 0.0)
+
+        def squared_lengths(block: Block) -> Array:
+            rotated = (to_basis.T @ piece.dense()[:-1] for piece in block.in_pieces())
+            return np.concatenate([np.einsum("jm,jm->m", rows, rows) for rows in rotated])
+
+        return squared_lengths

@@ -1,0 +1,117 @@
+"""The two ideas of this layer: a `Table` of columns in memory, and a `Stream` that folds over tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import pandas as pd
+
+from olsformula.arrays import Array, Merge, T
+from olsformula.errors import DataError
+from olsformula.language.convert import as_python, as_value
+from olsformula.language.values import Value
+
+PILOT_ROWS = 1024
+
+
+class Table:
+    """Named columns of one length. A column is converted when it is first asked for."""
+
+    names: Collection[str] = ()
+
+    def __init__(self, size: int, index: pd.Index[Any] | None = None) -> None:
+        self.size = size
+        self._labels = index
+        self._converted: dict[str, Value] = {}
+
+    @cached_property
+    def index(self) -> pd.Index[Any]:
+        return pd.RangeIndex(self.size) if self._labels is None else self._labels
+
+    def column(self, name: str) -> Value:
+        if name not in self._converted:
+            self._converted[name] = self._read(name)
+        return self._converted[name]
+
+    def _read(self, name: str) -> Value:
+        return as_value(self.original(name), name)
+
+    def original(self, name: str) -> Any:
+        """The column with the type that the user gave it, in a form that pandas takes."""
+        raise KeyError(name)
+
+    def aligned(self, given: Any, name: str) -> tuple[Value, Array | None]:
+        """One value for each row, and the rows for which a Series, matched by label, has none."""
+        absent = None
+        if isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(self.index):
+            if not (given.index.is_unique and self.index.is_unique):
+                raise DataError(f"{name} cannot be matched to the rows, as labels repeat. Pass .to_numpy() to match by position")
+            absent = ~self.index.isin(given.index)
+            given = given.reindex(self.index)
+        value = as_value(given, name)
+        if len(value) != self.size:
+            raise DataError(f"{name} has {len(value):,} values, but the data have {self.size:,} rows")
+        return value, absent if absent is not None and absent.any() else None
+
+
+class ExtendedTable(Table):
+    """A table with more columns, from vectors that the user passed beside it."""
+
+    def __init__(self, base: Table, vectors: Mapping[str, Any]) -> None:
+        super().__init__(base.size, base.index)
+        self.base = base
+        self.names = dict.fromkeys([*base.names, *vectors])
+        self.vectors = vectors
+        self.unmatched: dict[str, Array] = {}
+
+    def _read(self, name: str) -> Value:
+        if name not in self.vectors:
+            return self.base.column(name)
+        value, absent = self.aligned(self.vectors[name], name.strip("()"))
+        if absent is not None:
+            self.unmatched[name] = absent
+        return value
+
+    def original(self, name: str) -> Any:
+        return self.base.original(name) if name in self.base.names else as_python(self.column(name))
+
+
+class SelectedTable(Table):
+    """Some rows of a table."""
+
+    def __init__(self, base: Table, rows: Array | slice) -> None:
+        super().__init__(len(range(base.size)[rows]) if isinstance(rows, slice) else len(rows))
+        self.base = base
+        self.names = base.names
+        self.rows = rows
+
+    @cached_property
+    def index(self) -> pd.Index[Any]:
+        return self.base.index[self.rows]
+
+    def _read(self, name: str) -> Value:
+        return self.base.column(name)[self.rows]
+
+    def original(self, name: str) -> Any:
+        return self.base.original(name)[self.rows]
+
+
+class Stream(Protocol):
+    """Data that are read anew, table by table, for each pass. The same columns have the same types in all."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    def pilot(self, columns: Sequence[str]) -> Table:
+        """Some of the first rows."""
+
+    def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
+        """The merged results of `step` on every table."""
+
+    def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
+        """The pandas results of `step`, end to end, and lazy where the source is."""
+
+
+Source = Table | Stream
