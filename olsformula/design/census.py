@@ -12,7 +12,7 @@ from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
 from olsformula.errors import DataError, counted, warn
 from olsformula.language.functions.factors import LevelCount
-from olsformula.language.values import Factor, numbers
+from olsformula.language.values import labelled, numbers
 
 
 class Census(NamedTuple):
@@ -28,8 +28,10 @@ class Census(NamedTuple):
     def of(frame: ModelFrame, factors: Iterable[str]) -> Census:
         weighted = int(np.count_nonzero(numbers(frame.value(WEIGHTS)))) if WEIGHTS in frame.values else frame.size
         incomplete = 0 if frame.complete is None else len(frame.complete) - frame.size
-        levels = {key: LevelCount.of(value) for key in factors if isinstance(value := frame.value(key), Factor)}
-        return Census(frame.table.size, frame.size, weighted, incomplete, frame.gaps or {}, frame.undefined or {}, levels)
+        levels = {key: LevelCount.of(labelled(frame.value(key))) for key in factors}
+        return Census(
+            frame.table.size, frame.size, weighted, incomplete, frame.gaps or {}, frame.undefined or {}, levels
+        )
 
     def merge(self, other: Census) -> Census:
         return Census(

@@ -50,10 +50,16 @@ def contrast_coding(name: str, levels: Sequence[str], contrast: Contrast) -> Cod
     if isinstance(scheme, str) and scheme in ("treatment", "SAS"):
         coding = Coding.dummies(levels, count - 1 if scheme == "SAS" else _base(name, levels, contrast.base))
         kept = slice(contrast.columns)
-        return coding if contrast.columns is None else Coding(count, coding.suffixes[kept], np.asarray(coding.indicated)[kept])
+        return (
+            coding
+            if contrast.columns is None
+            else Coding(count, coding.suffixes[kept], np.asarray(coding.indicated)[kept])
+        )
     given = scheme if isinstance(scheme, Matrix) else scheme_matrix(scheme, count)
     if len(given) != count or not np.isfinite(given.columns).all():
-        raise DataError(f"the contrasts for {name} need a row of numbers for each of its {count} levels in use, not {len(given)}")
+        raise DataError(
+            f"the contrasts for {name} need a row of numbers for each of its {count} levels in use, not {len(given)}"
+        )
     wanted = min(contrast.columns or len(given.columns), count - 1) if contrast.columns else len(given.columns)
     matrix = _completed(name, given.columns, wanted)[:wanted]
     names = [*given.names, *[""] * wanted] if given.names else [str(column + 1) for column in range(wanted)]

@@ -23,7 +23,8 @@ from olsformula.language.functions.factors import with_fitted_levels
 from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, has_words, labelled, numbers
-from olsformula.sources.table import Source, Stream, Table
+from olsformula.sources.memory import DictTable
+from olsformula.sources.table import PILOT_ROWS, Source, Stream, Table
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Recipe:
             frame.values[key] = labelled(frame.values[key]).recoded(levels)
         return frame
 
-    def new_frame(self, table: Table, also: Mapping[str, Node] | None = None) -> ModelFrame:
-        nodes = {**self.request.predictors, **(also or {})}
+    def new_frame(self, table: Table, only: Iterable[str] | None = None) -> ModelFrame:
+        nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
         frame = new_frame(nodes, self.scope(table, Rows.NEW), table)
         for key in nodes:
             if key in self.levels:
@@ -87,7 +88,9 @@ class ModelData:
 
     def whole(self, purpose: str) -> ModelFrame:
         if not self.in_memory:
-            raise ModelError(f"{purpose} needs all the rows at once, but these data are read in blocks. Fit a sample in memory")
+            raise ModelError(
+                f"{purpose} needs all the rows at once, but these data are read in blocks. Fit a sample in memory"
+            )
         return self.sample
 
     def detached(self) -> ModelData:
@@ -117,7 +120,9 @@ class ModelData:
     def coded(self, terms: Iterable[Term]) -> list[CodedTerm]:
         return code_terms(terms, self.request.formula.intercept, self.recipe.levels.__contains__)
 
-    def design(self, terms: Sequence[CodedTerm] | None = None, variables: Mapping[str, Variable] | None = None) -> Design:
+    def design(
+        self, terms: Sequence[CodedTerm] | None = None, variables: Mapping[str, Variable] | None = None
+    ) -> Design:
         formula = self.request.formula
         coded = self.coded(formula.terms) if terms is None else terms
         return Design(coded, formula.intercept, variables or self.variables, self.sample, self.known_rows)
@@ -138,6 +143,9 @@ def prepare(request: Request, source: Source) -> ModelData:
         pilot = bound.pilot(recipe.columns(bound))
         learn_from_stream(recipe, bound, pilot, [*request.variables.values(), *filter(None, [request.subset])])
         sample = recipe.frame(pilot)
+        if not sample.without_zero_weights().size:  # columns are centred on the sample, so it needs rows that count
+            columns = recipe.columns(bound)
+            sample = recipe.frame(bound.fold(columns, partial(_counting_rows, recipe, columns), _first_with_rows))
     used = request.formula.used
     factors = [key for key, value in sample.values.items() if isinstance(value, Factor) and key in used]
     if has_words(sample.values[RESPONSE]):
@@ -146,12 +154,24 @@ def prepare(request: Request, source: Source) -> ModelData:
     if isinstance(bound, Table):
         census = Census.of(sample, factors).checked()
     elif factors:
-        census = bound.fold(recipe.columns(bound), lambda table: Census.of(recipe.frame(table), factors), Census.merge).checked()
+        census = bound.fold(
+            recipe.columns(bound), lambda table: Census.of(recipe.frame(table), factors), Census.merge
+        ).checked()
     variables = describe_variables(request, sample, census)
     if census and factors:
         levels = {key: variables[key].levels if key in used else census.levels[key].occurring() for key in factors}
         recipe = Recipe(request, constants, recipe.learned, levels)
     return ModelData(source, recipe, recipe.with_levels(sample), variables, census)
+
+
+def _counting_rows(recipe: Recipe, columns: Sequence[str], table: Table) -> Table:
+    frame = recipe.frame(table).without_zero_weights()
+    rows = np.arange(table.size)[frame.positions(slice(PILOT_ROWS))]
+    return DictTable({name: table.column(name)[rows] for name in columns})
+
+
+def _first_with_rows(first: Table, second: Table) -> Table:
+    return first if first.size else second
 
 
 def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Sequence[Node]) -> None:

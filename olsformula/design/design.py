@@ -30,7 +30,12 @@ class Design:
     """`sample` gives the means by which columns are centred. Any nearby value would do as well."""
 
     def __init__(
-        self, terms: Sequence[CodedTerm], intercept: bool, variables: Mapping[str, Variable], sample: ModelFrame, rows: int | None
+        self,
+        terms: Sequence[CodedTerm],
+        intercept: bool,
+        variables: Mapping[str, Variable],
+        sample: ModelFrame,
+        rows: int | None,
     ) -> None:
         self.intercept = intercept
         self.variables = variables
@@ -46,7 +51,9 @@ class Design:
                     f"{term_label(widest.coded.term)} alone has {widest.width:,}. Use fewer terms or levels"
                 )
         is_large = rows is None or rows * self.width > 200_000
-        self._in_strands = [term.factor_width > (7 if is_large else 200) and term.cells <= 8 * term.factor_width for term in self.terms]
+        self._in_strands = [
+            term.factor_width > (7 if is_large else 200) and term.cells <= 8 * term.factor_width for term in self.terms
+        ]
         self.layout = self._layout() if any(self._in_strands) else Layout(self.width, self.width + 1)
         self._shifts: list[Array | None] = [None] * len(self.terms)
         self.centring = self._centre(sample)
@@ -93,7 +100,9 @@ class Design:
                 self._shifts[position] = means[:, np.newaxis]
                 for index, mean in enumerate(means.tolist()):
                     if term.codings:
-                        entries += [(bases[factors] + i, start + at, mean) for i, at in enumerate(term.order[index].tolist())]
+                        entries += [
+                            (bases[factors] + i, start + at, mean) for i, at in enumerate(term.order[index].tolist())
+                        ]
                     else:
                         entries += [(base, start + index, mean) for base in self.constant]
         return Centring(tuple(entries))
@@ -111,12 +120,16 @@ class Design:
         for term, factors in zip(stranded, factor_lists):
             coding = term.cell_coding()
             for positions in term.order:
-                entries.append((coding.data, len(dense) + sum(cells) + coding.row, term.span.start + positions[coding.col]))
+                entries.append(
+                    (coding.data, len(dense) + sum(cells) + coding.row, term.span.start + positions[coding.col])
+                )
                 cells.append(term.cells)
                 groups.append(factor_lists.index(factors))
         values, stored, columns = map(np.concatenate, zip(*entries))
         expansion = scipy.sparse.csr_array((values, (stored, columns)), shape=(len(dense) + sum(cells), self.width + 1))
-        of_dummies = [term for term in stranded if not term.numeric and all(c.matrix is None for c in term.codings.values())]
+        of_dummies = [
+            term for term in stranded if not term.numeric and all(c.matrix is None for c in term.codings.values())
+        ]
         diagonal = max((range(term.span.start, term.span.stop) for term in of_dummies), key=len, default=range(0))
         return Layout(self.width, len(dense), tuple(cells), tuple(groups), expansion, diagonal)
 
@@ -124,6 +137,7 @@ class Design:
         dense = np.empty((self.layout.dense, size))
         at = int(self.intercept)
         dense[:at] = 1.0
+        dense[-1] = 0.0
         strands = []
         for term, shifts, in_strands in zip(self.terms, self._shifts, self._in_strands):
             if in_strands:

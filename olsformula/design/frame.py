@@ -41,18 +41,37 @@ class ModelFrame:
     def value(self, key: str) -> Value:
         return self.values[key] if self.kept is None else self.values[key][self.kept]
 
+    def column(self, name: str) -> Value:
+        """A column of the data, in the kept rows."""
+        return self.table.column(name) if self.kept is None else self.table.column(name)[self.kept]
+
     def index(self, padded: bool = False) -> pd.Index[Any]:
         rows = self.chosen if padded else self.kept
         return self.table.index.view() if rows is None else self.table.index[rows]
 
-    def labelled(self, values: Array, padded: bool, columns: pd.Index[Any] | None = None, name: str | None = None) -> Any:
-        """A Series, or a DataFrame from one row of `values` for each column. Padding puts NaN in dropped rows."""
+    def only(self, rows: Array) -> ModelFrame:
+        """The frame of some of the kept rows, as if the subset had not chosen the others."""
+        kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
+        if self.complete is None:
+            return ModelFrame(self.values, self.table, len(kept), kept, kept)
+        stays = ~self.complete
+        stays[self.complete] = rows
+        chosen = np.flatnonzero(stays) if self.chosen is None else self.chosen[stays]
+        return ModelFrame(self.values, self.table, len(kept), kept, chosen, self.complete[stays], self.gaps)
+
+    def without_zero_weights(self) -> ModelFrame:
+        if WEIGHTS not in self.values or (counts := numbers(self.value(WEIGHTS)) > 0).all():
+            return self
+        return self.only(counts)
+
+    def labelled(self, values: Array, padded: bool, columns: pd.Index[Any] | None = None, fill: float = np.nan) -> Any:
+        """A Series, or a DataFrame from one row of `values` for each column. Padding fills the incomplete rows."""
         if padded and self.complete is not None:
-            full = np.full((*values.shape[:-1], len(self.complete)), np.nan)
+            full = np.full((*values.shape[:-1], len(self.complete)), fill)
             full[..., self.complete] = values
             values = full
         if columns is None:
-            return pd.Series(values, self.index(padded), name=name, copy=False)
+            return pd.Series(values, self.index(padded), copy=False)
         return pd.DataFrame(values.T, self.index(padded), columns, copy=False)
 
 
@@ -164,7 +183,9 @@ def _undefined(nodes: Mapping[str, Node], gaps: dict[str, Array], table: Table, 
     return counts
 
 
-def _check_matched(table: ExtendedTable, nodes: Mapping[str, Node], gaps: dict[str, Array], chosen: Array | None) -> None:
+def _check_matched(
+    table: ExtendedTable, nodes: Mapping[str, Node], gaps: dict[str, Array], chosen: Array | None
+) -> None:
     """A Series may lack the labels only of rows that are dropped anyway."""
     for name, absent in table.unmatched.items():
         others = [gap for key, gap in gaps.items() if not set(nodes[key].names()) & set(table.unmatched)]

@@ -68,7 +68,9 @@ class Request:
         if vectors and not isinstance(source, Table):
             raise DataError(f"{next(iter(vectors)).strip('()')} must name columns when the data are read in blocks")
         constants = {
-            name: given if callable(given) else as_value(given, name) for name, given in used.items() if name not in vectors
+            name: given if callable(given) else as_value(given, name)
+            for name, given in used.items()
+            if name not in vectors
         }
         return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
 

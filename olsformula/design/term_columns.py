@@ -34,7 +34,9 @@ class TermColumns:
                 self.numeric_width *= len(variable.suffixes)
                 continue
             in_full = key in coded.in_full
-            coding = Coding.dummies(variable.levels) if in_full else contrast_coding(key, variable.levels, variable.contrast)
+            coding = (
+                Coding.dummies(variable.levels) if in_full else contrast_coding(key, variable.levels, variable.contrast)
+            )
             self.codings[key] = coding
             self.suffixes.append(coding.suffixes)
             self.factor_width *= len(coding.suffixes)
@@ -95,7 +97,9 @@ class TermColumns:
 
     def cell_coding(self) -> Any:
         """Cells by factor columns, as a sparse matrix."""
-        return reduce(lambda fast, slow: scipy.sparse.kron(slow, fast, "coo"), (c.sparse for c in self.codings.values())).tocoo()
+        return reduce(
+            lambda fast, slow: scipy.sparse.kron(slow, fast, "coo"), (c.sparse for c in self.codings.values())
+        ).tocoo()
 
 
 def _crossed(fast: Array, slow: Array) -> Array:

@@ -104,7 +104,9 @@ def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
         raise DataError(f"{node.text} has {distinct:,} levels, but a design is limited to {limits.COLUMNS:,} columns")
     levels = count.occurring()
     if distinct < 2:
-        raise DataError(f"{node.text} has only the level {levels[0]!r} in the rows used, but a factor needs 2. Leave it out")
+        raise DataError(
+            f"{node.text} has only the level {levels[0]!r} in the rows used, but a factor needs 2. Leave it out"
+        )
     if alike := look_alikes(levels):
         warn(f"{node.text} has levels that differ only by case or spaces: {listed(alike, 3)}. They are fitted apart.")
     if not all(map(str.strip, levels)):
@@ -121,4 +123,6 @@ def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
         return as_contrast(value)
     if isinstance(given, pd.DataFrame) and set(levels) <= set(map(label, given.index)):
         given = given.rename(index=label).loc[list(levels)]
-    return as_contrast(as_value(given if isinstance(given, pd.DataFrame) else np.asarray(given, dtype=float), "contrasts"))
+    return as_contrast(
+        as_value(given if isinstance(given, pd.DataFrame) else np.asarray(given, dtype=float), "contrasts")
+    )

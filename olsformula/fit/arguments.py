@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from olsformula.design.request import OFFSET, SUBSET, WEIGHTS, Request, captured
 from olsformula.errors import DataError, choose, listed, warn
 from olsformula.language.evaluate import BUILT_IN
-from olsformula.language.formula import Formula, read_formula
+from olsformula.language.formula import read_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, shape_of, snapshot
@@ -32,7 +32,11 @@ class Caller:
 
     def __init__(self) -> None:
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith("olsformula.fit") and frame.f_code.co_name != "<module>":
+        while (
+            frame.f_back
+            and frame.f_globals.get("__name__", "").startswith("olsformula.fit")
+            and frame.f_code.co_name != "<module>"
+        ):
             frame = frame.f_back
         self._scopes = [frame.f_locals]
         while frame.f_back and frame.f_code.co_name in ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"):
@@ -51,17 +55,24 @@ class Caller:
         return {variable: value for scope in reversed(self._scopes) for variable, value in scope.items()}
 
 
-def new_request(formula: str, data: Any, caller: Caller, **options: Any) -> tuple[Request, Source]:
+def new_request(
+    formula: str, data: Any, caller: Caller, options: Mapping[str, Any], na_action: str, without: Collection[str] = ()
+) -> tuple[Request, Source]:
+    """A dot in the formula stands for the columns but those in `without`."""
     source = Table(0) if data is None else open_source(data)
-    request = Request(read_formula(formula, source.names), data_name=data_name(data, caller))
-    return with_options(request, source, caller, {key: given for key, given in options.items() if given is not None})
+    columns = [each for each in source.names if each not in without] if without else source.names
+    request = Request(read_formula(formula, columns), data_name=data_name(data, caller))
+    given = {key: value for key, value in options.items() if value is not None}
+    return with_options(request, source, caller, given if na_action == "omit" else {**given, "na_action": na_action})
 
 
 def data_name(data: Any, caller: Caller) -> str | None:
     return None if data is None else f'"{data}"' if isinstance(data, str) else caller.name_of(data, "data")
 
 
-def with_options(request: Request, source: Source, caller: Caller, options: Mapping[str, Any]) -> tuple[Request, Source]:
+def with_options(
+    request: Request, source: Source, caller: Caller, options: Mapping[str, Any]
+) -> tuple[Request, Source]:
     """Set the options that are given, and capture the variables that the request then needs."""
     for caution in request.formula.cautions:
         warn(caution)
@@ -77,8 +88,10 @@ def with_options(request: Request, source: Source, caller: Caller, options: Mapp
             raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
         changes["contrasts"] = {key: snapshot(given) for key, given in (options["contrasts"] or {}).items()}
     if "na_action" in options:
-        changes["na_action"] = choose("na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail"))
-    request = replace(request, **changes)
+        changes["na_action"] = choose(
+            "na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail")
+        )
+    request = replace(request, **changes, also_complete=options.get("also_complete", request.also_complete))
     given = options.get("env") or {}
     if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
         env |= {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
@@ -92,14 +105,17 @@ def with_callers_variables(request: Request, source: Source, caller: Caller) -> 
         return request, source
     env = {**captured([each for each in request.names if each not in request.env], caller.variables()), **request.env}
     for node in request.formula.tree.walk():
-        if node.kind == "name" and node.head not in env and node.head not in BUILT_IN and request.formula.variables.get(node.text, request.formula.response) == node:
-            raise node.error(f"no data were given, and there is no variable {node.head!r}. Pass the frame after the formula.")
+        if (
+            node.kind == "name"
+            and node.head not in env
+            and node.head not in BUILT_IN
+            and request.formula.variables.get(node.text, request.formula.response) == node
+        ):
+            raise node.error(
+                f"no data were given, and there is no variable {node.head!r}. Pass the frame after the formula."
+            )
     size, index = shape_of(env[each] for each in request.formula.names if each in env)
     return replace(request, env=env), Table(size, index)
-
-
-def with_formula(request: Request, formula: Formula, source: Source, caller: Caller) -> tuple[Request, Source]:
-    return with_callers_variables(replace(request, formula=formula), source, caller)
 
 
 def expression(text: str, source: Source) -> Node:
@@ -112,9 +128,14 @@ def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict
     if given is None or isinstance(given, str):
         return None if given is None else expression(given, source)
     if not is_vector(given):
-        raise DataError(f"{key.strip('()')} must be an expression in quotes or have one value for each row, not {given!r}")
+        raise DataError(
+            f"{key.strip('()')} must be an expression in quotes or have one value for each row, not {given!r}"
+        )
     shown = caller.name_of(given, "<vector>")
-    if key == SUBSET and pd.api.types.infer_dtype(np.asarray(given) if not isinstance(given, pd.Series) else given) != "boolean":
+    if (
+        key == SUBSET
+        and pd.api.types.infer_dtype(np.asarray(given) if not isinstance(given, pd.Series) else given) != "boolean"
+    ):
         key, given = _POSITIONS, _positions(given, source) + 1
     env[key] = snapshot(given)
     return Node("name", shown, key)
@@ -128,7 +149,9 @@ def _positions(given: Any, source: Source) -> Any:
     if isinstance(given, pd.Index) or values.dtype.kind not in "iuf":
         found = source.index.get_indexer_for(given)
         if (found < 0).any():
-            raise DataError(f"the subset names rows that the data lack: {listed(pd.Index(given).difference(source.index).tolist())}")
+            raise DataError(
+                f"the subset names rows that the data lack: {listed(pd.Index(given).difference(source.index).tolist())}"
+            )
         return found
     if len(values) == source.size > 2 and np.isin(values, (0, 1)).all():
         raise DataError("the subset holds 0 and 1, which would be read as positions. Pass booleans, with .astype(bool)")

@@ -21,7 +21,9 @@ class FitState:
     def _only(self, kind: type[M], method: str, instead: str = "") -> M:
         """The model, if it is of the kind that this method has a meaning for."""
         if not isinstance(self._model, kind):
-            raise ModelError(f"{method} is for {kind.kind} fits, and has no meaning for {self._model.kind}. {instead}".strip())
+            raise ModelError(
+                f"{method} is for {kind.kind} fits, and has no meaning for {self._model.kind}. {instead}".strip()
+            )
         return self._model
 
     def _not_gls(self, method: str) -> Model:

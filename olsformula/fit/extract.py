@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,11 +13,16 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import find_label
-from olsformula.errors import choose
+from olsformula.errors import ModelError, choose
 from olsformula.fit.base import FitState
+from olsformula.fit.covariance import Cluster, sandwich_of
 from olsformula.inference import goodness
+from olsformula.inference.estimates import Estimates
+from olsformula.inference.prediction import TermPrediction
+from olsformula.inference.profile import profile_intervals
 from olsformula.language.convert import as_python
 from olsformula.language.values import Matrix
+from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import Model, text_index
 from olsformula.report.numbers import percent_labels
 from olsformula.report.summary import square_frame
@@ -27,7 +32,8 @@ class Extract(FitState):
     def coef(self) -> pd.Series[float]:
         """The coefficients. One whose column repeats earlier columns is NaN.
 
-        >>> ols("Y ~ X + I(X**2)", quadratic).coef().round(3)
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(3)
         (Intercept)    1.971
         X             -0.194
         I(X^2)         0.531
@@ -39,7 +45,8 @@ class Extract(FitState):
     def fitted(self) -> pd.Series[float]:
         """The fitted values, on the scale of the response.
 
-        >>> ols("Y ~ X + I(X**2)", quadratic).fitted().head(2).round(2).tolist()
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).fitted().head(2).round(2).tolist()
         [7.33, 6.65]
         """
         return self._model.per_row(type(self._model).fitted)
@@ -50,26 +57,70 @@ class Extract(FitState):
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
         term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation.
 
-        >>> ols("Y ~ X + I(X**2)", quadratic).residuals().head(2).round(2).tolist()
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).residuals().head(2).round(2).tolist()
         [0.54, -1.32]
         """
         model = self._model
         kind = choose("type", type or model.residual_types[0], (*model.residual_types, "partial"))
+        if kind == "partial":
+            return model.per_row(TermPrediction(self._estimates).partial_residuals, model.design.labels)
         return model.per_row(partial(_residuals, kind))
 
-    def vcov(self) -> pd.DataFrame:
-        estimates = self._estimates
-        return square_frame(estimates.with_aliased(estimates.with_aliased(estimates.covariance()).T), self._model.design.names)
+    def vcov(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> pd.DataFrame:
+        """The coefficients' covariance: the fit's own, or the one that `robust` gives for the same arguments.
+
+        As in R, the classical one has NaN for aliased coefficients, and a robust one leaves them out.
+
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic()).vcov("HC3").shape
+        (2, 2)
+        """
+        model, estimates = self._model, self._estimates
+        if type or cluster is not None or lag is not None:
+            estimates = Estimates(model, sandwich_of(model, type, cluster, lag))
+        if estimates.sandwich:
+            return square_frame(estimates.covariance(), model.kept_names)
+        return square_frame(
+            estimates.with_aliased(estimates.with_aliased(estimates.covariance()).T), model.design.names
+        )
 
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-        names, estimates = self._model.design.names, self._estimates
-        table = pd.DataFrame(estimates.with_aliased(estimates.intervals(level)).T, text_index(names), text_index(percent_labels(level)))
-        return table
+        """Confidence intervals for all coefficients, or those named. A classical `glm` gets profile intervals.
+
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).confint("I(X**2)").round(3)
+                2.5 %  97.5 %
+        I(X^2)  0.368   0.693
+        """
+        names, kept = self._model.design.names, self._model.solution.kept.tolist()
+        if isinstance(parm, float):
+            raise ModelError(f"the first argument names coefficients. Write confint(level={parm})")
+        wanted = [parm] if isinstance(parm, str) else parm
+        columns = (
+            range(len(names))
+            if wanted is None
+            else [names.index(find_label(each, names, "there is no coefficient")) for each in wanted]
+        )
+        position = {column: at for at, column in enumerate(kept)}
+        estimable = [row for row, column in enumerate(columns) if column in position]
+        ends = np.full((len(columns), 2), np.nan)
+        ends[estimable] = self._intervals([position[columns[row]] for row in estimable], level).T
+        return pd.DataFrame(
+            ends, text_index([names[column] for column in columns]), text_index(percent_labels(level)), copy=False
+        )
+
+    def _intervals(self, positions: Sequence[int], level: float) -> Array:
+        """For these of the kept coefficients."""
+        if isinstance(self._model, GeneralizedModel) and not self._estimates.sandwich:
+            return profile_intervals(self._model, positions, level)
+        return self._estimates.intervals(level)[:, positions]
 
     def nobs(self) -> int:
         """The number of rows used, without those of weight zero.
 
-        >>> ols("Y ~ X", quadratic, subset="X > 0").nobs()
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic(), subset="X > 0").nobs()
         15
         """
         return self._model.nobs
@@ -77,7 +128,8 @@ class Extract(FitState):
     def df_residual(self) -> int:
         """The residual degrees of freedom.
 
-        >>> ols("Y ~ X", quadratic).df_residual()
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic()).df_residual()
         28
         """
         return self._model.df_residual
@@ -85,7 +137,8 @@ class Extract(FitState):
     def sigma(self) -> float:
         """The residual standard error.
 
-        >>> round(ols("Y ~ X + I(X**2)", quadratic).sigma(), 3)
+        >>> from olsformula import examples, ols
+        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).sigma(), 3)
         1.245
         """
         return self._model.sigma
@@ -93,7 +146,8 @@ class Extract(FitState):
     def deviance(self) -> float:
         """The residual sum of squares, or the deviance of a `glm`.
 
-        >>> round(ols("Y ~ X + I(X**2)", quadratic).deviance(), 2)
+        >>> from olsformula import examples, ols
+        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).deviance(), 2)
         41.82
         """
         return self._model.deviance
@@ -101,7 +155,8 @@ class Extract(FitState):
     def loglik(self) -> float:
         """The log-likelihood. For `gls` by REML it is the restricted one, and for a quasi family NaN.
 
-        >>> round(ols("Y ~ X + I(X**2)", quadratic).loglik(), 2)
+        >>> from olsformula import examples, ols
+        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
         -47.55
         """
         return self._model.loglik()
@@ -109,7 +164,8 @@ class Extract(FitState):
     def aic(self, k: float = 2) -> float:
         """Akaike's information criterion, with a penalty of `k` for each parameter.
 
-        >>> round(ols("Y ~ X + I(X**2)", quadratic).aic(), 1)
+        >>> from olsformula import examples, ols
+        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
         103.1
         """
         return goodness.information_criterion(self._model, k)
@@ -117,7 +173,8 @@ class Extract(FitState):
     def bic(self) -> float:
         """The Bayesian information criterion.
 
-        >>> round(ols("Y ~ X + I(X**2)", quadratic).bic(), 1)
+        >>> from olsformula import examples, ols
+        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
         108.7
         """
         return goodness.bic(self._model)
@@ -125,16 +182,18 @@ class Extract(FitState):
     def model_matrix(self) -> pd.DataFrame:
         """The design matrix of the rows used.
 
-        >>> ols("Y ~ X + I(X**2)", quadratic).model_matrix().head(1)
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).model_matrix().head(1)
            (Intercept)    X  I(X^2)
         0          1.0 -3.0     9.0
         """
-        return self._model.per_row(_design_rows, self._model.design.names, pad=False)
+        return self._model.per_row(_design_rows, self._model.design.names, fill=None)
 
     def model_frame(self) -> pd.DataFrame:
         """The model's variables in the rows used. A basis such as `poly(x, 2)` has one column for each of its own.
 
-        >>> list(ols("log(weight) ~ light + soil", plants).model_frame())
+        >>> from olsformula import examples, ols
+        >>> list(ols("log(weight) ~ light + soil", examples.plants()).model_frame())
         ['log(weight)', 'light', 'soil']
         """
         return self._model.data.per_row(partial(variables_frame, self._model.data.request))
@@ -142,7 +201,8 @@ class Extract(FitState):
     def formula(self) -> str:
         """The formula as R writes it, with any `.` spelt out.
 
-        >>> ols("Y~X+I(X**2)", quadratic).formula()
+        >>> from olsformula import examples, ols
+        >>> ols("Y~X+I(X**2)", examples.quadratic()).formula()
         'Y ~ X + I(X^2)'
         """
         return self._model.formula.tree.text
@@ -150,11 +210,12 @@ class Extract(FitState):
     def weights(self, type: str = "prior") -> pd.Series[float] | None:
         """The weights that were given, or None. `type="working"` gives those of a `glm`'s last step.
 
-        >>> ols("Y ~ X", quadratic, weights="1 + X^2").weights().iloc[0].item()
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic(), weights="1 + X^2").weights().iloc[0].item()
         10.0
         """
         model = self._model
-        if not model.data.request.weights and model.kind == "ols":
+        if not model.data.request.weights and model.kind != "glm":
             return None
         return model.per_row(partial(_weights, choose("type", type, ("prior", "working"))))
 
@@ -169,10 +230,10 @@ def _weights(kind: str, model: Model, batch: Batch) -> Array:
 
 
 def _design_rows(model: Model, batch: Batch) -> Array:
-    return batch.uncentred_block().posed(np.zeros(batch.size), None).dense()[:-1]
+    return batch.uncentred_block().dense()[:-1]
 
 
-def variables_frame(request: Request, frame: ModelFrame) -> pd.DataFrame:
+def variables_frame(request: Request, frame: ModelFrame, added: Mapping[str, Array] | None = None) -> pd.DataFrame:
     columns = {}
     for key, node in request.variables.items():
         value = frame.value(key)
@@ -182,4 +243,4 @@ def variables_frame(request: Request, frame: ModelFrame) -> pd.DataFrame:
             columns.update((f"{name}{suffix}", column) for suffix, column in zip(suffixes, value.columns))
         else:
             columns[name] = as_python(value)
-    return pd.DataFrame(columns, frame.index())
+    return pd.DataFrame({**columns, **(added or {})}, frame.index())

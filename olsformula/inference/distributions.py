@@ -24,8 +24,8 @@ def critical_value(level: float, df: Any) -> Any:
     return -scipy.special.stdtrit(df, tail)
 
 
-def f_tail(statistic: Any, numerator_df: Any, denominator_df: float) -> Any:
-    if math.isinf(denominator_df):
+def f_tail(statistic: Any, numerator_df: Any, denominator_df: Any) -> Any:
+    if isinstance(denominator_df, float) and math.isinf(denominator_df):
         return chi_square_tail(statistic * numerator_df, numerator_df)
     return scipy.special.fdtrc(numerator_df, denominator_df, statistic)
 

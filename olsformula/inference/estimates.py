@@ -19,9 +19,11 @@ from olsformula.models.model import Model
 class Sandwich(NamedTuple):
     """The covariance of Q'y as `root @ root.T`. That of the coefficients follows with the factor's inverse."""
 
+    label: str  # short, for a table's cell
     description: str
     root: Array
     df: float
+    remake: Callable[[Model], Sandwich]  # the same kind, for another model of the same data
     satterthwaite: Callable[[Array], Array] | None = None  # the df of each combination of Q'y, given as rows
 
 
@@ -46,6 +48,10 @@ class Estimates:
 
     model: Model
     sandwich: Sandwich | None = None
+
+    def of(self, model: Model) -> Estimates:
+        """Another model with the same kind of covariance."""
+        return Estimates(model, self.sandwich.remake(model) if self.sandwich else None)
 
     @property
     def values(self) -> Array:
@@ -73,7 +79,11 @@ class Estimates:
     @cached_property
     def errors(self) -> Array:
         solution = self.model.solution
-        return self.errors_of(solution.factor.inverse) if self.sandwich else np.sqrt(solution.variances * self.model.dispersion)
+        return (
+            self.errors_of(solution.factor.inverse)
+            if self.sandwich
+            else np.sqrt(solution.variances * self.model.dispersion)
+        )
 
     @cached_property
     def each_df(self) -> Any:

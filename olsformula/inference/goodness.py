@@ -28,7 +28,11 @@ def adjusted_r_squared(model: Model) -> float:
 
 
 def information_criterion(model: Model, penalty: float) -> float:
-    return -2 * model.loglik() + penalty * model.parameter_count
+    return penalised(model.loglik(), model, penalty)
+
+
+def penalised(loglik: float, model: Model, penalty: float) -> float:
+    return -2 * loglik + penalty * model.parameter_count
 
 
 def bic(model: Model) -> float:
@@ -45,7 +49,9 @@ def five_numbers(model: Model, statistic: Callable[[Model, Batch], Array]) -> Ar
         return quantiles(model.of_frame(statistic, model.data.sample), _QUARTILES)
     search, travelling = QuantileSearch(_QUARTILES), model.travelling()
     while search.result is None:
-        search = search.advance(model.data.fold(partial(_scan, search, partial(travelling.of_frame, statistic)), Scan.merge))
+        search = search.advance(
+            model.data.fold(partial(_scan, search, partial(travelling.of_frame, statistic)), Scan.merge)
+        )
     return search.result
 
 

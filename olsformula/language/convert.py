@@ -1,5 +1,6 @@
 """Between Python's containers and the values of the formula language."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,7 @@ from olsformula.language.values import (
     labelled,
     logical,
     numbers,
+    text,
     with_distinct_levels,
 )
 
@@ -42,8 +44,7 @@ def as_value(given: Any, name: str) -> Value:
     if pd.api.types.is_scalar(given):
         given = [given]
     if isinstance(given, list | tuple | range):
-        nested = len(given) > 0 and pd.api.types.is_list_like(given[0])
-        return as_value(np.array(given, dtype=float) if nested else pd.Series(given), name)
+        return _from_list(given, name)
     if hasattr(given, "__array__"):
         return _from_numpy(np.asarray(given), name)
     raise DataError(f"{name!r} is a {type(given).__name__}, where numbers or text are needed")
@@ -71,6 +72,18 @@ def label(item: object) -> str:
     if isinstance(item, Real):
         return number_label(int(item) if isinstance(item, int | np.integer) else float(item))
     return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+
+
+def _from_list(items: Sequence[Any], name: str) -> Value:
+    kinds = set(map(type, items))
+    if kinds == {str}:
+        return text(*items)
+    if kinds <= {float, np.float64, int} or (items and pd.api.types.is_list_like(items[0])):
+        try:
+            return _from_numpy(np.array(items), name)
+        except ValueError:
+            raise DataError(f"the rows of {name!r} differ in length") from None
+    return _from_objects(np.array(items, dtype=object), name)
 
 
 def _from_numpy(array: Array, name: str) -> Value:

@@ -78,7 +78,9 @@ class Scope:
             return self._call(node, sample) if node.kind == "call" else self._operate(node, sample)
         except DataError as error:
             message = str(error)
-            raise node.error(f"in {node.text[:200]}: {message}{'' if message.endswith('?') else '.'}") from error.__cause__
+            raise node.error(
+                f"in {node.text[:200]}: {message}{'' if message.endswith('?') else '.'}"
+            ) from error.__cause__
 
     def _operate(self, node: Node, sample: Sample) -> Value:
         if node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:
@@ -98,7 +100,7 @@ class Scope:
         return value
 
     def _call(self, node: Node, sample: Sample) -> Value:
-        name = node.head.rpartition("::")[2].replace("numpy.", "np.")
+        name = sample.function_name
         if callable(own := self.env.get(name)):
             return call_user_function(sample, own, self.values(node.parts))
         if name not in FUNCTIONS:
@@ -124,7 +126,7 @@ class Scope:
                 return self._like_fitted(node)
         elif name in self.columns.names:
             column = self.columns.column(name)
-            self.learned[name, -1] = column.kind if isinstance(column, Factor) else "numeric"
+            self.learned.setdefault((name, -1), column.kind if isinstance(column, Factor) else "numeric")
             return column
         known = self.env.get(name, BUILT_IN.get(name))
         if known is None or callable(known):
@@ -159,7 +161,9 @@ class Scope:
                 return functions.arithmetic.as_date(Sample(node, {}, self.rows, len(factor)), factor)
             except DataError:
                 shown = listed(factor.levels, 3)
-                raise node.error(f"{node.head!r} was numeric in the fit, but is text in the new data: {shown}.") from None
+                raise node.error(
+                    f"{node.head!r} was numeric in the fit, but is text in the new data: {shown}."
+                ) from None
 
     def _unknown(self, node: Node) -> FormulaError:
         name, columns = node.head, self.columns.names

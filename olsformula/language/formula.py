@@ -51,7 +51,7 @@ class Formula:
 
     def with_terms(self, terms: Iterable[Term], cautions: tuple[str, ...] = ()) -> Formula:
         """The formula that lists these terms, made of this one's variables."""
-        parts = [self._term_tree(term) for term in sorted(terms, key=len)] + list(self.offsets) or [_ONE]
+        parts = [self.term_tree(term) for term in sorted(terms, key=len)] + list(self.offsets) or [_ONE]
         operators = ["+"] * (len(parts) - 1)
         if not self.intercept:
             parts, operators = [*parts, _ONE], [*operators, "-"]
@@ -61,7 +61,7 @@ class Formula:
     def with_response(self, response: Node) -> Formula:
         return _expand(response, self.right)
 
-    def _term_tree(self, term: Term) -> Node:
+    def term_tree(self, term: Term) -> Node:
         nodes = [self.variables[variable] for variable in term]
         nodes = [_bracketed(node) if node.kind in ("chain", "unary") else node for node in nodes]
         return branch("chain", "", nodes, [":"] * (len(nodes) - 1)) if len(nodes) > 1 else nodes[0]

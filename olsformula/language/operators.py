@@ -97,7 +97,9 @@ def _on_one_scale(sample: Sample, operator: str, left: Factor, right: Factor) ->
         elif left.kind == right.kind == "text":
             levels = collated(levels)
         else:
-            raise DataError(f"{operator} needs numbers or an ordered factor, but this has the levels {listed(levels, 3)}")
+            raise DataError(
+                f"{operator} needs numbers or an ordered factor, but this has the levels {listed(levels, 3)}"
+            )
     ranks = np.arange(len(levels), dtype=float)
     return left.recoded(levels).per_row(ranks, np.nan), right.recoded(levels).per_row(ranks, np.nan)
 
@@ -111,5 +113,7 @@ def _is_among(sample: Sample, values: Value, choices: Value) -> Value:
     takes_missing = bool(missing(choices).any())
     if has_words(values) or has_words(choices):
         factor, wanted = labelled(values), {spelt for each in words(choices) for spelt in (each, respelt(each))}
-        return logical(factor.per_row(np.array([level in wanted for level in factor.levels], dtype=bool), takes_missing))
+        return logical(
+            factor.per_row(np.array([level in wanted for level in factor.levels], dtype=bool), takes_missing)
+        )
     return logical(np.isin(numbers(values), numbers(choices)) | (missing(values) & takes_missing))

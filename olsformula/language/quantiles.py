@@ -68,7 +68,9 @@ class QuantileSearch:
                 return QuantileSearch(self.probabilities, np.full(len(self.probabilities), np.nan))
             ranks, fractions = _ranks(count, self.probabilities)
             known = {0: scan.least, count - 1: scan.most}
-            targets = [_exact(known[rank]) if rank in known else _locate(scan.tallies[0], rank) for rank in ranks.tolist()]
+            targets = [
+                _exact(known[rank]) if rank in known else _locate(scan.tallies[0], rank) for rank in ranks.tolist()
+            ]
         else:
             tallies = dict(zip(self._open_bins(), scan.tallies))
             targets = [_locate(tallies[old[:2]], old.rank) if old.dropped_bits else old for old in self.targets]

@@ -61,6 +61,10 @@ class Sample:
         self._learned = learned
         self._asked = 0
 
+    @property
+    def function_name(self) -> str:
+        return self.node.head.rpartition("::")[2].replace("numpy.", "np.")
+
     def _next_key(self) -> Key:
         self._asked += 1
         return self.node.text, self._asked

@@ -13,7 +13,9 @@ from olsformula.language.tree import Node
 Terms = dict[int, None]  # an ordered set
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 _MOST_PAIRS = 200 * limits.TERMS
-_TOO_MANY = f"the formula has more than {limits.TERMS:,} terms, which is the limit. Use fewer variables or a lower power."
+_TOO_MANY = (
+    f"the formula has more than {limits.TERMS:,} terms, which is the limit. Use fewer variables or a lower power."
+)
 
 
 class Expansion:
@@ -45,7 +47,9 @@ class Expansion:
         if isinstance(node.value, str):
             raise node.error("text in quotes is not a term. To name a column, put it in `backticks`.")
         if node.value not in (0, 1, None):
-            raise node.error("a number other than 0 or 1 is not a term. Put arithmetic inside I(), or a name in `backticks`.")
+            raise node.error(
+                "a number other than 0 or 1 is not a term. Put arithmetic inside I(), or a name in `backticks`."
+            )
         if node.value is not None:
             self.intercept = bool(node.value) != removing
         return {}
@@ -91,10 +95,14 @@ class Expansion:
     def _power(self, node: Node, base: Terms, exponent: Node) -> Terms:
         power = exponent.value
         if not isinstance(power, float) or not power >= 1 or not power.is_integer():
-            raise node.error(f"a power of terms must be a whole number from 1 up. For arithmetic, write I({node.text}).")
+            raise node.error(
+                f"a power of terms must be a whole number from 1 up. For arithmetic, write I({node.text})."
+            )
         if len(base) == 1 and power > 1:
             plain = node.parts[0].text
-            self.cautions.append(f"in a formula, {node.text} is the same as {plain}. For the power, write I({node.text}).")
+            self.cautions.append(
+                f"in a formula, {node.text} is the same as {plain}. For the power, write I({node.text})."
+            )
         terms = base
         for _ in range(min(int(power) - 1, len(base))):
             terms = self._interactions(node, base, terms)

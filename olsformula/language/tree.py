@@ -93,9 +93,7 @@ def name(word: str, place: Place | None = None) -> Node:
     return Node("name", name_text(word), word, place=place)
 
 
-def branch(
-    kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str] = (), place: Place | None = None
-) -> Node:
+def branch(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str] = (), place: Place | None = None) -> Node:
     """A node with parts."""
     text = "".join(piece if isinstance(piece, str) else piece.text for piece in _pieces(kind, head, parts, tags))
     depth = 1 + max((part.depth for part in parts), default=0)

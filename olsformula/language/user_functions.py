@@ -17,9 +17,14 @@ def call_user_function(sample: Sample, run: Callable[..., Any], values: Sequence
     """Call it on arrays. Whether it works row by row is found by trying it on a few rows alone."""
 
     def call(rows: slice) -> Value:
-        given = [_argument(value[rows] if value is not None and per_row else value, per_row) for value, per_row in zip(values, by_row)]
+        given = [
+            _argument(value[rows] if value is not None and per_row else value, per_row)
+            for value, per_row in zip(values, by_row)
+        ]
         named = {tag: each for tag, each in zip(sample.node.tags, given) if tag}
-        return as_value(run(*(each for tag, each in zip(sample.node.tags, given) if not tag), **named), sample.node.text)
+        return as_value(
+            run(*(each for tag, each in zip(sample.node.tags, given) if not tag), **named), sample.node.text
+        )
 
     def works_by_row() -> bool:
         try:

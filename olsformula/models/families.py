@@ -53,7 +53,11 @@ def _binomial_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Arr
     weights, gammaln = outcomes.every_weight, scipy.special.gammaln
     given = weights if outcomes.trials is None else outcomes.trials
     trials, successes = np.rint(given), np.rint(given * outcomes.y)
-    ways = 0.0 if trials.max(initial=0) <= 1 else gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+    ways = (
+        0.0
+        if trials.max(initial=0) <= 1
+        else gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+    )
     density = ways + successes * np.log(mean) + (trials - successes) * np.log1p(-mean)
     return np.asarray(density * weights / np.where(given, given, 1))
 
@@ -153,7 +157,9 @@ class Family:
         name = next((name for name in _NAMES if name.lower() == written.lower().replace("_", ".")), None)
         if name is None or len(tree.parts) > 1 or tree.tags not in ((), ("",), ("link",)):
             advice = did_you_mean(written, _NAMES) if name is None else ""
-            raise ModelError(f"{given!r} is not a family.{advice or f' Choose from {listed(_NAMES, 7)}, with link = at most'}")
+            raise ModelError(
+                f"{given!r} is not a family.{advice or f' Choose from {listed(_NAMES, 7)}, with link = at most'}"
+            )
         links = DISTRIBUTIONS[name.removeprefix("quasi")].links
         link = str(tree.parts[0].value or tree.parts[0].text) if tree.parts else links[0]
         if link not in links:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array, add_each
+from olsformula.arrays import Array, Merge, add_each
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError
@@ -25,7 +26,7 @@ from olsformula.solve.solution import Solution
 class Control(NamedTuple):
     epsilon: float = 1e-8
     maxit: int = 25
-    start: tuple[float, ...] | None = None
+    start: Sequence[float] | None = None
 
 
 class Iterate(NamedTuple):
@@ -72,6 +73,21 @@ class Iterate(NamedTuple):
             block = batch.block.posed(batch.less_offset(state[1] + residuals), weights)
             return self.deviance(*state) if with_deviance else 0.0, block
 
+    def visit(
+        self, data: ModelData, design: Design, reduce_block: Callable[[Block], Any], merge: Merge[Any]
+    ) -> tuple[float, Any]:
+        """One pass gives both the deviance and, if that is finite, the least-squares problem for the next step."""
+
+        def step(batch: Batch) -> tuple[float, Any]:
+            deviance, block = self.assessed(batch)
+            return deviance, reduce_block(block) if math.isfinite(deviance) else None
+
+        def merged(first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
+            deviance = first[0] + second[0]
+            return deviance, merge(first[1], second[1]) if math.isfinite(deviance) else None
+
+        return fold_batches(data, design, step, merged)
+
     def deviance_of(self, batch: Batch) -> float:
         with np.errstate(all="ignore"):
             return self.deviance(*self.state(batch))
@@ -88,6 +104,8 @@ class GeneralizedModel(Model):
     informative_rows: int
     iterations: int
     converged: bool
+    working_squares: float = math.nan  # where the dispersion is estimated
+    troubles: tuple[str, ...] = ()
 
     kind = "glm"
     residual_types = ("deviance", "pearson", "working", "response")
@@ -104,11 +122,9 @@ class GeneralizedModel(Model):
     def deviance(self) -> float:
         return self.residual_deviance
 
-    @cached_property
+    @property
     def dispersion(self) -> float:
-        if not self.family.has_dispersion:
-            return 1.0
-        return self.per_degree_of_freedom(self.fold(_working_squares, operator.add))
+        return self.per_degree_of_freedom(self.working_squares) if self.family.has_dispersion else 1.0
 
     @property
     def test_df(self) -> float:
@@ -208,25 +224,18 @@ def fit_generalized(data: ModelData, design: Design, family: Family, control: Co
             raise ModelError(f"start needs {design.width} values, one for each of {', '.join(design.names[:20])}")
         start = np.array(control.start) + design.centring.sparse(design.width) @ np.array(control.start)
     solution, previous, deviance, iterations, converged = irls(data, design, family, control, Iterate(family, start))
-    return GeneralizedModel(data, design, solution, family, control, previous, deviance, informative, iterations, converged)
+    model = GeneralizedModel(
+        data, design, solution, family, control, previous, deviance, informative, iterations, converged
+    )
+    return (
+        replace(model, working_squares=model.fold(_working_squares, operator.add)) if family.has_dispersion else model
+    )
 
 
 def irls(data: ModelData, design: Design, family: Family, control: Control, point: Iterate) -> Converged:
-    """Each pass gives both the deviance of a point and the least-squares problem that leads to the next."""
     problem = problem_of(data, design, block_fold(data, design, point.posed))
-    reduce_block, merge = first_pass(problem)
-
-    def visit(at: Iterate, is_last: bool = False) -> tuple[float, Any]:
-        if is_last:
-            return fold_batches(data, design, at.deviance_of, operator.add), None
-
-        def step(batch: Batch) -> tuple[float, Any]:
-            deviance, block = at.assessed(batch)
-            return deviance, reduce_block(block) if math.isfinite(deviance) else None
-
-        return fold_batches(data, design, step, lambda a, b: (total := a[0] + b[0], merge(a[1], b[1]) if math.isfinite(total) else None))
-
-    deviance, reduced = visit(point)
+    reduction = first_pass(problem)
+    deviance, reduced = point.visit(data, design, *reduction)
     if not math.isfinite(deviance):
         raise ModelError(f"the {family.link_name} link has no valid starting values for this response. Give start=")
     for iteration in range(1, control.maxit + 1):
@@ -234,15 +243,20 @@ def irls(data: ModelData, design: Design, family: Family, control: Control, poin
         previous, old_deviance = point, deviance
         tolerance = control.epsilon * (abs(deviance) + 0.1)
         point = Iterate(family, solution.centred_coefficients)
-        deviance, reduced = visit(point, is_last=not problem.is_small and _expected_gain(solution, previous) < tolerance / 2)
+        if not problem.is_small and _expected_gain(solution, previous) < tolerance / 2:
+            deviance, reduced = fold_batches(data, design, point.deviance_of, operator.add), None
+        else:
+            deviance, reduced = point.visit(data, design, *reduction)
         for _ in range(control.maxit):
             if math.isfinite(deviance) or previous.coefficients is None:
                 break
             solution = _halfway(solution, previous.coefficients)
             point = Iterate(family, solution.centred_coefficients)
-            deviance, reduced = visit(point)
+            deviance, reduced = point.visit(data, design, *reduction)
         if not math.isfinite(deviance):
-            raise ModelError(f"the {family.link_name} link gives means that the {family.name} family cannot have. Give start=, or use another link")
+            raise ModelError(
+                f"the {family.link_name} link gives means that the {family.name} family cannot have. Give start=, or use another link"
+            )
         if abs(deviance - old_deviance) < control.epsilon * (abs(deviance) + 0.1):
             return Converged(solution, previous, deviance, iteration, True)
     return Converged(solution, previous, deviance, control.maxit, False)

@@ -143,6 +143,7 @@ class Model(ABC):
         return residuals if weights is None else residuals * weights
 
     def travelling(self) -> Self:
+        """Without its rows, to be sent to where they are."""
         return self if self.data.in_memory else replace(self, data=self.data.detached())
 
     def fold(self, step: Callable[[Self, Batch], T], merge: Merge[T]) -> T:
@@ -151,14 +152,25 @@ class Model(ABC):
     def of_frame(self, statistic: Callable[[Self, Batch], Array], frame: ModelFrame) -> Array:
         return joined(self.design, list(self.data.request.offsets), partial(statistic, self), frame)
 
-    def of_all_rows(self, statistic: Callable[[Self, Batch], Array], purpose: str) -> Array:
-        return self.of_frame(statistic, self.data.whole(purpose))
+    def per_row(
+        self,
+        statistic: Callable[[Self, Batch], Array],
+        columns: Sequence[str] | None = None,
+        fill: Any = np.nan,
+        weighted_only: bool = False,
+    ) -> Any:
+        """A Series, or a DataFrame with these columns, on the data's own index.
 
-    def per_row(self, statistic: Callable[[Self, Batch], Array], columns: Sequence[str] | None = None, pad: bool = True) -> Any:
-        """A Series, or a DataFrame with these columns, on the data's own index."""
-        model, padded = self.travelling(), pad and self.data.request.na_action == "exclude"
+        Under na_action="exclude" the incomplete rows get `fill`, unless that is None.
+        """
+        model, padded = self.travelling(), fill is not None and self.data.request.na_action == "exclude"
         header = None if columns is None else text_index(columns)
-        return self.data.per_row(lambda frame: frame.labelled(model.of_frame(statistic, frame), padded, header))
+
+        def labelled(frame: ModelFrame) -> Any:
+            frame = frame.without_zero_weights() if weighted_only else frame
+            return frame.labelled(model.of_frame(statistic, frame), padded, header, fill)
+
+        return self.data.per_row(labelled)
 
 
 def text_index(labels: Sequence[str]) -> pd.Index[str]:

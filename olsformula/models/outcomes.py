@@ -21,7 +21,9 @@ def outcomes_of(family: Family, batch: Batch) -> Outcomes:
         weights = trials if batch.weights is None else trials * batch.weights
         return Outcomes(value.columns[0] / np.where(trials, trials, 1), weights, trials)
     y = numbers(value)
-    return Outcomes(np.where(batch.weights, y, 0.0) if family.is_binomial and batch.weights is not None else y, batch.weights)
+    return Outcomes(
+        np.where(batch.weights, y, 0.0) if family.is_binomial and batch.weights is not None else y, batch.weights
+    )
 
 
 def check_response_type(family: Family, data: ModelData) -> None:
@@ -29,7 +31,9 @@ def check_response_type(family: Family, data: ModelData) -> None:
     if family.is_binomial and isinstance(response, Factor) and has_words(response):
         levels = response.levels
         if response.kind == "text" and len(levels) > 2 and not reads_as_quantity(levels):
-            raise DataError(f"the response {text} has more than two outcomes: {listed(levels)}. Write a condition, such as {text} == {levels[0]!r}")
+            raise DataError(
+                f"the response {text} has more than two outcomes: {listed(levels)}. Write a condition, such as {text} == {levels[0]!r}"
+            )
         if len(levels) < 2:
             raise DataError(f"the response {text} has only the outcome {levels[0]!r} in the rows used")
         if response.kind == "text" and len(levels) > 2:
@@ -57,7 +61,9 @@ def report_faults(family: Family, response: str, impossible: int, fractional: in
         allowed = "above 0" if family.distribution.has_dispersion else "0 or more"
         if family.is_binomial:
             allowed = "between 0 and 1, or cbind(successes, failures) with no negative count"
-        raise DataError(f"the response {response} must be {allowed} for the {family.name} family, but {impossible:,} of its values are not")
+        raise DataError(
+            f"the response {response} must be {allowed} for the {family.name} family, but {impossible:,} of its values are not"
+        )
     if fractional:
         advice = "Give the trials as weights=, or use" if family.is_binomial else "Use"
         warn(f"{response} does not give whole counts in {fractional:,} rows. {advice} family='quasi{family.name}'.")

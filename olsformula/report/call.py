@@ -6,7 +6,9 @@ from olsformula.models.model import Model
 
 def call_lines(model: Model) -> list[str]:
     request = model.data.request
-    contrasts = [_verbatim(quoted(given, '"') if isinstance(given, str) else "<matrix>") for given in request.contrasts.values()]
+    contrasts = [
+        _verbatim(quoted(given, '"') if isinstance(given, str) else "<matrix>") for given in request.contrasts.values()
+    ]
     arguments = {
         "formula": request.formula.tree,
         **{name: _verbatim(text) for name, text in model.settings.items() if name == "family"},

@@ -67,7 +67,9 @@ def padded(cells: Sequence[str], left: bool = False) -> list[str]:
 def _one_line(labels: Sequence[str]) -> Sequence[str]:
     if "".join(labels).isprintable():
         return labels
-    return ["".join(each if each.isprintable() or each > "~" else repr(each)[1:-1] for each in label) for label in labels]
+    return [
+        "".join(each if each.isprintable() or each > "~" else repr(each)[1:-1] for each in label) for label in labels
+    ]
 
 
 def _vector_lines(grid: Grid) -> Iterator[str]:
@@ -124,21 +126,35 @@ def as_html(document: Document) -> str:
         if is_text:
             text = "\n".join(line.rstrip() for line in parts if isinstance(line, str) and line != "---")
             paragraphs = (each.strip("\n").lstrip("\t") for each in text.split("\n\n") if each.strip())
-            pieces += [f'<p style="{_TEXT_STYLE}">{html_text(each).replace(chr(10), "<br>")}</p>' for each in paragraphs]
+            pieces += [
+                f'<p style="{_TEXT_STYLE}">{html_text(each).replace(chr(10), "<br>")}</p>' for each in paragraphs
+            ]
         else:
             pieces += [html_table(part) for part in parts if isinstance(part, Grid)]
     return html_frame("".join(pieces))
 
 
-def html_table(grid: Grid, rule_before: int | None = None) -> str:
+def html_table(grid: Grid, rule_before: int | None = None, align: str = "right") -> str:
     if grid.labels is None and len(grid.header) > 8:
         grid = Grid([""], [[column[0] for column in grid.columns]], grid.header)
-    aligns = ["left" if grid.left or not name else "right" for name in grid.header] if len(grid.header) > 1 else ["right"]
+    aligns = ["left" if name != name.rstrip() or (at and not name) else align for at, name in enumerate(grid.header)]
     corner = "" if grid.labels is None else html_cell("th", "", "left", _RULE_STYLE)
     head = "".join(html_cell("th", name.strip(), align, _RULE_STYLE) for name, align in zip(grid.header, aligns))
     rows = []
     for position, cells in enumerate(zip(*grid.columns)):
         rule = _RULE_STYLE if position + 1 == rule_before else ""
-        label = "" if grid.labels is None else html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule)
+        label = (
+            "" if grid.labels is None else html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule)
+        )
         rows.append(f"<tr>{label}{''.join(html_cell('td', c.strip(), a, rule) for c, a in zip(cells, aligns))}</tr>")
     return f'<table style="{_TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
+
+
+def html_records(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table of prose, whose cells are HTML already."""
+    style = f"text-align:left;{_CELL_STYLE}{_RULE_STYLE}"
+    head = "".join(html_cell("th", name, "left", _RULE_STYLE) for name in header)
+    body = "".join(
+        "<tr>" + "".join(f'<td align="left" style="{style}">{cell}</td>' for cell in row) + "</tr>" for row in rows
+    )
+    return f'<table style="{_TABLE_STYLE};max-width:56em"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'

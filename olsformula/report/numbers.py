@@ -14,7 +14,11 @@ LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 def significant(value: float, digits: int = 4) -> str:
     """Rounded to so many digits, even left of the point."""
-    return format_number(float(f"{value:.{digits - 1}e}"), max(digits, 7)) if math.isfinite(value) else not_finite(value, "NaN")
+    return (
+        format_number(float(f"{value:.{digits - 1}e}"), max(digits, 7))
+        if math.isfinite(value)
+        else not_finite(value, "NaN")
+    )
 
 
 def general(value: float, digits: int = 4) -> str:
@@ -66,17 +70,25 @@ def with_stars(grid: Grid, p_column: Sequence[float]) -> Document:
         return [grid]
     marks = [stars(value) for value in p_column]
     width = max(map(len, marks))
-    return [Grid([*grid.header, ""], [*grid.columns, [mark.ljust(width) for mark in marks]], grid.labels), "---", LEGEND]
+    return [
+        Grid([*grid.header, ""], [*grid.columns, [mark.ljust(width) for mark in marks]], grid.labels),
+        "---",
+        LEGEND,
+    ]
 
 
-def coefficient_table(header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 4) -> Document:
+def coefficient_table(
+    header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 4
+) -> Document:
     """Estimates and errors share the decimals that the smallest of them needs. NaN marks an aliased row."""
     estimates, errors, statistics, tails = columns
     both, count = estimates + errors, len(labels)
     sizes = [abs(value) for value in both if value and math.isfinite(value)]
     decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
     test_digits = max(1, min(5, digits - 1))
-    cells = format_numbers(rounded(both, decimals), digits, "NaN") + format_numbers(rounded(statistics, test_digits), digits, "NaN")
+    cells = format_numbers(rounded(both, decimals), digits, "NaN") + format_numbers(
+        rounded(statistics, test_digits), digits, "NaN"
+    )
     table = [cells[:count], cells[count : 2 * count], cells[2 * count :], p_values(tails, test_digits, "NaN")]
     for row, estimate in enumerate(estimates):
         if math.isnan(estimate):
@@ -91,7 +103,7 @@ def anova_table(header: Sequence[str], labels: Sequence[str], columns: list[list
     has_p = bool(header) and header[-1].startswith("Pr(")
     table = []
     for name, values in zip(header[: len(header) - has_p], columns):
-        if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df"):
+        if name.startswith(("Sum ", "Mean ", "Deviance", "RSS")) or name.endswith("Df"):
             values = zapped(values, digits)
         elif name[1:] == " value" or name in ("F", "Cp", "Chisq"):
             values = rounded(values, test_digits)
@@ -106,11 +118,14 @@ def named_vector(names: Sequence[str], values: Sequence[float], digits: int = 7,
 
 
 def lower_triangle(names: Sequence[str], header: Sequence[str], matrix: list[list[float]], decimals: int) -> Grid:
-    """Correlations below the diagonal, padded as the whole matrix would be."""
+    """Correlations below the diagonal, with room for a sign if any has one."""
     count = len(names)
     width = decimals + 2 + any(round(value, decimals) < 0 for row in matrix for value in row)
     columns = [
-        [f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}" if row > column else "" for row in range(1, count)]
+        [
+            f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}" if row > column else ""
+            for row in range(1, count)
+        ]
         for column in range(count - 1)
     ]
     return Grid(header[:-1], columns, names[1:], left=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from abc import abstractmethod
 
 import numpy as np
 import pandas as pd
@@ -47,17 +47,21 @@ class Summary(Displayed):
     @property
     def coefficients(self) -> pd.DataFrame:
         """Estimates, standard errors, statistics and p-values. As in R, aliased coefficients have no row."""
-        return pd.DataFrame(self._estimates.table().T, text_index(self._model.kept_names), self._header.view(), copy=False)
+        return pd.DataFrame(
+            self._estimates.table().T, text_index(self._model.kept_names), self._header.view(), copy=False
+        )
 
     @property
     def aliased(self) -> pd.Series[bool]:
         """For each coefficient, whether it is NA because its column repeats earlier ones."""
-        return pd.Series(np.isnan(self._estimates.with_aliased(self._estimates.values)), text_index(self._model.design.names))
+        return pd.Series(
+            np.isnan(self._estimates.with_aliased(self._estimates.values)), text_index(self._model.design.names)
+        )
 
     @property
     def residuals(self) -> pd.Series[float]:
         """The residuals of the rows used, times the root of their weights."""
-        return self._model.per_row(goodness.weighted_residuals, pad=False)  # type: ignore[no-any-return]
+        return self._model.per_row(goodness.weighted_residuals, fill=None)  # type: ignore[no-any-return]
 
     @property
     def sigma(self) -> float:
@@ -82,6 +86,10 @@ class Summary(Displayed):
         with np.errstate(all="ignore"):
             return square_frame(self._estimates.covariance() / np.outer(errors, errors), self._model.kept_names)
 
+    @abstractmethod
+    def _fit_document(self) -> Document:
+        """What printing the fit itself shows."""
+
     def _coefficient_lines(self) -> Document:
         model, sandwich = self._model, self._estimates.sandwich
         if not model.design.width:
@@ -98,7 +106,11 @@ class Summary(Displayed):
         names = self._model.kept_names
         if not self._shows_correlation or len(names) < 2:
             return []
-        return ["", "Correlation of Coefficients:", numbers.lower_triangle(names, names, self.correlation.to_numpy().tolist(), 2)]
+        return [
+            "",
+            "Correlation of Coefficients:",
+            numbers.lower_triangle(names, names, self.correlation.to_numpy().tolist(), 2),
+        ]
 
 
 def deleted_lines(model: Model) -> Document:
@@ -130,7 +142,6 @@ class LinearSummary(Summary):
         """The value, numdf and dendf of the test of all coefficients but the intercept. None if there are none."""
         return self._estimates.overall_test()
 
-    @cached_property
     def _residual_lines(self) -> Document:
         model, digits = self._model, self._digits
         title = "Weighted Residuals:" if model.data.request.weights and goodness.weights_vary(model) else "Residuals:"
@@ -145,8 +156,10 @@ class LinearSummary(Summary):
 
     def _document(self) -> Document:
         model, digits, test = self._model, self._digits, self.fstatistic
-        lines = ["", "Call:", *call_lines(model), "", *self._residual_lines, "", *self._coefficient_lines(), ""]
-        lines.append(f"Residual standard error: {numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom")
+        lines = ["", "Call:", *call_lines(model), "", *self._residual_lines(), "", *self._coefficient_lines(), ""]
+        lines.append(
+            f"Residual standard error: {numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
+        )
         lines += deleted_lines(model)
         if test:
             shares = numbers.general(self.r_squared, digits), numbers.general(self.adj_r_squared, digits)
@@ -157,6 +170,9 @@ class LinearSummary(Summary):
             )
         return [*lines, *self._correlation_lines(), ""]
 
+    def _fit_document(self) -> Document:
+        return ["", "Call:", *call_lines(self._model), "", *coefficient_lines(self._estimates), ""]
+
 
 def coefficient_lines(estimates: Estimates, digits: int = 4) -> Document:
     """The coefficients as printing a fit shows them."""
@@ -164,7 +180,3 @@ def coefficient_lines(estimates: Estimates, digits: int = 4) -> Document:
         return ["No coefficients"]
     values = estimates.with_aliased(estimates.values).tolist()
     return ["Coefficients:", numbers.named_vector(estimates.model.design.names, values, digits, gap=2)]
-
-
-def linear_fit_document(estimates: Estimates) -> Document:
-    return ["", "Call:", *call_lines(estimates.model), "", *coefficient_lines(estimates), ""]

@@ -51,7 +51,9 @@ def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple
     total = squares[-1] - cross[0, size - 1] ** 2 / squares[0] if problem.intercept else raw_squares[-1]
     in_full = partial(_factor_in_full, cross, problem.centring, problem.powers)
     raw = centred - shifts @ centred
-    solution = Solution(np.arange(size - 1), raw[:-1], centred[:-1], variances, rss, total - rss, problem.layout, in_full)
+    solution = Solution(
+        np.arange(size - 1), raw[:-1], centred[:-1], variances, rss, total - rss, problem.layout, in_full
+    )
     return solution, inflation
 
 

@@ -55,9 +55,13 @@ class Layout:
         largest = max(self.cells[a] * (1 if self.groups[a] == self.groups[b] else self.cells[b]) for a, b in self.pairs)
         return int(np.clip(largest, 1 << 15, max(1 << 15, (1 << 24) // self.dense)))
 
+    @cached_property
+    def _design_expansion(self) -> Any:
+        return self.expansion[:, :-1]
+
     def stored(self, coefficients: Array) -> Array:
         """Coefficients of design columns, along the first axis, as those of stored columns."""
-        return np.asarray(self.expansion[:, :-1] @ coefficients if coefficients.ndim > 1 else self.expansion @ np.append(coefficients, 0.0))
+        return np.asarray(self._design_expansion @ coefficients)
 
     def contracted(self, sums: Array) -> Array:
         """Sums over stored columns, along the first axis, as sums over design columns."""
@@ -74,7 +78,9 @@ class Layout:
             piece = scipy.sparse.diags_array(table / (1 + (a == b))) if shared else table.reshape(self.cells[a], -1)
             half.append((self.starts[a], self.starts[b], piece))
         placed = [(top, left, scipy.sparse.coo_array(piece)) for top, left, piece in half]
-        rows, columns, values = map(np.concatenate, zip(*((p.row + top, p.col + left, p.data) for top, left, p in placed)))
+        rows, columns, values = map(
+            np.concatenate, zip(*((p.row + top, p.col + left, p.data) for top, left, p in placed))
+        )
         stored = scipy.sparse.csr_array((values, (rows, columns)), shape=(self.starts[-1],) * 2)
         design = self.expansion.T @ stored @ self.expansion
         return (design + design.T).tocsr()
@@ -111,8 +117,22 @@ class Block:
             total += _product(stored[start:].take(codes), values)
         return total
 
+    def times_matrix(self, matrix: Array) -> Array:
+        """(X M)'."""
+        if not self.strands:
+            return matrix.T @ self.numbers[:-1]
+        stored = self.layout.stored(matrix)
+        total: Array = self.numbers[:-1].T @ stored[: self.layout.dense - 1]
+        for start, (codes, values) in zip(self.layout.starts, self.strands):
+            total += _product(stored[start:].take(codes, axis=0), None if values is None else values[:, np.newaxis])
+        return total.T
+
     def transposed_times(self, vector: Array) -> Array:
-        """X' v."""
+        """X' v, or X' V' for several vectors as the rows of V."""
+        if not self.strands:
+            return self.numbers[:-1] @ vector.T
+        if vector.ndim > 1:
+            return np.array([self.transposed_times(row) for row in vector]).T
         counted = [np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.strands, self.layout.cells)]
         return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, [0.0], *counted]))
 
@@ -140,7 +160,9 @@ class Block:
         layout, dense = self.layout, self.numbers[:-1]
         total: Array = np.einsum("jm,jm->m", stored[: len(dense), : len(dense)] @ dense, dense)
         for start, (codes, values) in zip(layout.starts, self.strands):
-            total += 2 * _product(np.einsum("jm,jm->m", stored[: len(dense), start:].take(codes, axis=1), dense), values)
+            total += 2 * _product(
+                np.einsum("jm,jm->m", stored[: len(dense), start:].take(codes, axis=1), dense), values
+            )
         for a, b in layout.pairs:
             first, second = self.strands[a], self.strands[b]
             entries = stored[layout.starts[a] + first.codes, layout.starts[b] + second.codes]

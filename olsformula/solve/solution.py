@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,20 +43,29 @@ class Solution:
         """Whether sums over rows may go through cross-products of strands, which square the condition number."""
         return bool(self.layout.cells) and self.factor.largest_inflation() < _SAFE_INFLATION
 
+    @cached_property
+    def unscaled_variances(self) -> RowVariances:
+        """x'(X'WX)^-1 x."""
+        return self.row_variances(self.factor.whitener)
+
+    def row_variances(self, root: Array) -> RowVariances:
+        """z' L L' z, where L is `root`."""
+        if not self.counts_cells:
+            return RowVariances(root, None)
+        stored = self.layout.stored(root)
+        return RowVariances(root, stored @ stored.T)
+
     def basis(self, block: Block) -> Array:
         """The block's rows of Q, before weights, as columns."""
-        return np.asarray(self.factor.whitener.T @ block.dense()[:-1])
+        return block.times_matrix(self.factor.whitener)
 
-    def row_variances(self, root: Array | None = None) -> Callable[[Block], Array]:
-        """A function that gives q' L L' q for each row of a block. By default L is the identity: x'(X'WX)^-1 x."""
-        to_basis = self.factor.whitener if root is None else self.factor.whitener @ root
-        if self.counts_cells:
-            stored = self.layout.stored(to_basis)
-            quadratic = stored @ stored.T
-            return lambda block: np.maximum(block.quadratic(quadratic), 0.0)
 
-        def squared_lengths(block: Block) -> Array:
-            rotated = (to_basis.T @ piece.dense()[:-1] for piece in block.in_pieces())
-            return np.concatenate([np.einsum("jm,jm->m", rows, rows) for rows in rotated])
+class RowVariances(NamedTuple):
+    root: Array
+    stored: Array | None  # L L' in stored columns
 
-        return squared_lengths
+    def of(self, block: Block) -> Array:
+        if self.stored is not None:
+            return np.maximum(block.quadratic(self.stored), 0.0)
+        rotated = (piece.times_matrix(self.root) for piece in block.in_pieces())
+        return np.concatenate([np.einsum("jm,jm->m", rows, rows) for rows in rotated])

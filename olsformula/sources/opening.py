@@ -9,13 +9,15 @@ import pandas as pd
 
 from olsformula.errors import DataError
 from olsformula.sources.memory import DictTable, PandasTable, snapshot
-from olsformula.sources.table import Source
+from olsformula.sources.table import Source, Table
 
 
 def open_source(data: Any) -> Source:
     """The other kinds of data import their libraries here, so that pandas users never load them."""
     if isinstance(data, pd.DataFrame):
         return PandasTable(snapshot(data))
+    if isinstance(data, Table):
+        return data
     if isinstance(data, Mapping):
         return DictTable(data)
     if isinstance(data, pd.Series):
@@ -38,4 +40,6 @@ def open_source(data: Any) -> Source:
 
         return ArrowTable(data)
     advice = "Call .collect() on it first" if kind == "LazyFrame" else "Build a DataFrame with named columns from it"
-    raise DataError(f"data must be a data frame, a dict of columns or the path of Parquet files, not a {kind}. {advice}")
+    raise DataError(
+        f"data must be a data frame, a dict of columns or the path of Parquet files, not a {kind}. {advice}"
+    )

@@ -47,7 +47,9 @@ class Table:
         absent = None
         if isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(self.index):
             if not (given.index.is_unique and self.index.is_unique):
-                raise DataError(f"{name} cannot be matched to the rows, as labels repeat. Pass .to_numpy() to match by position")
+                raise DataError(
+                    f"{name} cannot be matched to the rows, as labels repeat. Pass .to_numpy() to match by position"
+                )
             absent = ~self.index.isin(given.index)
             given = given.reindex(self.index)
         value = as_value(given, name)

@@ -7,7 +7,8 @@ from olsformula.language.functions import (
     polynomials,
     sequences,
     splines,
+    strings,
     summaries,
 )
 
-__all__ = ["arithmetic", "contrasts", "factors", "polynomials", "sequences", "splines", "summaries"]
+__all__ = ["arithmetic", "contrasts", "factors", "polynomials", "sequences", "splines", "strings", "summaries"]

@@ -97,7 +97,7 @@ for _names, _operation in _MATHEMATICS.items():
     _enter(_names, _operation)
 
 
-@function("I", "identity", "offset", "as.vector", "unname")
+@function("I", "identity", "offset", "as.vector", "unname", "drop", "ts")
 def identity(sample: Sample, x: Value) -> Value:
     return x
 
@@ -113,6 +113,22 @@ def logarithm(sample: Sample, x: Value, base: Value | None = None) -> Value:
 @function("atan2", "np.arctan2")
 def angle(sample: Sample, y: Value, x: Value) -> Value:
     return elementwise(np.arctan2, y, x)
+
+
+@function("bcPower")
+def box_cox(sample: Sample, x: Value, lambda_: Value) -> Value:
+    return elementwise(scipy.special.boxcox, x, lambda_)
+
+
+@function("choose")
+def binomial_coefficient(sample: Sample, n: Value, k: Value) -> Value:
+    return elementwise(scipy.special.binom, n, k)
+
+
+@function("rowSums", "rowMeans")
+def across_columns(sample: Sample, x: Value) -> Value:
+    columns = x.columns if isinstance(x, Matrix) else numbers(x)[np.newaxis]
+    return np.asarray(columns.sum(axis=0) / (len(columns) if sample.function_name == "rowMeans" else 1))
 
 
 @function("np.power")
@@ -226,4 +242,6 @@ def bind_columns(sample: Sample, *values: Value) -> Value:
         else:
             columns.append(numbers(value))
             names.append(tag or (part.head if part.kind == "name" and "$" not in part.head else ""))
-    return Matrix(np.array([np.broadcast_to(column, length) for column in columns]), tuple(names) if any(names) else None)
+    return Matrix(
+        np.array([np.broadcast_to(column, length) for column in columns]), tuple(names) if any(names) else None
+    )

@@ -98,4 +98,4 @@ def last_as_base(sample: Sample, n: Value) -> Matrix:
 
 @function("contr.sum", "contr.helmert", "contr.poly", summary=True)
 def dense_scheme(sample: Sample, n: Value) -> Matrix:
-    return scheme_matrix(sample.node.head.rpartition(".")[2], len(_level_names(n)))
+    return scheme_matrix(sample.function_name.removeprefix("contr."), len(_level_names(n)))

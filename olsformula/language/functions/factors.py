@@ -75,7 +75,9 @@ def with_fitted_levels(factor: Factor, levels: tuple[str, ...], name: str) -> Fa
 def as_factor(sample: Sample, x: Value | None, drop: bool = False) -> Factor:
     """The value as a factor with the levels of the whole sample, or only those that occur in it."""
     factor = labelled(x)
-    levels = sample.learn(lambda: LevelCount.of(factor), LevelCount.merge, LevelCount.occurring if drop else LevelCount.declared)
+    levels = sample.learn(
+        lambda: LevelCount.of(factor), LevelCount.merge, LevelCount.occurring if drop else LevelCount.declared
+    )
     factor = with_fitted_levels(factor, levels, "it") if sample.rows is Rows.NEW else factor.recoded(levels)
     return replace(factor, kind="ordered" if factor.kind == "ordered" else "factor")
 
@@ -132,7 +134,17 @@ def relevel(sample: Sample, x: Value, ref: Value) -> Factor:
     first = word(ref, "ref") if has_words(ref) else made.levels[whole_number(ref, "ref", 1, len(made.levels)) - 1]
     if first not in made.levels:
         raise DataError(f"{first!r} is not one of the levels {listed(made.levels, 8)}")
-    return Factor(made.codes, made.levels, "factor").recoded((first, *(level for level in made.levels if level != first)))
+    return Factor(made.codes, made.levels, "factor").recoded(
+        (first, *(level for level in made.levels if level != first))
+    )
+
+
+@function("reorder")
+def reorder(sample: Sample, x: Value, by: Value) -> Factor:
+    """Levels in the order of their means of `by`."""
+    made = as_factor(sample, x)
+    order = _level_means(sample, made, numbers(by)).argsort(kind="stable")
+    return made.recoded(tuple(made.levels[code] for code in order))
 
 
 @function("interaction")
@@ -153,20 +165,6 @@ def interaction(
         raise DataError(f"different cells get the same label, since levels hold {separator!r}. Choose another sep")
     made = Factor(codes, levels, "factor")
     return as_factor(sample, made, drop=True) if flag(drop, "drop") else made
-
-
-@function("paste")
-def paste(sample: Sample, *values: Value, sep: Value | str = " ") -> Factor:
-    length = common_length(values)
-    parts = [as_text(sample, value) for value in values]
-    cells, codes = np.unique([np.broadcast_to(part.codes, length) for part in parts], axis=1, return_inverse=True)
-    pieces = [words(replace(part, codes=each)) for part, each in zip(parts, cells)]
-    return with_distinct_levels(Factor(codes.ravel(), tuple(map(word(sep, "sep").join, zip(*pieces))), "text"))
-
-
-@function("paste0")
-def paste_tightly(sample: Sample, *values: Value) -> Factor:
-    return paste(sample, *values, sep="")
 
 
 @function("cut")
@@ -210,8 +208,9 @@ def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
 
 
 def _interval_labels(edges: Array, digits: int, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
+    infinities = {np.inf: " Inf" if edges[0] == -np.inf else "Inf", -np.inf: "-Inf"}
     for enough in range(digits, max(digits, 17) + 1):
-        ends = [{np.inf: " Inf", -np.inf: "-Inf"}.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
+        ends = [infinities.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
         if len(set(ends)) == len(ends):
             break
     labels = [f"({low},{high}]" if closed_right else f"[{low},{high})" for low, high in pairwise(ends)]
@@ -221,13 +220,7 @@ def _interval_labels(edges: Array, digits: int, closed_right: bool, closed_end: 
     return tuple(labels)
 
 
-@function("as.character")
-def as_text(sample: Sample, x: Value) -> Factor:
-    made = labelled(x)
-    return Factor(made.codes, made.levels, "text")
-
-
-@function("as.numeric", "as.double", "float")
+@function("as.numeric", "as.double", "float", "unclass")
 def as_numeric(sample: Sample, x: Value) -> Array:
     if not isinstance(x, Factor) or x.kind == "logical":
         return numbers(x)
@@ -264,6 +257,18 @@ def level_count(sample: Sample, x: Value) -> Value:
 def group_mean(sample: Sample, *values: Value) -> Value:
     common_length(values)
     cells, x = interaction(sample, *values[1:], sep="\0"), numbers(values[0])
-    bins, count = cells.codes + 1, len(cells.levels) + 1
-    totals, sizes = sample.learn(lambda: np.array([np.bincount(bins, x, count), np.bincount(bins, None, count)]), np.add)
-    return np.where(cells.codes < 0, x, (totals / np.where(sizes, sizes, np.nan))[bins])
+    return np.where(cells.codes < 0, x, cells.per_row(_level_means(sample, cells, x), np.nan))
+
+
+def _level_means(sample: Sample, cells: Factor, values: Array) -> Array:
+    common_length([cells, values])
+    bins, count = cells.codes.astype(np.intp) + 1, len(cells.levels) + 1
+    totals, sizes = sample.learn(
+        lambda: np.array([np.bincount(bins, values, count), np.bincount(bins, None, count)]), np.add
+    )
+    return np.asarray(totals / np.where(sizes, sizes, np.nan))[1:]
+
+
+@function("findInterval")
+def find_interval(sample: Sample, x: Value, vec: Value) -> Value:
+    return np.where(np.isnan(numbers(x)), np.nan, np.sort(numbers(vec)).searchsorted(numbers(x), side="right"))

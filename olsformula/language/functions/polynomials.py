@@ -114,7 +114,9 @@ def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
 def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False) -> Matrix:
     common_length(values)
     highest = whole_number(degree, "the degree", 1, limits.DEGREE)
-    columns = [column for value in values for column in (value.columns if isinstance(value, Matrix) else [numbers(value)])]
+    columns = [
+        column for value in values for column in (value.columns if isinstance(value, Matrix) else [numbers(value)])
+    ]
     sample.check_basis(math.comb(len(columns) + highest, highest) - 1)
     bases = [_basis(sample, column, highest, flag(raw, "raw")) for column in columns]
     if len(bases) == 1:

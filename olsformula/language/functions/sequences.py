@@ -91,7 +91,9 @@ def repeat(
     if length_out is not None:
         return x[np.resize(positions, sample.check_length(scalar(length_out, "length.out")) * (len(positions) > 0))]
     if times is None or len(times) == 1:
-        return x[np.resize(positions, sample.check_length(len(positions) * (1 if times is None else scalar(times, "times"))))]
+        return x[
+            np.resize(positions, sample.check_length(len(positions) * (1 if times is None else scalar(times, "times"))))
+        ]
     counts = numbers(times)
     if len(counts) != len(positions) or not (counts >= 0).all():
         raise DataError("times must be one count, or one for each element")
@@ -144,7 +146,7 @@ def lag(sample: Sample, x: Value, n: Value | int = 1) -> Value:
 def cumulative(sample: Sample, x: Value) -> Value:
     sample.needs_other_rows()
     operations: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
-    return operations[sample.node.head.rpartition("cum")[2]].accumulate(numbers(x))
+    return operations[sample.function_name.removeprefix("cum")].accumulate(numbers(x))
 
 
 @function("rank")

@@ -45,7 +45,11 @@ class Moments(NamedTuple):
 
     def merge(self, other: Moments) -> Moments:
         present = self.present + other.present
-        between = (self.mean - other.mean) ** 2 * self.present * other.present / present if self.present and other.present else 0
+        between = (
+            (self.mean - other.mean) ** 2 * self.present * other.present / present
+            if self.present and other.present
+            else 0
+        )
         return Moments(
             self.absent + other.absent,
             present,

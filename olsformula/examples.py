@@ -1,0 +1,48 @@
+"""Two small made-up data sets to try things on."""
+
+import numpy as np
+import pandas as pd
+
+# R's draw: set.seed(42); rnorm(30)
+_NOISE = (
+    1.3709584471466685, -0.5646981713960887, 0.3631284113373392, 0.6328626049610404, 0.40426832314099903,
+    -0.10612451609148403, 1.511521997438939, -0.09465903841309756, 2.018423713877042, -0.062714099052421,
+    1.3048696542234852, 2.286645392701107, -1.3888607011123393, -0.27878876681737136, -0.13332133639365804,
+    0.6359503980700744, -0.2842529214160724, -2.6564554209047757, -2.4404669285755194, 1.3201133457301921,
+    -0.30663859407847455, -1.78130843398, -0.17191735575962136, 1.2146746991725987, 1.8951934612649652,
+    -0.43046913160619965, -0.25726938276892963, -1.7631630851947802, 0.4600973548312714, -0.6399948759601192,
+)  # fmt: skip
+
+
+def quadratic() -> pd.DataFrame:
+    """30 points with X evenly spaced on [-3, 3] and Y = 2 + 0.5 X² + noise.
+
+    >>> quadratic().shape
+    (30, 2)
+    """
+    x = np.linspace(-3, 3, 30)
+    return pd.DataFrame({"X": x, "Y": 2 + 0.5 * x**2 + np.array(_NOISE)})
+
+
+def plants() -> pd.DataFrame:
+    """A simulated experiment: 120 plants in 20 trays, with their weight, their flowers and whether they survived.
+
+    >>> list(plants())
+    ['tray', 'soil', 'fertiliser', 'light', 'water', 'weight', 'flowers', 'survived']
+    """
+    random = np.random.RandomState(7)  # the one generator whose stream NumPy keeps fixed
+    tray, soil, fed = np.arange(120) // 6, np.arange(120) % 3, np.arange(120) % 2
+    light, water = random.uniform(2, 12, 120).round(1), random.uniform(20, 80, 120).round()
+    mean = 10 + np.array([0.6, 1.1, 0.7])[soil] * light + np.array([0, 1.5, -1])[soil] + 2 * fed
+    return pd.DataFrame(
+        {
+            "tray": tray + 1,
+            "soil": np.array(["clay", "loam", "sand"])[soil],
+            "fertiliser": np.array(["no", "yes"])[fed],
+            "light": light,
+            "water": water,
+            "weight": (mean + random.normal(0, 0.6, 20)[tray] + random.normal(0, 1.5, 120)).round(1),
+            "flowers": random.poisson(np.exp(0.2 + 0.15 * light + 0.3 * fed)),
+            "survived": random.uniform(size=120) < 1 / (1 + np.exp(2 - 0.4 * light)),
+        }
+    )

@@ -1,0 +1,127 @@
+"""`compare`: fits side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from olsformula.design.variables import find_label
+from olsformula.errors import ModelError, choose
+from olsformula.fit.fit import Fit
+from olsformula.report.broom import glance_row
+from olsformula.report.publication import Column, Comparison, Entry, Style
+
+_STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
+_STATISTICS = {
+    "nobs": "N",
+    "r.squared": "R2",
+    "adj.r.squared": "Adj. R2",
+    "sigma": "Residual SE",
+    "statistic": "F",
+    "p.value": "p (F)",
+    "logLik": "Log-likelihood",
+    "AIC": "AIC",
+    "BIC": "BIC",
+    "deviance": "Deviance",
+    "null.deviance": "Null deviance",
+    "df.residual": "Residual df",
+    "vcov": "Std. errors",
+}
+
+
+def compare(
+    *fits: Fit | Mapping[Any, Fit] | Sequence[Fit],
+    names: Sequence[str] | None = None,
+    uncertainty: Literal["se", "interval"] = "se",
+    level: float = 0.95,
+    stars: bool | Mapping[str, float] = True,
+    terms: Sequence[str] | Mapping[str, str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    statistics: Sequence[str] | Mapping[str, str] = ("nobs", "r.squared", "adj.r.squared", "AIC"),
+    digits: int = 3,
+) -> Comparison:
+    """Set fits side by side in a publication table. Each follows its own `robust`.
+
+    Args:
+        fits: The fits, or one dict of them by name.
+        names: The columns' headings. By default (1), (2) and so on.
+        uncertainty: What stands under each estimate: its standard error or its interval.
+        level: The intervals' coverage.
+        stars: Whether to mark p-values below 0.05, 0.01 and 0.001, or marks with their own thresholds.
+        terms: The coefficients to show, in order. A dict also renames them.
+        rename: New labels for some coefficients.
+        statistics: Columns of `glance` to show below. A dict also renames them.
+        digits: The decimals.
+
+    >>> from olsformula import compare, examples, ols
+    >>> line, curve = ols("Y ~ X", examples.quadratic()), ols("Y ~ X + I(X**2)", examples.quadratic())
+    >>> compare(line, curve, names=["line", "curve"], terms={"I(X**2)": "Square"}, statistics=["r.squared"])
+              line     curve
+    Square          0.531***
+                   (0.079)
+    <BLANKLINE>
+    R2       0.032   0.635
+    <BLANKLINE>
+    Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001
+    """
+    named = _by_name(fits, names)
+    coefficients = list(dict.fromkeys(name for fit in named.values() for name in fit._model.design.names))
+    new_labels = {**(rename or {}), **(terms if isinstance(terms, Mapping) else {})}
+    labels = {find_label(old, coefficients, "no fit has the coefficient"): new for old, new in new_labels.items()}
+    chosen = (
+        coefficients
+        if terms is None
+        else [find_label(each, coefficients, "no fit has the coefficient") for each in _listed(terms)]
+    )
+    shown = {find_label(each, _STATISTICS, "there is no statistic"): each for each in _listed(statistics)}
+    titles = {
+        name: statistics[given] if isinstance(statistics, Mapping) else _STATISTICS[name]
+        for name, given in shown.items()
+    }
+    if any(fit._estimates.sandwich for fit in named.values()):
+        titles.setdefault("vcov", _STATISTICS["vcov"])
+    style = Style(
+        choose("uncertainty", uncertainty, ("se", "interval")),
+        level,
+        stars if isinstance(stars, Mapping) else _STARS if stars else {},
+        digits,
+    )
+    columns = [
+        _column(name, fit, {each: labels.get(each, each) for each in chosen}, style) for name, fit in named.items()
+    ]
+    return Comparison(columns, list(dict.fromkeys(labels.get(each, each) for each in chosen)), titles, style)
+
+
+def _listed(given: Sequence[str] | Mapping[str, str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit]:
+    collection = given[0] if len(given) == 1 and isinstance(given[0], Mapping | list | tuple) else given
+    fits = list(collection.values() if isinstance(collection, Mapping) else collection)
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise ModelError("compare takes fits, or one dict of fits by name")
+    own = collection if isinstance(collection, Mapping) else [f"({number + 1})" for number in range(len(fits))]
+    headings = list(map(str, own if names is None else _listed(names)))
+    if not len(set(headings)) == len(headings) == len(fits):
+        raise ModelError(f"names needs a different heading for each of the {len(fits)} fits")
+    return dict(zip(headings, fits))
+
+
+def _column(name: str, fit: Fit, labels: Mapping[str, str], style: Style) -> Column:
+    estimates = fit._estimates
+    values, errors, _, tails = estimates.with_aliased(estimates.table()).tolist()
+    intervals = (
+        fit._intervals(range(fit._model.rank), style.level)
+        if style.uncertainty == "interval"
+        else estimates.intervals(style.level)
+    )
+    entries = map(Entry, values, errors, tails, *estimates.with_aliased(intervals).tolist())
+    shown = [(labels[term], entry) for term, entry in zip(fit._model.design.names, entries) if term in labels]
+    if len(dict(shown)) < len(shown):
+        raise ModelError(f"two coefficients of {name} would get the same label")
+    return Column(
+        name,
+        dict(shown),
+        {**glance_row(estimates), "vcov": estimates.sandwich.label if estimates.sandwich else "classical"},
+    )

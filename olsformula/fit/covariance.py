@@ -1,0 +1,67 @@
+"""From the arguments of `robust` and `vcov` to a sandwich covariance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from olsformula.errors import DataError, ModelError, choose
+from olsformula.fit.arguments import Caller, expression
+from olsformula.inference.clusters import Clustering, clustered
+from olsformula.inference.cr2 import bias_reduced
+from olsformula.inference.estimates import Sandwich
+from olsformula.inference.sandwich import HC_TYPES, heteroskedastic, newey_west
+from olsformula.language.tree import Node
+from olsformula.models.model import Model
+from olsformula.sources.memory import is_vector, snapshot
+
+Cluster: TypeAlias = str | Sequence[str] | ArrayLike | None
+_MOST_DIRECTIONS = 3
+
+
+def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | None) -> Sandwich | None:
+    default = "NW" if lag is not None else "HC3" if cluster is None else "HC1" if model.kind == "ols" else "HC0"
+    kind = choose("type", kind or default, ("const", *HC_TYPES, "CR0", "CR1", "CR2", "NW"))
+    if kind == "const" and cluster is None and lag is None:
+        return None
+    if model.kind == "gls":
+        raise ModelError("robust errors are for ols and glm fits. gls states the errors' structure instead")
+    if (lag is not None and kind != "NW") or (cluster is not None and kind in ("NW", "HC2", "HC3", "HC4", "const")):
+        raise ModelError("lag= goes with the type 'NW', and cluster= with 'HC0', 'HC1' (the default) or 'CR2'")
+    if kind == "NW":
+        return newey_west(lag, model)
+    if cluster is None:
+        if kind.startswith("CR"):
+            raise ModelError(f"{kind} needs cluster=")
+        return heteroskedastic(kind, model)
+    clustering = _clustering(cluster, model)
+    return bias_reduced(clustering, model) if kind == "CR2" else clustered(kind.replace("CR", "HC"), clustering, model)
+
+
+def _clustering(cluster: Any, model: Model) -> Clustering:
+    if isinstance(cluster, pd.DataFrame):
+        directions = [column for _, column in cluster.items()]
+    else:
+        is_list = (
+            isinstance(cluster, list | tuple)
+            and len(cluster) <= _MOST_DIRECTIONS
+            and all(isinstance(each, str) or is_vector(each) for each in cluster)
+        )
+        directions = list(cluster) if is_list else [cluster]
+    nodes: list[Node] = []
+    vectors = {}
+    for given in directions:
+        if isinstance(given, str):
+            tree = expression(given, model.data.source)
+            nodes += tree.parts if set(tree.tags) == {"+"} else [tree]
+        elif not is_vector(given) or not model.data.in_memory:
+            raise DataError("cluster must name a column or, with data in memory, have one value for each row")
+        else:
+            vectors[key := f"(cluster {len(nodes) + 1})"] = snapshot(given)
+            nodes.append(Node("name", str(getattr(given, "name", None) or Caller().name_of(given, "<vector>")), key))
+    if not 1 <= len(nodes) <= _MOST_DIRECTIONS:
+        raise ModelError(f"cluster takes from 1 to {_MOST_DIRECTIONS} directions")
+    return Clustering(tuple(nodes), vectors)

@@ -1,0 +1,69 @@
+"""From a request to a model of each kind, with the warnings that a user should see once."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from olsformula.design.data import prepare
+from olsformula.design.request import Request
+from olsformula.errors import ModelError, choose, warn
+from olsformula.inference.separation import troubles
+from olsformula.models.correlated import CorrelatedModel, fit_correlated
+from olsformula.models.families import Family
+from olsformula.models.generalized import Control, GeneralizedModel, fit_generalized
+from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.models.model import Model
+from olsformula.models.structures import ErrorStructure
+from olsformula.sources.table import Source
+
+SETTINGS = {"ols": (), "glm": ("family", "start", "epsilon", "maxit"), "gls": ("correlation", "weights", "method")}
+
+
+def linear_model(request: Request, source: Source) -> LinearModel:
+    data = prepare(request, source)
+    return fit_linear(data, data.design())
+
+
+def generalized_model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:
+    if not control.maxit >= 1 or not control.epsilon > 0:
+        raise ModelError("maxit must be at least 1, and epsilon above 0")
+    data = prepare(request, source)
+    model = fit_generalized(
+        data, data.design(), family, control._replace(start=None if control.start is None else tuple(control.start))
+    )
+    if not (found := troubles(model)):
+        return model
+    for trouble in found:
+        warn(trouble)
+    return replace(model, troubles=found)
+
+
+def correlated_model(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:
+    restricted = choose("method", method, ("REML", "ML")) == "REML"
+    data = prepare(request, source)
+    return fit_correlated(data, data.design(), errors, restricted)
+
+
+def changed_errors(model: CorrelatedModel, settings: dict[str, Any]) -> ErrorStructure:
+    given, errors = ErrorStructure.read(settings.get("correlation"), settings.get("weights")), model.errors
+    errors = errors._replace(correlation=given.correlation, known=given.known) if "correlation" in settings else errors
+    return errors._replace(variances=given.variances) if "weights" in settings else errors
+
+
+def model_like(model: Model, request: Request, source: Source, settings: dict[str, Any]) -> Model:
+    """A model of the same kind, with any of its settings changed."""
+    if isinstance(model, GeneralizedModel):
+        family = Family.read(settings["family"]) if "family" in settings else model.family
+        control = model.control._replace(
+            **{"start": None} | {key: value for key, value in settings.items() if key != "family"}
+        )
+        return generalized_model(request, source, family, control)
+    if isinstance(model, CorrelatedModel):
+        return correlated_model(
+            request,
+            source,
+            changed_errors(model, settings),
+            settings.get("method", "REML" if model.restricted else "ML"),
+        )
+    return linear_model(request, source)

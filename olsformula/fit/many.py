@@ -1,0 +1,197 @@
+"""Many fits of one formula: one for each response, or for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olsformula.errors import ModelError, counted, listed, warn
+from olsformula.fit.fit import Fit
+from olsformula.language.convert import label
+from olsformula.language.numerals import format_numbers
+from olsformula.models.model import text_index
+from olsformula.report.broom import glance_row
+from olsformula.report.document import Displayed, Document, Grid
+from olsformula.sources.grouping import split_rows
+from olsformula.sources.opening import open_source
+from olsformula.sources.table import SelectedTable, Table
+
+_MOST_SHOWN = 20
+
+
+class Fits(Mapping[Any, Fit], Displayed):
+    """A mapping from each response of `cbind(...) ~`, or each group of `by=`, to an ordinary `Fit`.
+
+    >>> from olsformula import examples, ols
+    >>> fits = ols("weight ~ light", examples.plants(), by="soil")
+    >>> list(fits), fits["clay"].nobs()
+    (['clay', 'loam', 'sand'], 40)
+    """
+
+    def __init__(
+        self, fits: dict[Any, Fit], failed: dict[Any, str], by: Sequence[str] = (), table: Table | None = None
+    ) -> None:
+        self._fits, self._failed, self._by, self._table = fits, failed, list(by), table
+
+    def __getitem__(self, key: Hashable) -> Fit:
+        if key in self._failed:
+            raise KeyError(f"{key!r} could not be fitted: {self._failed[key]}")
+        return self._fits[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    @property
+    def failed(self) -> Mapping[Any, str]:
+        """Why each group that has no fit could not be fitted.
+
+        >>> from olsformula import examples, ols
+        >>> dict(ols("weight ~ light", examples.plants(), by="soil").failed)
+        {}
+        """
+        return MappingProxyType(self._failed)
+
+    def _index(self) -> pd.Index[Any]:
+        if len(self._by) > 1:
+            return pd.MultiIndex.from_tuples(list(self), names=self._by)
+        return pd.Index(list(self), name=self._by[0] if self._by else "response")
+
+    def coef(self) -> pd.DataFrame:
+        """The coefficients, as R lays them out: a row for each group, or a column for each response.
+
+        >>> from olsformula import examples, ols
+        >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
+        ['weight', 'flowers']
+        """
+        names = {name: None for fit in self.values() for name in fit._model.design.names}
+        column = {name: position for position, name in enumerate(names)}
+        values = np.full((len(self), len(names)), np.nan)
+        for row, fit in zip(values, self.values()):
+            row[[column[name] for name in fit._model.kept_names]] = fit._estimates.values
+        table = pd.DataFrame(values, self._index(), text_index(list(names)))
+        return table if self._by else table.T
+
+    def summary(self) -> Summaries:
+        """The summary of each fit, as a mapping that prints them in turn.
+
+        >>> from olsformula import examples, ols
+        >>> round(ols("weight ~ light", examples.plants(), by="soil").summary()["clay"].df[1])
+        38
+        """
+        return Summaries({key: fit.summary() for key, fit in self.items()}, self)
+
+    def predict(self, newdata: Any = None, **options: Any) -> Any:
+        """Predict with `Fit.predict`'s options.
+
+        Rows that say which group they belong to are predicted by its fit, and get NaN if it has none.
+        Otherwise there is a column for each fit.
+
+        >>> from olsformula import examples, ols
+        >>> fits = ols("weight ~ light", examples.plants(), by="soil")
+        >>> fits.predict({"light": [5, 6]}).shape, fits.predict({"light": 5, "soil": ["sand", "clay"]}).shape
+        ((2, 3), (2,))
+        """
+        table = self._table if newdata is None or not self._by else open_source(newdata)
+        if not isinstance(table, Table) or not set(self._by) <= set(table.names):
+            return pd.concat({key: fit.predict(newdata, **options) for key, fit in self.items()}, axis=1)
+        by_label = {_labels(key): fit for key, fit in self.items()}
+        groups, parts, places = split_rows(table, self._by), [], []
+        for key, rows in groups.items():
+            if fit := by_label.get(_labels(key)):
+                parts.append(fit.predict(SelectedTable(table, rows), **options))
+                places.append(rows)
+        if unknown := [key for key in groups if _labels(key) not in by_label and key not in self._failed]:
+            raise ModelError(f"there is no fit for the group {listed(unknown)} of {', '.join(self._by)}")
+        if not parts:
+            warn("none of the rows belongs to a group that could be fitted.")
+            return pd.Series(np.nan, table.index)
+        return pd.concat(parts).set_axis(np.concatenate(places)).reindex(range(table.size)).set_axis(table.index)
+
+    def _stacked(self, columns: dict[str, Any], counts: Sequence[int] | int) -> pd.DataFrame:
+        keys = self._index().repeat(counts).to_frame(index=False)
+        return pd.concat(
+            [keys.rename(columns=lambda name: f"{name}.group" if name in columns else name), pd.DataFrame(columns)],
+            axis=1,
+        )
+
+    def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+        """`Fit.tidy` of each, with the group or response in front.
+
+        >>> from olsformula import examples, ols
+        >>> ols("weight ~ light", examples.plants(), by="soil").tidy().shape
+        (6, 6)
+        """
+        parts = [fit._tidy_columns(conf_int, conf_level, exponentiate) for fit in self.values()]
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "term"}
+        return self._stacked(
+            {"term": [term for part in parts for term in part["term"]], **columns},
+            [len(part["term"]) for part in parts],
+        )
+
+    def glance(self) -> pd.DataFrame:
+        """`Fit.glance` of each, with the group or response in front.
+
+        >>> from olsformula import examples, ols
+        >>> ols("weight ~ light", examples.plants(), by="soil").glance()["nobs"].tolist()
+        [40, 40, 40]
+        """
+        rows = [glance_row(fit._estimates) for fit in self.values()]
+        return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)
+
+    def _title(self, key: Any) -> str:
+        return (
+            ", ".join(f"{name} = {value}" for name, value in zip(self._by, _labels(key)))
+            if self._by
+            else f"Response {key}"
+        )
+
+    def _failures(self) -> Document:
+        lines = [
+            f"Not fitted, {self._title(key)}: {why.splitlines()[0]}" for key, why in list(self._failed.items())[:5]
+        ]
+        return [*lines, *[f"... and {len(self._failed) - 5:,} more: see .failed"] * (len(self._failed) > 5)]
+
+    def _document(self) -> Document:
+        table, formula = self.coef(), next(iter(self.values()))._model.formula
+        shown = table.head(_MOST_SHOWN) if self._by else table
+        what = f"{formula.tree.text}, by {', '.join(self._by)}" if self._by else f"each response ~ {formula.right.text}"
+        grid = Grid(
+            list(map(str, shown.columns)),
+            [format_numbers(column, 4) for column in shown.to_numpy().T.tolist()],
+            [", ".join(_labels(key)) for key in shown.index],
+            gap=2,
+        )
+        more = [f"... and {len(table) - len(shown):,} more: see .coef()"] * (len(shown) < len(table))
+        return [f"{counted(len(self), 'fit')} of {what}", "", "Coefficients:", grid, *more, *self._failures()]
+
+    __repr__ = Displayed.__repr__
+
+
+class Summaries(dict[Any, Any], Displayed):
+    """The summaries of many fits, by the same keys."""
+
+    def __init__(self, summaries: dict[Any, Any], fits: Fits) -> None:
+        super().__init__(summaries)
+        self._fits = fits
+
+    def _document(self) -> Document:
+        shown = list(self.items())[:_MOST_SHOWN]
+        lines = [line for key, summary in shown for line in (f"{self._fits._title(key)} :", *summary._document(), "")]
+        return [
+            *lines,
+            *[f"... and {len(self) - len(shown):,} more, each under its key"] * (len(self) > len(shown)),
+            *self._fits._failures(),
+        ]
+
+    __repr__ = Displayed.__repr__
+
+
+def _labels(key: Any) -> tuple[str, ...]:
+    return tuple(map(label, key if isinstance(key, tuple) else (key,)))

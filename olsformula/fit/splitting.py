@@ -1,0 +1,72 @@
+"""Fit one formula many times: to each response of a `cbind`, or to each group of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from olsformula.design.request import Request
+from olsformula.errors import DataError, ModelError, OlsFormulaError, counted, listed, warn
+from olsformula.fit.fit import Fit
+from olsformula.fit.fitting import linear_model
+from olsformula.fit.many import Fits
+from olsformula.inference.estimates import Estimates
+from olsformula.language.parser import parse
+from olsformula.language.tree import Node
+from olsformula.progress import tracked
+from olsformula.sources.grouping import split_rows
+from olsformula.sources.table import SelectedTable, Source, Table
+
+
+def responses_of(request: Request, source: Source) -> dict[str, Node]:
+    """The responses by name, if there are several: the arguments of `cbind`, or the columns of a matrix."""
+    response = request.formula.response
+    if response.kind == "call" and response.head == "cbind" and len(response.parts) > 1:
+        named = {
+            tag or (part.head if part.kind == "name" else part.text): part
+            for part, tag in zip(response.parts, response.tags)
+        }
+        if len(named) < len(response.parts):
+            raise response.error("two responses have the same name.")
+        return named
+    matrix = request.env.get(response.head) if response.kind == "name" and response.head not in source.names else None
+    if getattr(matrix, "ndim", 1) != 2 or matrix.shape[1] < 2:  # type: ignore[union-attr]
+        return {}
+    names = getattr(matrix, "columns", [f"{response.text}{column + 1}" for column in range(matrix.shape[1])])  # type: ignore[union-attr]
+    return {str(name): parse(f"{response.text}[, {column + 1}]") for column, name in enumerate(names)}
+
+
+def fit_by_response(request: Request, source: Source, responses: dict[str, Node]) -> Fits:
+    """As in R, a row that lacks one response is dropped for all."""
+    shared = replace(request, also_complete=tuple(responses.values()))
+    fits = {
+        name: Fit(Estimates(linear_model(replace(shared, formula=request.formula.with_response(node)), source)))
+        for name, node in tracked(responses.items(), "responses fitted", len(responses))
+    }
+    return Fits(fits, {})
+
+
+def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
+    """Each fit is the one that its group's rows alone would give."""
+    if not isinstance(source, Table) or request.data_name is None or responses_of(request, source):
+        raise ModelError("by= needs one response, and a frame in memory")
+    table, constants = request.bound(source)
+    assert isinstance(table, Table)
+    request, groups = replace(request, env=constants), split_rows(source, by)
+    fits, errors = {}, {}
+    for key, rows in tracked(groups.items(), "groups fitted", len(groups)):
+        try:
+            fits[key] = Fit(Estimates(linear_model(request, SelectedTable(table, rows))))
+        except OlsFormulaError as error:
+            errors[key] = error
+    if not fits:
+        raise next(
+            iter(errors.values()), DataError(f"there are no rows to fit: {', '.join(by)} is missing in every row")
+        )
+    if errors:
+        warn(
+            f"{counted(len(errors), 'group')} could not be fitted ({listed(errors)}): {next(iter(errors.values()))}. See .failed"
+        )
+    if without_group := source.size - sum(map(len, groups.values())):
+        warn(f"{counted(without_group, 'row')} with a missing {' or '.join(by)} belong to no group, and are left out.")
+    return Fits(fits, {key: str(error) for key, error in errors.items()}, by, table)

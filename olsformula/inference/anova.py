@@ -1,0 +1,185 @@
+"""Tests of the terms of one model: in sequence, or of types II and III."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.design import INTERCEPT
+from olsformula.errors import ModelError, choose
+from olsformula.inference.distributions import chi_square_tail, f_tail
+from olsformula.inference.estimates import Estimates
+from olsformula.inference.results import Tabulated
+from olsformula.inference.submodels import extra_squares, submodels_of
+from olsformula.language.values import Contrast
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.model import Model
+
+_NUMERALS = {2: "II", 3: "III"}
+
+
+def chosen_test(model: Model, test: str | None) -> str:
+    """F where the dispersion is estimated, and otherwise chi-square."""
+    default = "Chisq" if math.isinf(model.test_df) else "F"
+    return {"LRT": "Chisq"}.get(chosen := choose("test", test or default, ("F", "Chisq", "LRT", "none")), chosen)
+
+
+def change_tests(df: Array, change: Array, largest: Model, test: str, f_name: str = "F") -> dict[str, Array]:
+    """The columns that test changes in deviance against the dispersion of the largest model."""
+    with np.errstate(all="ignore"):
+        scaled = np.where((df != 0) & (change * df >= 0), np.abs(change) / largest.dispersion, np.nan)
+        if test == "F":
+            return {f_name: scaled / np.abs(df), "Pr(>F)": f_tail(scaled / np.abs(df), np.abs(df), largest.test_df)}
+    return {"Pr(>Chi)": chi_square_tail(scaled, np.abs(df))} if test == "Chisq" else {}
+
+
+def term_tests(estimates: Estimates, kind: int, test: str | None) -> Tabulated:
+    model = estimates.model
+    if kind == 1 and model.kind != "gls":
+        estimates.require_classical("the sequential table", "Use type=2 or type=3")
+        return _sequential_deviance(model, test) if isinstance(model, GeneralizedModel) else _sequential_squares(model)
+    if kind == 3:
+        estimates = _with_sum_contrasts(estimates)
+    if estimates.sandwich or model.kind == "gls":
+        return _wald_table(estimates, kind)
+    return _marginal_table(estimates.model, kind, test)
+
+
+def _response_line(model: Model) -> str:
+    return f"Response: {model.formula.response.text}"
+
+
+def _kept_spans(model: Model) -> list[slice]:
+    """Where each term's columns lie among the kept ones."""
+    edges = [int(model.design.intercept), *(term.span.stop for term in model.design.terms)]
+    ends = model.solution.kept.searchsorted(edges).tolist()
+    return [slice(start, stop) for start, stop in zip(ends, ends[1:])]
+
+
+def _sequential_squares(model: Model) -> Tabulated:
+    squares = (model.solution.factor.effects**2).tolist()
+    present = [(label, span) for label, span in zip(model.design.labels, _kept_spans(model)) if span.stop > span.start]
+    df = np.array([*(span.stop - span.start for _, span in present), model.df_residual], dtype=float)
+    sums = np.array([*(sum(squares[span]) for _, span in present), model.deviance])
+    tests = change_tests(np.append(df[:-1], 0), sums, model, "F", "F value")
+    with np.errstate(all="ignore"):
+        columns = {"Df": df, "Sum Sq": sums, "Mean Sq": sums / df, **tests}
+    return Tabulated(
+        ["Analysis of Variance Table", "", _response_line(model)],
+        [*(label for label, _ in present), "Residuals"],
+        columns,
+    )
+
+
+def _sequential_deviance(model: GeneralizedModel, test: str | None) -> Tabulated:
+    terms, submodels = model.design.coded, submodels_of(model)
+    scores = [(int(model.design.intercept), model.null_deviance())]
+    scores += [submodels.score(terms[: count + 1]) for count in range(len(terms))]
+    ranks, deviances = np.array(scores).T
+    df, change = np.diff(ranks, prepend=np.nan), np.maximum(-np.diff(deviances, prepend=np.nan), 0)
+    columns = {"Df": df, "Deviance": change, "Resid. Df": model.nobs - ranks, "Resid. Dev": deviances}
+    family = f"Model: {model.family.name}, link: {model.family.link_name}"
+    heading = [
+        "Analysis of Deviance Table",
+        "",
+        family,
+        "",
+        _response_line(model),
+        "",
+        "Terms added sequentially (first to last)",
+        "",
+        "",
+    ]
+    return Tabulated(
+        heading, ["NULL", *model.design.labels], columns | change_tests(df, change, model, chosen_test(model, test))
+    )
+
+
+def _with_sum_contrasts(estimates: Estimates) -> Estimates:
+    model = estimates.model
+    variables = model.design.variables
+    summed = {key: each._replace(contrast=Contrast("sum")) if each.levels else each for key, each in variables.items()}
+    if any(each.levels and each.contrast.scheme != "sum" for each in variables.values()):
+        estimates = estimates.of(model.refit(model.data, model.data.design(model.design.coded, summed)))
+    if estimates.model.rank < estimates.model.design.width:
+        raise ModelError(
+            "type III tests have no single meaning when coefficients are aliased, as with empty cells. Use type=2"
+        )
+    return estimates
+
+
+def _containing(model: Model, kind: int) -> list[list[int]]:
+    """For each term, the terms that its test leaves out of the model."""
+    terms = [frozenset(term.coded.term) for term in model.design.terms]
+    interactions = [(position, term) for position, term in enumerate(terms) if len(term) > 1 and kind == 2]
+    return [[position for position, other in interactions if term < other] for term in terms]
+
+
+def _marginal_table(model: Model, kind: int, test: str | None) -> Tabulated:
+    terms, labels, submodels = model.design.coded, model.design.labels, submodels_of(model)
+    relatives = _containing(model, kind)
+    changes = {}
+    for left_out in dict.fromkeys(map(tuple, relatives)):
+        tested = [term for term, others in zip(terms, relatives) if tuple(others) == left_out]
+        whole, *without = submodels.without_each([term for at, term in enumerate(terms) if at not in left_out], tested)
+        changes |= {
+            term: (whole.rank - each.rank, max(each.deviance - whole.deviance, 0))
+            for term, each in zip(tested, without)
+        }
+    rows = [changes[term] for term in terms]
+    if kind == 3 and model.design.intercept and model.kind == "ols":
+        rows, labels = [(1, extra_squares(model.solution.factor, [slice(0, 1)])[0]), *rows], [INTERCEPT, *labels]
+    df, change = np.array(rows, dtype=float).reshape(-1, 2).T
+    change[df == 0] = np.nan
+    if model.kind == "glm" and chosen_test(model, test or "Chisq") != "F":
+        scaled = change / model.dispersion
+        heading = [f"Analysis of Deviance Table (Type {_NUMERALS[kind]} tests)", "", _response_line(model)]
+        return Tabulated(heading, labels, {"LR Chisq": scaled, "Df": df, "Pr(>Chisq)": chi_square_tail(scaled, df)})
+    tests = change_tests(np.append(df, 0), np.append(change, 0), model, "F", "F value")
+    residual_squares = model.deviance if model.kind == "ols" else model.dispersion * model.df_residual
+    columns = {"Sum Sq": np.append(change, residual_squares), "Df": np.append(df, model.df_residual), **tests}
+    return Tabulated(
+        [f"Anova Table (Type {_NUMERALS[kind]} tests)", "", _response_line(model)], [*labels, "Residuals"], columns
+    )
+
+
+def _wald_table(estimates: Estimates, kind: int) -> Tabulated:
+    model = estimates.model
+    spans, labels, relatives = _kept_spans(model), model.design.labels, _containing(model, kind)
+    if kind == 1:
+        relatives = [list(range(position + 1, len(spans))) for position in range(len(spans))]
+    left_out = [[spans[position] for position in others] for others in relatives]
+    if model.design.intercept and kind != 2:
+        labels, left_out, spans = [INTERCEPT, *labels], [spans if kind == 1 else [], *left_out], [slice(0, 1), *spans]
+    df, statistics, tails = np.array([_wald_after(estimates, *pair) for pair in zip(spans, left_out)]).reshape(-1, 3).T
+    if model.kind == "gls":
+        return Tabulated(
+            [f"Denom. DF: {model.df_residual} "], labels, {"numDF": df, "F-value": statistics, "p-value": tails}
+        )
+    heading = [f"Analysis of Deviance Table (Type {_NUMERALS[kind]} tests)", "", _response_line(model)]
+    notes = (f"Standard errors: {estimates.sandwich.description}",) if estimates.sandwich else ()
+    if math.isinf(estimates.df):
+        return Tabulated(heading, labels, {"Df": df, "Chisq": statistics * df, "Pr(>Chisq)": tails}, notes)
+    columns = {
+        "Df": np.append(df, estimates.df),
+        "F": np.append(statistics, np.nan),
+        "Pr(>F)": np.append(tails, np.nan),
+    }
+    return Tabulated(heading, [*labels, "Residuals"], columns, notes)
+
+
+def _wald_after(estimates: Estimates, tested: slice, left_out: Sequence[slice]) -> tuple[float, float, float]:
+    """The Wald statistic of the tested and the left-out coefficients together, less that of the left-out alone."""
+    inverse, values, count = estimates.model.solution.factor.inverse, estimates.values, tested.stop - tested.start
+    if not count:
+        return 0, math.nan, math.nan
+    others = [column for span in left_out for column in range(span.start, span.stop)]
+    both = [*others, *range(tested.start, tested.stop)]
+    test = estimates.wald(inverse[both], values[both])
+    if others:
+        difference = test.value * len(both) - estimates.wald(inverse[others], values[others]).value * len(others)
+        test = test._replace(value=max(difference, 0) / count, numdf=count)
+    return count, test.value, test.p_value

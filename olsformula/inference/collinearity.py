@@ -1,0 +1,53 @@
+"""How the columns depend on each other: variance inflation, and exact aliases."""
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.errors import ModelError, listed, warn
+from olsformula.models.model import Model
+
+
+def variance_inflation(model: Model) -> Array:
+    """For each term, the squared volume of its confidence region over what it would be without the other terms."""
+    design, factor = model.design, model.solution.factor
+    if len(factor.aliased):
+        aliased = [design.names[column] for column in factor.aliased]
+        raise ModelError(f"variance inflation is infinite, since {listed(aliased)} is aliased. See alias()")
+    if len(design.terms) < 2:
+        raise ModelError("variance inflation needs at least two terms")
+    if not design.intercept:
+        warn("the model has no intercept, so variance inflation is measured about zero and may not be sensible.")
+    columns = factor.raw[int(design.intercept) :]
+    return np.exp(
+        [_log_volume(columns[:, term.span]) + _log_volume(factor.inverse[term.span].T) for term in design.terms]
+    )
+
+
+def _log_volume(vectors: Array) -> float:
+    products = vectors.T @ vectors
+    return float(np.log(products[0, 0]) if len(products) == 1 else np.linalg.slogdet(products)[1])
+
+
+def alias_combinations(model: Model) -> Array:
+    """One row for each aliased column: its coefficients on the kept ones."""
+    factor = model.solution.factor
+    combinations = -factor.null_space()[factor.kept].T
+    parts = np.abs(combinations) * factor.sizes.norms[factor.kept]
+    return np.where(parts > 1e-9 * parts.max(axis=1, keepdims=True, initial=0), combinations, 0.0)
+
+
+def aliases_in_words(model: Model, most: int = 3) -> list[str]:
+    sentences = []
+    for column, combination in zip(model.solution.factor.aliased[:most], alias_combinations(model)):
+        parts = [
+            f"{'-' if value < 0 else '+'} {'' if np.isclose(abs(value), 1) else f'{abs(value):.4g} * '}{name}"
+            for value, name in zip(combination, model.kept_names)
+            if value
+        ]
+        meaning = (
+            "= " + " ".join(parts[:6]).removeprefix("+ ") + " ..." * (len(parts) > 6)
+            if parts
+            else "is zero in every row"
+        )
+        sentences.append(f"{model.design.names[column]} {meaning}")
+    return sentences

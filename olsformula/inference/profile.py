@@ -1,0 +1,64 @@
+"""Confidence intervals of a `glm` from the profile likelihood."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.inference.distributions import critical_value
+from olsformula.models.generalized import GeneralizedModel, Iterate
+from olsformula.models.model import block_fold, problem_of
+from olsformula.progress import tracked
+from olsformula.solve.least_squares import first_pass, solve
+
+_MOST_STEPS = 50
+
+
+def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: float) -> Array:
+    """For kept coefficients: the values at which the best deviance has risen by the critical amount. NaN if it never does."""
+    rise = critical_value(level, math.inf) ** 2 * model.dispersion
+    ends = [
+        [_end(model, position, side, rise) for side in (-1, 1)]
+        for position in tracked(positions, "confint", len(positions))
+    ]
+    return np.array(ends).reshape(-1, 2).T
+
+
+def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
+    """Venzon and Moolgavkar's idea: step to where the local quadratic's contour reaches furthest along the coefficient."""
+    data, design, target = model.data, model.design, model.deviance + rise
+    template = problem_of(data, design, block_fold(data, design, model.current.posed))
+    reduce_block, merge = first_pass(template)
+    solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
+    end, error = math.nan, math.sqrt(model.solution.variances[position] * model.dispersion)
+    for _ in range(_MOST_STEPS):
+        factor = solution.factor
+        if factor.rank != model.rank:
+            return math.nan
+        to_optimum = factor.centred[:, :-1] @ (solution.centred_coefficients - point)
+        reach = side * math.sqrt(max(target - deviance + float(to_optimum @ to_optimum), 0.0))
+        along = factor.inverse[position] / math.sqrt(solution.variances[position])
+        previous, end = (
+            end,
+            float(solution.coefficients[factor.kept[position]] + reach * math.sqrt(solution.variances[position])),
+        )
+        if (
+            abs(end - previous) < 1e-5 * min(error, abs(end - model.solution.coefficients[factor.kept[position]]))
+            and abs(deviance - target) < 1e-3 * rise
+        ):
+            return end
+        step = solution.centred_coefficients + factor.whitener @ (reach * along) - point
+        for _ in range(_MOST_STEPS):
+            trial = Iterate(model.family, point + step)
+            deviance, reduced = trial.visit(data, design, reduce_block, merge)
+            if deviance < target + rise:
+                break
+            step = step / 2
+        else:
+            return math.nan
+        point = point + step
+        solution = solve(template._replace(fold=block_fold(data, design, trial.posed)), reduced)
+    return math.nan

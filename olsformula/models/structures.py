@@ -1,0 +1,131 @@
+"""Read the error structures of `gls`, as nlme writes them: corAR1(form = ~ time | group), varPower(form = ~ x)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.errors import ModelError, did_you_mean, listed
+from olsformula.language.parser import parse
+from olsformula.language.tree import Node
+
+CORRELATIONS = ("corAR1", "corCompSymm")
+VARIANCES = ("varPower", "varExp", "varIdent", "varFixed")
+FITTED = "fitted(.)"
+
+
+class Structure(NamedTuple):
+    name: str
+    covariate: Node | None
+    groups: tuple[Node, ...]
+    value: float | None = None  # where the search starts, or stays if it is fixed
+    is_fixed: bool = False
+
+    @property
+    def form(self) -> str:
+        covariate = self.covariate.text if self.covariate else "1"
+        separator = "/" if self.name in CORRELATIONS else " * "
+        return f"~{covariate}" + (f" | {separator.join(group.text for group in self.groups)}" if self.groups else "")
+
+    @property
+    def uses_fitted(self) -> bool:
+        return self.covariate is not None and self.covariate.text == FITTED
+
+    @property
+    def text(self) -> str:
+        given = "" if self.value is None else f"{self.value:g}, "
+        return f"{self.name}({given}form = {self.form}{', fixed = TRUE' * self.is_fixed})"
+
+
+class ErrorStructure(NamedTuple):
+    correlation: Structure | None
+    variances: tuple[Structure, ...]
+    known: Array | None  # the covariance, up to a factor, of all rows of the data or of those used
+
+    @staticmethod
+    def read(correlation: Any, weights: str | Sequence[str] | None) -> ErrorStructure:
+        texts = [weights] if isinstance(weights, str) else [] if weights is None else list(weights)
+        if not all(isinstance(text, str) for text in texts):
+            raise ModelError(
+                "gls takes weights as a variance function, such as 'varFixed(~ v)' for a variance that is proportional to v"
+            )
+        trees = [
+            part for tree in map(parse, texts) for part in (tree.parts if tree.head.endswith("varComb") else [tree])
+        ]
+        variances = tuple(_read(tree, VARIANCES) for tree in trees)
+        if correlation is None or isinstance(correlation, str):
+            return ErrorStructure(_read(parse(correlation), CORRELATIONS) if correlation else None, variances, None)
+        return ErrorStructure(None, variances, np.array(correlation, dtype=float))
+
+    @property
+    def parts(self) -> list[Structure]:
+        return [*filter(None, [self.correlation]), *self.variances]
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The variables that the structures need."""
+        found = (node for part in self.parts for node in (part.covariate, *part.groups) if node and node.text != FITTED)
+        return tuple(dict.fromkeys(found))
+
+    def includes(self, other: ErrorStructure) -> bool:
+        """Whether the other is this one with some parameters held fixed."""
+        free, theirs = ({(part.name, part.form) for part in each.parts if not part.is_fixed} for each in (self, other))
+        held = {part for part in self.parts if part.is_fixed or part.name == "varFixed"}
+        extra = [part for part in other.parts if part not in held and (part.name, part.form) not in free]
+        same_known = self.known is other.known or np.array_equal(np.asarray(self.known), np.asarray(other.known))
+        return same_known and not extra and held <= set(other.parts) and (theirs <= free or bool(held))
+
+
+def _read(tree: Node, names: tuple[str, ...]) -> Structure:
+    if tree.kind == "unary" and tree.head == "~" and "varFixed" in names:
+        return _checked(tree, Structure("varFixed", *_form(tree)))
+    name = tree.head.rpartition("::")[2]
+    if name not in names:
+        raise tree.error(
+            f"this is not a structure that gls has.{did_you_mean(name, names) or f' Choose from {listed(names)}.'}"
+        )
+    structure = Structure(name, parse(FITTED) if name in ("varPower", "varExp") else None, ())
+    for part, tag in zip(tree.parts, tree.tags):
+        if part.kind == "unary" and part.head == "~":
+            covariate, groups = _form(part)
+            structure = structure._replace(covariate=covariate, groups=groups)
+        elif tag == "fixed" and part.text in ("TRUE", "T", "FALSE", "F"):
+            structure = structure._replace(is_fixed=part.text.startswith("T"))
+        elif (
+            tag in ("", "value", "fixed")
+            and name not in ("varIdent", "varFixed")
+            and (value := _number(part)) is not None
+        ):
+            structure = structure._replace(value=value, is_fixed=structure.is_fixed or tag == "fixed")
+        else:
+            raise part.error(f"{name} takes form = ~ ..., and most structures also one number as value or as fixed.")
+    return _checked(tree, structure)
+
+
+def _number(node: Node) -> float | None:
+    sign, bare = (-1, node.parts[0]) if node.kind == "unary" and node.head == "-" else (1, node)
+    return sign * bare.value if isinstance(bare.value, float) else None
+
+
+def _form(formula: Node) -> tuple[Node | None, tuple[Node, ...]]:
+    covariate, groups = formula.parts[0], ()
+    if covariate.kind == "chain" and covariate.tags == ("|",):
+        covariate, grouping = covariate.parts
+        return (None if covariate.text == "1" else covariate), grouping.parts if grouping.kind == "chain" else (
+            grouping,
+        )
+    return (None if covariate.text == "1" else covariate), groups
+
+
+def _checked(tree: Node, structure: Structure) -> Structure:
+    name = structure.name
+    if name in ("varIdent", "corCompSymm") and not structure.groups:
+        raise tree.error(f"{name} needs groups, as in {name}(form = ~ 1 | g).")
+    if name in ("varFixed", "varPower", "varExp") and not structure.covariate:
+        raise tree.error(f"{name} needs a covariate, as in {name}(form = ~ x).")
+    if name in CORRELATIONS and not abs(structure.value or 0) < 1:
+        raise tree.error("a correlation must lie between -1 and 1.")
+    return structure._replace(covariate=None) if name in ("varIdent", "corCompSymm") else structure

@@ -1,0 +1,115 @@
+"""The printed forms of a `glm`."""
+
+from __future__ import annotations
+
+from textwrap import wrap
+
+import pandas as pd
+
+from olsformula.inference import goodness
+from olsformula.language.numerals import format_number, format_numbers
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.report import numbers
+from olsformula.report.call import call_lines
+from olsformula.report.document import WIDTH, Document, padded
+from olsformula.report.summary import Summary, coefficient_lines, deleted_lines
+
+
+class GeneralizedSummary(Summary):
+    """The summary of `glm`.
+
+    >>> from olsformula import examples, glm
+    >>> summary = glm("flowers ~ light", examples.plants(), family="poisson").summary()
+    >>> summary.dispersion, summary.df_null, summary.deviance < summary.null_deviance
+    (1.0, 119, True)
+    """
+
+    _model: GeneralizedModel
+
+    @property
+    def dispersion(self) -> float:
+        """1 for the binomial and Poisson families, and otherwise Pearson's estimate."""
+        return self._model.dispersion
+
+    @property
+    def deviance(self) -> float:
+        """The residual deviance."""
+        return self._model.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept and the offset."""
+        return self._model.null_deviance()
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom."""
+        return self._model.df_residual
+
+    @property
+    def df_null(self) -> int:
+        """The degrees of freedom of the null deviance."""
+        return self._model.nobs - self._model.design.intercept
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, which is NaN for a quasi family."""
+        return goodness.information_criterion(self._model, 2)
+
+    @property
+    def iter(self) -> int:
+        """The number of iterations."""
+        return self._model.iterations
+
+    @property
+    def converged(self) -> bool:
+        """Whether the deviance stopped changing before the last iteration allowed."""
+        return self._model.converged
+
+    @property
+    def cov_scaled(self) -> pd.DataFrame:
+        """The classical covariance of the coefficients."""
+        return self.cov_unscaled * self.dispersion
+
+    def _document(self) -> Document:
+        model, digits = self._model, max(5, self._digits + 1)
+        deviances = padded(format_numbers([self.null_deviance, self.deviance], digits))
+        df = padded([str(self.df_null), str(self.df_residual)])
+        return [
+            *("", "Call:", *call_lines(model), "", *self._coefficient_lines(), ""),
+            f"(Dispersion parameter for {model.family.name} family taken to be {format_numbers([self.dispersion], 7, 'NaN')[0]})",
+            "",
+            f"    Null deviance: {deviances[0]}  on {df[0]}  degrees of freedom",
+            f"Residual deviance: {deviances[1]}  on {df[1]}  degrees of freedom",
+            *deleted_lines(model),
+            f"AIC: {format_number(self.aic, digits)}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.iter}",
+            *self._correlation_lines(),
+            *_trouble_lines(model),
+            "",
+        ]
+
+    def _fit_document(self) -> Document:
+        model = self._model
+        first, *rest = call_lines(model)
+        aic = "NA" if model.family.is_quasi else numbers.significant(self.aic)
+        return [
+            *(
+                "",
+                f"Call:  {first}",
+                *rest,
+                "",
+                *coefficient_lines(self._estimates),
+                *[""] * (2 - bool(model.design.width)),
+            ),
+            f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
+            *deleted_lines(model),
+            f"Null Deviance:\t    {numbers.significant(self.null_deviance)} ",
+            f"Residual Deviance: {numbers.significant(self.deviance)} \tAIC: {aic}",
+            *_trouble_lines(model),
+        ]
+
+
+def _trouble_lines(model: GeneralizedModel) -> list[str]:
+    return [line for trouble in model.troubles for line in ("", *wrap(trouble, WIDTH))]

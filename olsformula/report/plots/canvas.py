@@ -1,0 +1,130 @@
+"""Figures, and marks that stay readable with any number of rows."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olsformula.arrays import Array
+from olsformula.errors import ModelError
+from olsformula.inference.smooth import lowess
+
+POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
+MOST_POINTS = 4000
+_CELLS_ACROSS = 120
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, though pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def panels(
+    count: int, given: Axes | Sequence[Axes] | None, size: tuple[float, float] | None = None
+) -> tuple[Figure, list[Axes]]:
+    """The user's axes, or a new figure with so many."""
+    if given is not None:
+        axes = list(np.ravel(np.array(given, dtype=object)))
+        if len(axes) < count:
+            raise ModelError(f"this plot needs {count} axes, but got {len(axes)}")
+        return axes[0].figure.figure, axes[:count]
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = NotebookFigure(
+        figsize=size or ((6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)), layout="constrained"
+    )
+    axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def titles(ax: Axes, title: str, x: str, y: str) -> None:
+    """Users' names stay text, whatever dollar signs they hold."""
+    ax.set_title(title, parse_math=False, fontsize="medium")
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+
+
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    made = ax.legend(handles, ["-"] * len(labels), frameon=False, fontsize="small", **options)
+    for text, label in zip(made.get_texts(), labels):  # set afterwards, since a leading underscore would hide one
+        text.set(text=label, parse_math=False)
+
+
+def level_ticks(ax: Axes, levels: Sequence[str]) -> None:
+    shown = range(0, len(levels), math.ceil(len(levels) / 20))
+    ax.set_xticks(
+        shown, [levels[at] for at in shown], parse_math=False, rotation=90 * (sum(len(levels[at]) for at in shown) > 40)
+    )
+
+
+def jittered(codes: Array) -> Array:
+    return codes + np.random.default_rng(0).uniform(-0.15, 0.15, len(codes))
+
+
+def scatter(ax: Axes, x: Array, y: Array) -> Array:
+    """Draw the points and return their rows. Of large data: a sample for the density, and the outline of the rest."""
+    rows = (
+        np.arange(len(x))
+        if len(x) <= MOST_POINTS
+        else np.random.default_rng(0).choice(len(x), MOST_POINTS, replace=False)
+    )
+    if len(x) > MOST_POINTS:
+        outline = _one_in_each_cell(x, y)
+        ax.scatter(x[outline], y[outline], s=4, color=POINTS, alpha=0.22, linewidths=0, rasterized=True)
+    size, alpha = (22, 0.8) if len(x) <= 150 else (10, 0.5) if len(x) <= 1500 else (5, 0.3)
+    ax.scatter(x[rows], y[rows], s=size, color=POINTS, alpha=alpha, linewidths=0, zorder=2)
+    return rows
+
+
+def _one_in_each_cell(x: Array, y: Array) -> Array:
+    ranges = [(float(np.fmin.reduce(each)), float(np.fmax.reduce(each))) for each in (x, y)]
+    owners = np.full(_CELLS_ACROSS**2, -1)
+    for start in range(0, len(x), 1 << 15):  # in pieces that stay in the cache
+        span = slice(start, start + (1 << 15))
+        with np.errstate(all="ignore"):
+            column, row = (
+                ((each[span] - low) * ((_CELLS_ACROSS - 1) / (high - low or 1))).astype(np.intp)
+                for each, (low, high) in zip((x, y), ranges)
+            )
+        owners.put(column * _CELLS_ACROSS + row, np.arange(start, start + len(row)), mode="clip")
+    return owners[owners >= 0]
+
+
+def smoother(ax: Axes, x: Array, y: Array) -> None:
+    ax.plot(*lowess(x, y), color=LINE, linewidth=1.5, zorder=3)
+
+
+def largest(values: Array, count: int) -> Array:
+    """The rows of the largest values, in falling order."""
+    bar = np.sort(np.nan_to_num(values[:2000], nan=-np.inf))[-min(count, len(values))] if count else np.inf
+    rows = np.flatnonzero(values >= bar)
+    return rows[np.argsort(-values[rows], kind="stable")[:count]]
+
+
+def name_rows(ax: Axes, x: Array, y: Array, rows: Array, label: Callable[[int], str]) -> None:
+    middle = sum(ax.get_xlim()) / 2
+    for row in rows.tolist():
+        side = -1 if x[row] > middle else 1
+        options: dict[str, Any] = {
+            "ha": "left" if side > 0 else "right",
+            "va": "center",
+            "fontsize": "x-small",
+            "parse_math": False,
+        }
+        ax.annotate(label(row), (x[row], y[row]), (4 * side, 0), textcoords="offset points", **options)
+
+
+def zero_line(ax: Axes) -> None:
+    ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle=":", zorder=1)

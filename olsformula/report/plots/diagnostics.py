@@ -1,0 +1,194 @@
+"""R's six diagnostic plots, and those of `check`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import scipy
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olsformula.arrays import Array
+from olsformula.inference.views import Diagnostics
+from olsformula.language.quantiles import quantiles
+from olsformula.models.model import Model
+from olsformula.report.plots import canvas
+from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, largest, name_rows, scatter, smoother, titles, zero_line
+
+
+def _fitted_label(rows: Diagnostics) -> str:
+    return "Predicted values" if rows.model.kind == "glm" else "Fitted values"
+
+
+def _residual_label(rows: Diagnostics, glm_type: str = "Pearson") -> str:
+    return {"ols": "Standardized residuals", "glm": f"Std. {glm_type} resid.", "gls": "Normalized residuals"}[
+        rows.model.kind
+    ]
+
+
+def _residuals_against_fitted(ax: Axes, rows: Diagnostics, named: int) -> None:
+    x, y = rows.fitted, rows.residuals
+    zero_line(ax)
+    scatter(ax, x, y)
+    smoother(ax, x, y)
+    name_rows(ax, x, y, largest(np.abs(y), named), rows.label)
+    titles(
+        ax, "Residuals vs Fitted", _fitted_label(rows), "Residuals" if rows.model.kind == "ols" else "Pearson residuals"
+    )
+
+
+def _normal_quantiles(ax: Axes, rows: Diagnostics, named: int) -> None:
+    """As in R, a glm gets a half-normal plot of absolute deviance residuals."""
+    is_half = rows.model.kind == "glm"
+    values = np.abs(rows.standardized) if is_half else rows.standardized
+    ordered = np.sort(values)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    count, offset = len(ordered), 3 / 8 if len(ordered) <= 10 else 0.5
+
+    def theoretical(ranks: Array) -> Array:
+        shares = (ranks + 1 - offset) / (count + 1 - 2 * offset)
+        return np.asarray(scipy.special.ndtri((1 + shares) / 2 if is_half else shares))
+
+    ranks = np.arange(count)
+    if count > 1500:
+        ends = np.geomspace(1, count / 2, 800).astype(np.intp) - 1
+        ranks = np.union1d(ends, count - 1 - ends)
+    scatter(ax, theoretical(ranks), ordered[ranks])
+    if count > 1:
+        quartiles = np.array([0.25, 0.75])
+        x, y = (
+            scipy.special.ndtri((1 + quartiles) / 2 if is_half else quartiles),
+            quantiles(ordered[:: 1 + count // 20_000], quartiles),
+        )
+        ax.axline((x[0], y[0]), (x[1], y[1]), color=GUIDE, linewidth=1, linestyle=":")
+    extreme = largest(np.abs(values), named)
+    name_rows(
+        ax,
+        theoretical(ordered.searchsorted(values[extreme])),
+        values[extreme],
+        np.arange(len(extreme)),
+        lambda at: rows.label(extreme[at]),
+    )
+    titles(ax, "Q-Q Residuals", "Theoretical quantiles", "|Std. deviance resid.|" if is_half else _residual_label(rows))
+
+
+def _scale_against_location(ax: Axes, rows: Diagnostics, named: int) -> None:
+    x, y = rows.fitted, np.sqrt(np.abs(rows.pearson))
+    scatter(ax, x, y)
+    smoother(ax, x, y)
+    name_rows(ax, x, y, largest(y, named), rows.label)
+    ax.set_ylim(bottom=0)
+    titles(ax, "Scale-Location", _fitted_label(rows), f"\N{SQUARE ROOT}|{_residual_label(rows)}|")
+
+
+def _cooks_distances(ax: Axes, rows: Diagnostics, named: int) -> None:
+    y = rows.cooks_distance
+    starts = np.arange(0, len(y), math.ceil(len(y) / 1000))
+    ax.vlines(starts + 1, 0, np.fmax.reduceat(y, starts), color=POINTS, linewidth=1)
+    extreme = largest(y, named)
+    name_rows(ax, extreme + 1, y[extreme], np.arange(len(extreme)), lambda at: rows.label(extreme[at]))
+    ax.set_ylim(bottom=0)
+    ax.locator_params(axis="x", nbins=5)
+    titles(ax, "Cook's distance", "Obs. number", "Cook's distance")
+
+
+def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
+    x, y = rows.leverage, rows.pearson
+    zero_line(ax)
+    scatter(ax, x, y)
+    smoother(ax, x, y)
+    ax.set_xlim(left=0)
+    (_, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    h = np.linspace(right / 200, min(right, 0.999), 200)
+    for distance in (0.5, 1):
+        contour = np.sqrt(distance * rows.model.rank * (1 - h) / h)
+        for side in (-1, 1):
+            (line,) = ax.plot(h, side * contour, color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
+            if bottom < side * contour[-1] < top:
+                ax.annotate(
+                    f"{distance:g}",
+                    (h[-1], side * contour[-1]),
+                    (2, 0),
+                    textcoords="offset points",
+                    color=GUIDE,
+                    fontsize="x-small",
+                    va="center",
+                    annotation_clip=False,
+                )
+    if math.sqrt(0.5 * rows.model.rank * (1 - h[-1]) / h[-1]) < max(top, -bottom):
+        canvas.legend(ax, [line], ["Cook's distance"], loc="lower left")
+    ax.set_ylim(bottom, top)
+    ax.locator_params(axis="x", nbins=5)
+    name_rows(ax, x, y, largest(rows.cooks_distance, named), rows.label)
+    titles(ax, "Residuals vs Leverage", "Leverage", _residual_label(rows))
+
+
+def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
+    x, y = rows.leverage / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan), rows.cooks_distance
+    scatter(ax, x, y)
+    smoother(ax, x, y)
+    ax.set(xlim=(0, None), ylim=(0, None))
+    right, top = ax.get_xlim()[1], ax.get_ylim()[1]
+    for residual in (1, 2, 3):
+        slope = residual**2 / rows.model.rank
+        end = min(right, top / slope)
+        ax.plot([0, end], [0, slope * end], color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
+        ax.annotate(
+            str(residual),
+            (end, slope * end),
+            (-2, -2),
+            textcoords="offset points",
+            color=GUIDE,
+            fontsize="x-small",
+            ha="right",
+            va="top",
+            annotation_clip=False,
+        )
+    ax.locator_params(axis="x", nbins=5)
+    name_rows(ax, x, y, largest(y, named), rows.label)
+    titles(ax, "Cook's dist vs Leverage", "Leverage h / (1 - h)", "Cook's distance")
+
+
+def _residuals_against_previous(ax: Axes, rows: Diagnostics, named: int) -> None:
+    x, y = rows.standardized[:-1], rows.standardized[1:]
+    zero_line(ax)
+    scatter(ax, x, y)
+    smoother(ax, x, y)
+    titles(ax, "Residuals vs Previous", "Residual of the row before", _residual_label(rows))
+
+
+_PANELS = (
+    _residuals_against_fitted,
+    _normal_quantiles,
+    _scale_against_location,
+    _cooks_distances,
+    _residuals_against_leverage,
+    _cooks_distance_against_leverage,
+)
+_EVIDENCE = {
+    "linearity": _residuals_against_fitted,
+    "independence": _residuals_against_previous,
+    "constant variance": _scale_against_location,
+    "normality": _normal_quantiles,
+    "influence": _residuals_against_leverage,
+}
+
+
+def draw_diagnostics(model: Model, which: Sequence[int], named: int, given: Axes | Sequence[Axes] | None) -> Figure:
+    rows = Diagnostics(model)
+    figure, axes = canvas.panels(len(which), given)
+    for ax, number in zip(axes, which):
+        _PANELS[number - 1](ax, rows, named)
+    return figure
+
+
+def draw_check(model: Model, verdicts: Mapping[str, str], given: Sequence[Axes] | None) -> Figure:
+    rows = Diagnostics(model)
+    figure, axes = canvas.panels(len(_EVIDENCE), given)
+    for ax, (assumption, draw) in zip(axes, _EVIDENCE.items()):
+        draw(ax, rows, 3)
+        emphasis = {"color": LINE, "fontweight": "bold"} if verdicts[assumption] == "warning" else {}
+        ax.set_title(f"{assumption}: {verdicts[assumption]}", emphasis, fontsize="medium")
+    return figure

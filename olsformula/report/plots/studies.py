@@ -1,0 +1,78 @@
+"""Plots of results rather than of rows: coverage, coefficients, and the Box-Cox profile."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from olsformula.inference.box_cox import PowerProfile
+from olsformula.inference.stress import Study
+from olsformula.report.plots import canvas
+from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, titles
+from olsformula.report.publication import Entry
+
+
+def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes | None) -> Figure:
+    """For each scenario, the coefficient whose classical interval does worst."""
+    figure, (ax,) = canvas.panels(1, given, (7.2, 4.4))
+    places = np.arange(len(study.descriptions))
+    worst = study.columns["coverage"].argmin(axis=1)
+    ax.axvline(level, color=GUIDE, linewidth=1, linestyle=":")
+    marks = []
+    for column, colour, marker, shift in (("coverage", LINE, "o", -0.13), ("robust.coverage", POINTS, "s", 0.13)):
+        values, errors = study.columns[column][places, worst], study.columns[f"{column}.mcse"][places, worst]
+        marks.append(ax.errorbar(values, places + shift, xerr=2 * errors, fmt=marker, color=colour, markersize=5))
+    ax.set_yticks(
+        places,
+        [f"{scenario}\n{names[at]}" for scenario, at in zip(study.descriptions, worst)],
+        parse_math=False,
+        fontsize="small",
+    )
+    ax.set_ylim(len(places) - 0.5, -0.5)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    canvas.legend(ax, marks, ["classical", "robust"], loc="upper left")
+    titles(
+        ax,
+        f"Coverage of {100 * level:g}% intervals, for the worst coefficient",
+        "Coverage, with two Monte Carlo errors",
+        "",
+    )
+    return figure
+
+
+def draw_coefficients(
+    fits: Mapping[str, Mapping[str, Entry]], rows: Sequence[str], level: float, given: Axes | None
+) -> Figure:
+    figure, (ax,) = canvas.panels(1, given, (6.8, min(30, 1.4 + len(rows) * (0.22 + 0.1 * len(fits)))))
+    ax.axvline(0, color=GUIDE, linewidth=1, linestyle=":")
+    marks = []
+    for position, entries in enumerate(fits.values()):
+        estimates, _, _, low, high = np.array([entries.get(row, (math.nan,) * 5) for row in rows]).T
+        places = np.arange(len(rows)) + (position - (len(fits) - 1) / 2) * 0.6 / len(fits)
+        marks.append(
+            ax.errorbar(
+                estimates, places, xerr=[estimates - low, high - estimates], fmt="osD^v"[position % 5], markersize=5
+            )
+        )
+    ax.set_yticks(range(len(rows)), rows, parse_math=False)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    if len(fits) > 1:
+        canvas.legend(ax, marks, list(fits), loc="upper left", bbox_to_anchor=(1, 1))
+    titles(ax, "", f"Estimate and {100 * level:g}% interval", "")
+    return figure
+
+
+def draw_power_profile(found: PowerProfile, given: Axes | None) -> Figure:
+    figure, (ax,) = canvas.panels(1, given)
+    order = found.powers.argsort()
+    ax.plot(found.powers[order], found.logliks[order], color=POINTS)
+    ax.axhline(found.cutoff, color=GUIDE, linewidth=1, linestyle=":")
+    for power in filter(math.isfinite, (*found.interval, found.best)):
+        ax.axvline(power, color=LINE if power == found.best else GUIDE, linewidth=1, linestyle=":")
+    titles(ax, "Box-Cox profile", "Power", "Log-likelihood")
+    return figure

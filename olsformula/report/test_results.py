@@ -1,0 +1,97 @@
+"""The results of tests and of Box-Cox."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from olsformula.inference.box_cox import PowerProfile
+from olsformula.inference.results import Tested
+from olsformula.language.numerals import format_number
+from olsformula.report import numbers
+from olsformula.report.document import Displayed, Document
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class HypothesisTest(Displayed):
+    """A test, with its `statistic`, its degrees of freedom as `parameter`, and its `p_value`.
+
+    >>> from olsformula import examples, ols
+    >>> test = ols("Y ~ X + I(X**2)", examples.quadratic()).bptest()
+    >>> round(test.statistic, 3), test.parameter, round(test.p_value, 4)
+    (3.391, 2, 0.1835)
+    """
+
+    def __init__(self, tested: Tested, data: str) -> None:
+        self._tested, self._data = tested, data
+        self.method = tested.method
+        self.statistic = tested.statistic
+        self.p_value = tested.p_value
+        parameters = tuple(tested.parameter.values())
+        self.parameter = parameters[0] if len(parameters) == 1 else parameters or None
+
+    def _document(self) -> Document:
+        tested = self._tested
+        if tested.name == "Chisquare":  # car has a layout of its own
+            result = (
+                f"Chisquare = {format_number(self.statistic)}, Df = 1, p = {numbers.p_values([self.p_value], 5)[0]}"
+            )
+            return [f"{self.method} ", "Variance formula: ~ fitted.values ", result]
+        tail = numbers.p_values([self.p_value], 4)[0]
+        parts = [
+            f"{name} = {format_number(value, 5)}"
+            for name, value in {tested.name: self.statistic, **tested.parameter}.items()
+        ]
+        result = ", ".join([*parts, f"p-value {tail}" if tail.startswith("<") else f"p-value = {tail}"])
+        alternative = [f"alternative hypothesis: {tested.alternative}"] if tested.alternative else []
+        return ["", f"\t{self.method}", "", f"data:  {self._data}", result, *alternative, ""]
+
+
+class BoxCox(Displayed):
+    """The log-likelihood of each power as `profile`, the best `power`, and its `interval`.
+
+    An end of the interval that lies beyond the powers tried is infinite.
+
+    >>> from olsformula import examples, ols
+    >>> result = ols("weight ~ light + soil", examples.plants()).boxcox()
+    >>> result.interval[0] < result.power < result.interval[1]
+    True
+    """
+
+    def __init__(self, found: PowerProfile, level: float, response: str) -> None:
+        self._found, self._level, self._response = found, level, response
+        self.profile = pd.Series(found.logliks, pd.Index(found.powers, name="lambda"), name="loglik")
+        self.power = found.best
+        self.interval = found.interval
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the profile with its interval.
+
+        >>> from olsformula import examples, ols
+        >>> figure = ols("weight ~ light + soil", examples.plants()).boxcox().plot()
+        """
+        from olsformula.report.plots.studies import draw_power_profile
+
+        return draw_power_profile(self._found, ax)
+
+    def _document(self) -> Document:
+        low, high = self.interval
+        plain = {1.0: "{}", 0.0: "log({})", 0.5: "sqrt({})", -1.0: "1/({})", 2.0: "({})^2", -0.5: "1/sqrt({})"}
+        inside = next((power for power in plain if low <= power <= high), None)
+        change = (
+            (f"({{}})^{self.power:.2f}" if inside is None else plain[inside])
+            .format(".")
+            .replace("/(.)", "/.")
+            .replace("(.)^", ".^")
+        )
+        advice = (
+            "The interval holds 1, so the response needs no transformation."
+            if inside == 1
+            else f'Try update("{change} ~ .")'
+        )
+        estimate = f"best power = {self.power:.3f}, {100 * self._level:g}% interval from {low:.3f} to {high:.3f}"
+        return ["", "\tBox-Cox transformation", "", f"response:  {self._response}", estimate, advice, ""]

@@ -1,0 +1,26 @@
+"""Split a table's rows by the values of some columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.errors import DataError, did_you_mean
+from olsformula.sources.table import Table
+
+
+def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
+    """The positions of each group, under the keys that pandas gives, in its order. Rows without a key are in none."""
+    for name in by:
+        if not isinstance(name, str) or name not in table.names:
+            raise DataError(
+                f"by takes names of columns, and there is no column {str(name)[:50]!r}.{did_you_mean(str(name), table.names)}"
+            )
+    grouped = pd.DataFrame({name: table.original(name) for name in by}).groupby(list(by), observed=True)
+    sizes = grouped.size()
+    codes = grouped.ngroup().to_numpy(dtype=np.intp, na_value=len(sizes))
+    order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    ends = sizes.to_numpy().cumsum().tolist()
+    return {key: order[start:stop] for key, start, stop in zip(sizes.index.tolist(), [0, *ends], ends)}
