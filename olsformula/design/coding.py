@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from olsformula.language.values import Contrast, Matrix
 
 @dataclass(frozen=True)
 class Coding:
-    """Either dummies, each for one of `indicated` levels, or the rows of `matrix`."""
+    """Dummies, each for one of the `indicated` levels, or the rows of `matrix`. A few dummies are both."""
 
     levels: int
     suffixes: Sequence[str]
@@ -28,13 +28,17 @@ class Coding:
     matrix: Array | None = None
 
     @staticmethod
-    def dummies(levels: Sequence[str], without: int | None = None) -> Coding:
-        indicated = [code for code in range(len(levels)) if code != without]
-        return Coding(len(levels), [levels[code] for code in indicated], np.array(indicated))
+    @lru_cache(maxsize=128)
+    def dummies(levels: tuple[str, ...], without: int | None = None, most: int | None = None) -> Coding:
+        indicated = [code for code in range(len(levels)) if code != without][:most]
+        matrix = np.eye(len(levels))[indicated] if len(levels) <= 8 else None
+        return Coding(len(levels), [levels[code] for code in indicated], np.array(indicated), matrix)
 
-    def columns(self, codes: Array) -> Array:
+    def columns(self, codes: Array, out: Array | None = None) -> Array:
         """One row for each column."""
-        return self.matrix.take(codes, axis=1) if self.matrix is not None else np.equal.outer(self.indicated, codes)
+        if self.matrix is not None:
+            return self.matrix.take(codes, 1, out, "clip")
+        return np.equal(np.asarray(self.indicated)[:, np.newaxis], codes, out=out)
 
     @cached_property
     def sparse(self) -> Any:
@@ -45,15 +49,11 @@ class Coding:
         return scipy.sparse.csr_array((np.ones(count), (self.indicated, np.arange(count))), shape=(self.levels, count))
 
 
-def contrast_coding(name: str, levels: Sequence[str], contrast: Contrast) -> Coding:
+def contrast_coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
     scheme, count = contrast.scheme, len(levels)
     if isinstance(scheme, str) and scheme in ("treatment", "SAS"):
-        coding = Coding.dummies(levels, count - 1 if scheme == "SAS" else _base(name, levels, contrast.base))
-        kept = slice(contrast.columns)
-        return (
-            coding
-            if contrast.columns is None
-            else Coding(count, coding.suffixes[kept], np.asarray(coding.indicated)[kept])
+        return Coding.dummies(
+            levels, count - 1 if scheme == "SAS" else _base(name, levels, contrast.base), contrast.columns
         )
     given = scheme if isinstance(scheme, Matrix) else scheme_matrix(scheme, count)
     if len(given) != count or not np.isfinite(given.columns).all():
@@ -95,19 +95,21 @@ def code_terms(terms: Iterable[Term], intercept: bool, is_factor: Callable[[str]
     Without an intercept, the first factor of all gets dummies instead.
     """
     coded = []
-    earlier: dict[str, set[int]] = defaultdict(set)
+    earlier: set[Term] = {()}
+    containing: dict[str, list[Term]] = defaultdict(list)
+
+    def has_appeared(rest: Term) -> bool:
+        return rest in earlier or any(map(set(rest).issubset, min(map(containing.__getitem__, rest), key=len)))
+
     has_constant = intercept
-    for position, term in enumerate(terms):
-        factors = [variable for variable in term if is_factor(variable)]
-        in_full = {
-            factor
-            for factor in (factors if len(term) > 1 else ())
-            if not set.intersection(*(earlier[other] for other in term if other != factor))
-        }
+    for term in terms:
+        factors = list(filter(is_factor, term))
+        in_full = [factor for factor in factors if not has_appeared(tuple(filter(factor.__ne__, term)))]
         if factors and not has_constant:
-            in_full.add(factors[0])
+            in_full.append(factors[0])
             has_constant = True
         coded.append(CodedTerm(term, frozenset(in_full)))
+        earlier.add(term)
         for variable in term:
-            earlier[variable].add(position)
+            containing[variable].append(term)
     return coded

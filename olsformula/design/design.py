@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from olsformula.solve.problem import Centring
 
 INTERCEPT = "(Intercept)"
 _SAMPLED_ROWS = 512
+_KEPT_CELLS = 20_000
 
 
 class Design:
@@ -56,7 +57,12 @@ class Design:
         ]
         self.layout = self._layout() if any(self._in_strands) else Layout(self.width, self.width + 1)
         self._shifts: list[Array | None] = [None] * len(self.terms)
+        # Columns that add up to one in every row: the intercept, or a full set of dummies.
+        self.constant = range(1) if intercept else self._first_full_factor()
+        self.sampled, self.shares = _sampled_rows(sample)
         self.centring = self._centre(sample)
+        self._small_frame = sample if rows == sample.size and rows * self.width <= _KEPT_CELLS else None
+        self._small_block: Block | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -71,24 +77,15 @@ class Design:
         return [term.coded for term in self.terms]
 
     @property
-    def powers(self) -> Array:
-        marked = np.zeros(self.width, dtype=bool)
-        for term in self.terms:
-            if len(term.numeric) > 1 or (term.numeric and self.variables[term.numeric[0]].is_power):
-                marked[term.span] = any(self.variables[key].is_power for key in term.numeric)
-        return marked
+    def powers(self) -> list[int]:
+        return [column for term in self.terms if term.has_power for column in range(term.span.start, term.span.stop)]
 
-    @cached_property
-    def constant(self) -> range:
-        """Columns that add up to one in every row: the intercept, or a full set of dummies."""
-        if self.intercept:
-            return range(1)
+    def _first_full_factor(self) -> range:
         full = (term.span for term in self.terms if len(term.coded.in_full) == len(term.coded.term))
         return next((range(span.start, span.stop) for span in full), range(0))
 
     def _centre(self, sample: ModelFrame) -> Centring:
         """Shift the numeric part of each term whose factor part stands earlier as a term of its own."""
-        rows, shares = sampled_rows(sample)
         entries: list[tuple[int, int, float]] = []
         bases: dict[Any, int] = {}
         for position, term in enumerate(self.terms):
@@ -96,15 +93,13 @@ class Design:
             if not term.numeric:
                 bases[factors] = start
             elif factors in bases or (not term.codings and self.constant and self.constant.stop <= start):
-                means = term.numbers(sample.values, rows).dot(shares)
-                self._shifts[position] = means[:, np.newaxis]
-                for index, mean in enumerate(means.tolist()):
-                    if term.codings:
-                        entries += [
-                            (bases[factors] + i, start + at, mean) for i, at in enumerate(term.order[index].tolist())
-                        ]
-                    else:
+                means = self._shifts[position] = term.numbers(sample.values, self.sampled).dot(self.shares)
+                for index, mean in enumerate(means.tolist() if means.ndim else [float(means)]):
+                    if not term.codings:
                         entries += [(base, start + index, mean) for base in self.constant]
+                    else:
+                        own = range(term.width) if term.numeric_width == 1 else term.order[index].tolist()
+                        entries += [(bases[factors] + i, start + at, mean) for i, at in enumerate(own)]
         return Centring(tuple(entries))
 
     def _layout(self) -> Layout:
@@ -128,7 +123,9 @@ class Design:
         values, stored, columns = map(np.concatenate, zip(*entries))
         expansion = scipy.sparse.csr_array((values, (stored, columns)), shape=(len(dense) + sum(cells), self.width + 1))
         of_dummies = [
-            term for term in stranded if not term.numeric and all(c.matrix is None for c in term.codings.values())
+            term
+            for term in stranded
+            if not term.numeric and all(c.indicated is not None for c in term.codings.values())
         ]
         diagonal = max((range(term.span.start, term.span.stop) for term in of_dummies), key=len, default=range(0))
         return Layout(self.width, len(dense), tuple(cells), tuple(groups), expansion, diagonal)
@@ -146,6 +143,14 @@ class Design:
                 term.fill(dense[at : at + term.width], values, rows, shifts if centred else None)
                 at += term.width
         return Block(self.layout, dense, strands)
+
+    def centred_block(self, batch: Batch) -> Block:
+        """Small data keep their one block, since building it costs more than most of what is done with it."""
+        if batch.frame is not self._small_frame or batch.size != batch.frame.size:
+            return self.block(batch.frame.values, batch.rows, batch.size)
+        if self._small_block is None:
+            self._small_block = self.block(batch.frame.values, batch.rows, batch.size)
+        return Block(self.layout, self._small_block.numbers.copy(), self._small_block.strands)
 
     def batches(self, frame: ModelFrame, offsets: Sequence[str]) -> Iterator[Batch]:
         """At least one, so that an empty frame still gives a result of the right shape."""
@@ -179,7 +184,7 @@ class Batch:
     @property
     def block(self) -> Block:
         if self._block is None:
-            self._block = self.design.block(self.frame.values, self.rows, self.size)
+            self._block = self.design.centred_block(self)
         return self._block
 
     def uncentred_block(self) -> Block:
@@ -192,9 +197,16 @@ class Batch:
         return values if self.offset is None else values - self.offset
 
 
-def sampled_rows(frame: ModelFrame) -> tuple[Rows, Array]:
+def _sampled_rows(frame: ModelFrame) -> tuple[Rows, Array]:
     """Evenly spaced kept rows, and the share of each in their weighted mean."""
     span = slice(0, frame.size, max(1, frame.size // _SAMPLED_ROWS))
     rows, count = frame.positions(span), len(range(frame.size)[span])
-    shares = numbers(frame.values[WEIGHTS][rows]) if WEIGHTS in frame.values else np.ones(count)
-    return rows, shares / ((shares.sum() if WEIGHTS in frame.values else count) or 1)
+    if WEIGHTS not in frame.values:
+        return rows, _equal_shares(count)
+    weights = numbers(frame.values[WEIGHTS][rows])
+    return rows, weights / (weights.sum() or 1)
+
+
+@lru_cache(maxsize=64)
+def _equal_shares(count: int) -> Array:
+    return np.full(count, 1 / (count or 1))

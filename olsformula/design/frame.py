@@ -59,6 +59,13 @@ class ModelFrame:
         chosen = np.flatnonzero(stays) if self.chosen is None else self.chosen[stays]
         return ModelFrame(self.values, self.table, len(kept), kept, chosen, self.complete[stays], self.gaps)
 
+    def part(self, span: slice, table: Table, nodes: Mapping[str, Node]) -> ModelFrame:
+        """The frame of some consecutive rows of a table without a subset, as their own table would give it."""
+        values = {key: value[span] for key, value in self.values.items()}
+        if self.complete is None or self.complete[span].all():
+            return ModelFrame(values, table, table.size)
+        return _without_gaps(values, table, {key: missing(value) for key, value in values.items()}, None, nodes)
+
     def without_zero_weights(self) -> ModelFrame:
         if WEIGHTS not in self.values or (counts := numbers(self.value(WEIGHTS)) > 0).all():
             return self
@@ -81,7 +88,8 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
     with np.errstate(all="ignore", invalid="call", call=lambda kind, _: flags.append(kind)):
         values, table = _evaluated(nodes, scope, table)
         subset = scope.value(request.subset) if request.subset else None
-    gaps, infinite = _scan(values)
+        has_undefined = bool(flags)
+        gaps, infinite = _scan(values)
     chosen = None
     if request.subset and subset is not None:
         chosen, nodes = _chosen(request.subset, subset, table, scope.rows), {**nodes, SUBSET: request.subset}
@@ -89,12 +97,11 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
             gaps[SUBSET] = missing(subset)
     if isinstance(table, ExtendedTable) and table.unmatched:
         _check_matched(table, nodes, gaps, chosen)
-    frame = _without_gaps(values, table, gaps, chosen)
+    frame = _without_gaps(values, table, gaps, chosen, nodes)
     if frame.gaps:
-        frame.gaps = {nodes[key].text: count for key, count in frame.gaps.items()}
         if request.na_action == "fail":
             raise DataError(f"{listed(frame.gaps)} has missing values, and na_action is 'fail'. Fill or drop them")
-        if flags:
+        if has_undefined:
             frame.undefined = _undefined(nodes, gaps, table, frame.chosen)
     for key in infinite:
         _check_finite(frame, key, nodes[key])
@@ -107,9 +114,10 @@ def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table) -> ModelFra
     """The frame of rows to predict."""
     with np.errstate(all="ignore"):
         values, evaluated_on = _evaluated(nodes, scope, table)
+        gaps, _ = _scan(values)
     if evaluated_on is not table:
         raise DataError(f"{listed([node.text for node in nodes.values()])} cannot be computed for new rows")
-    return _without_gaps(values, table, _scan(values)[0], None)
+    return _without_gaps(values, table, gaps, None, nodes)
 
 
 def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[dict[str, Value], Table]:
@@ -146,24 +154,27 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
 def _scan(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
     """Where variables are missing, and which may be infinite. One dot product clears a clean column."""
     gaps, infinite = {}, []
-    with np.errstate(all="ignore"):
-        for key, value in values.items():
-            if isinstance(value, Factor):
-                is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
-            else:
-                cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
-                is_clean = cells.dtype.kind != "f" or math.isfinite(cells.dot(cells))
-                if not is_clean and np.isinf(cells).any():
-                    infinite.append(key)
-            if not is_clean and (absent := missing(value)).any():
-                gaps[key] = absent
+    for key, value in values.items():
+        if isinstance(value, Factor):
+            is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
+        else:
+            cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
+            is_clean = cells.dtype.kind != "f" or math.isfinite(cells.dot(cells))
+            if not is_clean and np.isinf(cells).any():
+                infinite.append(key)
+        if not is_clean and (absent := missing(value)).any():
+            gaps[key] = absent
     return gaps, infinite
 
 
-def _without_gaps(values: dict[str, Value], table: Table, gaps: dict[str, Array], chosen: Array | None) -> ModelFrame:
+def _without_gaps(
+    values: dict[str, Value], table: Table, gaps: dict[str, Array], chosen: Array | None, nodes: Mapping[str, Node]
+) -> ModelFrame:
     if chosen is not None:
         gaps = {key: absent[chosen] for key, absent in gaps.items()}
-    counts = {key: count for key, absent in gaps.items() if (count := int(np.count_nonzero(absent)))}
+    elif not gaps:
+        return ModelFrame(values, table, table.size)
+    counts = {nodes[key].text: count for key, absent in gaps.items() if (count := int(np.count_nonzero(absent)))}
     if not counts:
         return ModelFrame(values, table, table.size if chosen is None else len(chosen), chosen, chosen)
     complete = ~reduce(np.logical_or, gaps.values())

@@ -26,10 +26,12 @@ class TermColumns:
         self.codings: dict[str, Coding] = {}
         self.suffixes = []
         self.numeric_width = self.factor_width = 1
+        self.has_power = False
         for key in coded.term:
             variable = variables[key]
             if not variable.levels:
                 self.numeric.append(key)
+                self.has_power |= variable.is_power
                 self.suffixes.append(variable.suffixes)
                 self.numeric_width *= len(variable.suffixes)
                 continue
@@ -49,9 +51,9 @@ class TermColumns:
 
     def names(self) -> list[str]:
         """The first variable varies fastest."""
-        names = [""]
-        for position, (key, suffixes) in enumerate(zip(self.coded.term, self.suffixes)):
-            names = [f"{so_far}{':' * (position > 0)}{key}{suffix}" for suffix in suffixes for so_far in names]
+        names = [self.coded.term[0] + suffix for suffix in self.suffixes[0]]
+        for key, suffixes in zip(self.coded.term[1:], self.suffixes[1:]):
+            names = [f"{so_far}:{key}{suffix}" for suffix in suffixes for so_far in names]
         return names
 
     @cached_property
@@ -63,17 +65,20 @@ class TermColumns:
         return grid.transpose(axes).reshape(self.numeric_width, self.factor_width)
 
     def numbers(self, values: Mapping[str, Any], rows: Rows) -> Array:
-        """The products of the numeric variables, one row for each column."""
-        product = None
+        """The products of the numeric variables: a vector, or one row for each column."""
+        product: Any = None
         for key in self.numeric:
             value = values[key]
-            part = value.columns[:, rows] if isinstance(value, Matrix) else value[np.newaxis, rows]
-            product = part if product is None else _crossed(product, part)
-        return product  # type: ignore[return-value]
+            part = value.columns[:, rows] if type(value) is Matrix else value[rows]
+            product = part if product is None else _crossed(np.atleast_2d(product), np.atleast_2d(part))
+        return product
 
     def fill(self, out: Array, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> None:
         if not self.codings:
-            np.subtract(self.numbers(values, rows), 0.0 if shifts is None else shifts, out=out, dtype=np.float64)
+            self._shifted(values, rows, shifts, out)
+            return
+        if len(self.coded.term) == 1:
+            self.codings[self.coded.term[0]].columns(values[self.coded.term[0]].codes[rows], out)
             return
         coded = reduce(_crossed, [coding.columns(values[key].codes[rows]) for key, coding in self.codings.items()])
         if not self.numeric:
@@ -90,10 +95,14 @@ class TermColumns:
             cells = codes if cells is None else cells + stride * codes
             stride *= coding.levels
         assert cells is not None
-        return [Strand(cells, each) for each in (self._shifted(values, rows, shifts) if self.numeric else [None])]
+        return [
+            Strand(cells, each)
+            for each in (np.atleast_2d(self._shifted(values, rows, shifts)) if self.numeric else [None])
+        ]
 
-    def _shifted(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> Array:
-        return np.asarray(np.subtract(self.numbers(values, rows), 0.0 if shifts is None else shifts, dtype=np.float64))
+    def _shifted(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None, out: Array | None = None) -> Array:
+        subtracted = 0.0 if shifts is None else shifts[:, np.newaxis] if shifts.ndim else shifts
+        return np.subtract(self.numbers(values, rows), subtracted, out=out, dtype=np.float64)
 
     def cell_coding(self) -> Any:
         """Cells by factor columns, as a sparse matrix."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
 
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 from olsformula.design.request import OFFSET, SUBSET, WEIGHTS, Request, captured
 from olsformula.errors import DataError, choose, listed, warn
 from olsformula.language.evaluate import BUILT_IN
-from olsformula.language.formula import read_formula
+from olsformula.language.formula import Formula, read_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, shape_of, snapshot
@@ -61,9 +62,15 @@ def new_request(
     """A dot in the formula stands for the columns but those in `without`."""
     source = Table(0) if data is None else open_source(data)
     columns = [each for each in source.names if each not in without] if without else source.names
-    request = Request(read_formula(formula, columns), data_name=data_name(data, caller))
+    request = _plain_request(read_formula(formula, columns), data_name(data, caller))
     given = {key: value for key, value in options.items() if value is not None}
     return with_options(request, source, caller, given if na_action == "omit" else {**given, "na_action": na_action})
+
+
+@lru_cache(maxsize=256)
+def _plain_request(formula: Formula, data_name: str | None) -> Request:
+    """Like the parse, what follows from the formula's text alone is kept."""
+    return Request(formula, data_name=data_name)
 
 
 def data_name(data: Any, caller: Caller) -> str | None:

@@ -70,12 +70,11 @@ class Fits(Mapping[Any, Fit], Displayed):
         >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
         ['weight', 'flowers']
         """
-        names = {name: None for fit in self.values() for name in fit._model.design.names}
-        column = {name: position for position, name in enumerate(names)}
-        values = np.full((len(self), len(names)), np.nan)
-        for row, fit in zip(values, self.values()):
-            row[[column[name] for name in fit._model.kept_names]] = fit._estimates.values
-        table = pd.DataFrame(values, self._index(), text_index(list(names)))
+        rows = [dict(zip(fit._model.kept_names, fit._estimates.values.tolist())) for fit in self.values()]
+        names = list({name: None for fit in self.values() for name in fit._model.design.names})
+        table = pd.DataFrame(
+            [[row.get(name, np.nan) for name in names] for row in rows], self._index(), text_index(names)
+        )
         return table if self._by else table.T
 
     def summary(self) -> Summaries:

@@ -13,6 +13,7 @@ from olsformula.fit.many import Fits
 from olsformula.inference.estimates import Estimates
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node
+from olsformula.models.grouped import fit_together
 from olsformula.progress import tracked
 from olsformula.sources.grouping import split_rows
 from olsformula.sources.table import SelectedTable, Source, Table
@@ -54,9 +55,10 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
     assert isinstance(table, Table)
     request, groups = replace(request, env=constants), split_rows(source, by)
     fits, errors = {}, {}
-    for key, rows in tracked(groups.items(), "groups fitted", len(groups)):
+    together = fit_together(request, table, list(groups.values()))
+    for (key, rows), model in tracked(zip(groups.items(), together), "groups fitted", len(groups)):
         try:
-            fits[key] = Fit(Estimates(linear_model(request, SelectedTable(table, rows))))
+            fits[key] = Fit(Estimates(model or linear_model(request, SelectedTable(table, rows))))
         except OlsFormulaError as error:
             errors[key] = error
     if not fits:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +54,7 @@ class Estimates:
 
     @property
     def values(self) -> Array:
-        return self.model.solution.coefficients[self.model.solution.kept]
+        return self.model.solution.coefficients.take(self.model.solution.kept)
 
     @property
     def df(self) -> float:
@@ -76,7 +75,7 @@ class Estimates:
     def df_of(self, in_basis: Array) -> Any:
         return self.sandwich.satterthwaite(in_basis) if self.sandwich and self.sandwich.satterthwaite else self.df
 
-    @cached_property
+    @property
     def errors(self) -> Array:
         solution = self.model.solution
         return (
@@ -85,18 +84,15 @@ class Estimates:
             else np.sqrt(solution.variances * self.model.dispersion)
         )
 
-    @cached_property
+    @property
     def each_df(self) -> Any:
-        return self.df_of(self.model.solution.factor.inverse) if self.sandwich else self.df
+        return self.df_of(self.model.solution.factor.inverse) if self.sandwich else self.model.test_df
 
     def table(self) -> Array:
         """Rows of estimates, standard errors, statistics and p-values."""
-        table = np.empty((4, self.model.rank))
-        table[0], table[1] = self.values, self.errors
-        with np.errstate(all="ignore"):
-            np.divide(table[0], table[1], out=table[2])
-        table[3] = two_sided_p(table[2], self.each_df)
-        return table
+        values, errors = self.values, self.errors
+        statistics = np.array(list(map(ratio, values.tolist(), errors.tolist())))
+        return np.array([values, errors, statistics, two_sided_p(statistics, self.each_df)])
 
     def intervals(self, level: float, df: Any = None) -> Array:
         margins = critical_value(level, self.each_df if df is None else df) * self.errors
@@ -139,4 +135,4 @@ class Estimates:
 
 
 def ratio(numerator: float, denominator: float) -> float:
-    return numerator / denominator if denominator else math.inf if numerator else math.nan
+    return numerator / denominator if denominator else math.copysign(math.inf, numerator) if numerator else math.nan

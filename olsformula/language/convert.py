@@ -28,6 +28,8 @@ _TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86_400, "ms": 864e5, "us": 86
 
 def as_value(given: Any, name: str) -> Value:
     """Read a column, a list, a matrix or a scalar, without a copy where the type allows."""
+    if type(given) is np.ndarray:
+        return _from_numpy(given, name)
     if isinstance(given, pd.Series | pd.Index):
         given = given.values if isinstance(given.dtype, np.dtype) else given.array
     if isinstance(given, np.ma.MaskedArray):
@@ -143,6 +145,8 @@ def _from_extension(array: Any, name: str) -> Value:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return _from_categorical(array, name)
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(np.asarray(array), name)
     if isinstance(dtype, pd.PeriodDtype):
         return as_value(array.to_timestamp(), name)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
@@ -165,6 +169,8 @@ def _from_categorical(array: Any, name: str) -> Factor:
     if categories.dtype.kind == "M":
         dates = labelled(as_value(categories, name))
         levels = tuple(dates.levels[code] for code in dates.codes)
+    elif isinstance(held := categories.array, pd.arrays.ArrowStringArray):
+        levels = tuple(held.__arrow_array__().to_pylist())  # a tenth of the cost of going through pandas
     else:
         levels = tuple(map(label, categories.tolist()))
     return with_distinct_levels(Factor(array.codes, levels, kind))  # type: ignore[arg-type]

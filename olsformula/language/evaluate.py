@@ -8,7 +8,7 @@ import numpy as np
 
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
-from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows, Sample
+from olsformula.language.sample import COLUMN_KIND, SUMMARY, Key, Learned, Lesson, Pending, Rows, Sample
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
 from olsformula.language.user_functions import call_user_function
@@ -70,8 +70,8 @@ class Scope:
             return _constant(node)
         if node.kind == "bracket":
             return self._evaluate(node.parts[0])
-        if (node.text, 0) in self.learned:
-            summary: Value = self.learned[node.text, 0]
+        if (node.text, SUMMARY) in self.learned:
+            summary: Value = self.learned[node.text, SUMMARY]
             return summary
         sample = Sample(node, self.learned, self.rows, self.columns.size)
         try:
@@ -113,7 +113,7 @@ class Scope:
             sample.rows = Rows.ALL
         result: Value = function.run(sample, *unnamed, **named)
         if function.is_summary:
-            self.learned[node.text, 0] = result
+            self.learned[node.text, SUMMARY] = result
         return result
 
     def _reads_columns(self, node: Node) -> bool:
@@ -122,11 +122,11 @@ class Scope:
     def _named(self, node: Node) -> Value:
         name = node.head
         if self.rows is Rows.NEW:
-            if (name, -1) in self.learned:
+            if (name, COLUMN_KIND) in self.learned:
                 return self._like_fitted(node)
         elif name in self.columns.names:
             column = self.columns.column(name)
-            self.learned.setdefault((name, -1), column.kind if isinstance(column, Factor) else "numeric")
+            self.learned.setdefault((name, COLUMN_KIND), column.kind if isinstance(column, Factor) else "numeric")
             return column
         known = self.env.get(name, BUILT_IN.get(name))
         if known is None or callable(known):
@@ -139,7 +139,7 @@ class Scope:
         if node.head not in self.columns.names:
             offer = did_you_mean(node.head, self.columns.names)
             raise node.error(f"the new data have no column {node.head!r}, which the model needs.{offer}")
-        column, kind = self.columns.column(node.head), self.learned[node.head, -1]
+        column, kind = self.columns.column(node.head), self.learned[node.head, COLUMN_KIND]
         if kind in ("numeric", "logical") and not has_words(column):
             is_like = isinstance(column, Factor) == (kind == "logical")
             sample = Sample(node, {}, self.rows, len(column))

@@ -15,7 +15,7 @@ Term = tuple[str, ...]  # the texts of its variables, in the formula's order
 _ONE = Node("constant", "1", value=1.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
     """`variables` holds all that the right side names, also those of removed terms: they still cost rows."""
 

@@ -11,30 +11,26 @@ def format_numbers(values: Sequence[float], digits: int = 7, missing: str = "NA"
     Each number needs some count of significant digits, at most `digits`. All get the decimals
     that the neediest one asks for, in fixed notation unless scientific notation is narrower.
     """
-    decimals = whole_width = significant = sign = 0
-    exponent_width = 4
-    for value in values:
-        if math.isfinite(value):
-            mantissa, _, power = f"{abs(value):.{digits - 1}e}".partition("e")
-            exponent = int(power)
-            needed = len(mantissa.rstrip("0")) - 1 or 1
-            whole = exponent + 1 if exponent > 0 else 1
-            if exponent >= digits and needed == 1:  # 99999.4 rounds to 1e+05, yet is five digits wide
-                whole = len(f"{abs(value):.0f}")
-            if value < 0:
-                sign, whole = 1, whole + 1
-            if whole > whole_width:
-                whole_width = whole
-            if needed > significant:
-                significant = needed
-            if needed - exponent - 1 > decimals:
-                decimals = needed - exponent - 1
-            if len(power) > 3:
-                exponent_width = 5
-    fixed_width = whole_width + (decimals + 1 if decimals else 0)
-    scientific_width = sign + significant + (significant > 1) + exponent_width
-    style = f".{decimals}f" if fixed_width <= scientific_width else f".{significant - 1}e"
-    return [format(value + 0.0, style) if math.isfinite(value) else not_finite(value, missing) for value in values]
+    finite = list(filter(math.isfinite, values))
+    style = _shared_style(finite, digits) if finite else ""
+    if len(finite) == len(values):
+        return [style % (value + 0.0) for value in values]
+    return [style % (value + 0.0) if math.isfinite(value) else not_finite(value, missing) for value in values]
+
+
+def _shared_style(values: list[float], digits: int) -> str:
+    sizes, scientific = sorted(map(abs, values)), f"%.{digits - 1}e"
+    decimals = significant = 0
+    for size in sizes:
+        mantissa, _, power = (scientific % size).partition("e")
+        needed = len(mantissa.rstrip("0")) - 1 or 1
+        significant, decimals = max(significant, needed), max(decimals, needed - int(power) - 1)
+        if needed == digits and size:  # no larger number can ask for more
+            break
+    lowest, fixed = min(values) + 0.0, f"%.{decimals}f"
+    has_long_exponent = sizes[-1] >= 1e100 or next(filter(None, sizes), 1) < 1e-99
+    scientific_width = (lowest < 0) + significant + (significant > 1) + 4 + has_long_exponent
+    return fixed if max(len(fixed % lowest), len(fixed % sizes[-1])) <= scientific_width else f"%.{significant - 1}e"
 
 
 def format_number(value: float, digits: int = 7) -> str:

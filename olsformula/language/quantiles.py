@@ -7,6 +7,7 @@ that bin alone. When no bits were dropped, the bin is the value.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class QuantileSearch:
 
     probabilities: Array
     result: Array | None = None
-    fractions: Array | None = None
+    fractions: list[float] | None = None
     targets: tuple[_Target, ...] = ()
 
     def _open_bins(self) -> list[tuple[int, int]]:
@@ -68,16 +69,14 @@ class QuantileSearch:
                 return QuantileSearch(self.probabilities, np.full(len(self.probabilities), np.nan))
             ranks, fractions = _ranks(count, self.probabilities)
             known = {0: scan.least, count - 1: scan.most}
-            targets = [
-                _exact(known[rank]) if rank in known else _locate(scan.tallies[0], rank) for rank in ranks.tolist()
-            ]
+            targets = [_exact(known[rank]) if rank in known else _locate(scan.tallies[0], rank) for rank in ranks]
         else:
             tallies = dict(zip(self._open_bins(), scan.tallies))
             targets = [_locate(tallies[old[:2]], old.rank) if old.dropped_bits else old for old in self.targets]
         if any(target.dropped_bits for target in targets):
             return QuantileSearch(self.probabilities, None, fractions, tuple(targets))
         found = _flipped(np.array([target.bin for target in targets], dtype=np.int64)).view(np.float64)
-        return QuantileSearch(self.probabilities, _interpolated(found, fractions))
+        return QuantileSearch(self.probabilities, _interpolated(found.tolist(), fractions))
 
 
 def quantiles(values: Array, probabilities: Array) -> Array:
@@ -85,19 +84,18 @@ def quantiles(values: Array, probabilities: Array) -> Array:
     if not len(values):
         return np.full(len(probabilities), np.nan)
     ranks, fractions = _ranks(len(values), probabilities)
-    return _interpolated(np.sort(values)[ranks], fractions)
+    return _interpolated(list(map(np.sort(values).item, ranks)), fractions)
 
 
-def _ranks(count: int, probabilities: Array) -> tuple[Array, Array]:
+def _ranks(count: int, probabilities: Array) -> tuple[list[int], list[float]]:
     """The ranks below and then above each quantile, and how far between them it lies."""
-    positions = (count - 1) * probabilities
-    below = positions.astype(np.int64)
-    return np.concatenate([below, below + (positions > below)]), positions - below
+    positions = [(count - 1) * probability for probability in probabilities.tolist()]
+    return [*map(math.floor, positions), *map(math.ceil, positions)], [position % 1 for position in positions]
 
 
-def _interpolated(neighbours: Array, fractions: Array) -> Array:
-    below, above = neighbours[: len(fractions)], neighbours[len(fractions) :]
-    return np.where(below == above, below, (1 - fractions) * below + fractions * above)
+def _interpolated(values: list[float], fractions: list[float]) -> Array:
+    triples = zip(values, values[len(fractions) :], fractions)
+    return np.array([below if below == above else (1 - part) * below + part * above for below, above, part in triples])
 
 
 def _flipped(bits: Array) -> Array:

@@ -22,6 +22,8 @@ from olsformula.language.tree import Node
 
 Key = tuple[str, int]
 Learned = dict[Key, Any]
+# A key is a text and the count of what its call has asked, or one of these.
+COLUMN_KIND, SUMMARY, _DEPENDS_ON_ORDER = -1, 0, 1000
 
 
 class Rows(Enum):
@@ -112,6 +114,7 @@ class Sample:
         """Refuse where the other rows, in their order, are not at hand."""
         reason = "its value in one row depends on the other rows or on their order"
         self.refuse_blocks(reason)
+        self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
         if self.rows is Rows.NEW:
             raise DataError(f"this cannot be computed for new rows, because {reason}. Store it as a column first")
 

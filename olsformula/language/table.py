@@ -22,8 +22,14 @@ class Function:
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.run).parameters.values())[1:]
 
+    @cached_property
+    def _required(self) -> int:
+        return sum(each.default is each.empty for each in self._parameters)
+
     def bind(self, values: Sequence[Any], tags: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
         """Match names first, whole or by their start, and then fill the remaining places in order."""
+        if len(values) == 1 == self._required and values[0] is not None and not tags[0]:
+            return list(values), {}
         parameters = self._parameters
         names = [each.name for each in parameters if each.kind is not each.VAR_POSITIONAL]
         takes_any = len(names) < len(parameters)

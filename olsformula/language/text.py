@@ -52,6 +52,8 @@ def why_not_numbers(levels: Collection[str]) -> str:
 
 def look_alikes(levels: Collection[str]) -> list[list[str]]:
     """The groups of levels that differ only by case or by outer spaces."""
+    if len(set(map(str.casefold, map(str.strip, levels)))) == len(levels):
+        return []
     groups = defaultdict(list)
     for level in levels:
         groups[level.strip().casefold()].append(level)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from olsformula.errors import FormulaError
@@ -84,6 +85,7 @@ def quoted(text: str, quote: str) -> str:
     return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
 
 
+@lru_cache(maxsize=1024)
 def name_text(word: str) -> str:
     """A name as it must be written in a formula."""
     return word if _PLAIN_NAME.fullmatch(word) and word not in CONSTANT_WORDS else quoted(word, "`")

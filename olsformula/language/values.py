@@ -71,11 +71,10 @@ class Factor:
     def present(self) -> tuple[str, ...]:
         """The levels that occur."""
         count = len(self.levels)
-        for codes in (self.codes[: 200 + 20 * count], self.codes):  # the first rows usually hold them all
-            seen = np.zeros(count + 1, dtype=bool)
-            seen[codes] = True
-            if np.count_nonzero(seen[:count]) == count:
-                return tuple(self.levels)
+        if len(set(self.codes[: 20 + 15 * count].tolist()) - {-1}) == count:  # the first rows usually hold them all
+            return tuple(self.levels)
+        seen = np.zeros(count + 1, dtype=bool)
+        seen[self.codes] = True
         return tuple(level for level, occurs in zip(self.levels, seen.tolist()) if occurs)
 
 
@@ -143,7 +142,8 @@ def labelled(value: Value | None) -> Factor:
 
 def with_distinct_levels(factor: Factor) -> Factor:
     """Join levels that have one label."""
-    return factor.recoded(tuple(dict.fromkeys(factor.levels)))
+    distinct = dict.fromkeys(factor.levels)
+    return factor if len(distinct) == len(factor.levels) else factor.recoded(tuple(distinct))
 
 
 def scalar(value: Value | float | None, argument: str) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
-from olsformula.design.design import Batch, Design, sampled_rows
+from olsformula.design.design import Batch, Design
 from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError
 from olsformula.language.text import why_not_numbers
@@ -71,19 +71,24 @@ def require_numeric_response(data: ModelData) -> None:
 
 
 def fit_linear(data: ModelData, design: Design) -> LinearModel:
+    return LinearModel(data, design, solve(linear_problem(data, design)[0]))
+
+
+def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
+    """The problem, and the level at which its response is centred."""
     require_numeric_response(data)
-    rows, shares = sampled_rows(data.sample)
+    rows, shares = design.sampled, design.shares
     targets = numbers(data.sample.values[RESPONSE][rows])
     for key in data.request.offsets:
         targets = targets - numbers(data.sample.values[key][rows])
     level = float(targets.dot(shares)) if design.constant else 0.0
     centring = Centring((*design.centring.entries, *((base, design.width, level) for base in design.constant)))
-    centred, uncentred = block_fold(data, design, partial(_centred, level)), block_fold(data, design, _uncentred)
+    centred, uncentred = block_fold(data, design, partial(centred_block, level)), block_fold(data, design, _uncentred)
     problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)
-    return LinearModel(data, design, solve(problem))
+    return problem, level
 
 
-def _centred(level: float, batch: Batch) -> Block:
+def centred_block(level: float, batch: Batch) -> Block:
     return batch.block.posed(batch.less_offset(batch.response) - level, batch.weights)
 
 

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +20,8 @@ from olsformula.language.formula import Formula
 from olsformula.solve.block import Block
 from olsformula.solve.problem import Fold, Problem
 from olsformula.solve.solution import Solution
+
+_OBJECT = np.dtype(object)
 
 
 def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], merge: Merge[T]) -> T:
@@ -37,6 +39,10 @@ def problem_of(data: ModelData, design: Design, fold: Fold) -> Problem:
 
 def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], Array], frame: ModelFrame) -> Array:
     """A statistic of all the frame's rows, which run along the last axis."""
+    if frame.size <= design.layout.block_rows:
+        return np.array(
+            statistic(Batch(design, frame, slice(0, frame.size), offsets)), np.float64
+        )  # never a view of the data
     whole = None
     for batch in design.batches(frame, offsets):
         values = statistic(batch)
@@ -174,5 +180,12 @@ class Model(ABC):
 
 
 def text_index(labels: Sequence[str]) -> pd.Index[str]:
-    """Inferring a string type would cost more than a small fit."""
-    return pd.Index(np.array(labels, dtype=object), dtype=object, copy=False)
+    """Building an index costs a tenth of a small fit, and inferring a string type more, so short ones are shared."""
+    return (_object_index if len(labels) > 64 else _shared_index)(tuple(labels)).view()
+
+
+def _object_index(labels: tuple[str, ...]) -> pd.Index[str]:
+    return pd.Index(np.array(labels, _OBJECT), _OBJECT, copy=False)
+
+
+_shared_index = lru_cache(maxsize=256)(_object_index)

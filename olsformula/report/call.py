@@ -5,23 +5,25 @@ from olsformula.models.model import Model
 
 
 def call_lines(model: Model) -> list[str]:
-    request = model.data.request
-    contrasts = [
-        _verbatim(quoted(given, '"') if isinstance(given, str) else "<matrix>") for given in request.contrasts.values()
-    ]
-    arguments = {
-        "formula": request.formula.tree,
-        **{name: _verbatim(text) for name, text in model.settings.items() if name == "family"},
-        "data": request.data_name and _verbatim(request.data_name),
-        "subset": request.subset,
-        "weights": request.weights,
-        "na.action": request.na_action != "omit" and _verbatim(f"na.{request.na_action}"),
-        "contrasts": contrasts and branch("call", "list", contrasts, list(map(str, request.contrasts))),
-        "offset": request.offset,
-        **{name: _verbatim(text) for name, text in model.settings.items() if name != "family"},
-    }
-    given = {name: node for name, node in arguments.items() if isinstance(node, Node)}
-    return wrapped(branch("call", model.kind, list(given.values()), list(given)))
+    request, settings = model.data.request, model.settings
+    arguments: dict[str, Node | str | None] = {"formula": request.formula.tree, "family": settings.get("family")}
+    arguments |= {"data": request.data_name, "subset": request.subset, "weights": request.weights}
+    if request.na_action != "omit":
+        arguments["na.action"] = f"na.{request.na_action}"
+    if request.contrasts:
+        schemes = [
+            _verbatim(quoted(each, '"') if isinstance(each, str) else "<matrix>") for each in request.contrasts.values()
+        ]
+        arguments["contrasts"] = branch("call", "list", schemes, list(map(str, request.contrasts)))
+    given = {name: each for name, each in (arguments | {"offset": request.offset} | settings).items() if each}
+    return wrapped(
+        branch(
+            "call",
+            model.kind,
+            [_verbatim(each) if isinstance(each, str) else each for each in given.values()],
+            list(given),
+        )
+    )
 
 
 def _verbatim(text: str) -> Node:

@@ -7,7 +7,6 @@ import pandas as pd
 from olsformula.inference import goodness
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.correlated import CorrelatedModel, Estimated
-from olsformula.models.model import text_index
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid
@@ -47,8 +46,8 @@ class CorrelatedSummary(Summary):
         )
 
     @property
-    def _header(self) -> pd.Index[str]:
-        return text_index(["Value", "Std.Error", "t-value", "p-value"])
+    def _header(self) -> tuple[str, ...]:
+        return "Value", "Std.Error", "t-value", "p-value"
 
     def _opening(self) -> Document:
         model = self._model
@@ -92,7 +91,7 @@ class CorrelatedSummary(Summary):
         ]
         if structure := self._structure_lines():
             lines += [*structure, ""]
-        lines += ["Coefficients:", Grid(self._header.tolist(), cells, model.design.names), ""]
+        lines += ["Coefficients:", Grid(self._header, cells, model.design.names), ""]
         if 1 < model.rank <= 50:
             names = model.kept_names
             lines += [

@@ -6,7 +6,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import NamedTuple
 
 WIDTH = 80
@@ -58,7 +58,7 @@ def padded(cells: Sequence[str], left: bool = False) -> list[str]:
     """Cells of one width on the screen."""
     if "".join(cells).isascii():
         width = max(map(len, cells), default=0)
-        return [cell.ljust(width) for cell in cells] if left else [cell.rjust(width) for cell in cells]
+        return list(map(str.ljust if left else str.rjust, cells, repeat(width)))
     width = max(map(screen_width, cells))
     spaces = [" " * (width - screen_width(cell)) for cell in cells]
     return [cell + space if left else space + cell for cell, space in zip(cells, spaces)]

@@ -3,6 +3,8 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import cache
+from itertools import filterfalse, repeat
 
 from olsformula.language.numerals import format_number, format_numbers, not_finite
 from olsformula.report.document import Document, Grid
@@ -27,12 +29,12 @@ def general(value: float, digits: int = 4) -> str:
 
 
 def rounded(values: Sequence[float], decimals: int) -> list[float]:
-    return [round(value, decimals) for value in values]
+    return list(map(round, values, repeat(decimals)))
 
 
 def zapped(values: Sequence[float], digits: int) -> list[float]:
     """Rounded to about `digits` digits of the largest, so that noise beside it becomes zero."""
-    largest = max((abs(value) for value in values if not math.isnan(value)), default=0.0)
+    largest = max(map(abs, filterfalse(math.isnan, values)), default=0.0)
     if math.isinf(largest):
         return rounded(values, 0)
     return rounded(values, math.floor(max(0.0, digits - math.log10(largest)) + 0.5) if largest else digits)
@@ -40,22 +42,23 @@ def zapped(values: Sequence[float], digits: int) -> list[float]:
 
 def p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[str]:
     """Larger ones share one notation, tiny ones another, and those below the precision of a float a bound."""
-    cells = [missing] * len(values)
     smallest_fixed = 1e-4 if digits > 1 else 1e-3
-    widest = 0
-    for low, high in ((smallest_fixed, math.inf), (_SMALLEST_P, smallest_fixed)):
-        if rows := [row for row, value in enumerate(values) if low <= value < high]:
-            for row, cell in zip(rows, format_numbers([values[row] for row in rows], digits)):
-                cells[row] = cell
-                widest = max(widest, len(cell))
-    if rows := [row for row, value in enumerate(values) if value < _SMALLEST_P]:
-        shown = max(1, digits - 2)
-        if widest and shown + 6 > widest:
-            shown = max(1, widest - 7)
-        bound = ("<" if shown == 1 and widest <= 6 else "< ") + format_number(_SMALLEST_P, shown)
-        for row in rows:
-            cells[row] = bound
-    return cells
+    larger = [value for value in values if value >= smallest_fixed]
+    tiny = [value for value in values if _SMALLEST_P <= value < smallest_fixed]
+    cells = {
+        value: cell for group in (larger, tiny) if group for value, cell in zip(group, format_numbers(group, digits))
+    }
+    bound = _bound(digits, max(map(len, cells.values()), default=0))
+    return [bound if value < _SMALLEST_P else cells.get(value, missing) for value in values]
+
+
+@cache
+def _bound(digits: int, widest: int) -> str:
+    """It gives up digits to stay within the width of the other cells."""
+    shown = max(1, digits - 2)
+    if widest and shown + 6 > widest:
+        shown = max(1, widest - 7)
+    return ("<" if shown == 1 and widest <= 6 else "< ") + format_number(_SMALLEST_P, shown)
 
 
 def stars(p_value: float) -> str:
@@ -103,11 +106,8 @@ def anova_table(header: Sequence[str], labels: Sequence[str], columns: list[list
     has_p = bool(header) and header[-1].startswith("Pr(")
     table = []
     for name, values in zip(header[: len(header) - has_p], columns):
-        if name.startswith(("Sum ", "Mean ", "Deviance", "RSS")) or name.endswith("Df"):
-            values = zapped(values, digits)
-        elif name[1:] == " value" or name in ("F", "Cp", "Chisq"):
-            values = rounded(values, test_digits)
-        table.append(format_numbers(values, digits, ""))
+        is_test = name[1:] == " value" or name in ("F", "Chisq")
+        table.append(format_numbers(rounded(values, test_digits) if is_test else zapped(values, digits), digits, ""))
     if not has_p:
         return [Grid(header, table, labels)]
     return with_stars(Grid(header, [*table, p_values(columns[-1], test_digits, "")], labels), columns[-1])

@@ -16,8 +16,8 @@ from olsformula.report import numbers
 from olsformula.report.call import call_lines
 from olsformula.report.document import Displayed, Document
 
-_T_HEADER = text_index(["Estimate", "Std. Error", "t value", "Pr(>|t|)"])
-_Z_HEADER = text_index(["Estimate", "Std. Error", "z value", "Pr(>|z|)"])
+_T_HEADER = ("Estimate", "Std. Error", "t value", "Pr(>|t|)")
+_Z_HEADER = ("Estimate", "Std. Error", "z value", "Pr(>|z|)")
 
 
 def square_frame(matrix: Array, names: list[str]) -> pd.DataFrame:
@@ -41,14 +41,14 @@ class Summary(Displayed):
         self._digits = digits
 
     @property
-    def _header(self) -> pd.Index[str]:
+    def _header(self) -> tuple[str, ...]:
         return _Z_HEADER if self._estimates.df == np.inf else _T_HEADER
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """Estimates, standard errors, statistics and p-values. As in R, aliased coefficients have no row."""
         return pd.DataFrame(
-            self._estimates.table().T, text_index(self._model.kept_names), self._header.view(), copy=False
+            self._estimates.table().T, text_index(self._model.kept_names), text_index(self._header), copy=False
         )
 
     @property
@@ -98,7 +98,7 @@ class Summary(Displayed):
         columns = self._estimates.with_aliased(self._estimates.table()).tolist()
         return [
             "Coefficients:" + f" ({aliased} not defined because of singularities)" * (aliased > 0),
-            *numbers.coefficient_table(self._header.tolist(), model.design.names, columns, self._digits),
+            *numbers.coefficient_table(self._header, model.design.names, columns, self._digits),
             *([f"Standard errors: {sandwich.description}"] if sandwich else []),
         ]
 

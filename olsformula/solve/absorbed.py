@@ -9,6 +9,7 @@ A - B' D^-1 B = U'U needs factoring. The inverse of the whole is then K K', wher
 so every level's variance costs no more than its coefficient.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
-from olsformula.solve.rank import ROUNDING
+from olsformula.solve.rank import CLEAR_INFLATION
 from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky
 
@@ -43,7 +44,7 @@ def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple
     inflation = float(np.max(_row_squares(tall, diagonal) * squares))
     variances = _row_squares(tall - shifts @ tall, diagonal - shifts @ diagonal)[:-1]
     raw_squares = squares + (shifts.multiply(cross @ shifts + 2 * cross)).sum(axis=0)
-    if not inflation < most_inflation or not np.sqrt(variances * raw_squares[:-1]).sum() < 1e-2 / ROUNDING:
+    if not inflation < most_inflation or not (variances * raw_squares[:-1]).max() < CLEAR_INFLATION:
         return None
     centred = tall @ factor[:-1, -1] + shifts[:, [-1]].toarray()[:, 0]
     centred[levels] += level_means[:, -1]
@@ -61,5 +62,5 @@ def _row_squares(tall: Array, diagonal: Any) -> Array:
     return np.asarray(column_norms(tall.T) ** 2 + diagonal.multiply(diagonal).sum(axis=1))
 
 
-def _factor_in_full(cross: Any, centring: Centring, powers: Array) -> Factorisation:
+def _factor_in_full(cross: Any, centring: Centring, powers: Sequence[int]) -> Factorisation:
     return Factorisation.of(skipping_cholesky(cross.toarray()), centring, powers)

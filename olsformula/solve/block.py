@@ -188,8 +188,7 @@ class Block:
 
     def in_pieces(self) -> list[Block]:
         """The same rows, in blocks small enough to be made dense."""
-        rows = max(2048, _CACHED_CELLS // self.layout.starts[-1])
-        if not self.strands or self.numbers.shape[1] <= rows:
+        if not self.strands or self.numbers.shape[1] <= (rows := max(2048, _CACHED_CELLS // self.layout.starts[-1])):
             return [self]
         pieces = []
         for start in range(0, self.numbers.shape[1], rows):

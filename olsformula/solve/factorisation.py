@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.solve.problem import Centring
-from olsformula.solve.rank import Sizes, echelon
+from olsformula.solve.rank import CLEAR_INFLATION, Sizes, echelon
 from olsformula.solve.triangle import back_substituted, column_norms, inverted, triangle_of
 
 
@@ -21,20 +22,25 @@ class Factorisation:
     centred: Array
     raw: Array
     inverse: Array  # of the triangle of kept raw columns
+    variances: Array  # the diagonal of (X'WX)^-1
+    norms: list[float]  # of the kept raw columns
     rss: float
-    sizes: Sizes  # of all columns, without the response
+    measure: Callable[[], Sizes]  # needed only where rank is in doubt
 
     @staticmethod
-    def of(triangle: Array, centring: Centring, powers: Array) -> Factorisation:
+    def of(triangle: Array, centring: Centring, powers: Sequence[int]) -> Factorisation:
         """From a square factor of the centred columns."""
         raw = centring.undone(triangle)
-        sizes = Sizes.of(column_norms(raw)[:-1], column_norms(triangle)[:-1], powers)
-        return _ranked(triangle, raw, centring, sizes)
+        return _ranked(triangle, raw, centring, partial(Sizes.of, raw, triangle, powers))
 
     def of_columns(self, columns: Array) -> Factorisation:
         """The factorisation of a model with only these columns, in this order."""
         triangle = triangle_of(self.with_response(columns))
-        return _ranked(triangle, triangle, Centring(), self.sizes.select(columns))
+        return _ranked(triangle, triangle, Centring(), partial(self.sizes.select, columns))
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return self.measure()
 
     def with_response(self, columns: Array) -> Array:
         """A short matrix with the cross-products of these columns and the response."""
@@ -58,11 +64,14 @@ class Factorisation:
         return self.raw[:, -1]
 
     def of_kept(self, rows: Array) -> Array:
-        return rows[:, :-1] if self.rank == self.width else rows[:, self.kept]
+        return rows[:, :-1] if len(rows) == rows.shape[1] - 1 else rows[:, self.kept]
+
+    def among_kept(self, values: Array) -> Array:
+        return values if len(values) == len(self.kept) else values[self.kept]
 
     def spread(self, values: Array) -> Array:
         """Values for the kept columns, along the first axis, with zeros for the aliased ones."""
-        if self.rank == self.width:
+        if len(values) == self.raw.shape[1] - 1:
             return values
         full = np.zeros((self.width, *values.shape[1:]))
         full[self.kept] = values
@@ -93,10 +102,22 @@ class Factorisation:
         return float(np.max((column_norms(self.whitener.T) * norms) ** 2, initial=1.0))
 
 
-def _ranked(triangle: Array, raw: Array, centring: Centring, sizes: Sizes) -> Factorisation:
-    inverse = inverted(raw[:-1, :-1])
-    if sizes.all_pass(raw[:-1, :-1], inverse):
-        return Factorisation(np.arange(len(inverse)), triangle[:-1], raw[:-1], inverse, float(raw[-1, -1]) ** 2, sizes)
-    rows, kept, rss = echelon(triangle, sizes)
+def _ranked(triangle: Array, raw: Array, centring: Centring, measure: Callable[[], Sizes]) -> Factorisation:
+    square = raw[:-1, :-1]
+    norms = column_norms(square).tolist()
+    if all(pivot * pivot * CLEAR_INFLATION > norm * norm for pivot, norm in zip(square.diagonal().tolist(), norms)):
+        inverse, variances = _inverse_and_variances(square)
+        if all(variance * norm * norm < CLEAR_INFLATION for variance, norm in zip(variances.tolist(), norms)):
+            return Factorisation(
+                np.arange(len(norms)), triangle[:-1], raw[:-1], inverse, variances, norms, raw.item(-1) ** 2, measure
+            )
+    rows, kept, rss = echelon(triangle, measure())
     raw = centring.undone(rows)
-    return Factorisation(kept, rows, raw, inverted(raw[:, kept]), rss, sizes)
+    return Factorisation(
+        kept, rows, raw, *_inverse_and_variances(raw[:, kept]), [norms[column] for column in kept], rss, measure
+    )
+
+
+def _inverse_and_variances(square: Array) -> tuple[Array, Array]:
+    inverse = inverted(square)
+    return inverse, np.add.reduce(inverse * inverse, 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +28,14 @@ class Centring(NamedTuple):
     def undone(self, factor: Array) -> Array:
         """F (I + N)."""
         raw = factor.copy()
+        on_first = [0.0] * factor.shape[1]
         for base, column, shift in self.entries:
-            if base == 0:
-                raw[:1, column] += shift * factor[:1, 0]
-            else:
+            if base:
                 raw[: base + 1, column] += shift * factor[: base + 1, base]
+            else:
+                on_first[column] = shift
+        if len(raw):
+            raw[0] += factor[0, 0] * np.array(on_first)
         return raw
 
     def sparse(self, size: int) -> Any:
@@ -46,7 +49,7 @@ class Problem(NamedTuple):
     layout: Layout
     centring: Centring
     intercept: bool  # as the first column
-    powers: Array  # the columns that are computed powers, and so nearly dependent by nature
+    powers: Sequence[int]  # the columns that are computed powers, and so nearly dependent by nature
     rows: int | None  # unknown before the first pass over a stream
     uncentred_fold: Fold | None = None  # where the data are exact, so that refinement has a point
 

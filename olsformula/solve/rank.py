@@ -12,14 +12,17 @@ or if it is small both by R's measure and against the column's own variation,
 The second test spares powers that the formula computed: they are nearly dependent, yet exact.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.solve.triangle import back_substituted
+from olsformula.solve.triangle import back_substituted, column_norms
 
 ROUNDING = 1e-13
+# Below this uncentred variance inflation, r > 1e-6 |xj| and neither test can hold.
+CLEAR_INFLATION = 1e12
 
 
 class Sizes(NamedTuple):
@@ -29,19 +32,14 @@ class Sizes(NamedTuple):
     floors: Array
 
     @staticmethod
-    def of(norms: Array, spreads: Array, powers: Array) -> "Sizes":
-        floors = np.minimum(1e-7 * norms, 1e-4 * spreads)
-        floors[powers] = 0.0
+    def of(raw: Array, centred: Array, powers: Sequence[int]) -> "Sizes":
+        norms = column_norms(raw[:, :-1])
+        floors = np.minimum(1e-7 * norms, 1e-4 * column_norms(centred[:, :-1]))
+        floors[list(powers)] = 0.0
         return Sizes(norms, floors)
 
     def select(self, columns: Array) -> "Sizes":
         return Sizes(self.norms[columns], self.floors[columns])
-
-    def all_pass(self, triangle: Array, inverse: Array) -> bool:
-        """Both tests for all columns at once. Column j of the inverse is (-c, 1) / r."""
-        if np.count_nonzero(np.abs(triangle.diagonal()) <= self.floors):
-            return False
-        return np.count_nonzero(self.norms @ np.abs(inverse) < 1 / ROUNDING) == len(triangle)
 
 
 def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:

@@ -4,6 +4,8 @@ The step is  b += (X'WX)^-1 X'W (y - X b).  It gains nothing after QR unless bot
 products with X are computed in twice the precision, as pairs of floats (high, low).
 """
 
+import math
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -22,20 +24,20 @@ _SPLITTER = 2.0**27 + 1
 def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     """Small data are cheap to refine, so they are held to 12 digits. Large data are held to 8."""
     factor = solution.factor
-    if not factor.rank:
-        return False
-    estimates, errors = np.abs(solution.coefficients[factor.kept]), np.sqrt(solution.variances)
-    scaled_errors = errors * factor.sizes.norms[factor.kept]
-    residual = solution.rss**0.5
-    cancelled = float(estimates @ factor.sizes.norms[factor.kept]) + residual
+    estimates = list(map(abs, factor.among_kept(solution.coefficients).tolist()))
+    errors, residual = list(map(math.sqrt, solution.variances.tolist())), math.sqrt(solution.rss)
     if problem.is_small:
-        tolerance = 2e-12
+        norms = factor.norms
+        tolerance, condition = 2e-12, max(map(operator.mul, errors, norms), default=0.0)
     else:
-        tolerance, estimates = 1e-8, np.maximum(estimates, errors * residual / (problem.rows or 1) ** 0.5)
-        cancelled = float(column_norms(factor.centred)[:-1] @ np.abs(factor.coefficients()))
-        scaled_errors = np.sqrt([factor.largest_inflation()])
-    noise = EPSILON * (cancelled + residual * float(np.maximum.reduce(scaled_errors)))
-    return EPSILON * cancelled > tolerance * residual or bool(np.count_nonzero(noise * errors > tolerance * estimates))
+        norms = factor.among_kept(column_norms(factor.centred)[:-1]).tolist()
+        tolerance, condition = 1e-8, math.sqrt(factor.largest_inflation())
+    cancelled = sum(map(operator.mul, estimates, norms)) + residual
+    noise = EPSILON * (cancelled + residual * condition)
+    least_ratio = min(map(operator.truediv, estimates, errors), default=math.inf)
+    if not problem.is_small:  # an estimate near zero is judged against its standard error
+        least_ratio = max(least_ratio, residual / math.sqrt(problem.rows or 1))
+    return EPSILON * cancelled > tolerance * residual or noise > tolerance * least_ratio
 
 
 def with_exact_step(uncentred_fold: Fold, solution: Solution) -> Solution:

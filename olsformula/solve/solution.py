@@ -30,13 +30,19 @@ class Solution:
     @staticmethod
     def of(factor: Factorisation, layout: Layout, intercept: bool) -> Solution:
         effects = factor.effects[int(intercept) :]
-        variances = np.einsum("ij,ij->i", factor.inverse, factor.inverse)
         raw, centred = factor.coefficients(), factor.coefficients(centred=True)
-        return Solution(factor.kept, raw, centred, variances, factor.rss, float(effects @ effects), layout, factor)
+        return Solution(
+            factor.kept, raw, centred, factor.variances, factor.rss, float(effects.dot(effects)), layout, factor
+        )
+
+    @property
+    def factor(self) -> Factorisation:
+        return self.factorisation if isinstance(self.factorisation, Factorisation) else self._factor_made_now
 
     @cached_property
-    def factor(self) -> Factorisation:
-        return self.factorisation if isinstance(self.factorisation, Factorisation) else self.factorisation()
+    def _factor_made_now(self) -> Factorisation:
+        assert callable(self.factorisation)
+        return self.factorisation()
 
     @cached_property
     def counts_cells(self) -> bool:

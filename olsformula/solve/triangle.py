@@ -3,7 +3,7 @@
 from functools import lru_cache, reduce
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from olsformula.arrays import Array
 from olsformula.solve.block import Block
@@ -13,8 +13,8 @@ _LOST_PIVOT = 1e-10
 
 
 @lru_cache(maxsize=16)
-def _upper_mask(size: int) -> Array:
-    return ~np.tri(size, k=-1, dtype=bool)
+def _upper_ones(size: int) -> Array:
+    return np.tri(size).T
 
 
 def triangle_of(matrix: Array) -> Array:
@@ -22,21 +22,19 @@ def triangle_of(matrix: Array) -> Array:
     rows, size = matrix.shape
     if not rows:
         return np.zeros((size, size))
-    if rows * size < 10_000:
+    if rows * size < 8000:
         packed = lapack.dgeqrf(matrix)[0]
     else:
         packed = lapack.dgeqrt(min(rows, size, 32), matrix)[0]
     if rows < size:
         packed = np.vstack([packed, np.zeros((size - rows, size))])
-    return np.where(_upper_mask(size), packed[:size], 0.0) if size < 200 else np.triu(packed[:size])
+    return packed[:size] * _upper_ones(size) if size < 200 else np.triu(packed[:size])
 
 
 def block_triangle(block: Block) -> Array:
-    triangles = (
-        triangle_of((piece.dense() if piece.weights is None else piece.dense() * np.sqrt(piece.weights)).T)
-        for piece in block.in_pieces()
-    )
-    return reduce(merge_triangles, triangles)
+    if len(pieces := block.in_pieces()) > 1:
+        return reduce(merge_triangles, map(block_triangle, pieces))
+    return triangle_of((block.dense() if block.weights is None else block.dense() * np.sqrt(block.weights)).T)
 
 
 def merge_triangles(first: Array, second: Array) -> Array:
@@ -60,12 +58,22 @@ def skipping_cholesky(cross: Array) -> Array:
 
 
 def inverted(triangle: Array) -> Array:
-    return np.asarray(lapack.dtrtri(triangle)[0]) if len(triangle) else triangle
+    """By halves, so that large products run on NumPy's threads. Waking SciPy's as well costs more than the inverse."""
+    size = len(triangle)
+    if size <= _PANEL:
+        return lapack.dtrtri(triangle)[0] if size else triangle
+    half = size // 2
+    inverse = np.zeros((size, size))
+    inverse[:half, :half], inverse[half:, half:] = inverted(triangle[:half, :half]), inverted(triangle[half:, half:])
+    inverse[:half, half:] = -(inverse[:half, :half] @ triangle[:half, half:]) @ inverse[half:, half:]
+    return inverse
 
 
 def back_substituted(triangle: Array, right: Array) -> Array:
-    return np.asarray(lapack.dtrtrs(triangle, right)[0]) if len(triangle) and right.size else right
+    if not len(triangle) or not right.size:
+        return right
+    return blas.dtrsv(triangle, right) if right.ndim == 1 else blas.dtrsm(1.0, triangle, right)
 
 
 def column_norms(matrix: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
+    return np.sqrt(np.add.reduce(matrix * matrix))

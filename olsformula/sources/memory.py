@@ -2,7 +2,8 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,19 +41,46 @@ def _only(names: Mapping[str, Any], name: str) -> Any:
     return names[name]
 
 
+class _Labels(Collection[str]):
+    """A frame's column labels as names. They are listed only if pandas' own lookup does not settle a question."""
+
+    def __init__(self, labels: "pd.Index[Any]") -> None:
+        self.labels = labels
+
+    @cached_property
+    def _by_name(self) -> dict[str, Any]:
+        return by_name(self.labels.tolist())
+
+    def position(self, name: str) -> int:
+        if name in self.labels and type(position := self.labels.get_loc(name)) is int:
+            return position
+        return self.labels.tolist().index(_only(self._by_name, name))
+
+    def __contains__(self, name: object) -> bool:
+        return (self.labels.nlevels == 1 and name in self.labels) or name in self._by_name
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+
+# Building a Series for each column costs as much as the rest of a small fit. The shortcut is not public.
+_column_at = getattr(pd.DataFrame, "_get_column_array", lambda frame, position: frame.iloc[:, position].array)
+
+
 class PandasTable(Table):
-    names: dict[str, Any]
+    names: _Labels
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        super().__init__(len(frame), frame.index)
+        index = frame.index
+        super().__init__(len(index), index)
         self.frame = frame
-        self.names = by_name(frame.columns.tolist())
-
-    def _read(self, name: str) -> Value:
-        return as_value(self.frame[_only(self.names, name)], name)
+        self.names = _Labels(frame.columns)
 
     def original(self, name: str) -> Any:
-        return self.frame[_only(self.names, name)].array
+        return _column_at(self.frame, self.names.position(name))
 
 
 class DictTable(Table):

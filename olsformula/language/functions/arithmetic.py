@@ -82,11 +82,13 @@ def common_length(values: Sequence[Value | None]) -> int:
 def elementwise(operation: Callable[..., Array], *values: Value | None) -> Value:
     """Apply an operation on numbers. A matrix stays a matrix."""
     common_length(values)
+    if Matrix not in map(type, values):
+        return operation(*map(numbers, values))
     matrices = [value for value in values if isinstance(value, Matrix)]
     if len({len(matrix.columns) for matrix in matrices} - {1}) > 1:
         raise DataError("the matrices differ in their number of columns")
     result = operation(*[value.columns if isinstance(value, Matrix) else numbers(value) for value in values])
-    return Matrix(result, max(matrices, key=lambda matrix: len(matrix.columns)).names) if matrices else result
+    return Matrix(result, max(matrices, key=lambda matrix: len(matrix.columns)).names)
 
 
 def _enter(names: str, operation: Callable[[Array], Array]) -> None:

@@ -58,7 +58,7 @@ class LevelCount(NamedTuple):
         return collated(self.present) if self.kind == "text" else merged_order(self.orders)
 
     def occurring(self) -> tuple[str, ...]:
-        return tuple(level for level in self.declared() if level in self.present)
+        return tuple(filter(self.present.__contains__, self.declared()))
 
 
 def with_fitted_levels(factor: Factor, levels: tuple[str, ...], name: str) -> Factor:
