@@ -52,8 +52,7 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
             described[key] = Variable(suffixes, is_power=_is_power(node))
         else:
             described[key] = Variable(is_power=bool(node.parts) and _is_power(node))
-    for given, contrast in request.contrasts.items():
-        key = find_label(given, formula.variables, "contrasts names no variable of the formula:")
+    for key, contrast in request.contrasts.items():
         if key in described:
             if not described[key].levels:
                 raise DataError(f"contrasts apply to factors, but {key} is numeric. Write factor({key}) in both places")

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from olsformula.design.request import OFFSET, SUBSET, WEIGHTS, Request, captured
+from olsformula.design.variables import find_label
 from olsformula.errors import DataError, choose, listed, warn
 from olsformula.language.evaluate import BUILT_IN
 from olsformula.language.formula import Formula, read_formula
@@ -93,7 +94,10 @@ def with_options(
     if "contrasts" in options:
         if not isinstance(options["contrasts"] or {}, Mapping):
             raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
-        changes["contrasts"] = {key: snapshot(given) for key, given in (options["contrasts"] or {}).items()}
+        changes["contrasts"] = {
+            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
+            for key, given in (options["contrasts"] or {}).items()
+        }
     if "na_action" in options:
         changes["na_action"] = choose(
             "na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail")

@@ -68,7 +68,7 @@ class Predicting(FitState):
         if scale == "terms":
             if kind != "none":
                 raise ModelError("type='terms' has no intervals. Use se_fit=True")
-            step = _terms_step(model.travelling(), TermPrediction(self._estimates), se_fit, padded)
+            step = _terms_step(model.travelling(), TermPrediction(self._estimates, source is not None), se_fit, padded)
         else:
             weigh, needed = self._weigher(weights, source) if kind == "prediction" else (None, [])
             prediction = Prediction.of(

@@ -80,6 +80,7 @@ def _sequential_deviance(model: GeneralizedModel, test: str | None) -> Tabulated
     scores += [submodels.score(terms[: count + 1]) for count in range(len(terms))]
     ranks, deviances = np.array(scores).T
     df, change = np.diff(ranks, prepend=np.nan), np.maximum(-np.diff(deviances, prepend=np.nan), 0)
+    change[df == 0] = 0.0
     columns = {"Df": df, "Deviance": change, "Resid. Df": model.nobs - ranks, "Resid. Dev": deviances}
     family = f"Model: {model.family.name}, link: {model.family.link_name}"
     heading = [

@@ -39,6 +39,7 @@ def model_tests(models: Sequence[Model], test: str | None) -> Tabulated:
     apart = next((pair for pair in pairs if has_tests and not _either_within(*(models[each] for each in pair))), None)
     residual_df, deviances = np.array([(model.df_residual, model.deviance) for model in models]).T
     df, change = -np.diff(residual_df, prepend=np.nan), -np.diff(deviances, prepend=np.nan)
+    change[(df == 0) & (np.abs(change) < 1e-10 * deviances)] = 0.0
     is_linear = models[0].kind == "ols"
     names = ("Res.Df", "RSS", "Df", "Sum of Sq") if is_linear else ("Resid. Df", "Resid. Dev", "Df", "Deviance")
     tests = change_tests(df, change * (np.nan if apart else 1), models[largest], chosen_test(models[largest], test))

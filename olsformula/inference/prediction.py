@@ -159,7 +159,7 @@ def checked_weights(weights: Array, size: int) -> Array:
 class TermPrediction:
     """Each term's part of the linear predictor, centred at its mean over the fitted rows if there is an intercept."""
 
-    def __init__(self, estimates: Estimates) -> None:
+    def __init__(self, estimates: Estimates, is_new: bool = False) -> None:
         model = estimates.model
         self.means = np.zeros(model.design.width)
         if model.design.intercept:
@@ -168,7 +168,7 @@ class TermPrediction:
         self.constant = float(self.means @ self.coefficients)
         self.spans = [term.span for term in model.design.terms]
         self.spread = model.solution.factor.spread(estimates.spread(model.solution.factor.inverse))
-        self.estimability = Estimability.of(model, centred=False)
+        self.estimability = Estimability.of(model, centred=False) if is_new else None
 
     def values(self, model: Model, batch: Batch) -> Array:
         by_term = np.zeros((len(self.coefficients), len(self.spans)))

@@ -102,8 +102,10 @@ class Neighbours:
         )
 
     def additions(self, terms: Sequence[Term], added: Sequence[Term], test: str) -> dict[str, Array]:
-        coded, current = self.coded([*terms, *added]), self.current(terms)
-        return self._table(current, self.submodels.with_each(coded[: len(terms)], coded[len(terms) :]), 1, test)
+        """Each new term is coded as if it alone were added."""
+        factors = self.data.recipe.levels.keys()
+        new = [self.coded([term] if factors.isdisjoint(term) else [*terms, term])[-1] for term in added]
+        return self._table(self.current(terms), self.submodels.with_each(self.coded(terms), new), 1, test)
 
     def _table(self, model: Model, scores: list[Score], sign: int, test: str) -> dict[str, Array]:
         ranks, deviances = np.array(scores).T
@@ -195,7 +197,7 @@ def _best_move(neighbours: Neighbours, terms: Sequence[Term], scope: Scope) -> t
         name: np.concatenate([tables[0][name], *(table[name][1:] for table in tables[1:])]) for name in tables[0]
     }
     useful = np.flatnonzero(columns["Df"] != 0)
-    order = useful[columns["AIC"][useful].argsort(kind="stable")]
+    order = useful[columns["AIC"][useful].round(9).argsort(kind="stable")]
     table = Tabulated([], [moves[row] for row in order], {name: values[order] for name, values in columns.items()})
     return moves[order[0]] if order[0] else None, table
 

@@ -87,6 +87,8 @@ class LinearSubmodels(Submodels):
 
     def _scored(self, rank: int, rss: float) -> Score:
         assert self._factor
+        if rank == self.data.census.weighted:
+            return Score(rank, 0.0)
         return Score(
             rank, max(0.0, rss - self._factor.rss) + self._pool_rss
         )  # the pool's own sum may have been refined

@@ -108,7 +108,7 @@ def _pieces(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str]) -
         yield parts[0]
         for operator, part in zip(tags, parts[1:]):
             yield from [operator] if operator in _TIGHT_OPERATORS else [f" {operator} "]
-            if operator not in _TIGHT_OPERATORS and operator != "~" and not operator.startswith("%"):
+            if operator not in _TIGHT_OPERATORS and operator != "~":
                 yield ""
             yield part
     elif kind == "unary":
@@ -143,5 +143,5 @@ def wrapped(node: Node, width: int = 60) -> list[str]:
             used += len(piece.encode())
         elif used > width:
             lines.append("    ")
-            used = 0
+            used = 4
     return lines

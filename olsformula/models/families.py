@@ -40,7 +40,7 @@ class Distribution(NamedTuple):
 
 def _y_log_ratio(y: Array, mean: Array) -> Array:
     """y log(y / mean), which is 0 where y is."""
-    return np.asarray(y * np.log(np.maximum(y, 1e-300) / mean))
+    return np.asarray(y * np.log(np.maximum(y, 1e-300) / np.where(y, mean, 1.0)))
 
 
 def _binomial_deviance(y: Array, mean: Array) -> Array:

@@ -178,7 +178,9 @@ class GeneralizedModel(Model):
 
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
-        if self.design.intercept and not self.data.request.offsets:
+        if not self.design.intercept:
+            return self.fold(partial(_deviance_about, None), operator.add)
+        if not self.data.request.offsets:
             total, weight = self._totals()
             mean = float(np.clip(total / weight, *np.add(self.family.distribution.bounds, (1e-300, -1e-16))))
             return self.fold(partial(_deviance_about, mean), operator.add)
@@ -195,9 +197,14 @@ def _weighted_totals(model: GeneralizedModel, batch: Batch) -> tuple[float, floa
     return float(outcomes.y @ outcomes.every_weight), float(outcomes.every_weight.sum())
 
 
-def _deviance_about(mean: float, model: GeneralizedModel, batch: Batch) -> float:
-    outcomes = outcomes_of(model.family, batch)
-    return float(model.family.distribution.unit_deviance(outcomes.y, np.full(batch.size, mean)) @ outcomes.every_weight)
+def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -> float:
+    """About one mean, or else about what the offset alone predicts."""
+    outcomes, family = outcomes_of(model.family, batch), model.family
+    with np.errstate(all="ignore"):
+        means = (
+            family.link.inverse(batch.plus_offset(np.zeros(batch.size))) if mean is None else np.full(batch.size, mean)
+        )
+        return float(family.distribution.unit_deviance(outcomes.y, means) @ outcomes.every_weight)
 
 
 def _log_likelihood(dispersion: float, model: GeneralizedModel, batch: Batch) -> float:

@@ -87,7 +87,7 @@ class Model(ABC):
 
     @property
     def deviance(self) -> float:
-        return self.solution.rss
+        return self.solution.rss if self.df_residual else 0.0
 
     @property
     def dispersion(self) -> float:

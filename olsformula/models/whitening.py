@@ -1,9 +1,9 @@
 """Transformations of the rows that make structured errors independent, in time linear in the rows.
 
 Under both correlations, a whitened row is  a * row + b * companion,  where the companion is the row before
-(AR(1)) or the mean of its group (compound symmetry), and a and b depend only on the parameter and on the
-row's class: its gap in time, or the size of its group. So while only that parameter changes, a class of
-rows can be replaced by the triangular factor of its rows and companions.
+(AR(1)) or a contrast within its group (compound symmetry), and a and b depend only on the parameter and on
+the row's class, such as its gap in time. So while only that parameter changes, a class of rows
+can be replaced by the triangular factor of its rows and companions.
 """
 
 from __future__ import annotations
@@ -99,28 +99,33 @@ class Autoregressive(Correlation):
 
 
 class CompoundSymmetry(Correlation):
-    """Any two rows of one group have the same correlation."""
+    """Any two rows of one group have the same correlation, so Helmert's contrasts of a group are uncorrelated.
+
+    A group's first row stands for its sum, and has the group's size as its kind. The others have kind 0.
+    """
 
     def __init__(self, structure: Structure, frame: ModelFrame) -> None:
         groups = grouping(frame, structure.groups).codes
         self.order, self.sizes = groups.argsort(kind="stable"), np.bincount(groups)
         if len(self.sizes) < 2 or self.sizes.max() < 2:
             raise DataError("corCompSymm needs at least two groups, and one with at least two rows")
-        self.kinds, of_group = np.unique(self.sizes, return_inverse=True)
-        self.classes = of_group.repeat(self.sizes)
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.earlier = np.arange(frame.size) - self.starts.repeat(self.sizes)
+        self.kinds, self.classes = np.unique(
+            np.where(self.earlier, 0, self.sizes.repeat(self.sizes)), return_inverse=True
+        )
         self.lowest = -1 / (self.sizes.max() - 1)
 
     def companions(self, rows: Array) -> Array:
-        sums = np.add.reduceat(rows, self.sizes.cumsum() - self.sizes, axis=-1)
-        return np.asarray((sums / self.sizes).repeat(self.sizes, axis=-1))
+        before = rows.cumsum(axis=-1) - rows
+        before -= before[:, self.starts].repeat(self.sizes, axis=-1)
+        contrasts: Array = (self.earlier * rows - before) / np.sqrt(np.maximum(self.earlier * (self.earlier + 1), 1))
+        contrasts[:, self.starts] = np.add.reduceat(rows, self.starts, axis=-1) / np.sqrt(self.sizes)
+        return contrasts
 
     def mix(self, parameter: float) -> tuple[Array, Array, Array]:
-        within, between = np.full(len(self.kinds), 1 - parameter), 1 + (self.kinds - 1) * parameter
-        return (
-            within**-0.5,
-            between**-0.5 - within**-0.5,
-            ((self.kinds - 1) * np.log(within) + np.log(between)) / self.kinds,
-        )
+        variances = 1 + (self.kinds - 1) * parameter
+        return np.zeros(len(variances)), variances**-0.5, np.log(variances)
 
 
 class Variance:

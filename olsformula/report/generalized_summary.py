@@ -73,7 +73,7 @@ class GeneralizedSummary(Summary):
 
     def _document(self) -> Document:
         model, digits = self._model, max(5, self._digits + 1)
-        deviances = padded(format_numbers([self.null_deviance, self.deviance], digits))
+        deviances = padded(format_numbers([self.null_deviance, self.deviance], digits, "NaN"))
         df = padded([str(self.df_null), str(self.df_residual)])
         return [
             *("", "Call:", *call_lines(model), "", *self._coefficient_lines(), ""),

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import filterfalse, repeat
 
 from olsformula.language.numerals import format_number, format_numbers, not_finite
-from olsformula.report.document import Document, Grid
+from olsformula.report.document import Document, Grid, padded
 
 _SMALLEST_P = sys.float_info.epsilon
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
@@ -89,10 +89,9 @@ def coefficient_table(
     sizes = [abs(value) for value in both if value and math.isfinite(value)]
     decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
     test_digits = max(1, min(5, digits - 1))
-    cells = format_numbers(rounded(both, decimals), digits, "NaN") + format_numbers(
-        rounded(statistics, test_digits), digits, "NaN"
-    )
-    table = [cells[:count], cells[count : 2 * count], cells[2 * count :], p_values(tails, test_digits, "NaN")]
+    shared = padded(format_numbers(rounded(both, decimals), digits, "NaN"))
+    ratios = format_numbers(rounded(statistics, test_digits), digits, "NaN")
+    table = [shared[:count], shared[count:], ratios, p_values(tails, test_digits, "NaN")]
     for row, estimate in enumerate(estimates):
         if math.isnan(estimate):
             for column in table:
@@ -101,16 +100,30 @@ def coefficient_table(
 
 
 def anova_table(header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 5) -> Document:
-    """A column's name decides its rounding. Missing cells are blank."""
+    """A column's name decides its rounding. A missing cell is blank, unless it is a test that came out as NaN."""
     test_digits = max(1, min(5, digits - 1))
     has_p = bool(header) and header[-1].startswith("Pr(")
+    df = columns[header.index("Df")] if "Df" in header else [math.nan] * len(labels)
+    gaps = ["NaN" * (abs(count) > 0 and label != "Residuals") for count, label in zip(df, labels)]
     table = []
-    for name, values in zip(header[: len(header) - has_p], columns):
+    for name, values in zip(header, columns):
         is_test = name[1:] == " value" or name in ("F", "Chisq")
-        table.append(format_numbers(rounded(values, test_digits) if is_test else zapped(values, digits), digits, ""))
-    if not has_p:
-        return [Grid(header, table, labels)]
-    return with_stars(Grid(header, [*table, p_values(columns[-1], test_digits, "")], labels), columns[-1])
+        if name.startswith("Pr("):
+            cells = p_values(values, test_digits, "")
+        else:
+            cells = format_numbers(
+                rounded(values, test_digits) if is_test else zapped(values, digits),
+                digits,
+                "NaN" * (name in ("Mean Sq", "Resid. Dev")),
+            )
+        if "" in cells:  # a blank takes the room of an NA
+            cells = [cell and cell.rjust(2) for cell in cells]
+        table.append(
+            [cell or gap for cell, gap in zip(cells, gaps)]
+            if is_test or name.startswith(("Pr(", "Deviance"))
+            else cells
+        )
+    return with_stars(Grid(header, table, labels), columns[-1] if has_p else [])
 
 
 def named_vector(names: Sequence[str], values: Sequence[float], digits: int = 7, gap: int = 1) -> Grid:
@@ -123,7 +136,11 @@ def lower_triangle(names: Sequence[str], header: Sequence[str], matrix: list[lis
     width = decimals + 2 + any(round(value, decimals) < 0 for row in matrix for value in row)
     columns = [
         [
-            f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}" if row > column else ""
+            f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}".replace(" nan", "NaN").replace(
+                "nan", "NaN"
+            )
+            if row > column
+            else ""
             for row in range(1, count)
         ]
         for column in range(count - 1)

@@ -152,7 +152,8 @@ class LinearSummary(Summary):
             return [title, f"ALL {model.rank} residuals are 0: no residual degrees of freedom!"]
         residuals = self.residuals
         residuals = residuals if isinstance(residuals, pd.Series) else residuals.compute()
-        return [title, numbers.named_vector(list(map(str, residuals.index)), residuals.tolist(), digits)]
+        shown = residuals.mask(residuals.abs() < 1e-11 * residuals.abs().max(), 0.0)
+        return [title, numbers.named_vector(list(map(str, residuals.index)), shown.tolist(), digits)]
 
     def _document(self) -> Document:
         model, digits, test = self._model, self._digits, self.fstatistic

@@ -117,15 +117,8 @@ class MeansTable(PrintedTable):
     def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
         keys = [tuple(map(str, key if isinstance(key, tuple) else (key,))) for key in self.index]
         split, names = self.index.nlevels - self.by_count, list(map(str, self.index.names))
-        estimates = [
-            value for name, column in zip(header, columns) if name == header[0] or "CL" in name for value in column
-        ]
         digits = _digits_to_tell_apart(columns[0], columns[1])
-        shared = iter(format_numbers(numbers.zapped(estimates, digits + 2), digits, "nonEst"))
-        cells = [
-            [next(shared) for _ in column] if name == header[0] or "CL" in name else _mean_cells(name, column)
-            for name, column in zip(header, columns)
-        ]
+        cells = [_mean_cells(name, column, digits) for name, column in zip(header, columns)]
         margins = [padded([name, *(key[level] for key in keys)], left=True) for level, name in enumerate(names[:split])]
         document: Document = []
         for group, members in groupby(range(len(keys)), key=lambda row: keys[row][split:]):
@@ -148,10 +141,12 @@ def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:
     ]
     if not ends or max(ends) == min(ends):
         return 7
-    return min(7, max(3, round(2.7 + math.log10(max(map(abs, ends)) / (max(ends) - min(ends))))))
+    return min(7, max(3, round(1.25 + math.log10(max(map(abs, ends)) / (max(ends) - min(ends))))))
 
 
-def _mean_cells(name: str, column: list[float]) -> list[str]:
+def _mean_cells(name: str, column: list[float], digits: int) -> list[str]:
+    if name in ("emmean", "estimate") or "CL" in name:
+        return format_numbers(numbers.zapped(column, 7), digits, "NA" if "CL" in name else "nonEst")
     if name == "p.value":
         return ["NA" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}" for p in column]
     if name.endswith("ratio"):

@@ -10,7 +10,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.solve.problem import Centring
-from olsformula.solve.rank import CLEAR_INFLATION, Sizes, echelon
+from olsformula.solve.rank import CLEAR_INFLATION, Sizes, echelon, norms_of
 from olsformula.solve.triangle import back_substituted, column_norms, inverted, triangle_of
 
 
@@ -104,7 +104,7 @@ class Factorisation:
 
 def _ranked(triangle: Array, raw: Array, centring: Centring, measure: Callable[[], Sizes]) -> Factorisation:
     square = raw[:-1, :-1]
-    norms = column_norms(square).tolist()
+    norms = norms_of(square, triangle[:-1, :-1]).tolist()
     if all(pivot * pivot * CLEAR_INFLATION > norm * norm for pivot, norm in zip(square.diagonal().tolist(), norms)):
         inverse, variances = _inverse_and_variances(square)
         if all(variance * norm * norm < CLEAR_INFLATION for variance, norm in zip(variances.tolist(), norms)):

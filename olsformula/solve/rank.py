@@ -25,6 +25,11 @@ ROUNDING = 1e-13
 CLEAR_INFLATION = 1e12
 
 
+def norms_of(raw: Array, centred: Array) -> Array:
+    """The uncentred norms, but no less than what centring put in: a column of zeros comes back from it as noise."""
+    return np.sqrt(np.add.reduce(np.maximum(raw * raw, centred * centred), -2))
+
+
 class Sizes(NamedTuple):
     """For each column: its uncentred norm, and the r at or below which it is aliased whatever c is."""
 
@@ -33,7 +38,7 @@ class Sizes(NamedTuple):
 
     @staticmethod
     def of(raw: Array, centred: Array, powers: Sequence[int]) -> "Sizes":
-        norms = column_norms(raw[:, :-1])
+        norms = norms_of(raw[:, :-1], centred[:, :-1])
         floors = np.minimum(1e-7 * norms, 1e-4 * column_norms(centred[:, :-1]))
         floors[list(powers)] = 0.0
         return Sizes(norms, floors)

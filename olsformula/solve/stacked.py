@@ -7,6 +7,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
+from olsformula.solve.rank import norms_of
 from olsformula.solve.solution import Solution
 
 _MOST_INFLATION = 1e6
@@ -16,7 +17,7 @@ def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
     """From the square factor of each. None marks a problem that needs `solve`."""
     width = like.layout.width
     raw = triangles + triangles @ like.centring.sparse(width + 1).toarray()
-    squares, effects = np.einsum("gij,gij->gj", raw, raw), raw[:, :-1, -1:]
+    squares, effects = norms_of(raw, triangles) ** 2, raw[:, :-1, -1:]
     is_clear = (raw.diagonal(axis1=1, axis2=2) ** 2 * _MOST_INFLATION > squares).all(axis=1)
     inverses, centred_inverses = (
         np.linalg.inv(np.where(is_clear[:, np.newaxis, np.newaxis], each[:, :-1, :-1], np.eye(width)))

@@ -1,0 +1,46 @@
+# Answer the cases in a JSON file: Rscript answer.R cases.json answers.json
+suppressMessages({
+  library(splines); library(jsonlite); library(car); library(sandwich); library(lmtest)
+  library(nlme); library(emmeans); library(estimatr); library(broom)
+})
+options(useFancyQuotes = FALSE, width = 80, warn = -1)
+invisible(icuSetCollate(locale = "en_US"))
+
+as_frame <- function(columns) {
+  as.data.frame(lapply(columns, function(column) {
+    values <- unlist(lapply(column$values, function(value) if (is.null(value)) NA else value))
+    if (is.null(column$levels)) values else factor(values, unlist(column$levels), ordered = column$ordered)
+  }), check.names = FALSE)
+}
+
+ask <- function(code, is_text) {
+  tryCatch(suppressMessages({
+    if (is_text) list(text = I(capture.output(print(eval(parse(text = code), globalenv())))))
+    else list(values = I(sprintf("%.17g", as.numeric(t(as.matrix(eval(parse(text = code), globalenv())))))))
+  }), error = function(e) list(error = conditionMessage(e)))
+}
+
+answers_for <- function(case, frame) {
+  assign("df", frame, globalenv())
+  made <- ask(paste0("fit <- ", case$fit, "; 0"), FALSE)
+  lapply(case$probes, function(probe) if (is.null(made$error)) ask(probe$code, probe$text) else made)
+}
+
+# An answer that changes when the data move by a rounding error is noise, and is not compared.
+is_steady <- function(first, second) {
+  if (is.null(first$values) || is.null(second$values)) return(identical(first, second))
+  isTRUE(all.equal(as.numeric(first$values), as.numeric(second$values), tolerance = 1e-7))
+}
+
+files <- commandArgs(trailingOnly = TRUE)
+results <- lapply(fromJSON(files[1], simplifyVector = FALSE), function(case) {
+  frame <- as_frame(case$frame)
+  answers <- answers_for(case, frame)
+  for (sign in c(-1, 1)) {
+    nudged <- frame
+    for (name in intersect(c("y", "size", "x1"), names(frame))) nudged[[name]] <- frame[[name]] * (1 + sign * 1e-12 * (1 + sin(seq_len(nrow(frame))) * (name != "x1")))
+    answers <- Map(function(first, second) if (is_steady(first, second)) first else list(noise = TRUE), answers, answers_for(case, nudged))
+  }
+  answers
+})
+write_json(list(version = R.version.string, answers = results), files[2], auto_unbox = TRUE)
