@@ -82,12 +82,12 @@ LINEAR = [
         "as.data.frame(augment(fit))[1:5, c('.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid')]",
         "fit.augment().iloc[:5, -6:]",
     ),
+]
+UNWEIGHTED = [
     values(
         "diff(MASS::boxcox(update(fit, y = TRUE, qr = TRUE), c(-1, 0, 0.5, 2), plotit = FALSE)$y)",
         "np.diff(fit.boxcox([-1, 0, 0.5, 2]).profile)",
     ),
-]
-UNWEIGHTED = [
     Probe("bptest(fit)", "fit.bptest()"),
     Probe("bptest(fit, studentize = FALSE)", "fit.bptest(studentize=False)"),
     Probe("bgtest(fit, 3)", "fit.bgtest(3)"),
