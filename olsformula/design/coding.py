@@ -38,7 +38,7 @@ class Coding:
         """One row for each column."""
         if self.matrix is not None:
             return self.matrix.take(codes, 1, out, "clip")
-        return np.equal(np.asarray(self.indicated)[:, np.newaxis], codes, out=out)
+        return np.asarray(np.equal(np.asarray(self.indicated)[:, np.newaxis], codes, out=out))
 
     @cached_property
     def sparse(self) -> Any:
@@ -99,7 +99,10 @@ def code_terms(terms: Iterable[Term], intercept: bool, is_factor: Callable[[str]
     containing: dict[str, list[Term]] = defaultdict(list)
 
     def has_appeared(rest: Term) -> bool:
-        return rest in earlier or any(map(set(rest).issubset, min(map(containing.__getitem__, rest), key=len)))
+        if rest in earlier:
+            return True
+        fewest = min((containing[variable] for variable in rest), key=len)
+        return any(map(set(rest).issubset, fewest))
 
     has_constant = intercept
     for term in terms:

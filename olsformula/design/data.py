@@ -111,11 +111,12 @@ class ModelData:
         self.counted = census.checked()
         return result
 
-    def per_row(self, step: Callable[[ModelFrame], Any], also: Iterable[str] = ()) -> Any:
+    def per_row(self, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
         if isinstance(self.source, Table):
             return step(self.sample)
         recipe = self.recipe
-        return self.source.per_row(recipe.columns(self.source, also), lambda table: step(recipe.frame(table)))
+        lazy: T = self.source.per_row(recipe.columns(self.source, also), lambda table: step(recipe.frame(table)))
+        return lazy
 
     def coded(self, terms: Iterable[Term]) -> list[CodedTerm]:
         return code_terms(terms, self.request.formula.intercept, self.recipe.levels.__contains__)

@@ -137,7 +137,7 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
     if not is_logical(value) and rows is Rows.BLOCK:
         raise subset.error("a subset by position cannot be taken in blocks. Write a condition on the columns.")
     if isinstance(value, Factor) and has_words(value):
-        found = table.index.astype(str).get_indexer_for(np.array(value.levels)[value.codes])
+        found = table.index.astype(str).get_indexer_for(pd.Index(value.levels)[value.codes])
         if (found < 0).any():
             raise subset.error("the subset is text, but not labels of rows. Write a condition, such as g == 'a'.")
         return np.asarray(found)
@@ -217,7 +217,7 @@ def _labels(frame: ModelFrame, rows: Array) -> str:
 
 def _check_finite(frame: ModelFrame, key: str, node: Node) -> None:
     value = frame.value(key)
-    rows = np.isinf(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isinf(numbers(value))
+    rows = np.asarray(np.isinf(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isinf(numbers(value)))
     if rows.any():
         cause = " The log of 0 is -Inf." if "log" in node.text else ""
         raise DataError(

@@ -71,7 +71,7 @@ class TermColumns:
             value = values[key]
             part = value.columns[:, rows] if type(value) is Matrix else value[rows]
             product = part if product is None else _crossed(np.atleast_2d(product), np.atleast_2d(part))
-        return product
+        return np.asarray(product)
 
     def fill(self, out: Array, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> None:
         if not self.codings:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ class Extract(FitState):
         """
         return self._model.per_row(type(self._model).fitted)
 
-    def residuals(self, type: str | None = None) -> pd.Series[float]:
+    def residuals(self, type: str | None = None) -> Any:
         """The residuals, by default the response less the fitted values, and deviance residuals for `glm`.
 
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
@@ -234,7 +235,7 @@ def _design_rows(model: Model, batch: Batch) -> Array:
 
 
 def variables_frame(request: Request, frame: ModelFrame, added: Mapping[str, Array] | None = None) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, Any] = {}
     for key, node in request.variables.items():
         value = frame.value(key)
         name = (node.head if node.kind == "name" else node.text) if key in (RESPONSE, node.text) else key

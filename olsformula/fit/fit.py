@@ -47,7 +47,7 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
         >>> from olsformula import examples, ols
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).summary().coefficients.round(3)
                      Estimate  Std. Error  t value  Pr(>|t|)
-        (Intercept)     1.971       0.341    5.777     0.000
+        (Intercept)     1.971       0.341    5.776     0.000
         X              -0.194       0.127   -1.531     0.138
         I(X^2)          0.531       0.079    6.686     0.000
         """

@@ -55,9 +55,8 @@ def model_like(model: Model, request: Request, source: Source, settings: dict[st
     """A model of the same kind, with any of its settings changed."""
     if isinstance(model, GeneralizedModel):
         family = Family.read(settings["family"]) if "family" in settings else model.family
-        control = model.control._replace(
-            **{"start": None} | {key: value for key, value in settings.items() if key != "family"}
-        )
+        changes = {key: value for key, value in settings.items() if key != "family"}
+        control = model.control._replace(start=None)._replace(**changes)
         return generalized_model(request, source, family, control)
     if isinstance(model, CorrelatedModel):
         return correlated_model(

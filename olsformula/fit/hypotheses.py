@@ -76,7 +76,7 @@ class Hypotheses(FitState):
         level: float = 0.95,
         at: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
-        """Estimated marginal means: predictions averaged equally over the other factors, with covariates at their means.
+        """Estimated marginal means: predictions averaged equally over other factors, with covariates at their means.
 
         Args:
             specs: A predictor or several. R's forms `"~ a | b"` and `"pairwise ~ a"` work too.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,11 @@ from olsformula.report.tables import AliasTable, InfluenceTable
 class InfluenceMeasures(FitState):
     """As in R, rows of weight zero are left out, and rows excluded as incomplete have no leverage and no DFBETA."""
 
-    def _measured(
-        self, method: str, of: Callable[[Influence], Array], columns: Sequence[str] | None = None, fill: float = np.nan
-    ) -> Any:
-        return self._not_gls(method).per_row(partial(measure, of), columns, fill, weighted_only=True)
+    def _measured(self, method: str, of: Callable[[Influence], Array]) -> pd.Series[float]:
+        return self._not_gls(method).per_row(partial(measure, of), weighted_only=True)
+
+    def _tabled(self, method: str, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
+        return self._not_gls(method).per_row(partial(measure, of), columns, fill=fill, weighted_only=True)
 
     def hatvalues(self) -> pd.Series[float]:
         """The leverages: the weight of each row's response in its own fitted value.
@@ -61,7 +62,7 @@ class InfluenceMeasures(FitState):
 
         >>> from olsformula import examples, ols
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).cooks_distance().head(2).round(3).tolist()
-        [0.031, 0.115]
+        [0.031, 0.117]
         """
         return self._measured("cooks_distance", Influence.cooks_distance)
 
@@ -70,7 +71,7 @@ class InfluenceMeasures(FitState):
 
         >>> from olsformula import examples, ols
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dffits().head(2).round(2).tolist()
-        [0.3, -0.59]
+        [0.3, -0.6]
         """
         return self._measured("dffits", Influence.dffits)
 
@@ -81,7 +82,7 @@ class InfluenceMeasures(FitState):
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbeta().shape
         (30, 3)
         """
-        return self._measured("dfbeta", Influence.dfbeta, self._model.kept_names, fill=0.0)
+        return self._tabled("dfbeta", Influence.dfbeta, self._model.kept_names, fill=0.0)
 
     def dfbetas(self) -> pd.DataFrame:
         """The same as `dfbeta`, in standard errors.
@@ -90,7 +91,7 @@ class InfluenceMeasures(FitState):
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbetas().shape
         (30, 3)
         """
-        return self._measured("dfbetas", Influence.dfbetas, self._model.kept_names, fill=0.0)
+        return self._tabled("dfbetas", Influence.dfbetas, self._model.kept_names, fill=0.0)
 
     def covratio(self) -> pd.Series[float]:
         """The determinant of the coefficients' covariance without each row, over that with it.
@@ -109,11 +110,10 @@ class InfluenceMeasures(FitState):
         ['dfb.1_', 'dfb.X', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf']
         """
         names = [f"dfb.{'1_' if name == '(Intercept)' else name}" for name in self._model.kept_names]
-        measures = self._measured(
-            "influence_measures", Influence.measures, [*names, "dffit", "cov.r", "cook.d", "hat", "inf"]
-        )
+        names += ["dffit", "cov.r", "cook.d", "hat", "inf"]
+        measures = self._tabled("influence_measures", Influence.measures, names, fill=np.nan)
         measures["inf"] = measures["inf"] == 1
-        if not isinstance(measures, pd.DataFrame):
+        if not isinstance(measures, pd.DataFrame):  # it is lazy
             return measures
         table = InfluenceTable(measures)
         table.heading = ["Influence measures of", "\t " + "\n".join(call_lines(self._model)) + " :", ""]

@@ -61,7 +61,8 @@ class Fits(Mapping[Any, Fit], Displayed):
     def _index(self) -> pd.Index[Any]:
         if len(self._by) > 1:
             return pd.MultiIndex.from_tuples(list(self), names=self._by)
-        return pd.Index(list(self), name=self._by[0] if self._by else "response")
+        index: pd.Index[Any] = pd.Index(list(self), name=self._by[0] if self._by else "response")
+        return index
 
     def coef(self) -> pd.DataFrame:
         """The coefficients, as R lays them out: a row for each group, or a column for each response.

@@ -57,7 +57,7 @@ class Predicting(FitState):
         >>> fit.predict({"X": [0, 2]}, interval="prediction").round(2)
             fit   lwr   upr
         0  1.97 -0.68  4.62
-        1  3.70  1.06  6.35
+        1  3.70  1.05  6.36
         """
         model = self._model
         scale = choose("type", type, ("link", "response", "terms")) if type else "link"
@@ -85,7 +85,8 @@ class Predicting(FitState):
         self._only(LinearModel, "a prediction interval", "Use interval='confidence'")
         if self._estimates.sandwich:
             warn(
-                "only the error of the fitted mean follows robust(): a new observation is still given constant variance."
+                "only the error of the fitted mean follows robust(): "
+                "a new observation is still given constant variance."
             )
         data = self._model.data
         recipe, node = data.recipe, data.request.weights

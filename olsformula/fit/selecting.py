@@ -57,7 +57,7 @@ class Selecting(FitState):
             "na_action": na_action,
             "env": env,
         }
-        options = {key: value for key, value in given.items() if value is not ...}
+        options: dict[str, Any] = {key: value for key, value in given.items() if value is not ...}
         if unknown := set(settings).difference(SETTINGS[model.kind]):
             raise ModelError(f"{model.kind} has no argument {listed(unknown)}")
         if isinstance(model, CorrelatedModel):
@@ -103,7 +103,7 @@ class Selecting(FitState):
         return AnovaTable.of(selection.single_terms(model, model.data, terms, False, test, k))
 
     def add1(self, scope: str | Sequence[str], *, test: str | None = None, k: float = 2) -> pd.DataFrame:
-        """The fit with each term of `scope` added, as far as its lower-order terms are there. Other arguments are as in `drop1`.
+        """The fit with each term of `scope` added, if its lower-order terms are there. See `drop1` for the arguments.
 
         >>> from olsformula import examples, ols
         >>> ols("weight ~ light + soil", examples.plants()).add1("~ .^2 + water").index.tolist()
@@ -213,6 +213,7 @@ def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) 
     wider = prepare(*with_options(request, data.source, Caller(), {}))
     if lost := data.census.kept - wider.census.kept:
         warn(
-            f"{method} uses the {counted(wider.census.kept, 'row')} that are complete for the whole scope, {lost:,} fewer than the fit. Missing: {wider.census.gaps_in_words()}."
+            f"{method} uses the {counted(wider.census.kept, 'row')} that are complete for the whole scope, "
+            f"{lost:,} fewer than the fit. Missing: {wider.census.gaps_in_words()}."
         )
     return wider

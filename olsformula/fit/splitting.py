@@ -67,7 +67,8 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
         )
     if errors:
         warn(
-            f"{counted(len(errors), 'group')} could not be fitted ({listed(errors)}): {next(iter(errors.values()))}. See .failed"
+            f"{counted(len(errors), 'group')} could not be fitted ({listed(errors)}): "
+            f"{next(iter(errors.values()))}. See .failed"
         )
     if without_group := source.size - sum(map(len, groups.values())):
         warn(f"{counted(without_group, 'row')} with a missing {' or '.join(by)} belong to no group, and are left out.")

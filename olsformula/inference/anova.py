@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.coding import CodedTerm
 from olsformula.design.design import INTERCEPT
 from olsformula.errors import ModelError, choose
 from olsformula.inference.distributions import chi_square_tail, f_tail
@@ -56,7 +58,7 @@ def _kept_spans(model: Model) -> list[slice]:
     """Where each term's columns lie among the kept ones."""
     edges = [int(model.design.intercept), *(term.span.stop for term in model.design.terms)]
     ends = model.solution.kept.searchsorted(edges).tolist()
-    return [slice(start, stop) for start, stop in zip(ends, ends[1:])]
+    return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 def _sequential_squares(model: Model) -> Tabulated:
@@ -122,7 +124,7 @@ def _containing(model: Model, kind: int) -> list[list[int]]:
 def _marginal_table(model: Model, kind: int, test: str | None) -> Tabulated:
     terms, labels, submodels = model.design.coded, model.design.labels, submodels_of(model)
     relatives = _containing(model, kind)
-    changes = {}
+    changes: dict[CodedTerm, tuple[int, float]] = {}
     for left_out in dict.fromkeys(map(tuple, relatives)):
         tested = [term for term, others in zip(terms, relatives) if tuple(others) == left_out]
         whole, *without = submodels.without_each([term for at, term in enumerate(terms) if at not in left_out], tested)

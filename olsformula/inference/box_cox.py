@@ -44,7 +44,7 @@ def power_profile(residuals: Residuals, powers: Array, level: float) -> PowerPro
         return np.concatenate([-len(logs) / 2 * np.log(_rss(residuals, logs, part)) for part in parts])
 
     logliks = loglik(powers)
-    drop = scipy.special.chdtri(1, 1 - checked_level(level)) / 2
+    drop = float(scipy.special.chdtri(1, 1 - checked_level(level))) / 2
     known, heights = np.unique(powers, return_index=True)
     if len(known) < _NODES:
         known = np.linspace(min(known[0], -2), max(known[-1], 2), _NODES)

@@ -27,7 +27,8 @@ STAKES = {
 }
 _FEWEST_DF = 5
 _EXOGENEITY = (
-    "This cannot be tested from residuals: least squares makes them uncorrelated with the predictors whatever the truth. "
+    "This cannot be tested from residuals: "
+    "least squares makes them uncorrelated with the predictors whatever the truth. "
     "Omitted causes, reverse causation and errors in the predictors leave no trace here."
 )
 
@@ -103,7 +104,10 @@ class Checker:
                 "ok", "The model leaves no room for a curve: it has a mean for each distinct row of predictors.", 0
             )
         where = evidence.where
-        words = f"{'A' if evidence.fails else 'The best'} curve in {where} explains {evidence.effect:.1%} of the residual variation"
+        words = (
+            f"{'A' if evidence.fails else 'The best'} curve in {where} explains {evidence.effect:.1%} of the "
+            "residual variation"
+        )
         if where == FITTED:
             first = self._other_family() or self._update(". ~ (.)^2" if len(self.model.design.terms) > 1 else "")
             return self._judged(evidence, words, first, self._box_cox())
@@ -147,7 +151,10 @@ class Checker:
         if math.isinf(evidence.effect):
             words += "leverage 1: it alone determines a coefficient"
         else:
-            words += f"{'a' if evidence.fails else 'the largest'} Cook's distance of {evidence.effect:.2g}, and lies {evidence.detail:.1f} standard errors from the others' fit"
+            words += (
+                f"{'a' if evidence.fails else 'the largest'} Cook's distance of {evidence.effect:.2g}, "
+                f"and lies {evidence.detail:.1f} standard errors from the others' fit"
+            )
         without = None if self.model.data.request.subset else f'{self.name}.update(subset="-{position + 1}")'
         return self._judged(evidence, words, without, f"{self.name}.influence_measures()")
 
@@ -190,7 +197,8 @@ class Checker:
             "offset": request.offset,
         }
         given = [f"{option}={_quoted(node.text)}" for option, node in options.items() if node]
-        return f"{function}({', '.join([_quoted(request.formula.tree.text), *filter(None, [request.data_name]), argument, *given])})"
+        arguments = [_quoted(request.formula.tree.text), *filter(None, [request.data_name]), argument, *given]
+        return f"{function}({', '.join(arguments)})"
 
 
 def _quoted(text: str) -> str:

@@ -68,7 +68,8 @@ class Clustering:
         )
         if absent := int(np.count_nonzero(codes < 0)):
             raise DataError(
-                f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, or refit without them"
+                f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
+                "or refit without them"
             )
         return Groups(codes, labels)
 

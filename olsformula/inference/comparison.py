@@ -124,9 +124,8 @@ def _differences(first: ModelFrame, second: ModelFrame) -> tuple[int, int, int]:
     """Labels alone cannot tell rows apart, as an index may have been reset: the same table's positions can."""
     same_source = first.table.size == second.table.size and first.table.index.equals(second.table.index)
     weights = [frame.value(WEIGHTS) if WEIGHTS in frame.values else np.ones(1) for frame in (first, second)]
-    if first.size != second.size or (
-        same_source and first.kept is not None and not np.array_equal(first.kept, second.kept)
-    ):
+    has_other_rows = first.kept is not None and second.kept is not None and not np.array_equal(first.kept, second.kept)
+    if first.size != second.size or (same_source and has_other_rows):
         return 1, 0, 0
     same_responses = _same(first.value(RESPONSE), second.value(RESPONSE))
     return (

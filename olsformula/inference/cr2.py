@@ -57,7 +57,7 @@ def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
         spanned = np.concatenate(
             [basis[rows], *[weighted[rows]] * (weighted is not basis), residuals[rows, np.newaxis]], axis=2
         )
-        small = np.linalg.qr(spanned, mode="r")
+        small = np.asarray(np.linalg.qr(spanned, mode="r"))
         a, b = small[..., : model.rank], small[..., -1 - model.rank : -1]
         mixed = a @ b.swapaxes(1, 2)
         values, vectors = np.linalg.eigh(

@@ -24,7 +24,7 @@ from olsformula.language.tree import name
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.model import Model
 
-ALPHA = 0.015
+ALPHA = 0.01
 FITTED = "the fitted values"
 _ENOUGH_ROWS = 30_000  # to find any departure that is large enough to matter
 _RUN = 100
@@ -139,7 +139,7 @@ class Diagnosis:
 
     @cached_property
     def _standardized(self) -> Array:
-        return self._curve[1] / np.sqrt(self.room)
+        return np.asarray(self._curve[1] / np.sqrt(self.room))
 
     def _spread_tests(self, spreads: Array) -> Iterator[tuple[float, str, Array]]:
         """For each way in which the spread might change: the p-value, the variable, and the rows' groups."""
@@ -188,7 +188,7 @@ class Diagnosis:
         return evidence, values / local[finer] if evidence.fails else values
 
     def constant_variance(self) -> Evidence:
-        """The effect is the ratio of the widest spread to the narrowest, among thirds of a variable or a factor's levels."""
+        """The effect is the widest spread over the narrowest, among thirds of a variable or a factor's levels."""
         return self._spread[0]
 
     def normality(self) -> Evidence:
@@ -255,4 +255,4 @@ def _lag_correlation(rows: Array) -> Array:
 def _serial_inflation(first: Array, second: Array) -> Array:
     """By how much AR(1) dependence in both raises the variance of their inner product."""
     product = np.clip(_lag_correlation(first) * _lag_correlation(second), 0, 0.97)
-    return (1 + product) / (1 - product)
+    return np.asarray((1 + product) / (1 - product))

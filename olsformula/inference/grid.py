@@ -94,8 +94,8 @@ class Grid:
             used = {name for key in keys for name in self.inputs[key] if len(self.values[name]) > 1}
             parts[tuple(sorted(used, key=lambda name: (name not in targets, name)))].append(part)
         for varied, sharing in parts.items():
-            keys = {key for part in sharing for key in ([part] if isinstance(part, str) else part.coded.term)}
-            frame = self.model.data.recipe.new_frame(self.table(varied), keys)
+            needed = {key for part in sharing for key in ([part] if isinstance(part, str) else part.coded.term)}
+            frame = self.model.data.recipe.new_frame(self.table(varied), needed)
             own = [name for name in varied if name in targets]
             own_sizes = [len(self.values[name]) for name in own]
             cell = (

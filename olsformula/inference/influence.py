@@ -65,7 +65,7 @@ class Influence:
 
     def studentized(self) -> Array:
         if not isinstance(self.model, GeneralizedModel):
-            return self.residuals / (self.sigma_without * np.sqrt(self.room))
+            return np.asarray(self.residuals / (self.sigma_without * np.sqrt(self.room)))
         change = np.copysign(np.sqrt(self.residuals**2 + self.leverage * self.pearson**2 / self.room), self.residuals)
         return np.asarray(change / self.sigma_without if self.model.family.has_dispersion else change)
 
@@ -74,11 +74,11 @@ class Influence:
         return (self.pearson / self.room) ** 2 * self.leverage / (self.model.dispersion * self.model.rank)
 
     def dffits(self) -> Array:
-        return self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.room)
+        return np.asarray(self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.room))
 
     def covratio(self) -> Array:
         model, squares = self.model, self.residuals**2 / (self.sigma_without**2 * self.room)
-        return 1 / (self.room * ((model.df_residual - 1 + squares) / model.df_residual) ** model.rank)
+        return np.asarray(1 / (self.room * ((model.df_residual - 1 + squares) / model.df_residual) ** model.rank))
 
     def dfbeta(self) -> Array:
         factor, weights = self.model.solution.factor, self.model.solver_weights(self.batch)

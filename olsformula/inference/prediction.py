@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, T
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
@@ -107,7 +107,8 @@ class Prediction:
             values = joined(model.design, list(model.data.request.offsets), statistic, frame)
         if count := sum(undetermined):
             warn(
-                f"the fit has aliased coefficients and cannot determine {counted(count, 'new row')}, which get NaN. See alias()."
+                f"the fit has aliased coefficients and cannot determine {counted(count, 'new row')}, "
+                "which get NaN. See alias()."
             )
         return frame.labelled(values, padded, None if self.columns is None else text_index(self.columns))
 
@@ -139,13 +140,14 @@ class Prediction:
         return self.estimates.df
 
 
-def on_new_rows(model: Model, source: Source, also: list[str], step: Callable[[ModelFrame], Any]) -> Any:
+def on_new_rows(model: Model, source: Source, also: list[str], step: Callable[[ModelFrame], T]) -> T:
     recipe = model.data.recipe
     if isinstance(source, Table):
         return step(recipe.new_frame(source))
     needed = [name for node in recipe.request.predictors.values() for name in node.names()]
     columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]
-    return source.per_row(columns, lambda table: step(recipe.new_frame(table)))
+    lazy: T = source.per_row(columns, lambda table: step(recipe.new_frame(table)))
+    return lazy
 
 
 def checked_weights(weights: Array, size: int) -> Array:

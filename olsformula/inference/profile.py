@@ -18,7 +18,7 @@ _MOST_STEPS = 50
 
 
 def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: float) -> Array:
-    """For kept coefficients: the values at which the best deviance has risen by the critical amount. NaN if it never does."""
+    """For kept coefficients: where the best deviance has risen by the critical amount. NaN if it never does."""
     rise = critical_value(level, math.inf) ** 2 * model.dispersion
     ends = [
         [_end(model, position, side, rise) for side in (-1, 1)]
@@ -28,7 +28,7 @@ def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: 
 
 
 def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
-    """Venzon and Moolgavkar's idea: step to where the local quadratic's contour reaches furthest along the coefficient."""
+    """As Venzon and Moolgavkar do, step to where the local quadratic's contour goes furthest along the coefficient."""
     data, design, target = model.data, model.design, model.deviance + rise
     template = problem_of(data, design, block_fold(data, design, model.current.posed))
     reduce_block, merge = first_pass(template)

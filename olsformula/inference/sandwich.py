@@ -42,7 +42,8 @@ def heteroskedastic(kind: str, model: Model) -> Sandwich:
         meat = whitener.T @ (solution.layout.assemble(parts)[:-1, :-1] @ whitener)
     if lone_rows:
         warn(
-            f"{counted(lone_rows, 'row')} with leverage 1 left no residual, so the errors of what they alone determine are too small."
+            f"{counted(lone_rows, 'row')} with leverage 1 left no residual, "
+            "so the errors of what they alone determine are too small."
         )
     scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
     return Sandwich(
@@ -65,7 +66,7 @@ def _meat(kind: str, model: Model, batch: Batch) -> tuple[tuple[Array, ...], int
     if model.solution.counts_cells:
         return block.cross(), lone_rows
     scaled = (model.solution.basis(piece) * np.sqrt(piece.weights) for piece in block.in_pieces())  # type: ignore[arg-type]
-    return (sum(rows @ rows.T for rows in scaled),), lone_rows
+    return (np.asarray(sum(rows @ rows.T for rows in scaled)),), lone_rows
 
 
 def usual_lag(rows: int) -> int:

@@ -42,7 +42,8 @@ def _separation(model: GeneralizedModel) -> str | None:
         if step > 5e-3 * size
     ]
     return (
-        f"Separation: the model predicts {counted(rows, 'row')} perfectly, so there is no finite estimate of {listed(running)}. "
+        f"Separation: the model predicts {counted(rows, 'row')} perfectly, "
+        f"so there is no finite estimate of {listed(running)}. "
         "Their standard errors and p-values mean nothing. Merge or drop the levels concerned, or test with drop1()."
     )
 

@@ -96,7 +96,7 @@ class FittedCurve(NamedTuple):
 def fitted_curve(estimates: Estimates, given: str | None, interval: str, level: float) -> FittedCurve:
     """The prediction along one column, averaged over other factors and with other covariates at their means.
 
-    With other predictors, each point of a linear model is moved to those values too, so that its distance from the curve is its residual.
+    Each point of a linear model is moved to those values too, so that its distance from the curve is its residual.
     """
     model = estimates.model
     frame = model.data.whole("a plot")

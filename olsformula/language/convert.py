@@ -33,7 +33,7 @@ def as_value(given: Any, name: str) -> Value:
     if isinstance(given, pd.Series | pd.Index):
         given = given.values if isinstance(given.dtype, np.dtype) else given.array
     if isinstance(given, np.ma.MaskedArray):
-        given = np.where(np.ma.getmaskarray(given), None, given.data)
+        given = given.tolist()  # with None where it is masked
     if isinstance(given, np.ndarray):
         return _from_numpy(given, name)
     if isinstance(given, pd.api.extensions.ExtensionArray):

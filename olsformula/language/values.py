@@ -107,8 +107,7 @@ def has_words(value: Value | None) -> bool:
 def missing(value: Value) -> Array:
     if isinstance(value, Factor):
         return value.codes < 0
-    gaps: Array = np.isnan(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isnan(np.asarray(value))
-    return gaps
+    return np.asarray(np.isnan(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isnan(value))
 
 
 def numbers(value: Value | None) -> Array:

@@ -114,6 +114,9 @@ class _Whitener:
             return self.structure.value or 0.0
         return self.correlation.lowest + (1 - self.correlation.lowest) / (1 + math.exp(-free[0]))
 
+    def ordered(self, rows: Array) -> Array:
+        return rows[:, self.order] if self.correlation else rows
+
     def log_deviations(self, free: Array) -> Array:
         parts = (each.log_deviations(free[start:][: each.count]) for each, start in zip(self.variances, self.edges))
         return sum(parts, np.zeros(len(self.order)))
@@ -195,19 +198,15 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
     basis = np.vstack([plain.solution.factor.whitener.T @ columns[:-1], columns[-1] / math.sqrt(plain.deviance)])
     model: Model = plain
-    free = None
+    previous = None
     for _ in range(_ROUNDS):
-        fitted = model.of_frame(type(model).fitted, frame)
-        whitener = _Whitener(errors, data, fitted)
-        previous, free = (
-            free,
-            _most_likely(whitener, basis[:, whitener.order] if whitener.correlation else basis, restricted, free),
-        )
+        whitener = _Whitener(errors, data, model.of_frame(type(model).fitted, frame))
+        free = _most_likely(whitener, whitener.ordered(basis), restricted, previous)
         model = _solved(plain, columns, whitener, free, errors, restricted)
-        if not any(part.uses_fitted for part in errors.variances) or (
-            previous is not None and np.allclose(free, previous, 0, 1e-5)
-        ):
+        has_settled = previous is not None and np.allclose(free, previous, 0, 1e-5)
+        if has_settled or not any(part.uses_fitted for part in errors.variances):
             break
+        previous = free
     else:
         warn("the variance as a function of the fitted values did not settle. Name a column: form = ~ x.")
     if (np.abs(free) > _WIDEST - 4).any():
@@ -241,12 +240,11 @@ def _most_likely(whitener: _Whitener, basis: Array, restricted: bool, start: Arr
         return np.array(
             [scipy.optimize.minimize_scalar(lambda x: misfit(np.array([x])), bounds=bounds, options={"xatol": 1e-7}).x]
         )
-    options = {"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
-    return np.asarray(
-        scipy.optimize.minimize(
-            misfit, start, method="L-BFGS-B", bounds=[(-_WIDEST, _WIDEST)] * count, options=options
-        ).x
+    limits_of_search = [(-_WIDEST, _WIDEST)] * count
+    found = scipy.optimize.minimize(
+        misfit, start, method="L-BFGS-B", bounds=limits_of_search, options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
     )
+    return np.asarray(found.x)
 
 
 def _solved(
@@ -254,9 +252,7 @@ def _solved(
 ) -> CorrelatedModel:
     """The last row of `columns` holds the plain residuals, so what is solved for is the change from the plain fit."""
     data, design = plain.data, plain.design
-    rows = whitener.whitened(
-        free, whitener.prepared(free, columns[:, whitener.order] if whitener.correlation else columns)
-    )
+    rows = whitener.whitened(free, whitener.prepared(free, whitener.ordered(columns)))
     layout = Layout(design.width, design.width + 1)
     blocks = [
         Block(layout, rows[:, start : start + layout.block_rows], [])

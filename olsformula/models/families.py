@@ -45,8 +45,8 @@ def _y_log_ratio(y: Array, mean: Array) -> Array:
 
 def _binomial_deviance(y: Array, mean: Array) -> Array:
     if not np.count_nonzero(y * (1 - y)):
-        return -2 * np.log(np.abs(1 - y - mean))
-    return 2 * (_y_log_ratio(y, mean) + _y_log_ratio(1 - y, 1 - mean))
+        return np.asarray(-2 * np.log(np.abs(1 - y - mean)))
+    return np.asarray(2 * (_y_log_ratio(y, mean) + _y_log_ratio(1 - y, 1 - mean)))
 
 
 def _binomial_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:

@@ -179,11 +179,11 @@ class GeneralizedModel(Model):
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
         if not self.design.intercept:
-            return self.fold(partial(_deviance_about, None), operator.add)
+            return float(self.fold(partial(_deviance_about, None), operator.add))
         if not self.data.request.offsets:
             total, weight = self._totals()
             mean = float(np.clip(total / weight, *np.add(self.family.distribution.bounds, (1e-300, -1e-16))))
-            return self.fold(partial(_deviance_about, mean), operator.add)
+            return float(self.fold(partial(_deviance_about, mean), operator.add))
         design = self.data.design([])
         return irls(self.data, design, self.family, self.control, Iterate(self.family, None)).deviance
 
@@ -262,7 +262,8 @@ def irls(data: ModelData, design: Design, family: Family, control: Control, poin
             deviance, reduced = point.visit(data, design, *reduction)
         if not math.isfinite(deviance):
             raise ModelError(
-                f"the {family.link_name} link gives means that the {family.name} family cannot have. Give start=, or use another link"
+                f"the {family.link_name} link gives means that the {family.name} family cannot have. "
+                "Give start=, or use another link"
             )
         if abs(deviance - old_deviance) < control.epsilon * (abs(deviance) + 0.1):
             return Converged(solution, previous, deviance, iteration, True)

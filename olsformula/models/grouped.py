@@ -45,7 +45,7 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
             fold_batches(parts[-1], design, lambda batch: block_triangle(centred_block(level, batch)), merge_triangles)
         )
     solutions = solve_stacked(problem, np.array(triangles))
-    return [solution and LinearModel(data, design, solution) for data, solution in zip(parts, solutions)]
+    return [LinearModel(data, design, solution) if solution else None for data, solution in zip(parts, solutions)]
 
 
 def _is_row_wise(data: ModelData) -> bool:

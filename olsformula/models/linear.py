@@ -64,7 +64,8 @@ def require_numeric_response(data: ModelData) -> None:
         advice = why_not_numbers(response.levels)
         advice += ", or use glm(..., family='binomial') for two outcomes" * (len(response.levels) == 2)
         raise DataError(
-            f"the response {text} must be numeric, but it is {'text' if response.kind == 'text' else 'a factor'}. {advice}"
+            f"the response {text} must be numeric, "
+            f"but it is {'text' if response.kind == 'text' else 'a factor'}. {advice}"
         )
     if isinstance(response, Matrix) and len(response.columns) != 1:
         raise DataError(f"the response {text} has {len(response.columns)} columns, where one is needed")

@@ -20,10 +20,10 @@ class Link(NamedTuple):
 
 
 def _logistic(predictor: Array) -> Array:
-    odds = np.exp(predictor)
+    odds: Array = np.exp(predictor)
     if len(odds) and max(-predictor.min(), predictor.max()) > 30:
         odds = np.where(predictor < -30, TINY, np.where(predictor > 30, 1 / TINY, odds))
-    return odds / (1 + odds)
+    return np.asarray(odds / (1 + odds))
 
 
 def _inside(probabilities: Array) -> Array:

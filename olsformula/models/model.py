@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -158,10 +158,26 @@ class Model(ABC):
     def of_frame(self, statistic: Callable[[Self, Batch], Array], frame: ModelFrame) -> Array:
         return joined(self.design, list(self.data.request.offsets), partial(statistic, self), frame)
 
+    @overload
+    def per_row(
+        self, statistic: Callable[[Self, Batch], Array], *, fill: float | None = ..., weighted_only: bool = ...
+    ) -> pd.Series[float]: ...
+
+    @overload
+    def per_row(
+        self,
+        statistic: Callable[[Self, Batch], Array],
+        columns: Sequence[str],
+        *,
+        fill: float | None = ...,
+        weighted_only: bool = ...,
+    ) -> pd.DataFrame: ...
+
     def per_row(
         self,
         statistic: Callable[[Self, Batch], Array],
         columns: Sequence[str] | None = None,
+        *,
         fill: Any = np.nan,
         weighted_only: bool = False,
     ) -> Any:
@@ -185,7 +201,7 @@ def text_index(labels: Sequence[str]) -> pd.Index[str]:
 
 
 def _object_index(labels: tuple[str, ...]) -> pd.Index[str]:
-    return pd.Index(np.array(labels, _OBJECT), _OBJECT, copy=False)
+    return pd.Index(labels, dtype=_OBJECT)
 
 
 _shared_index = lru_cache(maxsize=256)(_object_index)

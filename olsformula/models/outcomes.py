@@ -32,7 +32,8 @@ def check_response_type(family: Family, data: ModelData) -> None:
         levels = response.levels
         if response.kind == "text" and len(levels) > 2 and not reads_as_quantity(levels):
             raise DataError(
-                f"the response {text} has more than two outcomes: {listed(levels)}. Write a condition, such as {text} == {levels[0]!r}"
+                f"the response {text} has more than two outcomes: {listed(levels)}. Write a condition, "
+                f"such as {text} == {levels[0]!r}"
             )
         if len(levels) < 2:
             raise DataError(f"the response {text} has only the outcome {levels[0]!r} in the rows used")
@@ -62,7 +63,8 @@ def report_faults(family: Family, response: str, impossible: int, fractional: in
         if family.is_binomial:
             allowed = "between 0 and 1, or cbind(successes, failures) with no negative count"
         raise DataError(
-            f"the response {response} must be {allowed} for the {family.name} family, but {impossible:,} of its values are not"
+            f"the response {response} must be {allowed} for the {family.name} family, "
+            f"but {impossible:,} of its values are not"
         )
     if fractional:
         advice = "Give the trials as weights=, or use" if family.is_binomial else "Use"

@@ -50,7 +50,8 @@ class ErrorStructure(NamedTuple):
         texts = [weights] if isinstance(weights, str) else [] if weights is None else list(weights)
         if not all(isinstance(text, str) for text in texts):
             raise ModelError(
-                "gls takes weights as a variance function, such as 'varFixed(~ v)' for a variance that is proportional to v"
+                "gls takes weights as a variance function, "
+                "such as 'varFixed(~ v)' for a variance that is proportional to v"
             )
         trees = [
             part for tree in map(parse, texts) for part in (tree.parts if tree.head.endswith("varComb") else [tree])

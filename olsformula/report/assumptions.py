@@ -143,7 +143,8 @@ class Stress(Displayed):
     def _document(self) -> Document:
         study = self._study
         lines: Document = [
-            f"What failures would do to {100 * self._level:g}% intervals on this design: {self._replicates:,} replicates each.",
+            f"What failures would do to {100 * self._level:g}% intervals on this design: "
+            f"{self._replicates:,} replicates each.",
             "Monte Carlo errors are in brackets.",
         ]
         for row, (scenario, description) in enumerate(study.descriptions.items()):

@@ -77,7 +77,8 @@ class GeneralizedSummary(Summary):
         df = padded([str(self.df_null), str(self.df_residual)])
         return [
             *("", "Call:", *call_lines(model), "", *self._coefficient_lines(), ""),
-            f"(Dispersion parameter for {model.family.name} family taken to be {format_numbers([self.dispersion], 7, 'NaN')[0]})",
+            f"(Dispersion parameter for {model.family.name} family taken to be "
+            f"{format_numbers([self.dispersion], 7, 'NaN')[0]})",
             "",
             f"    Null deviance: {deviances[0]}  on {df[0]}  degrees of freedom",
             f"Residual deviance: {deviances[1]}  on {df[1]}  degrees of freedom",

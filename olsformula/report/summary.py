@@ -54,14 +54,13 @@ class Summary(Displayed):
     @property
     def aliased(self) -> pd.Series[bool]:
         """For each coefficient, whether it is NA because its column repeats earlier ones."""
-        return pd.Series(
-            np.isnan(self._estimates.with_aliased(self._estimates.values)), text_index(self._model.design.names)
-        )
+        estimates = self._estimates
+        return pd.Series(estimates.with_aliased(estimates.values), text_index(self._model.design.names)).isna()
 
     @property
     def residuals(self) -> pd.Series[float]:
         """The residuals of the rows used, times the root of their weights."""
-        return self._model.per_row(goodness.weighted_residuals, fill=None)  # type: ignore[no-any-return]
+        return self._model.per_row(goodness.weighted_residuals, fill=None)
 
     @property
     def sigma(self) -> float:
@@ -159,14 +158,16 @@ class LinearSummary(Summary):
         model, digits, test = self._model, self._digits, self.fstatistic
         lines = ["", "Call:", *call_lines(model), "", *self._residual_lines(), "", *self._coefficient_lines(), ""]
         lines.append(
-            f"Residual standard error: {numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
+            "Residual standard error: "
+            f"{numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
         )
         lines += deleted_lines(model)
         if test:
             shares = numbers.general(self.r_squared, digits), numbers.general(self.adj_r_squared, digits)
             lines.append("Multiple R-squared:  {},\tAdjusted R-squared:  {} ".format(*shares))
             lines.append(
-                f"{'Wald ' * bool(self._estimates.sandwich)}F-statistic: {numbers.general(test.value, digits)} on {test.numdf} "
+                f"{'Wald ' * bool(self._estimates.sandwich)}F-statistic: "
+                f"{numbers.general(test.value, digits)} on {test.numdf} "
                 f"and {format_number(test.dendf)} DF,  p-value: {numbers.p_values([test.p_value], digits)[0]}"
             )
         return [*lines, *self._correlation_lines(), ""]

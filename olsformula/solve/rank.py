@@ -27,7 +27,7 @@ CLEAR_INFLATION = 1e12
 
 def norms_of(raw: Array, centred: Array) -> Array:
     """The uncentred norms, but no less than what centring put in: a column of zeros comes back from it as noise."""
-    return np.sqrt(np.add.reduce(np.maximum(raw * raw, centred * centred), -2))
+    return np.asarray(np.sqrt(np.add.reduce(np.maximum(raw * raw, centred * centred), -2)))
 
 
 class Sizes(NamedTuple):

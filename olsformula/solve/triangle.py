@@ -22,10 +22,7 @@ def triangle_of(matrix: Array) -> Array:
     rows, size = matrix.shape
     if not rows:
         return np.zeros((size, size))
-    if rows * size < 8000:
-        packed = lapack.dgeqrf(matrix)[0]
-    else:
-        packed = lapack.dgeqrt(min(rows, size, 32), matrix)[0]
+    packed: Array = (lapack.dgeqrf(matrix) if rows * size < 8000 else lapack.dgeqrt(min(rows, size, 32), matrix))[0]
     if rows < size:
         packed = np.vstack([packed, np.zeros((size - rows, size))])
     return packed[:size] * _upper_ones(size) if size < 200 else np.triu(packed[:size])
@@ -76,4 +73,4 @@ def back_substituted(triangle: Array, right: Array) -> Array:
 
 
 def column_norms(matrix: Array) -> Array:
-    return np.sqrt(np.add.reduce(matrix * matrix))
+    return np.asarray(np.sqrt(np.add.reduce(matrix * matrix)))

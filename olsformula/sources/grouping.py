@@ -16,7 +16,8 @@ def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
     for name in by:
         if not isinstance(name, str) or name not in table.names:
             raise DataError(
-                f"by takes names of columns, and there is no column {str(name)[:50]!r}.{did_you_mean(str(name), table.names)}"
+                "by takes names of columns, "
+                f"and there is no column {str(name)[:50]!r}.{did_you_mean(str(name), table.names)}"
             )
     grouped = pd.DataFrame({name: table.original(name) for name in by}).groupby(list(by), observed=True)
     sizes = grouped.size()

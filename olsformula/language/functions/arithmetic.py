@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -138,8 +137,10 @@ def power(sample: Sample, x: Value, y: Value) -> Value:
     return elementwise(np.power, x, y)
 
 
-def _rounded(x: Array, digits: Any) -> Array:
+def _rounded(x: Array, digits: int) -> Array:
     """The nearer of the two candidates as floats hold them, and the even one in a tie: 0.15 goes down."""
+    if digits <= 0:
+        return np.asarray(np.round(x, digits))
     scale = 10.0**digits
     below = np.floor(x * scale)
     down, up = below / scale, np.ceil(x * scale) / scale
@@ -150,7 +151,7 @@ def _rounded(x: Array, digits: Any) -> Array:
 @function("round", "np.round")
 def round_(sample: Sample, x: Value, digits: Value | int = 0) -> Value:
     places = whole_number(digits, "digits", -300, 300)
-    return elementwise(lambda x: _rounded(x, places) if places > 0 else np.round(x, places), x)
+    return elementwise(lambda x: _rounded(x, places), x)
 
 
 @function("signif")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula import limits
-from olsformula.arrays import Array
+from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError, did_you_mean, listed
 from olsformula.language.collation import collated, merged_order
 from olsformula.language.functions.arithmetic import common_length
@@ -263,9 +263,7 @@ def group_mean(sample: Sample, *values: Value) -> Value:
 def _level_means(sample: Sample, cells: Factor, values: Array) -> Array:
     common_length([cells, values])
     bins, count = cells.codes.astype(np.intp) + 1, len(cells.levels) + 1
-    totals, sizes = sample.learn(
-        lambda: np.array([np.bincount(bins, values, count), np.bincount(bins, None, count)]), np.add
-    )
+    totals, sizes = sample.learn(lambda: (np.bincount(bins, values, count), np.bincount(bins, None, count)), add_each)
     return np.asarray(totals / np.where(sizes, sizes, np.nan))[1:]
 
 

@@ -132,5 +132,5 @@ def poly(
 ) -> Matrix:
     # The fit decides, since with one new row the z of poly(x, z) has length 1 and is still no degree.
     if len(values) == 2 and isinstance(degree, int) and sample.decide(lambda: len(values[1]) == 1):
-        values, degree = values[:1], values[1]
+        return polym(sample, values[0], degree=values[1], raw=raw)
     return polym(sample, *values, degree=degree, raw=raw)

@@ -27,7 +27,8 @@ def _rewritten(x: Value, rewrite: Callable[[str], str]) -> Factor:
 
 @function("tolower", "toupper", "trimws")
 def tidied(sample: Sample, x: Value) -> Factor:
-    return _rewritten(x, {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}[sample.function_name])
+    rewrites: dict[str, Callable[[str], str]] = {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}
+    return _rewritten(x, rewrites[sample.function_name])
 
 
 @function("substr", "substring")
