@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from olsformula.errors import warn
@@ -21,6 +22,7 @@ from olsformula.report.summary import LinearSummary, Summary
 _SUMMARIES: dict[str, type[Summary]] = {"ols": LinearSummary, "glm": GeneralizedSummary, "gls": CorrelatedSummary}
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumptions, Plotting, Displayed):
     """A fitted model, as `ols`, `glm` and `gls` return it. An R function of a fit is a method here.
 

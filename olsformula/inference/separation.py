@@ -44,7 +44,7 @@ def _separation(model: GeneralizedModel) -> str | None:
     return (
         f"Separation: the model predicts {counted(rows, 'row')} perfectly, "
         f"so there is no finite estimate of {listed(running)}. "
-        "Their standard errors and p-values mean nothing. Merge or drop the levels concerned, or test with drop1()."
+        "Their standard errors and p-values mean nothing. Merge or drop what separates them, or test with drop1()."
     )
 
 

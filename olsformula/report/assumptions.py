@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CONSEQUENCES = {
-    "rank": "Some estimates do not exist, and the others depend on which columns were dropped.",
-    "linearity": "The estimates are biased, and no standard error repairs that.",
-    "exogeneity": "The estimates, if they are read as effects.",
-    "independence": "The standard errors and p-values. The estimates stay unbiased.",
-    "constant variance": "The standard errors and p-values. The estimates stay unbiased.",
-    "normality": "Only prediction intervals, and p-values in small samples.",
-    "influence": "The estimates, which lean on that row. Check it before leaving it out.",
+    "rank": "some estimates do not exist, and the others depend on which columns were dropped.",
+    "linearity": "the estimates are biased, and no standard error repairs that.",
+    "exogeneity": "the estimates, if they are read as effects.",
+    "independence": "the standard errors and p-values. The estimates stay unbiased.",
+    "constant variance": "the standard errors and p-values. The estimates stay unbiased.",
+    "normality": "only prediction intervals, and p-values in small samples.",
+    "influence": "the estimates, which lean on that row. Check it before leaving it out.",
 }
 _INDENT = 31
 
@@ -68,13 +68,9 @@ class Check(Displayed):
 
     def _sentences(self, name: str, finding: Finding) -> list[str]:
         tail = numbers.p_values([finding.p_value], 2)[0]
-        p_value = "" if math.isnan(finding.p_value) else f" (p {tail})" if tail.startswith("<") else f" (p = {tail})"
-        sentences = [finding.evidence.rstrip(".") + p_value + "."]
-        return (
-            [*sentences, f"At stake: {_CONSEQUENCES[name]}"]
-            if finding.remedies or finding.verdict == "warning"
-            else sentences
-        )
+        p_value = "" if math.isnan(finding.p_value) else f" (p{'=' * (tail[0] != '<')}{tail})"
+        stake = _CONSEQUENCES[name] if finding.remedies or finding.verdict == "warning" else f"{STAKES[name]}."
+        return [f"{finding.evidence.rstrip('.')}{p_value}.", f"At stake: {stake}"]
 
     def _closing(self) -> str:
         failed = [name for name, finding in self._findings.items() if finding.verdict == "warning"]
@@ -94,7 +90,9 @@ class Check(Displayed):
     def _repr_html_(self) -> str:
         rows = []
         for name, finding in self._findings.items():
-            verdict = '<b style="color:#d9730d">warning</b>' if finding.verdict == "warning" else finding.verdict
+            verdict = (
+                '<strong style="color:#d9730d">warning</strong>' if finding.verdict == "warning" else finding.verdict
+            )
             calls = [f"<code>{html_text(call)}</code>" for call in finding.remedies[:2]]
             evidence = [
                 *map(html_text, self._sentences(name, finding)),
@@ -102,9 +100,8 @@ class Check(Displayed):
             ]
             rows.append([name, verdict, "<br>".join(evidence)])
         opening = "<br>".join(map(html_text, self._opening()))
-        return html_frame(
-            f"<p>{opening}</p>{html_records(['Assumption', 'Verdict', 'Evidence and remedy'], rows)}<p>{self._closing()}</p>"
-        )
+        table = html_records(["Assumption", "Verdict", "Evidence and remedy"], rows)
+        return html_frame(f"<p>{opening}</p>{table}<p>{self._closing()}</p>")
 
 
 class Stress(Displayed):

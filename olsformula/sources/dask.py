@@ -88,7 +88,7 @@ def _computed(root: Any, leaves: list[Any]) -> Any:
             return root.compute()
     futures = client.compute([root, *leaves])
     try:
-        for future in tracked(distributed.as_completed(futures[1:]), "partitions read", len(leaves)):
+        for future in tracked(distributed.as_completed(futures[1:], loop=client.loop), "partitions read", len(leaves)):
             if future.status == "error":
                 future.result()
         return futures[0].result()

@@ -16,7 +16,7 @@ as_frame <- function(columns) {
 ask <- function(code, is_text) {
   tryCatch(suppressMessages({
     if (is_text) list(text = I(capture.output(print(eval(parse(text = code), globalenv())))))
-    else list(values = I(sprintf("%.17g", as.numeric(t(as.matrix(eval(parse(text = code), globalenv())))))))
+    else list(values = I(sprintf("%.12g", as.numeric(t(as.matrix(eval(parse(text = code), globalenv())))))))
   }), error = function(e) list(error = conditionMessage(e)))
 }
 

@@ -150,17 +150,42 @@ STRUCTURES = [
     ("corCompSymm(form = ~ 1 | firm)", "varPower(form = ~ x2)"),
 ]
 TERMS = [
-    "C(o, contr.treatment, base = 2)", "C(o, SAS)", "C(o, poly, 1)", "C(factor(k), c(1, -1, 0, 0))", "C(o, contr.sum(3))",
-    "polym(x1, x2, degree = 2)", "poly(x1, 5)", "bs(k, df = 5, degree = 2)", "ns(round(x2), df = 4)",
-    "bs(x2, knots = c(3, 5), intercept = TRUE) - 1", "ns(x2, knots = 4, Boundary.knots = c(1, 8))", "cut(x3, 4, dig.lab = 2)",
-    "cut(x1, c(-Inf, 0, 2, Inf), right = FALSE)", "cut(x2, quantile(x2, 0:3/3), include.lowest = TRUE)",
-    "interaction(row, column, sep = '_')", "I(f:o)", "factor(k * 1e5)", "factor(k/3)", "as.numeric(as.character(k))",
-    "scale(cbind(x1, x2), scale = FALSE)", "I(x1/sd(x1) - median(x2) * IQR(x2) + mad(x3))", "round(x2, 1) + signif(x1, 2)",
-    "I(k %in% 1:2) + I(k%/%3) + I(!b & x1 > 0 | x2 < 2)", "I(o > 'S')", "rank(k) + cumsum(x1) + seq_along(y)",
-    "ave(x1, f) + reorder(row, x1)", "substr(text, 2, 2) + tolower(column)", "paste(row, column)", "findInterval(x2, c(2, 5))",
-    "rowMeans(cbind(x1, x2)) + bcPower(x2, 0.3)", "gl(3, 24) + rep(1:2, 36)", "I(x1 - x1[1]) + I(x2 - mean(x2[b]))",
-    "factor(k, labels = 'L') + ordered(b)", "log(x2, 3) + exp(x1/9) + gamma(k) + qnorm(x2/10)", "I(-2^-x1) + I(1e-5 * x2) + I(100000 * x3)",
-]  # fmt: skip
+    "C(o, contr.treatment, base = 2)",
+    "C(o, SAS)",
+    "C(o, poly, 1)",
+    "C(factor(k), c(1, -1, 0, 0))",
+    "C(o, contr.sum(3))",
+    "polym(x1, x2, degree = 2)",
+    "poly(x1, 5)",
+    "bs(k, df = 5, degree = 2)",
+    "ns(round(x2), df = 4)",
+    "bs(x2, knots = c(3, 5), intercept = TRUE) - 1",
+    "ns(x2, knots = 4, Boundary.knots = c(1, 8))",
+    "cut(x3, 4, dig.lab = 2)",
+    "cut(x1, c(-Inf, 0, 2, Inf), right = FALSE)",
+    "cut(x2, quantile(x2, 0:3/3), include.lowest = TRUE)",
+    "interaction(row, column, sep = '_')",
+    "I(f:o)",
+    "factor(k * 1e5)",
+    "factor(k/3)",
+    "as.numeric(as.character(k))",
+    "scale(cbind(x1, x2), scale = FALSE)",
+    "I(x1/sd(x1) - median(x2) * IQR(x2) + mad(x3))",
+    "round(x2, 1) + signif(x1, 2)",
+    "I(k %in% 1:2) + I(k%/%3) + I(!b & x1 > 0 | x2 < 2)",
+    "I(o > 'S')",
+    "rank(k) + cumsum(x1) + seq_along(y)",
+    "ave(x1, f) + reorder(row, x1)",
+    "substr(text, 2, 2) + tolower(column)",
+    "paste(row, column)",
+    "findInterval(x2, c(2, 5))",
+    "rowMeans(cbind(x1, x2)) + bcPower(x2, 0.3)",
+    "gl(3, 24) + rep(1:2, 36)",
+    "I(x1 - x1[1]) + I(x2 - mean(x2[b]))",
+    "factor(k, labels = 'L') + ordered(b)",
+    "log(x2, 3) + exp(x1/9) + gamma(k) + qnorm(x2/10)",
+    "I(-2^-x1) + I(1e-5 * x2) + I(100000 * x3)",
+]
 
 
 def workflow_cases():
@@ -218,3 +243,27 @@ def workflow_cases():
     )
     for term in TERMS:
         yield case(term, "ols", f"y ~ {term}", [Probe("fit", "fit"), values("coef(fit)", "fit.coef()")])
+    yield from corner_cases(case, data)
+
+
+def corner_cases(case, data):
+    """One for each kind of difference that the random models have found."""
+    summary, table = Probe("summary(fit)", "fit.summary()"), Probe("anova(fit)", "fit.anova()")
+    yield case("a centred column of zeros", "ols", "y ~ f * I(x2 * (f != 'hi'))", [summary])
+    yield case("no residual df", "ols", "y ~ x1 + x2", [summary, table], on=data.head(3))
+    yield case("an exact residual", "ols", "y ~ x1 + I(seq_along(y) == 1)", [table], on=data.head(7))
+    yield case("wide estimates", "ols", "I(y * 1e9) ~ x1 + I(2 * x1) + x3", [summary])
+    long = "y ~ (x1 + x2 + log(x2) + sqrt(x2) + I(x1^2) + abs(x3) + whole + k) %in% f + column %in% row + b"
+    yield case("a long formula", "ols", long, [Probe("drop1(fit)", "fit.drop1()")])
+    aliased = [
+        Probe("anova(fit, update(fit, . ~ . - twice))", "anova(fit, fit.update('. ~ . - twice'))"),
+        values('residuals(fit, "partial")[1:5, ]', "fit.residuals('partial').head()"),
+    ]
+    yield case("an idle term", "ols", "y ~ x2 + twice + f", aliased)
+    yield case("an idle glm term", "glm", "count ~ x2 + twice", [table], ", family = poisson", ", family='poisson'")
+    yield case("no glm intercept", "glm", "size ~ 0 + f", [summary], ", family = Gamma", ", family='Gamma'")
+    added = Probe('add1(fit, ~ . + x1:o + x1:row, test = "F")', "fit.add1('~ . + x1:o + x1:row', test='F')")
+    yield case("candidates coded alone", "ols", "y ~ x1 + f", [added])
+    dropped = Probe("update(fit, . ~ . - f)", "fit.update('. ~ . - f')")
+    options = ', contrasts = list(f = "contr.sum")', ", contrasts={'f': 'contr.sum'}"
+    yield case("contrasts of a dropped factor", "ols", "y ~ x1 + f", [dropped], *options)

@@ -102,8 +102,9 @@ def _one_in_each_cell(x: Array, y: Array) -> Array:
     return owners[owners >= 0]
 
 
-def smoother(ax: Axes, x: Array, y: Array) -> None:
-    ax.plot(*lowess(x, y), color=LINE, linewidth=1.5, zorder=3)
+def smoother(ax: Axes, x: Array, y: Array, kind: str) -> None:
+    """The rarer outcome of a glm is no outlier, so its smoother does not resist any."""
+    ax.plot(*lowess(x, y, rounds=0 if kind == "glm" else 3), color=LINE, linewidth=1.5, zorder=3)
 
 
 def largest(values: Array, count: int) -> Array:
@@ -115,15 +116,15 @@ def largest(values: Array, count: int) -> Array:
 
 def name_rows(ax: Axes, x: Array, y: Array, rows: Array, label: Callable[[int], str]) -> None:
     middle = sum(ax.get_xlim()) / 2
+    ax.plot(x[rows], y[rows], ".", color=POINTS, markersize=4, scalex=False, scaley=False)
     for row in rows.tolist():
-        side = -1 if x[row] > middle else 1
-        options: dict[str, Any] = {
-            "ha": "left" if side > 0 else "right",
-            "va": "center",
-            "fontsize": "x-small",
-            "parse_math": False,
-        }
-        ax.annotate(label(row), (x[row], y[row]), (4 * side, 0), textcoords="offset points", **options)
+        caption(ax, label(row), (x[row], y[row]), leftward=x[row] > middle)
+
+
+def caption(ax: Axes, text: str, point: tuple[float, float], leftward: bool, **style: Any) -> None:
+    offset, alignment = ((-4, 0), "right") if leftward else ((4, 0), "left")
+    style = {"va": "center", "fontsize": "x-small", "parse_math": False, **style}
+    ax.annotate(text, point, offset, textcoords="offset points", ha=alignment, **style)
 
 
 def zero_line(ax: Axes) -> None:

@@ -15,7 +15,18 @@ from olsformula.inference.views import Diagnostics
 from olsformula.language.quantiles import quantiles
 from olsformula.models.model import Model
 from olsformula.report.plots import canvas
-from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, largest, name_rows, scatter, smoother, titles, zero_line
+from olsformula.report.plots.canvas import (
+    GUIDE,
+    LINE,
+    POINTS,
+    caption,
+    largest,
+    name_rows,
+    scatter,
+    smoother,
+    titles,
+    zero_line,
+)
 
 
 def _fitted_label(rows: Diagnostics) -> str:
@@ -32,7 +43,7 @@ def _residuals_against_fitted(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.fitted, rows.residuals
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y)
+    smoother(ax, x, y, rows.model.kind)
     name_rows(ax, x, y, largest(np.abs(y), named), rows.label)
     titles(
         ax, "Residuals vs Fitted", _fitted_label(rows), "Residuals" if rows.model.kind == "ols" else "Pearson residuals"
@@ -77,7 +88,7 @@ def _normal_quantiles(ax: Axes, rows: Diagnostics, named: int) -> None:
 def _scale_against_location(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.fitted, np.sqrt(np.abs(rows.pearson))
     scatter(ax, x, y)
-    smoother(ax, x, y)
+    smoother(ax, x, y, rows.model.kind)
     name_rows(ax, x, y, largest(y, named), rows.label)
     ax.set_ylim(bottom=0)
     titles(ax, "Scale-Location", _fitted_label(rows), f"\N{SQUARE ROOT}|{_residual_label(rows)}|")
@@ -98,27 +109,17 @@ def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None
     x, y = rows.leverage, rows.pearson
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y)
+    smoother(ax, x, y, rows.model.kind)
     ax.set_xlim(left=0)
     (_, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     h = np.linspace(right / 200, min(right, 0.999), 200)
     for distance in (0.5, 1):
         contour = np.sqrt(distance * rows.model.rank * (1 - h) / h)
         for side in (-1, 1):
-            (line,) = ax.plot(h, side * contour, color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
-            if bottom < side * contour[-1] < top:
-                ax.annotate(
-                    f"{distance:g}",
-                    (h[-1], side * contour[-1]),
-                    (2, 0),
-                    textcoords="offset points",
-                    color=GUIDE,
-                    fontsize="x-small",
-                    va="center",
-                    annotation_clip=False,
-                )
-    if math.sqrt(0.5 * rows.model.rank * (1 - h[-1]) / h[-1]) < max(top, -bottom):
-        canvas.legend(ax, [line], ["Cook's distance"], loc="lower left")
+            ax.plot(h, side * contour, color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
+            if bottom < (height := side * contour[-1]) < top:
+                edge = "top" if side > 0 else "bottom"
+                caption(ax, f"Cook's {distance:g}", (h[-2], height), leftward=True, color=GUIDE, va=edge)
     ax.set_ylim(bottom, top)
     ax.locator_params(axis="x", nbins=5)
     name_rows(ax, x, y, largest(rows.cooks_distance, named), rows.label)
@@ -128,24 +129,14 @@ def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None
 def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.leverage / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan), rows.cooks_distance
     scatter(ax, x, y)
-    smoother(ax, x, y)
+    smoother(ax, x, y, rows.model.kind)
     ax.set(xlim=(0, None), ylim=(0, None))
     right, top = ax.get_xlim()[1], ax.get_ylim()[1]
     for residual in (1, 2, 3):
         slope = residual**2 / rows.model.rank
         end = min(right, top / slope)
         ax.plot([0, end], [0, slope * end], color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
-        ax.annotate(
-            str(residual),
-            (end, slope * end),
-            (-2, -2),
-            textcoords="offset points",
-            color=GUIDE,
-            fontsize="x-small",
-            ha="right",
-            va="top",
-            annotation_clip=False,
-        )
+        caption(ax, str(residual), (end, slope * end), leftward=True, color=GUIDE, va="top", annotation_clip=False)
     ax.locator_params(axis="x", nbins=5)
     name_rows(ax, x, y, largest(y, named), rows.label)
     titles(ax, "Cook's dist vs Leverage", "Leverage h / (1 - h)", "Cook's distance")
@@ -155,7 +146,7 @@ def _residuals_against_previous(ax: Axes, rows: Diagnostics, named: int) -> None
     x, y = rows.standardized[:-1], rows.standardized[1:]
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y)
+    smoother(ax, x, y, rows.model.kind)
     titles(ax, "Residuals vs Previous", "Residual of the row before", _residual_label(rows))
 
 

@@ -76,6 +76,6 @@ def draw_components(model: Model, positions: Sequence[int], given: Axes | Sequen
             rows = np.append(scatter(ax, x, y), [x.argmin(), x.argmax()])
             rows = rows[x[rows].argsort()]
             ax.plot(x[rows], component[rows], color="0.3", linewidth=1.2, linestyle="--", zorder=3)
-            smoother(ax, x, y)
+            smoother(ax, x, y, model.kind)
         titles(ax, "", label, "Component + residual")
     return figure

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from olsformula import FormulaError, ModelWarning, ols
+from tests.checks import close
+
+
+def test_a_typo_never_picks_up_a_variable_of_the_caller(df):
+    zz = df["z"]
+    with pytest.raises(FormulaError, match="no column 'zz'"):
+        ols("y ~ zz", df)
+    assert ols("y ~ zz", df, env={"zz": zz}).coef().iloc[1] == ols("y ~ z", df).coef().iloc[1]
+
+
+@pytest.mark.parametrize("call", ["eval('1')", "__import__('os')", "open('f')", "np.load('f')", "x.sum()"])
+def test_only_the_table_and_env_can_be_called(df, call):
+    with pytest.raises(FormulaError, match="there is no function"):
+        ols(f"y ~ {call}", df)
+
+
+def test_a_column_does_not_hide_a_function(df):
+    named = df.rename(columns={"x": "log", "z": "I", "g": "C"})
+    close(ols("y ~ log(log) + I(I^2) + C(C)", named).coef(), ols("y ~ np.log(x) + I(z**2) + g", df).coef())
+
+
+def test_a_user_function_cannot_change_the_data(df):
+    def doubled(values):
+        values *= 2
+        return values
+
+    before = df.copy()
+    fit = ols("y ~ doubled(x)", df, env={"doubled": doubled})
+    assert df.equals(before)
+    close(fit.predict(df.head(1)), fit.fitted().head(1))
+
+
+def test_a_user_function_of_the_whole_sample_is_not_recomputed_on_new_rows(df):
+    fit = ols("y ~ centred(x)", df, env={"centred": lambda x: x - x.mean()})
+    with pytest.raises(FormulaError, match="depends on the other rows"):
+        fit.predict(df.head(3))
+    fit = ols("y ~ I(x - middle(x))", df, env={"middle": np.median})
+    close(fit.predict(df.head(3)), fit.fitted().head(3))
+
+
+def test_rows_lost_to_an_undefined_value_are_reported(df):
+    with pytest.warns(ModelWarning, match=r"sqrt\(z\) is undefined"):
+        assert ols("y ~ sqrt(z)", df).nobs() == (df["z"] >= 0).sum()
+
+
+def test_vectors_are_not_recycled(df):
+    with pytest.raises(FormulaError, match="%in%"):
+        ols("y ~ x", df, subset="g == c('a', 'b')")
+
+
+def test_poly_works_on_the_values_present(df):
+    df.loc[:4, "x"] = np.nan
+    close(ols("y ~ poly(x, 2)", df).coef(), ols("y ~ poly(x, 2)", df.dropna()).coef())

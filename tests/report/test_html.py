@@ -1,0 +1,58 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+from olsformula import anova, compare, glm, gls, ols
+
+NAME, LEVEL = "<b>a&b</b>_$1%", "<script>x</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.text += " " * (tag != "span")
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def hostile(df):
+    return df.rename(columns={"x": NAME}).replace({"g": {"b": LEVEL}})
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        lambda fit, df: fit,
+        lambda fit, df: fit.summary(correlation=True),
+        lambda fit, df: fit.anova(),
+        lambda fit, df: anova(fit.update(". ~ g"), fit),
+        lambda fit, df: fit.check(),
+        lambda fit, df: fit.stress(20, seed=1),
+        lambda fit, df: fit.bptest(),
+        lambda fit, df: fit.emmeans("g", pairwise=True),
+        lambda fit, df: fit.tukey_hsd("g"),
+        lambda fit, df: compare({LEVEL: fit}),
+        lambda fit, df: ols(f"y ~ `{NAME}`", df, by="g"),
+        lambda fit, df: ols(f"y ~ `{NAME}`", df, by="g").summary(),
+        lambda fit, df: glm(f"count ~ `{NAME}` + g", df, "poisson").summary(),
+        lambda fit, df: gls(f"y ~ `{NAME}`", df, weights="varIdent(form = ~ 1 | g)").summary(),
+    ],
+)
+def test_html_has_the_digits_of_the_text_and_no_markup_of_the_user(hostile, show):
+    shown = show(ols(f"y ~ `{NAME}` + g + z", hostile), hostile)
+    page, number = Page(shown._repr_html_()), r"\d+\.\d+(?:e[-+]\d+)?"
+    assert page.tags <= {"div", "p", "br", "span", "code", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+    assert sorted(re.findall(number, page.text)) == sorted(re.findall(number, str(shown)))
+    assert all((text in page.text) == (text in str(shown)) for text in (NAME, LEVEL))
+
+
+def test_what_is_derived_from_a_table_is_a_plain_frame(df):
+    assert "Analysis" not in str(ols("y ~ x", df).anova()[["Df"]])

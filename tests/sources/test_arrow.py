@@ -1,0 +1,53 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from olsformula import DataError, glm, gls, ols
+from tests.checks import close, same_fit
+
+CONVERTERS = pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas], ids=["polars", "arrow"])
+
+
+@CONVERTERS
+def test_they_work_wherever_a_dataframe_does(df, convert):
+    df = df.assign(
+        day=pd.to_datetime(df["firm"], unit="D"), x=df["x"].mask(df.index == 3), g=df["g"].mask(df.index == 5)
+    )
+    frame, formula = convert(df), "y ~ poly(x, 2) + g * event + day"
+    fit, expected = ols(formula, frame, weights="w"), ols(formula, df, weights="w")
+    same_fit(fit.robust(cluster="firm"), expected.robust(cluster="firm"))
+    close(expected.predict(frame), expected.predict(df))
+    close(fit.augment(frame)[".fitted"], expected.predict(df))
+    same_fit(pickle.loads(pickle.dumps(fit)).update(". ~ z"), expected.update(". ~ z"))
+    same_fit(glm("event ~ z + g", frame, "binomial"), glm("event ~ z + g", df, "binomial"))
+    same_fit(*(gls("y ~ z", data, "corAR1(form = ~ 1 | firm)") for data in (frame, df)))
+    close(ols("y ~ z", frame, by="firm").coef(), ols("y ~ z", df, by="firm").coef())
+
+
+@CONVERTERS
+def test_unused_columns_are_not_read(df, convert):
+    same_fit(ols("y ~ x", convert(df.assign(nested=[[1, 2]] * len(df)))), ols("y ~ x", df))
+
+
+def test_an_enum_keeps_its_order_and_a_categorical_sorts_as_text(df):
+    frame = pl.from_pandas(df)
+    assert ols("y ~ g", frame.cast({"g": pl.Enum(["c", "a", "b"])})).coef().index[1:].tolist() == ["ga", "gb"]
+    same_fit(ols("y ~ g", frame.cast({"g": pl.Categorical})), ols("y ~ g", df))
+
+
+def test_chunks_with_their_own_dictionaries(df):
+    parts = [pa.table({"y": part["y"], "g": pa.array(part["g"]).dictionary_encode()}) for _, part in df.groupby("g")]
+    same_fit(ols("y ~ g", pa.concat_tables(parts)), ols("y ~ g", df))
+
+
+def test_nan_and_null_are_both_missing():
+    assert ols("y ~ x", pl.DataFrame({"y": [1, 2, None, 4, 6], "x": [1, np.nan, 3.0, 5, 4]}, strict=False)).nobs() == 3
+
+
+def test_a_lazy_frame_is_told_to_collect(df):
+    with pytest.raises(DataError, match="collect"):
+        ols("y ~ x", pl.from_pandas(df).lazy())
