@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 
 
@@ -18,3 +20,12 @@ def same_fit(first, second, tolerance=1e-9):
 
 def without_call(printed):
     return str(printed).split("\n\n", 1)[1]
+
+
+def exact_coefficients(design, response):
+    columns = [list(map(Fraction, column)) for column in np.column_stack([design, response]).T.tolist()]
+    rows = [[sum(a * b for a, b in zip(first, second)) for second in columns] for first in columns[:-1]]
+    for j in range(len(rows)):
+        pivot = [value / rows[j][j] for value in rows[j]]
+        rows = [pivot if i == j else [a - row[j] * b for a, b in zip(row, pivot)] for i, row in enumerate(rows)]
+    return [float(row[-1]) for row in rows]

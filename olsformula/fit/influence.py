@@ -112,9 +112,9 @@ class InfluenceMeasures(FitState):
         names = [f"dfb.{'1_' if name == '(Intercept)' else name}" for name in self._model.kept_names]
         names += ["dffit", "cov.r", "cook.d", "hat", "inf"]
         measures = self._tabled("influence_measures", Influence.measures, names, fill=np.nan)
-        measures["inf"] = measures["inf"] == 1
         if not isinstance(measures, pd.DataFrame):  # it is lazy
-            return measures
+            return measures.assign(inf=measures["inf"] == 1)
+        measures.isetitem(len(names) - 1, measures.to_numpy()[:, -1] == 1)
         table = InfluenceTable(measures)
         table.heading = ["Influence measures of", "\t " + "\n".join(call_lines(self._model)) + " :", ""]
         return table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ from olsformula.design.coding import CodedTerm
 from olsformula.design.design import INTERCEPT
 from olsformula.errors import ModelError, choose
 from olsformula.inference.distributions import chi_square_tail, f_tail
-from olsformula.inference.estimates import Estimates
+from olsformula.inference.estimates import Estimates, ratio
 from olsformula.inference.results import Tabulated
 from olsformula.inference.submodels import extra_squares, submodels_of
 from olsformula.language.values import Contrast
@@ -152,12 +153,15 @@ def _marginal_table(model: Model, kind: int, test: str | None) -> Tabulated:
 def _wald_table(estimates: Estimates, kind: int) -> Tabulated:
     model = estimates.model
     spans, labels, relatives = _kept_spans(model), model.design.labels, _containing(model, kind)
-    if kind == 1:
-        relatives = [list(range(position + 1, len(spans))) for position in range(len(spans))]
     left_out = [[spans[position] for position in others] for others in relatives]
     if model.design.intercept and kind != 2:
-        labels, left_out, spans = [INTERCEPT, *labels], [spans if kind == 1 else [], *left_out], [slice(0, 1), *spans]
-    df, statistics, tails = np.array([_wald_after(estimates, *pair) for pair in zip(spans, left_out)]).reshape(-1, 3).T
+        labels, left_out, spans = [INTERCEPT, *labels], [[], *left_out], [slice(0, 1), *spans]
+    tests = (
+        map(partial(_wald_in_turn, model), spans)
+        if kind == 1
+        else map(partial(_wald_after, estimates), spans, left_out)
+    )
+    df, statistics, tails = np.array(list(tests)).reshape(-1, 3).T
     if model.kind == "gls":
         return Tabulated(
             [f"Denom. DF: {model.df_residual} "], labels, {"numDF": df, "F-value": statistics, "p-value": tails}
@@ -172,6 +176,12 @@ def _wald_table(estimates: Estimates, kind: int) -> Tabulated:
         "Pr(>F)": np.append(tails, np.nan),
     }
     return Tabulated(heading, [*labels, "Residuals"], columns, notes)
+
+
+def _wald_in_turn(model: Model, tested: slice) -> tuple[float, float, float]:
+    effects = model.solution.factor.effects[tested]
+    statistic = ratio(float(effects @ effects), len(effects) * model.dispersion)
+    return len(effects), statistic, f_tail(statistic, len(effects), model.df_residual)
 
 
 def _wald_after(estimates: Estimates, tested: slice, left_out: Sequence[slice]) -> tuple[float, float, float]:

@@ -74,22 +74,33 @@ def usual_lag(rows: int) -> int:
     return int(4 * (rows / 100) ** (2 / 9))
 
 
+def _moving_sums(rows: Array, window: int) -> Array:
+    """From the sums of half the window, which is faster than a running total and loses no digits."""
+    if window == 1:
+        return rows
+    half = window // 2
+    halves = _moving_sums(rows[:, : rows.shape[1] - window % 2], half)
+    sums: Array = halves[:, :-half] + halves[:, half:]
+    if window % 2:
+        sums += rows[:, window - 1 :]
+    return sums
+
+
 def newey_west(lag: int | None, model: Model) -> Sandwich:
-    """Bartlett's weights are what the squares of moving sums give, so the cost does not grow with the lag."""
+    """Bartlett's weights are what the squares of moving sums give, so the cost hardly grows with the lag."""
     frame = model.data.whole("Newey-West").without_zero_weights()
     if lag is not None and (isinstance(lag, bool) or lag != int(lag) or not 0 <= lag < frame.size):
         raise ModelError(f"lag must be a whole number from 0 to {frame.size - 1:,}, not {lag!r}")
     window = 1 + (usual_lag(frame.size) if lag is None else int(lag))
     if window * model.rank > limits.BASIS_CELLS:
         raise ModelError(f"a lag of {window - 1:,} is too long for {model.rank:,} coefficients")
-    meat, recent = np.zeros((model.rank, model.rank)), np.zeros((model.rank, window))
+    meat, recent = np.zeros((model.rank, model.rank)), np.zeros((model.rank, window - 1))
     batches = model.design.batches(frame, list(model.data.request.offsets))
     pieces = (piece for batch in batches for piece in batch.block.posed(model.scores(batch), None).in_pieces())
     scores = (model.solution.basis(piece) * piece.response for piece in pieces)
     for rows in chain(scores, [np.zeros((model.rank, window - 1))]):
-        recent = np.hstack([recent[:, -window:], rows])
-        running = recent.cumsum(axis=1)
-        moving = running[:, window:] - running[:, :-window]
+        recent = np.hstack([recent[:, recent.shape[1] - window + 1 :], rows])
+        moving = _moving_sums(recent, window)
         meat += moving @ moving.T
     return Sandwich(
         f"NW({window - 1})",

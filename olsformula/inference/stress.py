@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
@@ -29,7 +28,8 @@ SCENARIOS = {
     "omitted curve": "a bend in the fitted values, with the same variance as the errors",
     "omitted confounder": "an unseen cause with the same variance as the errors, correlated 0.5 with {first}",
 }
-_CELLS_AT_ONCE = 1 << 15
+_SINGLE = np.float32  # twice as fast, and its rounding is far below the Monte Carlo error
+_CELLS_AT_ONCE = 1 << 16
 _MOST_REPLICATES = 1_000_000
 _SERIAL_CORRELATION = 0.6
 
@@ -40,44 +40,53 @@ class Study(NamedTuple):
     columns: dict[str, Array]  # each has a row for each scenario and a column for each coefficient
 
 
+class _Trial:
+    """Fits to simulated errors, with each coefficient in units of its classical standard error."""
+
+    def __init__(self, basis: Array, inverse: Array, level: float) -> None:
+        pulls = inverse @ basis  # each estimate's error is its row times the errors
+        leverage, lag = np.einsum("pn,pn->n", basis, basis), usual_lag(basis.shape[1])
+        hc3 = (pulls / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)) ** 2
+        lagged = [2 * (1 - gap / (lag + 1)) * pulls[:, gap:] * pulls[:, :-gap] for gap in range(1, lag + 1)]
+        self.basis, self.inverse, self.hc3, *self.newey_west = (
+            each.astype(_SINGLE) for each in (basis, inverse, hc3, pulls**2, *lagged)
+        )
+        self.df = basis.shape[1] - len(basis)
+        self.bar = float(critical_value(level, self.df)) ** 2
+
+    def sums(self, errors: Array, is_serial: bool) -> Array:
+        """Of misses, their squares, standard errors, and the classical and robust intervals that hit."""
+        coordinates = self.basis @ errors.T
+        misses, residuals = self.inverse @ coordinates, errors - coordinates.T @ self.basis
+        squares, (own, *lagged) = residuals * residuals, self.newey_west if is_serial else [self.hc3]
+        classical, robust = np.einsum("rn->r", squares) / self.df, own @ squares.T
+        for gap, weights in enumerate(lagged, 1):
+            robust += weights @ (residuals[:, gap:] * residuals[:, :-gap]).T
+        gaps = misses * misses
+        parts = misses, gaps, np.sqrt(classical) + 0 * gaps, gaps <= self.bar * classical, gaps <= self.bar * robust
+        return np.asarray(np.add.reduce(parts, axis=2, dtype=np.float64))
+
+
 def stress_study(rows: Residuals, replicates: int, seed: int | None, level: float) -> Study:
     model = rows.model
     if replicates != int(replicates) or not 2 <= replicates <= _MOST_REPLICATES:
         raise ModelError(f"nsim must be a whole number from 2 to {_MOST_REPLICATES:,}, not {replicates}")
     if model.rank <= model.design.intercept:
         raise ModelError("stress needs a model with at least one predictor")
-    basis, inverse = rows.basis(), model.solution.factor.inverse
-    pulls = inverse @ basis  # each estimate's error is its row times the errors
-    leverage = np.einsum("pn,pn->n", basis, basis)
-    adjusted = pulls / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)
-    lag, critical = usual_lag(rows.size), critical_value(level, model.df_residual)
-    hc3 = [(adjusted * adjusted).T]
-    newey_west = [(pulls * pulls).T] + [
-        2 * (1 - gap / (lag + 1)) * (pulls[:, gap:] * pulls[:, :-gap]).T for gap in range(1, lag + 1)
-    ]
+    basis, units = rows.basis(), np.sqrt(model.solution.variances)
     makers = _error_makers(rows, basis)
+    trial = _Trial(basis, model.solution.factor.inverse / units[:, np.newaxis], level)
     random, step = np.random.default_rng(seed), max(8, _CELLS_AT_ONCE // rows.size)
     sums = np.zeros((len(makers), 5, model.rank))
     starts = range(0, int(replicates), step)
     for start in tracked(starts, "stress", len(starts)):
-        normal = random.standard_normal((min(step, int(replicates) - start), rows.size))
-        for totals, (scenario, make) in zip(sums, makers.items()):
-            errors = make(normal)
-            coordinates = errors @ basis.T
-            misses, residuals = coordinates @ inverse.T, errors - coordinates @ basis
-            squares = residuals * residuals
-            classical = np.sqrt(squares.sum(axis=1, keepdims=True) / model.df_residual * model.solution.variances)
-            own, *lagged = newey_west if scenario == "autocorrelated" else hc3
-            robust = squares @ own + sum(
-                (residuals[:, gap:] * residuals[:, :-gap]) @ each for gap, each in enumerate(lagged, 1)
-            )
-            covered = [np.abs(misses) <= critical * classical, misses * misses <= critical**2 * robust]
-            totals += np.array([misses, misses * misses, classical, *covered]).sum(axis=1)
+        normal = random.standard_normal((min(step, int(replicates) - start), rows.size), dtype=_SINGLE)
+        sums += [trial.sums(make(normal), scenario == "autocorrelated") for scenario, make in makers.items()]
     bias, mean_square, reported, classical_coverage, robust_coverage = sums.transpose(1, 0, 2) / replicates
     spread = np.sqrt((mean_square - bias**2) * replicates / (replicates - 1))
     columns = {
-        "bias": bias * model.sigma,
-        "bias.mcse": spread * model.sigma / math.sqrt(replicates),
+        "bias": bias * units * model.sigma,
+        "bias.mcse": spread * units * model.sigma / math.sqrt(replicates),
         "se.ratio": reported / spread,
         "se.ratio.mcse": reported / spread / math.sqrt(2 * (replicates - 1)),
     }
@@ -93,6 +102,15 @@ def _standardized(values: Array) -> Array:
     return np.asarray(centred / (centred.std() or 1))
 
 
+def _autocorrelated(normal: Array) -> Array:
+    """Each round doubles how far back the errors remember, until what is left is below rounding."""
+    errors = normal * math.sqrt(1 - _SERIAL_CORRELATION**2)
+    errors[:, 0] = normal[:, 0]
+    for gap in (1, 2, 4, 8, 16):
+        errors[:, gap:] += _SERIAL_CORRELATION**gap * errors[:, :-gap]
+    return errors
+
+
 def _error_makers(rows: Residuals, basis: Array) -> dict[str, Callable[[Array], Array]]:
     """From standard normals, with a row for each replicate, to errors in units of the fit's sigma."""
     fitted = _standardized(rows.fitted)
@@ -101,22 +119,15 @@ def _error_makers(rows: Residuals, basis: Array) -> dict[str, Callable[[Array], 
     fan /= math.sqrt(fan @ fan / rows.size)
     curve = rows.whitened(_standardized(fitted**2))
     curve /= math.sqrt(curve @ curve / rows.size) or 1
-    seen = (
-        0.5
-        * math.sqrt(rows.size)
-        * basis[int(rows.model.design.intercept)]
-        * np.sign(rows.model.solution.factor.inverse.diagonal()[int(rows.model.design.intercept)])
-    )
-    fresh = math.sqrt(1 - _SERIAL_CORRELATION**2)
-    bands = np.array(
-        [np.append(1.0, np.full(rows.size - 1, 1 / fresh)), np.full(rows.size, -_SERIAL_CORRELATION / fresh)]
-    )
+    first = int(rows.model.design.intercept)
+    seen = 0.5 * math.sqrt(rows.size) * basis[first] * np.sign(rows.model.solution.factor.inverse[first, first])
+    fan, curve, seen = (each.astype(_SINGLE) for each in (fan, curve, seen))
     makers: list[Callable[[Array], Array]] = [
         lambda z: z,
         lambda z: (z * z - 1) / math.sqrt(2),
         lambda z: z * np.abs(z) / math.sqrt(3),
         lambda z: z * fan,
-        lambda z: lapack.dtbtrs(bands, z.T, uplo="L")[0].T,
+        _autocorrelated,
         lambda z: z + curve,
         lambda z: z * math.sqrt(1.75) + seen,
     ]

@@ -20,7 +20,7 @@ from olsformula.language.collation import collated
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, labelled, numbers
 from olsformula.models.structures import Structure
-from olsformula.solve.triangle import triangle_of
+from olsformula.solve.triangle import skipping_cholesky
 
 
 def grouping(frame: ModelFrame, nodes: Sequence[Node]) -> Factor:
@@ -57,9 +57,8 @@ class Correlation(ABC):
         both = np.vstack([rows, self.companions(rows)])
         if len(self.kinds) * len(both) > len(self.classes):
             return both[: len(rows)], both[len(rows) :], self.classes
-        short = np.hstack(
-            [triangle_of(both.compress(self.classes == kind, axis=1).T).T for kind in range(len(self.kinds))]
-        )
+        parts = (both.compress(self.classes == kind, axis=1) for kind in range(len(self.kinds)))
+        short = np.hstack([skipping_cholesky(part @ part.T).T for part in parts])
         return short[: len(rows)], short[len(rows) :], np.arange(len(self.kinds)).repeat(len(both))
 
     def whitened(self, parameter: float, rows: Array, companions: Array, classes: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Tables over Polars and Arrow frames, through narwhals."""
+"""Tables over Arrow frames, and what they share with Polars.
+
+narwhals opens both and reads the rarer types. Numbers and factors are read natively, since wrapping a few
+columns costs as much as a small fit.
+"""
 
 from typing import Any
 
@@ -12,43 +16,49 @@ from olsformula.language.values import Factor, FactorKind, Value, logical, with_
 from olsformula.sources.table import Table
 
 
-class ArrowTable(Table):
-    """`plain` names dictionary columns that are only text in a compact form."""
+class ColumnarTable(Table):
+    def __init__(self, native: Any, index: "pd.Index[Any] | None" = None) -> None:
+        super().__init__(len(native), index)
+        self.native = native
 
-    def __init__(self, native: Any, index: "pd.Index[Any] | None" = None, plain: frozenset[str] = frozenset()) -> None:
-        try:
-            frame = nw.from_native(native, eager_only=True)
-        except nw.exceptions.DuplicateError as error:
-            raise DataError(f"columns share a name. Rename or drop all but one. {error}") from None
-        super().__init__(len(frame), index)
-        self.native = frame.clone().to_native()
-        self.names = dict.fromkeys(frame.columns)
-        self.plain = plain
-
-    def _series(self, name: str) -> "nw.Series[Any]":
-        return nw.from_native(self.native[name], series_only=True)  # type: ignore[no-any-return]
+    def _series(self, name: str) -> Any:
+        return nw.from_native(self.native[name], series_only=True)
 
     def _read(self, name: str) -> Value:
         series = self._series(name)
-        dtype = series.dtype
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
-            if series.implementation.is_pyarrow():
-                return _arrow_factor(series.to_native(), name in self.plain)
-            return _polars_factor(series)
-        if dtype == nw.Boolean:
+        if series.dtype == nw.Boolean:
             return logical(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
-        if dtype == nw.Decimal:
-            series = series.cast(nw.Float64)
-        return as_value(series.to_numpy(), name)
+        return as_value((series.cast(nw.Float64) if series.dtype == nw.Decimal else series).to_numpy(), name)
 
     def original(self, name: str) -> Any:
         series = self._series(name)
         return series.to_numpy() if series.dtype.is_temporal() else as_python(self.column(name))
 
 
-def _arrow_factor(column: Any, plain: bool) -> Factor:
+class ArrowTable(ColumnarTable):
+    """`plain` names dictionary columns that are only text in a compact form."""
+
+    def __init__(self, native: Any, index: "pd.Index[Any] | None" = None, plain: frozenset[str] = frozenset()) -> None:
+        super().__init__(native, index)
+        self.names = dict.fromkeys(native.schema.names)
+        self.plain = plain
+
+    def _read(self, name: str) -> Value:
+        if len(self.names) < self.native.num_columns and self.native.schema.names.count(name) > 1:
+            raise DataError(f"more than one column is called {name!r}. Rename or drop all but one")
+        column = self.native.column(name)
+        type_name = str(column.type)
+        if type_name.startswith(("double", "float", "int", "uint")):
+            return as_value(column.to_numpy(), name)
+        if type_name.startswith(("dictionary", "string", "large_string")):
+            return _factor(column, name in self.plain)
+        return super()._read(name)
+
+
+def _factor(column: Any, plain: bool) -> Factor:
     is_dictionary = hasattr(column.type, "index_type")
-    encoded = (column if is_dictionary else column.dictionary_encode()).unify_dictionaries().combine_chunks()
+    encoded = column if is_dictionary else column.dictionary_encode()
+    encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.unify_dictionaries().combine_chunks()
     kind: FactorKind = "text" if plain or not is_dictionary else "ordered" if column.type.ordered else "factor"
     indices, entries = encoded.indices, encoded.dictionary.to_pylist()
     codes = indices.cast("int32").fill_null(-1).to_numpy() if indices.null_count else indices.to_numpy()
@@ -56,12 +66,3 @@ def _arrow_factor(column: Any, plain: bool) -> Factor:
     if None in entries:
         factor = factor.recoded(tuple(label(entry) for entry in entries if entry is not None))
     return with_distinct_levels(factor)
-
-
-def _polars_factor(series: "nw.Series[Any]") -> Factor:
-    """Only an Enum has an order of its own: Polars sorts a Categorical as text."""
-    kind: FactorKind = "factor" if series.dtype == nw.Enum else "text"
-    if kind == "text":
-        series = series.cast(nw.Enum(series.unique().drop_nulls().to_list()))
-    codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-    return Factor(codes, tuple(series.dtype.categories), kind)  # type: ignore[attr-defined]

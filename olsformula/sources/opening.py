@@ -35,7 +35,11 @@ def open_source(data: Any) -> Source:
         from olsformula.sources.dask import DaskStream
 
         return DaskStream(data)
-    if (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
+    if (library, kind) == ("polars", "DataFrame"):
+        from olsformula.sources.polars import PolarsTable
+
+        return PolarsTable(data)
+    if (library, kind) == ("pyarrow", "Table"):
         from olsformula.sources.arrow import ArrowTable
 
         return ArrowTable(data)

@@ -5,6 +5,8 @@ python -m tests.benchmarks.methods [ols glm gls] [--rows 30 10000 1000000] [--on
 
 import argparse
 
+import numpy as np
+
 from tests.benchmarks.timing import Job, race, sample_frame
 
 # statsmodels keeps what it has computed, so each call gets a result that has not been used.
@@ -91,7 +93,7 @@ LINEAR = [
     Job("bgtest", "m.bgtest()", "bgtest(m)", "diagnostic.acorr_breusch_godfrey(m(), 1)"),
     Job("resettest", "m.resettest()", "resettest(m)"),
     Job("shapiro_test", "m.shapiro_test()", "shapiro.test(residuals(m))"),
-    Job("boxcox", "m.boxcox()", "MASS::boxcox(m, plotit = FALSE)"),
+    Job("boxcox", "m.boxcox()", "m$y <- df$y; MASS::boxcox(m, plotit = FALSE)"),
     Job("check", "m.check()"),
     Job("stress", "m.stress(100)"),
     Job("compare", "str(compare(small, m))"),
@@ -108,8 +110,8 @@ LOGISTIC = Job(
 )
 SERIAL = Job(
     "fit",
-    "gls(f, df, 'corAR1(form = ~ 1 | pair)', method='ML')",
-    "gls(f, df, corAR1(form = ~ 1 | pair), method = 'ML')",
+    "gls(f, df, 'corAR1(form = ~ 1 | run)', method='ML')",
+    "gls(f, df, corAR1(form = ~ 1 | run), method = 'ML', control = list(returnObject = TRUE))",
 )
 KINDS = {
     "ols": ("y", "smf.ols(f, df)", [*LINEAR, *STORED, *SHARED, *INDEPENDENT]),
@@ -127,10 +129,12 @@ def race_methods(kind, rows, only):
         job for job in jobs if rows <= MOST_ROWS.get(job.name, rows) and (not only or job.name.split(",")[0] in only)
     ]
     r_fit = (fit.r if isinstance(fit.r, str) else fit.r[0]).replace("(f,", f"({formula},")
+    frame = sample_frame(rows, count).assign(run=lambda df: df.index // 5)
+    frame["y"] += np.sin(frame["run"] ** 2)  # nlme's search often fails where there is no correlation to find
     race(
         f"{kind}, {rows:,} rows",
         jobs,
-        sample_frame(rows, count).assign(pair=lambda frame: frame.index // 5),
+        frame,
         f"import io; f = {formula!r}; m = {fit.ours}; small = m.update('. ~ x0'); one = df.head(1)",
         f"f <- {formula}; m <- {r_fit}; small <- update(m, . ~ x0); one <- df[1, ]",
         f"f = {formula!r}" + PEER_SETUP.format(model=peer_model) if peer_model else "",

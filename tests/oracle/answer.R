@@ -36,7 +36,7 @@ files <- commandArgs(trailingOnly = TRUE)
 results <- lapply(fromJSON(files[1], simplifyVector = FALSE), function(case) {
   frame <- as_frame(case$frame)
   answers <- answers_for(case, frame)
-  for (sign in c(-1, 1)) {
+  for (sign in case$nudges) {
     nudged <- frame
     for (name in intersect(c("y", "size", "x1"), names(frame))) nudged[[name]] <- frame[[name]] * (1 + sign * 1e-12 * (1 + sin(seq_len(nrow(frame))) * (name != "x1")))
     answers <- Map(function(first, second) if (is_steady(first, second)) first else list(noise = TRUE), answers, answers_for(case, nudged))

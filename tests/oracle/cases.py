@@ -41,11 +41,12 @@ def _encoded(column):
     return encoded
 
 
-def ask_r(cases):
+def ask_r(cases, steady_only=True):
     questions = [
         {
             "frame": {name: _encoded(column) for name, column in case.frame.items()},
             "fit": case.r,
+            "nudges": [-1, 1] if steady_only else [],
             "probes": [{"code": probe.r, "text": probe.tolerance is None} for probe in case.probes],
         }
         for case in cases

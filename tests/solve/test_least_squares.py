@@ -1,7 +1,5 @@
 """Every way of solving, against exact arithmetic or against one dense QR."""
 
-from fractions import Fraction
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from olsformula import ModelWarning, ols
-from tests.checks import close, same_fit
-
-
-def exact_coefficients(design, response):
-    columns = [list(map(Fraction, column)) for column in np.column_stack([design, response]).T.tolist()]
-    rows = [[sum(a * b for a, b in zip(first, second)) for second in columns] for first in columns[:-1]]
-    for j in range(len(rows)):
-        pivot = [value / rows[j][j] for value in rows[j]]
-        rows = [pivot if i == j else [a - row[j] * b for a, b in zip(row, pivot)] for i, row in enumerate(rows)]
-    return [float(row[-1]) for row in rows]
+from tests.checks import close, exact_coefficients, same_fit
 
 
 @pytest.mark.parametrize(("start", "degree", "noise"), [(0, 5, 0.01), (0, 5, 1e6), (1990, 3, 1), (5, 7, 1)])

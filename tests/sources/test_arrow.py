@@ -39,6 +39,19 @@ def test_an_enum_keeps_its_order_and_a_categorical_sorts_as_text(df):
     same_fit(ols("y ~ g", frame.cast({"g": pl.Categorical})), ols("y ~ g", df))
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a", "b", "c", "late"])])
+@pytest.mark.parametrize("last", ["late", None])
+def test_long_text_whose_last_rows_differ(df, dtype, last):
+    long = pd.concat([df] * 10, ignore_index=True)
+    long.loc[1990:, "g"] = last
+    same_fit(ols("y ~ g", pl.from_pandas(long).cast({"g": dtype})), ols("y ~ g", long))
+
+
+def test_an_enum_with_more_levels_than_a_signed_byte_holds(df):
+    df = pd.concat([df, df.assign(y=df["z"])]).assign(g=lambda frame: frame.index.map("{:03}n".format))
+    same_fit(ols("y ~ g", pl.from_pandas(df).cast({"g": pl.Enum(df["g"].unique().tolist())})), ols("y ~ g", df))
+
+
 def test_chunks_with_their_own_dictionaries(df):
     parts = [pa.table({"y": part["y"], "g": pa.array(part["g"]).dictionary_encode()}) for _, part in df.groupby("g")]
     same_fit(ols("y ~ g", pa.concat_tables(parts)), ols("y ~ g", df))
