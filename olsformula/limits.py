@@ -3,9 +3,11 @@
 TERMS = 10_000
 COLUMNS = 10_000
 NESTING = 100
-FORMULA_LENGTH = 1_000_000
+FORMULA_LENGTH = 250_000
 DEGREE = 100
 # A vector made in a formula may be this long, or as long as the data if that is more.
 VECTOR_LENGTH = 1_000_000
+# The values of all the vectors in one formula that are longer than the data.
+SURPLUS_VALUES = 20_000_000
 # The cells of a basis such as bs(x, df = 50), which is held whole.
 BASIS_CELLS = 200_000_000

@@ -152,14 +152,14 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
 
 
 def _scan(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
-    """Where variables are missing, and which may be infinite. One dot product clears a clean column."""
+    """Where variables are missing, and which may be infinite. One sum clears a clean column."""
     gaps, infinite = {}, []
     for key, value in values.items():
         if isinstance(value, Factor):
             is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
         else:
             cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
-            is_clean = cells.dtype.kind != "f" or math.isfinite(cells.dot(cells))
+            is_clean = cells.dtype.kind != "f" or math.isfinite(np.einsum("i->", cells))
             if not is_clean and np.isinf(cells).any():
                 infinite.append(key)
         if not is_clean and (absent := missing(value)).any():

@@ -107,7 +107,10 @@ def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
             f"{node.text} has only the level {levels[0]!r} in the rows used, but a factor needs 2. Leave it out"
         )
     if alike := look_alikes(levels):
-        warn(f"{node.text} has levels that differ only by case or spaces: {listed(alike, 3)}. They are fitted apart.")
+        warn(
+            f"{node.text} has levels that differ only by case, spaces or form: {listed(alike, 3)}. "
+            "They are fitted apart."
+        )
     if not all(map(str.strip, levels)):
         warn(f"{node.text} has an empty level, which is fitted like any other. If it means missing, replace it by NaN.")
     return levels

@@ -23,8 +23,8 @@ from olsformula.inference.results import Tested
 from olsformula.inference.stress import stress_study
 from olsformula.models.linear import LinearModel
 from olsformula.report.assumptions import Check, Stress
+from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.tables import OutlierTable
-from olsformula.report.test_results import BoxCox, HypothesisTest
 
 
 class Assumptions(FitState):

@@ -29,6 +29,8 @@ def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | Non
         return None
     if model.kind == "gls":
         raise ModelError("robust errors are for ols and glm fits. gls states the errors' structure instead")
+    if not model.rank:
+        raise ModelError("the model has no coefficient whose standard error could be made robust")
     if (lag is not None and kind != "NW") or (cluster is not None and kind in ("NW", "HC2", "HC3", "HC4", "const")):
         raise ModelError("lag= goes with the type 'NW', and cluster= with 'HC0', 'HC1' (the default) or 'CR2'")
     if kind == "NW":

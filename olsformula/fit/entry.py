@@ -16,7 +16,7 @@ from olsformula.fit.many import Fits
 from olsformula.fit.splitting import fit_by_group, fit_by_response, responses_of
 from olsformula.inference.estimates import Estimates
 from olsformula.models.families import Family
-from olsformula.models.generalized import Control
+from olsformula.models.reweighting import Control
 from olsformula.models.structures import ErrorStructure
 
 

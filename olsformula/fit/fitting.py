@@ -11,9 +11,10 @@ from olsformula.errors import ModelError, choose, warn
 from olsformula.inference.separation import troubles
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
 from olsformula.models.families import Family
-from olsformula.models.generalized import Control, GeneralizedModel, fit_generalized
+from olsformula.models.generalized import GeneralizedModel, fit_generalized
 from olsformula.models.linear import LinearModel, fit_linear
 from olsformula.models.model import Model
+from olsformula.models.reweighting import Control
 from olsformula.models.structures import ErrorStructure
 from olsformula.sources.table import Source
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from olsformula.design.variables import find_label
 from olsformula.errors import ModelError, choose
 from olsformula.fit.base import FitState
@@ -39,13 +41,8 @@ class Plotting(FitState):
 
         model = self._model
         most = 3 if model.kind == "gls" else 6
-        chosen = (
-            [each for each in (1, 2, 3, 5) if each <= most]
-            if which is None
-            else [which]
-            if isinstance(which, int)
-            else list(which)
-        )
+        usual = [each for each in (1, 2, 3, 5) if each <= most]
+        chosen = usual if which is None else np.ravel(which).tolist()
         if not chosen or not set(chosen) <= set(range(1, most + 1)):
             raise ModelError(f"which must be from 1 to {most} for a {model.kind} fit, not {which!r}")
         if not model.df_residual:

@@ -116,11 +116,10 @@ class Checker:
         return self._judged(evidence, words, self._update(change), self._other_family())
 
     def _independence(self, evidence: Evidence) -> Finding:
-        words = f"In the order of the rows, each residual correlates {evidence.effect:.2f} with the one before"
+        words = f"In the order of the rows, each residual correlates {evidence.effect:z.2f} with the one before"
         rho = min(abs(evidence.effect), 0.97)
-        lag = max(
-            usual_lag(self.model.nobs), int(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * self.model.nobs) ** (1 / 3))
-        )  # Andrews
+        andrews_lag = int(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * self.model.nobs) ** (1 / 3))
+        lag = max(usual_lag(self.model.nobs), andrews_lag)
         robust = f'{self.name}.robust("NW", lag={min(lag, self.model.nobs // 3)})'
         return self._judged(evidence, words, robust, self._gls('correlation="corAR1()"'))
 
@@ -141,7 +140,7 @@ class Checker:
         )
 
     def _normality(self, evidence: Evidence) -> Finding:
-        words = f"The residuals have skewness {evidence.effect:.2f} and excess kurtosis {evidence.detail:.2f}"
+        words = f"The residuals have skewness {evidence.effect:z.2f} and excess kurtosis {evidence.detail:z.2f}"
         return self._judged(evidence, words, self._other_family(), self._box_cox() or f"{self.name}.stress()")
 
     def _influence(self, diagnosis: Diagnosis, evidence: Evidence, row: int) -> Finding:

@@ -69,9 +69,7 @@ class Diagnosis:
             for column in model.formula.variables[key].names():
                 if column in frame.table.names and not isinstance(value := frame.column(column), Factor | Matrix):
                     found[name(column).text] = numbers(value)
-        if len(found) != 1 or len(model.design.variables) > len(
-            [v for v in model.design.variables.values() if not v.levels]
-        ):
+        if len(found) != 1 or any(variable.levels for variable in model.design.variables.values()):
             found[FITTED] = self.rows.fitted
         usable = (
             (key, values) for key, values in found.items() if len(values) == frame.size and np.isfinite(values).all()
@@ -94,9 +92,8 @@ class Diagnosis:
             variances = np.einsum("kn,kn,kn->k", squares, scaled, scaled)
             if serial:
                 variances *= _serial_inflation(directions, left)
-            df = np.minimum(
-                self.df - 1, 2 + 1 / np.einsum("kn,kn->k", squares, squares)
-            )  # fewer, if few rows carry the direction
+            rows_that_count = 1 / np.einsum("kn,kn->k", squares, squares)
+            df = np.minimum(self.df - 1, 2 + rows_that_count)
             return two_sided_p(slopes / np.sqrt(variances), df), slopes**2 / (residuals @ residuals)
 
     @cached_property
@@ -220,9 +217,8 @@ class Diagnosis:
             (distances[largest] > 0.2) & (tails * rows.size < 0.005)
         )
         worst = int((distances[largest] + 1e9 * fails).argmax())
-        return Evidence(
-            bool(fails.any()), float(tails[worst]), float(distances[largest[worst]]), "", float(studentized[worst])
-        ), int(largest[worst])
+        row, p_value, distance = int(largest[worst]), float(tails[worst]), float(distances[largest[worst]])
+        return Evidence(bool(fails.any()), p_value, distance, "", float(studentized[worst])), row
 
 
 def _distance_and_leverage(model: Model, batch: Batch) -> Array:

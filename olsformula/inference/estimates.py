@@ -105,7 +105,7 @@ class Estimates:
         count = len(departures)
         if not self.sandwich:
             return FTest(ratio(float(departures @ departures) / count, self.model.dispersion), count, self.df)
-        directions, spreads, _ = np.linalg.svd(self.spread(orthonormal.T), full_matrices=False)
+        directions, spreads, _ = np.linalg.svd(np.nan_to_num(self.spread(orthonormal.T)), full_matrices=False)
         if len(spreads) < count or not spreads[-1] > 1e-7 * spreads[0]:
             return FTest(math.nan, count, self.df)  # fewer clusters than restrictions, for one
         df = float(self.df_of(in_basis)[0]) if count == 1 and self.sandwich.satterthwaite else self.df

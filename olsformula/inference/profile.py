@@ -9,8 +9,9 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.inference.distributions import critical_value
-from olsformula.models.generalized import GeneralizedModel, Iterate
+from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import block_fold, problem_of
+from olsformula.models.reweighting import Iterate
 from olsformula.progress import tracked
 from olsformula.solve.least_squares import first_pass, solve
 

@@ -25,7 +25,7 @@ SCENARIOS = {
     "heavy-tailed": "signed squares of normal errors (excess kurtosis 8.7)",
     "fan-shaped": "a standard deviation that grows tenfold with the rank of the fitted value",
     "autocorrelated": "AR(1) errors with correlation 0.6, in the order of the rows",
-    "omitted curve": "a bend in the fitted values, with the same variance as the errors",
+    "omitted curve": "an upward bend above the mean fitted value, as large on average as the errors",
     "omitted confounder": "an unseen cause with the same variance as the errors, correlated 0.5 with {first}",
 }
 _SINGLE = np.float32  # twice as fast, and its rounding is far below the Monte Carlo error
@@ -62,8 +62,8 @@ class _Trial:
         classical, robust = np.einsum("rn->r", squares) / self.df, own @ squares.T
         for gap, weights in enumerate(lagged, 1):
             robust += weights @ (residuals[:, gap:] * residuals[:, :-gap]).T
-        gaps = misses * misses
-        parts = misses, gaps, np.sqrt(classical) + 0 * gaps, gaps <= self.bar * classical, gaps <= self.bar * robust
+        gaps, errors_reported = misses * misses, np.broadcast_to(np.sqrt(classical), misses.shape)
+        parts = misses, gaps, errors_reported, gaps <= self.bar * classical, gaps <= self.bar * robust
         return np.asarray(np.add.reduce(parts, axis=2, dtype=np.float64))
 
 
@@ -117,7 +117,7 @@ def _error_makers(rows: Residuals, basis: Array) -> dict[str, Callable[[Array], 
     ordered = np.sort(fitted)
     fan = 10 ** ((ordered.searchsorted(fitted) + ordered.searchsorted(fitted, "right")) / (2 * rows.size))
     fan /= math.sqrt(fan @ fan / rows.size)
-    curve = rows.whitened(_standardized(fitted**2))
+    curve = rows.whitened(np.maximum(fitted, 0) ** 2)
     curve /= math.sqrt(curve @ curve / rows.size) or 1
     first = int(rows.model.design.intercept)
     seen = 0.5 * math.sqrt(rows.size) * basis[first] * np.sign(rows.model.solution.factor.inverse[first, first])

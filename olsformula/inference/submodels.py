@@ -89,9 +89,7 @@ class LinearSubmodels(Submodels):
         assert self._factor
         if rank == self.data.census.weighted:
             return Score(rank, 0.0)
-        return Score(
-            rank, max(0.0, rss - self._factor.rss) + self._pool_rss
-        )  # the pool's own sum may have been refined
+        return Score(rank, max(0.0, rss - self._factor.rss) + self._pool_rss)  # which may have been refined
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
         factor = self._factorise(terms)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from olsformula import limits
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
 from olsformula.language.sample import COLUMN_KIND, SUMMARY, Key, Learned, Lesson, Pending, Rows, Sample
@@ -43,6 +44,7 @@ class Scope:
         self.env = env
         self.learned = learned
         self.rows = rows
+        self._surplus = 0
 
     def value(self, node: Node) -> Value:
         value = self._evaluate(node)
@@ -75,12 +77,22 @@ class Scope:
             return summary
         sample = Sample(node, self.learned, self.rows, self.columns.size)
         try:
-            return self._call(node, sample) if node.kind == "call" else self._operate(node, sample)
+            value = self._call(node, sample) if node.kind == "call" else self._operate(node, sample)
+            if len(value) > sample.size:
+                self._count_surplus(len(value))
+            return value
         except DataError as error:
             message = str(error)
             raise node.error(
                 f"in {node.text[:200]}: {message}{'' if message.endswith('?') else '.'}"
             ) from error.__cause__
+
+    def _count_surplus(self, length: int) -> None:
+        self._surplus += length
+        if self._surplus > max(limits.SURPLUS_VALUES, 4 * length):
+            raise DataError(
+                f"the vectors are out of proportion to the data: the limit is {limits.SURPLUS_VALUES:,} values"
+            )
 
     def _operate(self, node: Node, sample: Sample) -> Value:
         if node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:

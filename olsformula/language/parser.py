@@ -21,7 +21,9 @@ _TOO_DEEP = f"the formula has more than {limits.NESTING} levels of nesting, whic
 def parse(source: str) -> Node:
     """The tree of one expression."""
     if len(source) > limits.FORMULA_LENGTH:
-        raise FormulaError(f"the formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters")
+        raise FormulaError(
+            f"the formula is too long: the limits are {limits.FORMULA_LENGTH:,} characters and {limits.TERMS:,} terms"
+        )
     parser = _Parser(source)
     tree = parser.expression(0)
     if parser.next.kind != "end":
@@ -152,10 +154,8 @@ class _Parser:
         parts: list[Node] = []
         tags: list[str] = []
         while not self.sees(")", "]") or (gaps and parts):
-            named = self.next.kind in ("name", "backtick", "string") and self.tokens[self.position + 1][:2] == (
-                "sign",
-                "=",
-            )
+            is_word = self.next.kind in ("name", "backtick", "string")
+            named = is_word and self.tokens[self.position + 1][:2] == ("sign", "=")
             tags.append(self.take().word if named else "")
             self.position += named
             parts.append(Node("empty", "") if gaps and self.sees(",", "]") else self.expression(0))

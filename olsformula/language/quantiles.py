@@ -3,6 +3,9 @@
 Floats map to integers in the same order. A pass tallies those integers, and drops low bits until few
 enough distinct ones remain. That puts each wanted rank into one narrow bin, and the next pass tallies
 that bin alone. When no bits were dropped, the bin is the value.
+
+The first pass also keeps a window of the values around each quantile of the rows so far. Unless the values
+drift along the rows, the wanted ranks end up inside, and one pass is enough.
 """
 
 from __future__ import annotations
@@ -25,16 +28,44 @@ class Tally(NamedTuple):
     dropped_bits: int
 
 
+class Window(NamedTuple):
+    """All the values strictly between `low` and `high`, in order, and how many of the `total` lie below them."""
+
+    probability: float
+    reach: int
+    total: int
+    values: Array
+    below: int = 0
+    low: float = -math.inf
+    high: float = math.inf
+
+    def between(self, low: float, high: float) -> Window:
+        start, stop = int(self.values.searchsorted(low, "right")), int(self.values.searchsorted(high))
+        return self._replace(values=self.values[start:stop].copy(), below=self.below + start, low=low, high=high)
+
+    def trimmed(self) -> Window:
+        count = len(self.values)
+        middle = min(max(int(self.probability * self.total) - self.below, 0), count)
+        low = self.values[middle - self.reach] if middle >= self.reach else self.low
+        return self.between(low, self.values[middle + self.reach] if middle + self.reach < count else self.high)
+
+    def merge(self, other: Window) -> Window:
+        a, b = (each.between(max(self.low, other.low), min(self.high, other.high)) for each in (self, other))
+        values = np.sort(np.concatenate([a.values, b.values]))
+        return a._replace(total=a.total + b.total, values=values, below=a.below + b.below).trimmed()
+
+
 class Scan(NamedTuple):
-    """The partial result of one pass: the extremes, and a tally for each bin that is searched."""
+    """The partial result of one pass: the extremes, a tally for each bin that is searched, and the windows."""
 
     least: float
     most: float
     tallies: tuple[Tally, ...]
+    windows: tuple[Window, ...]
 
     def merge(self, other: Scan) -> Scan:
-        tallies = tuple(_merged(a, b) for a, b in zip(self.tallies, other.tallies))
-        return Scan(min(self.least, other.least), max(self.most, other.most), tallies)
+        tallies, windows = map(_merged, self.tallies, other.tallies), map(Window.merge, self.windows, other.windows)
+        return Scan(min(self.least, other.least), max(self.most, other.most), tuple(tallies), tuple(windows))
 
 
 class _Target(NamedTuple):
@@ -56,10 +87,14 @@ class QuantileSearch:
         return list(dict.fromkeys(target[:2] for target in self.targets if target.dropped_bits))
 
     def scan(self, values: Array) -> Scan:
-        keys = _flipped((values + 0.0).view(np.int64))
+        ordered = np.sort(values)
+        ordered += 0.0  # minus zero would be a bin of its own
+        least, most = (ordered[0], ordered[-1]) if len(ordered) else (math.inf, -math.inf)
+        inner = [] if self.targets else [each for each in self.probabilities.tolist() if 0 < each < 1]
+        windows = tuple(Window(each, _MOST_BINS // len(inner), len(ordered), ordered).trimmed() for each in inner)
+        keys = _flipped(ordered.view(np.int64))
         parts = [keys[keys >> bits == bin] for bin, bits in self._open_bins()] if self.targets else [keys]
-        tallies = tuple(_coarsened(np.sort(part), None, 0) for part in parts)
-        return Scan(values.min(initial=np.inf), values.max(initial=-np.inf), tallies)
+        return Scan(least, most, tuple(_coarsened(part, None, 0) for part in parts), windows)
 
     def advance(self, scan: Scan) -> QuantileSearch:
         fractions = self.fractions
@@ -69,6 +104,9 @@ class QuantileSearch:
                 return QuantileSearch(self.probabilities, np.full(len(self.probabilities), np.nan))
             ranks, fractions = _ranks(count, self.probabilities)
             known = {0: scan.least, count - 1: scan.most}
+            for window in scan.windows:
+                inside = range(window.below, window.below + len(window.values))
+                known |= {rank: window.values[rank - window.below] for rank in ranks if rank in inside}
             targets = [_exact(known[rank]) if rank in known else _locate(scan.tallies[0], rank) for rank in ranks]
         else:
             tallies = dict(zip(self._open_bins(), scan.tallies))
@@ -99,9 +137,9 @@ def _interpolated(values: list[float], fractions: list[float]) -> Array:
 
 
 def _flipped(bits: Array) -> Array:
-    """Reverse the order of negative floats' bit patterns. It is its own inverse."""
-    flipped: Array = bits ^ ((bits >> 63) & _MAGNITUDE)
-    return flipped
+    """Reverse the order of negative floats' bit patterns, in place. It is its own inverse."""
+    np.bitwise_xor(bits, _MAGNITUDE, out=bits, where=bits < 0)
+    return bits
 
 
 def _exact(value: float) -> _Target:

@@ -1,6 +1,7 @@
 """Tell what text was meant to be: numbers or dates that were not read as such, or levels with a slip."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
@@ -51,10 +52,11 @@ def why_not_numbers(levels: Collection[str]) -> str:
 
 
 def look_alikes(levels: Collection[str]) -> list[list[str]]:
-    """The groups of levels that differ only by case or by outer spaces."""
-    if len(set(map(str.casefold, map(str.strip, levels)))) == len(levels):
+    """The groups of levels that differ only by case, outer spaces, a full stop, or how their letters are encoded."""
+    plain = [unicodedata.normalize("NFKC", level).strip().rstrip(".").casefold() for level in levels]
+    if len(set(plain)) == len(levels):
         return []
     groups = defaultdict(list)
-    for level in levels:
-        groups[level.strip().casefold()].append(level)
+    for key, level in zip(plain, levels):
+        groups[key].append(level)
     return [group for group in groups.values() if len(group) > 1]

@@ -40,9 +40,8 @@ def problem_of(data: ModelData, design: Design, fold: Fold) -> Problem:
 def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], Array], frame: ModelFrame) -> Array:
     """A statistic of all the frame's rows, which run along the last axis."""
     if frame.size <= design.layout.block_rows:
-        return np.array(
-            statistic(Batch(design, frame, slice(0, frame.size), offsets)), np.float64
-        )  # never a view of the data
+        only = Batch(design, frame, slice(0, frame.size), offsets)
+        return np.array(statistic(only), np.float64)  # never a view of the data
     whole = None
     for batch in design.batches(frame, offsets):
         values = statistic(batch)

@@ -112,12 +112,11 @@ def _number(node: Node) -> float | None:
 
 
 def _form(formula: Node) -> tuple[Node | None, tuple[Node, ...]]:
-    covariate, groups = formula.parts[0], ()
+    covariate = formula.parts[0]
+    groups: tuple[Node, ...] = ()
     if covariate.kind == "chain" and covariate.tags == ("|",):
         covariate, grouping = covariate.parts
-        return (None if covariate.text == "1" else covariate), grouping.parts if grouping.kind == "chain" else (
-            grouping,
-        )
+        groups = grouping.parts if grouping.kind == "chain" else (grouping,)
     return (None if covariate.text == "1" else covariate), groups
 
 

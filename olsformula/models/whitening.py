@@ -154,6 +154,12 @@ class Variance:
         held = 0.5 if self.structure.name == "varFixed" else self.structure.value or 0.0
         return free / self.unit if self.count else np.full(len(self.labels), held)
 
+    def by_name(self, free: Array) -> dict[str, float]:
+        """The parameters as nlme shows them."""
+        name, values = self.structure.name, self.parameters(free)
+        labels = self.labels if self.structure.groups else {"varPower": ["power"], "varExp": ["expon"]}.get(name, [])
+        return dict(zip(labels, (np.exp(values) if name == "varIdent" else values).tolist()))
+
     def log_deviations(self, free: Array) -> Array:
         parameters = self.parameters(free)
         return np.asarray(self.covariate * (parameters[self.strata] if len(parameters) > 1 else parameters))

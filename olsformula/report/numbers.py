@@ -134,17 +134,11 @@ def lower_triangle(names: Sequence[str], header: Sequence[str], matrix: list[lis
     """Correlations below the diagonal, with room for a sign if any has one."""
     count = len(names)
     width = decimals + 2 + any(round(value, decimals) < 0 for row in matrix for value in row)
-    columns = [
-        [
-            f"{round(matrix[row][column], decimals) + 0.0:{width}.{decimals}f}".replace(" nan", "NaN").replace(
-                "nan", "NaN"
-            )
-            if row > column
-            else ""
-            for row in range(1, count)
-        ]
-        for column in range(count - 1)
-    ]
+
+    def cell(value: float) -> str:
+        return "NaN".rjust(width - 1) if math.isnan(value) else f"{value:z{width}.{decimals}f}"
+
+    columns = [[cell(matrix[row][column]) * (row > column) for row in range(1, count)] for column in range(count - 1)]
     return Grid(header[:-1], columns, names[1:], left=True)
 
 

@@ -80,9 +80,8 @@ class Comparison(Displayed):
         entry, style = column.entries.get(row), self._style
         if entry is None or math.isnan(entry.estimate):
             return "NA" * bool(entry), ""
-        mark = min(((cutoff, mark) for mark, cutoff in style.stars.items() if entry.p_value < cutoff), default=(0, ""))[
-            1
-        ]
+        passed = [mark for mark, cutoff in style.stars.items() if entry.p_value < cutoff]
+        mark = min(passed, key=style.stars.__getitem__, default="")
         below = (
             f"[{self._number(entry.low)}, {self._number(entry.high)}]"
             if style.uncertainty == "interval"
@@ -92,15 +91,11 @@ class Comparison(Displayed):
 
     def _statistic(self, column: Column, name: str) -> str:
         value = column.statistics.get(name, math.nan)
-        return (
-            value
-            if isinstance(value, str)
-            else ""
-            if math.isnan(value)
-            else f"{value:.0f}"
-            if name in _COUNTS
-            else self._number(value)
-        )
+        if isinstance(value, str):
+            return value
+        if math.isnan(value):
+            return ""
+        return f"{value:.0f}" if name in _COUNTS else self._number(value)
 
     @property
     def _note(self) -> str:

@@ -212,5 +212,5 @@ def _gram(numbers: Array) -> Array:
     gram: Array = np.empty((columns, columns))
     gram[:-1] = np.matmul(stack[:, :-1], stack.transpose(0, 2, 1)).sum(axis=0)
     gram[-1, :-1] = gram[:-1, -1]
-    gram[-1, -1] = numbers[-1] @ numbers[-1]
+    gram[-1, -1] = np.einsum("m,m", numbers[-1], numbers[-1])  # @ would wake BLAS threads, which then spin
     return gram

@@ -29,7 +29,7 @@ class Factorisation:
 
     @staticmethod
     def of(triangle: Array, centring: Centring, powers: Sequence[int]) -> Factorisation:
-        """From a square factor of the centred columns."""
+        """From a triangular factor, perhaps without its rows of zeros, of the centred columns."""
         raw = centring.undone(triangle)
         return _ranked(triangle, raw, centring, partial(Sizes.of, raw, triangle, powers))
 
@@ -105,7 +105,8 @@ class Factorisation:
 def _ranked(triangle: Array, raw: Array, centring: Centring, measure: Callable[[], Sizes]) -> Factorisation:
     square = raw[:-1, :-1]
     norms = norms_of(square, triangle[:-1, :-1]).tolist()
-    if all(pivot * pivot * CLEAR_INFLATION > norm * norm for pivot, norm in zip(square.diagonal().tolist(), norms)):
+    pivots = square.diagonal().tolist()
+    if len(pivots) == len(norms) and all(r * r * CLEAR_INFLATION > norm * norm for r, norm in zip(pivots, norms)):
         inverse, variances = _inverse_and_variances(square)
         if all(variance * norm * norm < CLEAR_INFLATION for variance, norm in zip(variances.tolist(), norms)):
             return Factorisation(

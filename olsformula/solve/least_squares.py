@@ -18,7 +18,14 @@ from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
 from olsformula.solve.refine import EPSILON, needs_exact_step, with_exact_step, with_plain_step
 from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import block_triangle, column_norms, merge_triangles, skipping_cholesky
+from olsformula.solve.triangle import (
+    block_trapezoid,
+    block_triangle,
+    column_norms,
+    merge_trapezoids,
+    merge_triangles,
+    skipping_cholesky,
+)
 
 _MOST_INFLATION = 1e5
 _MOST_INFLATION_IF_QR_IS_DEAR = 1e8
@@ -28,13 +35,15 @@ _ABSORBED_LEVELS = 300
 
 def first_pass(problem: Problem) -> tuple[Callable[[Block], Any], Merge[Any]]:
     """The step and merge of the pass that `solve` starts with, for a caller that has more to do in it."""
+    if problem.is_short:
+        return block_trapezoid, merge_trapezoids
     return (block_triangle, merge_triangles) if problem.is_small else (Block.cross, add_each)
 
 
 def solve(problem: Problem, reduced: Any = None) -> Solution:
     if reduced is None:
         reduced = problem.fold(*first_pass(problem))
-    if not problem.is_small:
+    if not (problem.is_small or problem.is_short):
         if solution := _from_cross_products(problem, problem.layout.assemble(reduced)):
             return solution
         reduced = problem.fold(block_triangle, merge_triangles)

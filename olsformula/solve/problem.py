@@ -56,3 +56,8 @@ class Problem(NamedTuple):
     @property
     def is_small(self) -> bool:
         return self.rows is not None and self.rows * (self.layout.width + 1) <= _SMALL_CELLS
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the rows themselves take much less room than a square factor."""
+        return self.rows is not None and 2 * self.rows < self.layout.width

@@ -48,13 +48,13 @@ class Sizes(NamedTuple):
 
 
 def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
-    """Reduce a square factor, whose last column is the response, to one row for each kept column.
+    """Reduce a triangular factor, whose last column is the response, to one row for each kept column.
 
     Returns those rows, the kept columns, and the residual sum of squares.
     """
     rows = triangle.copy()
     kept: list[int] = []
-    for j, (norm, floor) in enumerate(zip(sizes.norms[: len(rows) - 1].tolist(), sizes.floors.tolist())):
+    for j, (norm, floor) in enumerate(zip(sizes.norms[: rows.shape[1] - 1].tolist(), sizes.floors.tolist())):
         rank = len(kept)
         rest = rows[rank : j + 1, j]
         r = float(rest @ rest) ** 0.5

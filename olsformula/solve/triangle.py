@@ -31,11 +31,24 @@ def triangle_of(matrix: Array) -> Array:
 def block_triangle(block: Block) -> Array:
     if len(pieces := block.in_pieces()) > 1:
         return reduce(merge_triangles, map(block_triangle, pieces))
-    return triangle_of((block.dense() if block.weights is None else block.dense() * np.sqrt(block.weights)).T)
+    return triangle_of(_whitened_rows(block))
+
+
+def _whitened_rows(block: Block) -> Array:
+    return (block.dense() if block.weights is None else block.dense() * np.sqrt(block.weights)).T
 
 
 def merge_triangles(first: Array, second: Array) -> Array:
     return np.asarray(lapack.dtpqrt(len(first), min(len(first), 32), first, second)[0])
+
+
+def block_trapezoid(block: Block) -> Array:
+    """The factor without its rows of zeros."""
+    return np.asarray(np.linalg.qr(_whitened_rows(block), mode="r"))
+
+
+def merge_trapezoids(first: Array, second: Array) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack([first, second]), mode="r"))
 
 
 def skipping_cholesky(cross: Array) -> Array:

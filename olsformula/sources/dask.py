@@ -93,4 +93,5 @@ def _computed(root: Any, leaves: list[Any]) -> Any:
                 future.result()
         return futures[0].result()
     finally:
-        client.cancel(futures)
+        for future in futures:  # which also stops what an interrupt left unfinished
+            future.release()

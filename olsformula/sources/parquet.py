@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import reduce
 from typing import Any
@@ -19,7 +20,7 @@ from olsformula.progress import tracked
 from olsformula.sources.arrow import ArrowTable
 from olsformula.sources.table import PILOT_ROWS, Table
 
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 22
 
 
 @contextmanager
@@ -62,17 +63,17 @@ class _File:
 
     def batches(self, types: dict[str, Any], rows: int) -> Iterator[Any]:
         stored = [name for name in types if name in self.types] or list(self.types)[:1]
-        texts = [name for name in stored if "string" in str(self.types[name])]
+        texts = [name for name in stored if str(self.types[name]).startswith(("string", "large_string"))]
         self._require_unchanged()
         try:
             options = {
                 "read_dictionary": texts,
-                "buffer_size": 1 << 20,
+                "buffer_size": 1 << 16,
                 "pre_buffer": False,
                 "filesystem": self.filesystem,
             }
             with _naming(self.path), pq.ParquetFile(self.path, **options) as file:
-                for batch in file.iter_batches(rows, columns=stored):
+                for batch in file.iter_batches(rows, columns=stored, use_threads=False):
                     yield pa.table({name: self._column(batch, name, dtype) for name, dtype in types.items()} or batch)
         finally:
             self._require_unchanged()
@@ -154,11 +155,20 @@ class ParquetStream:
 
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
         total = sum(file.rows for file in self.files) or None
-        with closing(self._tables(columns)) as tables:
+        with closing(self._tables(columns)) as unread, ThreadPoolExecutor(1) as reader:
+            tables = _read_ahead(unread, reader)
             return reduce(merge, map(step, tracked(tables, "rows read", total, lambda table: table.size)))
 
     def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
         return pd.concat(self.fold(columns, lambda table: [step(table)], list.__iadd__))
+
+
+def _read_ahead(tables: Iterator[Table], reader: ThreadPoolExecutor) -> Iterator[Table]:
+    """One thread reads the next table while this one is worked on. More would only take turns with the work."""
+    coming = reader.submit(next, tables, None)
+    while (table := coming.result()) is not None:
+        coming = reader.submit(next, tables, None)
+        yield table
 
 
 def _plain_fragments(dataset: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Parquet and Dask beside biglm: python -m tests.benchmarks.scale FOLDER [MILLIONS ...]
 
 It writes 90 MB of files for each million rows. Each fit runs in a process of its own, whose peak memory is read.
+A time is the better of two runs.
 """
 
 import json
@@ -13,15 +14,14 @@ from tests.benchmarks.frames import PLAIN
 from tests.benchmarks.timing import sample_frame
 
 TIMED = """
-import re, sys, time
+import re, sys, timeit
 from olsformula import ols
 import pyarrow.dataset, pyarrow.parquet
 if __name__ == "__main__":
     data = sys.argv[1]
     {setup}
-    start = time.perf_counter()
-    {job}
-    print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    seconds = min(timeit.repeat(lambda: {job}, number=1, repeat=2))
+    print(seconds, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 SUMMARY = f"str(ols({PLAIN!r}, data).summary())"
 CLUSTER = (
@@ -37,12 +37,16 @@ JOBS = {
     "the same on Dask, 2 workers": (CLUSTER.format(2), SUMMARY),
 }
 BIGLM = """
-suppressMessages(library(biglm)); start <- Sys.time(); fit <- NULL
-for (file in list.files({folder}, full.names = TRUE)) {{
-  part <- as.data.frame(nanoparquet::read_parquet(file))
-  fit <- if (is.null(fit)) biglm({formula}, part) else update(fit, part)
+suppressMessages(library(biglm))
+job <- function() {{
+  fit <- NULL
+  for (file in list.files({folder}, full.names = TRUE)) {{
+    part <- as.data.frame(nanoparquet::read_parquet(file))
+    fit <- if (is.null(fit)) biglm({formula}, part) else update(fit, part)
+  }}
+  capture.output(print(summary(fit)))
 }}
-invisible(capture.output(print(summary(fit)))); cat(as.numeric(Sys.time() - start, units = "secs"))
+cat(min(replicate(2, system.time(job())[["elapsed"]])))
 """
 
 
@@ -60,7 +64,7 @@ if __name__ == "__main__":
         folder = written(sys.argv[1], millions)
         for name, (setup, job) in JOBS.items():
             command = [sys.executable, "-c", TIMED.format(setup=setup, job=job), folder]
-            seconds, kilobytes = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+            seconds, kilobytes = map(float, subprocess.check_output(command).split())
             print(f"{millions} million, {name}: {seconds:.2f} s, {kilobytes / 1024:.0f} MB", flush=True)
         script = BIGLM.format(folder=json.dumps(str(folder)), formula=PLAIN)
         seconds = float(subprocess.check_output([os.environ.get("RSCRIPT", "Rscript"), "-"], input=script, text=True))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from olsformula import OlsFormulaError, ols
+from tests.checks import close
 
 
 def peak_bytes(job):
@@ -24,6 +25,7 @@ def peak_bytes(job):
         pytest.param("(" * 5000 + "x" + ")" * 5000, id="brackets"),
         pytest.param("I(" + "-" * 5000 + "x)", id="signs"),
         pytest.param("log(" * 150 + "x" + ")" * 150, id="calls"),
+        pytest.param("I(x %in% c(" + "1:999999, " * 400 + "0))", id="many vectors"),
         "factor(x):factor(z)",
         "interaction(x, z, w, y)",
         "I(x %in% 1:1e12)",
@@ -41,7 +43,13 @@ def test_input_past_a_limit_is_refused_before_the_memory_is_spent(df, right):
         with pytest.raises(OlsFormulaError, match="limit"):
             ols(f"y ~ {right}", df)
 
-    assert peak_bytes(refused) < 50e6
+    assert peak_bytes(refused) < (200e6 if "999999" in right else 50e6)
+
+
+def test_far_more_columns_than_rows_need_no_square_matrix():
+    frame, fits = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3001))).add_prefix("x"), []
+    assert peak_bytes(lambda: fits.append(ols("x0 ~ .", frame))) < 3000**2 * 8 / 4
+    close(fits[0].coef().dropna(), ols("x0 ~ .", frame.iloc[:, :20]).coef())
 
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="without copy-on-write, a fit must copy the frame")

@@ -38,7 +38,9 @@ def test_an_identifier_is_not_a_factor(df):
         ols("y ~ .", df.assign(id=[f"plot {row}" for row in df.index]))
 
 
-@pytest.mark.parametrize(("level", "words"), [("a ", "case or spaces"), ("A", "case or spaces"), ("", "empty level")])
+@pytest.mark.parametrize(
+    ("level", "words"), [*((slip, "differ only by") for slip in ("a ", "A", "a.", "\uff41")), ("", "empty level")]
+)
 def test_levels_with_a_slip_warn(df, level, words):
     df.loc[:3, "g"] = level
     with pytest.warns(ModelWarning, match=words):

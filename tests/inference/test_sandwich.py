@@ -42,6 +42,12 @@ def test_clusters_follow_dropped_rows(df):
         close(ols("y ~ x", df).vcov(cluster=cluster), expected)
 
 
+def test_models_that_leave_nothing_to_estimate(df):
+    assert np.isnan(ols("y ~ x", df.head(2)).robust(cluster="z").summary().fstatistic.value)
+    with pytest.raises(ModelError, match="no coefficient"):
+        ols("y ~ 0", df).robust()
+
+
 def test_bad_clusters(df):
     fit = ols("y ~ x", df.assign(gappy=df["g"].mask(df.index == 0), same=1))
     with pytest.raises(DataError, match="gappy is missing in 1 row"):

@@ -1,3 +1,4 @@
+import pandas as pd
 import pyarrow.dataset as ds
 import pytest
 
@@ -27,6 +28,13 @@ def test_hive_partitions(df, tmp_path):
 def test_dictionaries_that_differ_between_files(df, tmp_path):
     for name, levels in (("first", ["b", "c"]), ("second", ["a"])):
         df[df["g"].isin(levels)].astype({"g": "category"}).to_parquet(tmp_path / f"{name}.parquet")
+    same_fit(ols("y ~ g", tmp_path), ols("y ~ g", df))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_categorical_keeps_its_order_and_its_contrasts(df, tmp_path, ordered):
+    df["g"] = pd.Categorical(df["g"], ["c", "a", "b"], ordered)
+    df.to_parquet(tmp_path / "a.parquet")
     same_fit(ols("y ~ g", tmp_path), ols("y ~ g", df))
 
 

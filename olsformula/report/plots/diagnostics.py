@@ -133,7 +133,7 @@ def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) ->
     ax.set(xlim=(0, None), ylim=(0, None))
     right, top = ax.get_xlim()[1], ax.get_ylim()[1]
     for residual in (1, 2, 3):
-        slope = residual**2 / rows.model.rank
+        slope = residual**2 / max(rows.model.rank, 1)
         end = min(right, top / slope)
         ax.plot([0, end], [0, slope * end], color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
         caption(ax, str(residual), (end, slope * end), leftward=True, color=GUIDE, va="top", annotation_clip=False)

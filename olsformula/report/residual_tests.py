@@ -80,14 +80,9 @@ class BoxCox(Displayed):
 
     def _document(self) -> Document:
         low, high = self.interval
-        plain = {1.0: "{}", 0.0: "log({})", 0.5: "sqrt({})", -1.0: "1/({})", 2.0: "({})^2", -0.5: "1/sqrt({})"}
+        plain = {1.0: ".", 0.0: "log(.)", 0.5: "sqrt(.)", -1.0: "1/.", 2.0: ".^2", -0.5: "1/sqrt(.)"}
         inside = next((power for power in plain if low <= power <= high), None)
-        change = (
-            (f"({{}})^{self.power:.2f}" if inside is None else plain[inside])
-            .format(".")
-            .replace("/(.)", "/.")
-            .replace("(.)^", ".^")
-        )
+        change = f".^{self.power:.2f}" if inside is None else plain[inside]
         advice = (
             "The interval holds 1, so the response needs no transformation."
             if inside == 1
