@@ -2,13 +2,8 @@ site_name: olsformula
 site_dir: .site
 use_directory_urls: false
 exclude_docs: "*.py"
-theme:
-  name: material
-  font: false
-  palette:
-    - {media: "(prefers-color-scheme: light)", scheme: default}
-    - {media: "(prefers-color-scheme: dark)", scheme: slate}
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+theme: {name: mkdocs, color_mode: auto, highlightjs: false}
+markdown_extensions: [pycon]
 plugins:
   - search
   - mkdocstrings:
@@ -20,17 +15,21 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            show_overloads: false
+            separate_signature: true
             heading_level: 3
             filters: ["!^_"]
             docstring_options: {warn_missing_types: false}
 nav:
   - Tutorial: index.md
-  - Formulas: formulas.md
-  - Coming from R: from-r.md
-  - Coming from statsmodels: from-statsmodels.md
-  - Assumptions: assumptions.md
-  - Large data: large-data.md
-  - Differences from R: differences.md
-  - Speed and accuracy: performance.md
-  - Architecture: architecture.md
+  - Guides:
+      - formulas.md
+      - from-r.md
+      - from-statsmodels.md
+      - assumptions.md
+      - large-data.md
   - Reference: reference.md
+  - About:
+      - differences.md
+      - performance.md
+      - architecture.md

@@ -66,7 +66,7 @@ class Estimates:
 
     def covariance(self) -> Array:
         spread = self.spread(self.model.solution.factor.inverse)
-        return spread @ spread.T
+        return np.asarray(spread @ spread.T)
 
     def errors_of(self, in_basis: Array) -> Array:
         spread = self.spread(in_basis)

@@ -58,10 +58,10 @@ class Influence:
         return np.asarray(np.sqrt(np.maximum(squares, 0) / (df if df > 0 else np.nan)))
 
     def standardized(self) -> Array:
-        return self.residuals / np.sqrt(self.model.dispersion * self.room)
+        return np.asarray(self.residuals / np.sqrt(self.model.dispersion * self.room))
 
     def standardized_pearson(self) -> Array:
-        return self.pearson / np.sqrt(self.model.dispersion * self.room)
+        return np.asarray(self.pearson / np.sqrt(self.model.dispersion * self.room))
 
     def studentized(self) -> Array:
         if not isinstance(self.model, GeneralizedModel):
@@ -71,7 +71,7 @@ class Influence:
 
     def cooks_distance(self) -> Array:
         """How far all fitted values move, in units of their variance."""
-        return (self.pearson / self.room) ** 2 * self.leverage / (self.model.dispersion * self.model.rank)
+        return np.asarray((self.pearson / self.room) ** 2 * self.leverage / (self.model.dispersion * self.model.rank))
 
     def dffits(self) -> Array:
         return np.asarray(self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.room))
@@ -85,10 +85,10 @@ class Influence:
         pulls = np.where(self.leverage < 1, self.residuals / self.room, 0.0) * (
             1 if weights is None else np.sqrt(weights)
         )
-        return self.batch.block.times_matrix(factor.whitener @ factor.inverse.T) * pulls
+        return np.asarray(self.batch.block.times_matrix(factor.whitener @ factor.inverse.T) * pulls)
 
     def dfbetas(self) -> Array:
-        return self.dfbeta() / self.sigma_without / np.sqrt(self.model.solution.variances)[:, np.newaxis]
+        return np.asarray(self.dfbeta() / self.sigma_without / np.sqrt(self.model.solution.variances)[:, np.newaxis])
 
     def measures(self) -> Array:
         """DFBETAS, DFFITS, the covariance ratio, Cook's distance, the leverage, and 1 where any passes R's cut-off."""

@@ -87,7 +87,7 @@ class Residuals:
         """Q'v, as a column for each row of `vectors`."""
         weighted = self.whitened(vectors)
         sums = sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches())
-        return np.asarray(self.model.solution.factor.whitener.T @ sums)
+        return np.asarray(self.model.solution.factor.whitener.T @ np.asarray(sums))
 
     def left_over(self, vectors: Array) -> Array:
         """The residuals of each row of `vectors`."""

@@ -62,10 +62,10 @@ def _meat(kind: str, model: Model, batch: Batch) -> tuple[tuple[Array, ...], int
         power = {"HC2": 1, "HC3": 2}.get(kind) or np.minimum(4, h * model.nobs / model.rank)
         squares /= np.where(h < 1, 1 - h, np.inf) ** power
         lone_rows = int(np.count_nonzero(h == 1))
-    block = batch.block.posed(np.zeros(1), squares)
     if model.solution.counts_cells:
-        return block.cross(), lone_rows
-    scaled = (model.solution.basis(piece) * np.sqrt(piece.weights) for piece in block.in_pieces())  # type: ignore[arg-type]
+        return batch.block.posed(np.zeros(1), squares).cross(), lone_rows
+    pieces = batch.block.posed(np.sqrt(squares), None).in_pieces()
+    scaled = (model.solution.basis(piece) * piece.response for piece in pieces)
     return (np.asarray(sum(rows @ rows.T for rows in scaled)),), lone_rows
 
 

@@ -121,14 +121,14 @@ def _error_makers(rows: Residuals, basis: Array) -> dict[str, Callable[[Array], 
     curve /= math.sqrt(curve @ curve / rows.size) or 1
     first = int(rows.model.design.intercept)
     seen = 0.5 * math.sqrt(rows.size) * basis[first] * np.sign(rows.model.solution.factor.inverse[first, first])
-    fan, curve, seen = (each.astype(_SINGLE) for each in (fan, curve, seen))
+    spreads, bend, confounded = np.array([fan, curve, seen], _SINGLE)
     makers: list[Callable[[Array], Array]] = [
         lambda z: z,
         lambda z: (z * z - 1) / math.sqrt(2),
         lambda z: z * np.abs(z) / math.sqrt(3),
-        lambda z: z * fan,
+        lambda z: z * spreads,
         _autocorrelated,
-        lambda z: z + curve,
-        lambda z: z * math.sqrt(1.75) + seen,
+        lambda z: z + bend,
+        lambda z: z * math.sqrt(1.75) + confounded,
     ]
     return dict(zip(SCENARIOS, makers))

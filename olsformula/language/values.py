@@ -58,7 +58,7 @@ class Factor:
 
     def per_row(self, by_level: Sequence[Any] | Array, missing: Any) -> Array:
         """Spread one value for each level over the rows."""
-        return np.append(by_level, missing).take(self.codes)
+        return np.asarray(np.append(by_level, missing).take(self.codes))
 
     def recoded(self, levels: Sequence[str]) -> Factor:
         """The same labels as codes into other levels. A label that they lack becomes missing."""

@@ -71,7 +71,7 @@ def _poisson_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Arra
 def _normal_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
     weights = outcomes.every_weight
     density = np.log(weights / (2 * np.pi * dispersion)) - weights * (outcomes.y - mean) ** 2 / dispersion
-    return np.where(weights > 0, density / 2, 0.0)
+    return np.asarray(np.where(weights > 0, density / 2, 0.0))
 
 
 def _gamma_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
@@ -137,7 +137,7 @@ _NAMES = (*DISTRIBUTIONS, "quasibinomial", "quasipoisson")
 
 
 def _shrunk(proportions: Array, trials: Array | None) -> Array:
-    return (proportions + 0.5) / 2 if trials is None else (trials * proportions + 0.5) / (trials + 1)
+    return np.asarray((proportions + 0.5) / 2 if trials is None else (trials * proportions + 0.5) / (trials + 1))
 
 
 @dataclass(frozen=True)

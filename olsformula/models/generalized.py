@@ -85,7 +85,7 @@ class GeneralizedModel(Model):
         if kind == "working":
             return differences / self.family.link.slope(predictor, means)
         if kind == "pearson":
-            return differences * np.sqrt(outcomes.every_weight / self.family.distribution.variance(means))
+            return np.asarray(differences * np.sqrt(outcomes.every_weight / self.family.distribution.variance(means)))
         if kind == "deviance":
             units = np.maximum(self.family.distribution.unit_deviance(outcomes.y, means), 0.0)
             return np.asarray(np.copysign(np.sqrt(units * outcomes.every_weight), differences))

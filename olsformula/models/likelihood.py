@@ -131,10 +131,7 @@ def most_likely(whitener: Whitener, basis: Array, restricted: bool, start: Array
             start = min(trials, key=misfit)
     if count == whitener.own_count:
         bounds = (start[0] - 2 if start[0] > -5 else -WIDEST, start[0] + 2 if start[0] < 5 else WIDEST)
-        along_line = scipy.optimize.minimize_scalar(
-            lambda x: misfit(np.array([x])), bounds=bounds, method="bounded", options={"xatol": 1e-7}
-        )
-        return np.array([along_line.x])
+        return np.array([scipy.optimize.fminbound(lambda x: misfit(np.array([x])), *bounds, xtol=1e-7)])
     limits_of_search = [(-WIDEST, WIDEST)] * count
     found = scipy.optimize.minimize(
         misfit, start, method="L-BFGS-B", bounds=limits_of_search, options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}

@@ -134,7 +134,7 @@ class Variance:
         self.structure = structure
         strata = grouping(frame, structure.groups)
         appearing = np.unique(strata.codes[order], return_index=True)[1].argsort()  # nlme's reference is the first seen
-        self.labels = [strata.levels[code] for code in appearing]
+        self.labels = [strata.levels[code] for code in appearing.tolist()]
         self.strata = appearing.argsort()[strata.codes]
         self.covariate = np.ones(frame.size)
         if structure.covariate:

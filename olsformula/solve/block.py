@@ -110,7 +110,7 @@ class Block:
     def times(self, coefficients: Array) -> Array:
         """X b."""
         if not self.strands:
-            return coefficients @ self.numbers[:-1]
+            return np.asarray(coefficients @ self.numbers[:-1])
         stored = self.layout.stored(coefficients)
         total: Array = stored[: self.layout.dense - 1] @ self.numbers[:-1]
         for start, (codes, values) in zip(self.layout.starts, self.strands):
@@ -120,7 +120,7 @@ class Block:
     def times_matrix(self, matrix: Array) -> Array:
         """(X M)'."""
         if not self.strands:
-            return matrix.T @ self.numbers[:-1]
+            return np.asarray(matrix.T @ self.numbers[:-1])
         stored = self.layout.stored(matrix)
         total: Array = self.numbers[:-1].T @ stored[: self.layout.dense - 1]
         for start, (codes, values) in zip(self.layout.starts, self.strands):
@@ -130,7 +130,7 @@ class Block:
     def transposed_times(self, vector: Array) -> Array:
         """X' v, or X' V' for several vectors as the rows of V."""
         if not self.strands:
-            return self.numbers[:-1] @ vector.T
+            return np.asarray(self.numbers[:-1] @ vector.T)
         if vector.ndim > 1:
             return np.array([self.transposed_times(row) for row in vector]).T
         counted = [np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.strands, self.layout.cells)]
@@ -207,7 +207,7 @@ def _gram(numbers: Array) -> Array:
     """BLAS is about twice as fast on a stack of short, narrow matrices as on one long one."""
     columns, rows = numbers.shape
     if columns > 24 or rows % _STACK_ROWS or not rows:
-        return numbers @ numbers.T
+        return np.asarray(numbers @ numbers.T)
     stack = numbers.reshape(columns, -1, _STACK_ROWS).transpose(1, 0, 2)
     gram: Array = np.empty((columns, columns))
     gram[:-1] = np.matmul(stack[:, :-1], stack.transpose(0, 2, 1)).sum(axis=0)

@@ -21,6 +21,7 @@ def cluster():
         Client(workers, set_as_default=False) as client,
     ):
         yield client
+        client.wait_for_workers(2, timeout=60)  # closing can hang while an ended worker is being replaced
 
 
 @pytest.fixture

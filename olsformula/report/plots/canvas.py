@@ -99,7 +99,7 @@ def _one_in_each_cell(x: Array, y: Array) -> Array:
                 for each, (low, high) in zip((x, y), ranges)
             )
         owners.put(column * _CELLS_ACROSS + row, np.arange(start, start + len(row)), mode="clip")
-    return owners[owners >= 0]
+    return np.asarray(owners[owners >= 0])
 
 
 def smoother(ax: Axes, x: Array, y: Array, kind: str) -> None:
