@@ -3,7 +3,7 @@ site_dir: .site
 use_directory_urls: false
 exclude_docs: "*.py"
 theme: {name: mkdocs, color_mode: auto, highlightjs: false}
-markdown_extensions: [pycon]
+markdown_extensions: [pymdownx.superfences]
 plugins:
   - search
   - mkdocstrings:

@@ -1,8 +1,9 @@
 """R's `lm` for Python: R's formulas in, R's summary out.
 
->>> from olsformula import examples, ols
->>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).summary().r_squared, 4)
-0.6354
+Examples:
+    >>> from olsformula import examples, ols
+    >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).summary().r_squared, 4)
+    0.6354
 """
 
 from olsformula import examples

@@ -10,49 +10,54 @@ from itertools import islice
 class OlsFormulaError(ValueError):
     """The base of every error that the package raises on purpose.
 
-    >>> issubclass(OlsFormulaError, ValueError)
-    True
+    Examples:
+        >>> issubclass(OlsFormulaError, ValueError)
+        True
     """
 
 
 class FormulaError(OlsFormulaError):
     """The formula, or an expression given as an argument, cannot be read or evaluated.
 
-    >>> from olsformula import ols
-    >>> ols("y ~ wieght", {"y": [1, 2], "weight": [3, 5]})
-    Traceback (most recent call last):
-    olsformula.errors.FormulaError: there is no column 'wieght'. Did you mean 'weight'?
-        y ~ wieght
-            ^^^^^^
+    Examples:
+        >>> from olsformula import ols
+        >>> ols("y ~ wieght", {"y": [1, 2], "weight": [3, 5]})
+        Traceback (most recent call last):
+        olsformula.errors.FormulaError: there is no column 'wieght'. Did you mean 'weight'?
+            y ~ wieght
+                ^^^^^^
     """
 
 
 class DataError(OlsFormulaError):
     """The data cannot be used as they are.
 
-    >>> from olsformula import ols
-    >>> ols("y ~ x", {"y": [1, 2], "x": [3, 5]}, weights=[1, -1])
-    Traceback (most recent call last):
-    olsformula.errors.DataError: the weights are negative in 1 row...
+    Examples:
+        >>> from olsformula import ols
+        >>> ols("y ~ x", {"y": [1, 2], "x": [3, 5]}, weights=[1, -1])
+        Traceback (most recent call last):
+        olsformula.errors.DataError: the weights are negative in 1 row...
     """
 
 
 class ModelError(OlsFormulaError):
     """The request makes no sense for this model.
 
-    >>> from olsformula import examples, ols
-    >>> ols("Y ~ X", examples.quadratic()).confint(level=95)
-    Traceback (most recent call last):
-    olsformula.errors.ModelError: level must lie between 0 and 1, such as 0.95, not 95
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic()).confint(level=95)
+        Traceback (most recent call last):
+        olsformula.errors.ModelError: level must lie between 0 and 1, such as 0.95, not 95
     """
 
 
 class ModelWarning(UserWarning):
     """The result is as asked for, but probably not as meant.
 
-    >>> import warnings
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("ignore", ModelWarning)
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", ModelWarning)
     """
 
 

@@ -17,8 +17,9 @@ _NOISE = (
 def quadratic() -> pd.DataFrame:
     """30 points with X evenly spaced on [-3, 3] and Y = 2 + 0.5 X² + noise.
 
-    >>> quadratic().shape
-    (30, 2)
+    Examples:
+        >>> quadratic().shape
+        (30, 2)
     """
     x = np.linspace(-3, 3, 30)
     return pd.DataFrame({"X": x, "Y": 2 + 0.5 * x**2 + np.array(_NOISE)})
@@ -27,8 +28,9 @@ def quadratic() -> pd.DataFrame:
 def plants() -> pd.DataFrame:
     """A simulated experiment: 120 plants in 20 trays, with their weight, their flowers and whether they survived.
 
-    >>> list(plants())
-    ['tray', 'soil', 'fertiliser', 'light', 'water', 'weight', 'flowers', 'survived']
+    Examples:
+        >>> list(plants())
+        ['tray', 'soil', 'fertiliser', 'light', 'water', 'weight', 'flowers', 'survived']
     """
     random = np.random.RandomState(7)  # the one generator whose stream NumPy keeps fixed
     tray, soil, fed = np.arange(120) // 6, np.arange(120) % 3, np.arange(120) % 2

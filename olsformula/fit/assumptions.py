@@ -46,19 +46,21 @@ class Assumptions(FitState):
             cluster: A column, a list of two for two-way clusters, or a vector.
             lag: For Newey-West. By default `4 (n/100)^(2/9)`, rounded down.
 
-        >>> from olsformula import examples, ols
-        >>> fit = ols("weight ~ light", examples.plants())
-        >>> fit.robust(cluster="tray").summary().fstatistic.dendf
-        19
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fit = ols("weight ~ light", examples.plants())
+            >>> fit.robust(cluster="tray").summary().fstatistic.dendf
+            19
         """
         return self.__class__(Estimates(self._model, sandwich_of(self._model, type, cluster, lag)))
 
     def check(self) -> Check:
         """Go through the assumptions in order of importance: the evidence, what is at stake, and a remedy.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).check().table["verdict"].head(3).to_dict()
-        {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).check().table["verdict"].head(3).to_dict()
+            {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
         """
         model, sandwich = self._only(LinearModel, "check", "Use plot()"), self._estimates.sandwich
         checker = Checker(self._estimates, model, Caller().name_of(self, "fit"))
@@ -71,9 +73,10 @@ class Assumptions(FitState):
     def stress(self, nsim: int = 1000, seed: int | None = None, level: float = 0.95) -> Stress:
         """Simulate on this design what each kind of failure would do to the estimates and their intervals.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).stress(200, seed=1).table.shape
-        (14, 9)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).stress(200, seed=1).table.shape
+            (14, 9)
         """
         return Stress(
             stress_study(self._residuals_for("stress"), nsim, seed, level), self._model.kept_names, nsim, level
@@ -82,18 +85,20 @@ class Assumptions(FitState):
     def bptest(self, studentize: bool = True) -> HypothesisTest:
         """The Breusch-Pagan test of constant variance. Koenker's studentised form does not assume normality.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bptest().p_value, 4)
-        0.1835
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bptest().p_value, 4)
+            0.1835
         """
         return self._shown(residual_tests.breusch_pagan(self._residuals_for("bptest"), bool(studentize)))
 
     def ncv_test(self) -> HypothesisTest:
         """The score test that the variance does not change with the fitted values.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).ncv_test().parameter
-        1
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).ncv_test().parameter
+            1
         """
         return self._shown(residual_tests.score_test_of_variance(self._residuals_for("ncv_test")))
 
@@ -102,9 +107,10 @@ class Assumptions(FitState):
     ) -> HypothesisTest:
         """The Durbin-Watson test of autocorrelation. By default the p-value is exact below 100 rows.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).dwtest().p_value, 4)
-        0.2854
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).dwtest().p_value, 4)
+            0.2854
         """
         side = choose("alternative", alternative.replace("-", ".").replace("_", "."), ("greater", "two.sided", "less"))
         return self._shown(durbin_watson(self._residuals_for("dwtest"), side, exact))
@@ -112,36 +118,40 @@ class Assumptions(FitState):
     def bgtest(self, order: int = 1) -> HypothesisTest:
         """The Breusch-Godfrey test of serial correlation up to a lag.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).bgtest(order=2).parameter
-        2
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).bgtest(order=2).parameter
+            2
         """
         return self._shown(residual_tests.breusch_godfrey(self._residuals_for("bgtest"), order))
 
     def resettest(self, power: int | Sequence[int] = (2, 3)) -> HypothesisTest:
         """Ramsey's test of whether powers of the fitted values would add to the fit.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).resettest().p_value < 0.001
-        True
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).resettest().p_value < 0.001
+            True
         """
         return self._shown(residual_tests.reset(self._residuals_for("resettest"), np.ravel(power).tolist()))
 
     def shapiro_test(self) -> HypothesisTest:
         """The Shapiro-Wilk test that the residuals are normal, for 3 to 5,000 rows.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).shapiro_test().statistic, 5)
-        0.96358
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).shapiro_test().statistic, 5)
+            0.96358
         """
         return self._shown(residual_tests.shapiro_wilk(self._residuals_for("shapiro_test").values), "residuals({})")
 
     def outlier_test(self, cutoff: float = 0.05, n_max: int = 10) -> pd.DataFrame:
         """The rows whose studentised residuals have a Bonferroni p-value below `cutoff`, or else the most extreme one.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("Y ~ X + I(X**2)", examples.quadratic()).outlier_test())
-        ['rstudent', 'unadjusted p-value', 'Bonferroni p']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("Y ~ X + I(X**2)", examples.quadratic()).outlier_test())
+            ['rstudent', 'unadjusted p-value', 'Bonferroni p']
         """
         if n_max < 1:
             raise ModelError("n_max must be at least 1")
@@ -151,9 +161,10 @@ class Assumptions(FitState):
     def boxcox(self, powers: ArrayLike | None = None, level: float = 0.95) -> BoxCox:
         """The likelihood of each power of a positive response, by default from -2 to 2 in steps of 0.1.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ light + soil", examples.plants()).boxcox([0, 0.5, 1]).profile.index.tolist()
-        [0.0, 0.5, 1.0]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ light + soil", examples.plants()).boxcox([0, 0.5, 1]).profile.index.tolist()
+            [0.0, 0.5, 1.0]
         """
         tried = np.arange(-20, 21) / 10 if powers is None else np.array(powers, dtype=float, ndmin=1)
         return BoxCox(

@@ -53,16 +53,17 @@ def compare(
         statistics: Columns of `glance` to show below. A dict also renames them.
         digits: The decimals.
 
-    >>> from olsformula import compare, examples, ols
-    >>> line, curve = ols("Y ~ X", examples.quadratic()), ols("Y ~ X + I(X**2)", examples.quadratic())
-    >>> compare(line, curve, names=["line", "curve"], terms={"I(X**2)": "Square"}, statistics=["r.squared"])
-              line     curve
-    Square          0.531***
-                   (0.079)
-    <BLANKLINE>
-    R2       0.032   0.635
-    <BLANKLINE>
-    Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001
+    Examples:
+        >>> from olsformula import compare, examples, ols
+        >>> line, curve = ols("Y ~ X", examples.quadratic()), ols("Y ~ X + I(X**2)", examples.quadratic())
+        >>> compare(line, curve, names=["line", "curve"], terms={"I(X**2)": "Square"}, statistics=["r.squared"])
+                  line     curve
+        Square          0.531***
+                       (0.079)
+        <BLANKLINE>
+        R2       0.032   0.635
+        <BLANKLINE>
+        Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001
     """
     named = _by_name(fits, names)
     coefficients = list(dict.fromkeys(name for fit in named.values() for name in fit._model.design.names))

@@ -74,9 +74,10 @@ def ols(
         env: Constants, vectors and functions that the formula may name.
         by: A column, or several. The result is then a `Fits` with one fit for each group.
 
-    >>> from olsformula import examples, ols
-    >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(5).tolist()
-    [1.97058, -0.1942, 0.53056]
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(5).tolist()
+        [1.97058, -0.1942, 0.53056]
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     groups = [by] if isinstance(by, str) else list(by) if by is not None else []
@@ -114,9 +115,10 @@ def glm(
         epsilon: The iteration stops when the deviance changes by less than this share.
         maxit: The most iterations.
 
-    >>> from olsformula import examples, glm
-    >>> glm("survived ~ light", examples.plants(), family="binomial").summary().converged
-    True
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> glm("survived ~ light", examples.plants(), family="binomial").summary().converged
+        True
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     request, source = new_request(formula, data, Caller(), options, na_action)
@@ -145,10 +147,11 @@ def gls(
             `"varFixed(~ x)"`, or several in a list or in `varComb(...)`.
         method: Restricted or full maximum likelihood. Only the latter compares different fixed effects.
 
-    >>> from olsformula import examples, gls
-    >>> fit = gls("weight ~ light", examples.plants(), correlation="corCompSymm(form = ~ 1 | tray)")
-    >>> fit.coef().index.tolist()
-    ['(Intercept)', 'light']
+    Examples:
+        >>> from olsformula import examples, gls
+        >>> fit = gls("weight ~ light", examples.plants(), correlation="corCompSymm(form = ~ 1 | tray)")
+        >>> fit.coef().index.tolist()
+        ['(Intercept)', 'light']
     """
     errors = ErrorStructure.read(correlation, weights)
     options = {"subset": subset, "offset": offset, "contrasts": contrasts, "env": env, "also_complete": errors.nodes}
@@ -159,10 +162,11 @@ def gls(
 def anova(fit: Fit, *others: Fit, type: int | str = 1, test: str | None = None) -> pd.DataFrame:
     """Test the terms of one fit, or compare nested fits of the same rows. See `Fit.anova`.
 
-    >>> from olsformula import anova, examples, ols
-    >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
-    >>> anova(fit.update(". ~ X"), fit)["F"].round(1).tolist()
-    [nan, 44.7]
+    Examples:
+        >>> from olsformula import anova, examples, ols
+        >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
+        >>> anova(fit.update(". ~ X"), fit)["F"].round(1).tolist()
+        [nan, 44.7]
     """
     if not isinstance(fit, Fit):
         raise ModelError("anova takes fits, as in anova(small, large)")

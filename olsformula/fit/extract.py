@@ -33,12 +33,13 @@ class Extract(FitState):
     def coef(self) -> pd.Series[float]:
         """The coefficients. One whose column repeats earlier columns is NaN.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(3)
-        (Intercept)    1.971
-        X             -0.194
-        I(X^2)         0.531
-        dtype: float64
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(3)
+            (Intercept)    1.971
+            X             -0.194
+            I(X^2)         0.531
+            dtype: float64
         """
         estimates = self._estimates
         return pd.Series(estimates.with_aliased(estimates.values), text_index(self._model.design.names), copy=False)
@@ -46,9 +47,10 @@ class Extract(FitState):
     def fitted(self) -> pd.Series[float]:
         """The fitted values, on the scale of the response.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).fitted().head(2).round(2).tolist()
-        [7.33, 6.65]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).fitted().head(2).round(2).tolist()
+            [7.33, 6.65]
         """
         return self._model.per_row(type(self._model).fitted)
 
@@ -58,9 +60,10 @@ class Extract(FitState):
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
         term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).residuals().head(2).round(2).tolist()
-        [0.54, -1.32]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).residuals().head(2).round(2).tolist()
+            [0.54, -1.32]
         """
         model = self._model
         kind = choose("type", type or model.residual_types[0], (*model.residual_types, "partial"))
@@ -73,9 +76,10 @@ class Extract(FitState):
 
         As in R, the classical one has NaN for aliased coefficients, and a robust one leaves them out.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).vcov("HC3").shape
-        (2, 2)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).vcov("HC3").shape
+            (2, 2)
         """
         model, estimates = self._model, self._estimates
         if type or cluster is not None or lag is not None:
@@ -89,10 +93,11 @@ class Extract(FitState):
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals for all coefficients, or those named. A classical `glm` gets profile intervals.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).confint("I(X**2)").round(3)
-                2.5 %  97.5 %
-        I(X^2)  0.368   0.693
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).confint("I(X**2)").round(3)
+                    2.5 %  97.5 %
+            I(X^2)  0.368   0.693
         """
         names, kept = self._model.design.names, self._model.solution.kept.tolist()
         if isinstance(parm, float):
@@ -120,100 +125,111 @@ class Extract(FitState):
     def nobs(self) -> int:
         """The number of rows used, without those of weight zero.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic(), subset="X > 0").nobs()
-        15
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic(), subset="X > 0").nobs()
+            15
         """
         return self._model.nobs
 
     def df_residual(self) -> int:
         """The residual degrees of freedom.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).df_residual()
-        28
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).df_residual()
+            28
         """
         return self._model.df_residual
 
     def sigma(self) -> float:
         """The residual standard error.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).sigma(), 3)
-        1.245
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).sigma(), 3)
+            1.245
         """
         return self._model.sigma
 
     def deviance(self) -> float:
         """The residual sum of squares, or the deviance of a `glm`.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).deviance(), 2)
-        41.82
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).deviance(), 2)
+            41.82
         """
         return self._model.deviance
 
     def loglik(self) -> float:
         """The log-likelihood. For `gls` by REML it is the restricted one, and for a quasi family NaN.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
-        -47.55
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
+            -47.55
         """
         return self._model.loglik()
 
     def aic(self, k: float = 2) -> float:
         """Akaike's information criterion, with a penalty of `k` for each parameter.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
-        103.1
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
+            103.1
         """
         return goodness.information_criterion(self._model, k)
 
     def bic(self) -> float:
         """The Bayesian information criterion.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
-        108.7
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
+            108.7
         """
         return goodness.bic(self._model)
 
     def model_matrix(self) -> pd.DataFrame:
         """The design matrix of the rows used.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).model_matrix().head(1)
-           (Intercept)    X  I(X^2)
-        0          1.0 -3.0     9.0
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).model_matrix().head(1)
+               (Intercept)    X  I(X^2)
+            0          1.0 -3.0     9.0
         """
         return self._model.per_row(_design_rows, self._model.design.names, fill=None)
 
     def model_frame(self) -> pd.DataFrame:
         """The model's variables in the rows used. A basis such as `poly(x, 2)` has one column for each of its own.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("log(weight) ~ light + soil", examples.plants()).model_frame())
-        ['log(weight)', 'light', 'soil']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("log(weight) ~ light + soil", examples.plants()).model_frame())
+            ['log(weight)', 'light', 'soil']
         """
         return self._model.data.per_row(partial(variables_frame, self._model.data.request))
 
     def formula(self) -> str:
         """The formula as R writes it, with any `.` spelt out.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y~X+I(X**2)", examples.quadratic()).formula()
-        'Y ~ X + I(X^2)'
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y~X+I(X**2)", examples.quadratic()).formula()
+            'Y ~ X + I(X^2)'
         """
         return self._model.formula.tree.text
 
     def weights(self, type: str = "prior") -> pd.Series[float] | None:
         """The weights that were given, or None. `type="working"` gives those of a `glm`'s last step.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic(), weights="1 + X^2").weights().iloc[0].item()
-        10.0
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic(), weights="1 + X^2").weights().iloc[0].item()
+            10.0
         """
         model = self._model
         if not model.data.request.weights and model.kind != "glm":

@@ -29,16 +29,17 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
     A fit is immutable, and later edits to the data do not reach it. A method that has no meaning for
     the kind of model raises a `ModelError`.
 
-    >>> from olsformula import examples, ols
-    >>> df = examples.quadratic()
-    >>> print(ols("Y ~ X + I(X**2)", df))
-    <BLANKLINE>
-    Call:
-    ols(formula = Y ~ X + I(X^2), data = df)
-    <BLANKLINE>
-    Coefficients:
-    (Intercept)            X       I(X^2)
-         1.9706      -0.1942       0.5306
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> df = examples.quadratic()
+        >>> print(ols("Y ~ X + I(X**2)", df))
+        <BLANKLINE>
+        Call:
+        ols(formula = Y ~ X + I(X^2), data = df)
+        <BLANKLINE>
+        Coefficients:
+        (Intercept)            X       I(X^2)
+             1.9706      -0.1942       0.5306
     """
 
     def summary(self, correlation: bool = False, digits: int = 4) -> Any:
@@ -46,12 +47,13 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
 
         `correlation` adds the coefficients' correlations to the printed form.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).summary().coefficients.round(3)
-                     Estimate  Std. Error  t value  Pr(>|t|)
-        (Intercept)     1.971       0.341    5.776     0.000
-        X              -0.194       0.127   -1.531     0.138
-        I(X^2)          0.531       0.079    6.686     0.000
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).summary().coefficients.round(3)
+                         Estimate  Std. Error  t value  Pr(>|t|)
+            (Intercept)     1.971       0.341    5.776     0.000
+            X              -0.194       0.127   -1.531     0.138
+            I(X^2)          0.531       0.079    6.686     0.000
         """
         if isinstance(self._model, LinearModel) and self._model.is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so the summary may be unreliable.")

@@ -34,9 +34,10 @@ class Hypotheses(FitState):
                 3 after all others, always with sum-to-zero contrasts. Those two are car's `Anova`.
             test: `"F"`, `"Chisq"` or `"none"`. By default F where the dispersion is estimated.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).anova()["F value"].round(2).tolist()
-        [2.34, 44.71, nan]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).anova()["F value"].round(2).tolist()
+            [2.34, 44.71, nan]
         """
         model, table = self._model, NlmeTable if self._model.kind == "gls" else AnovaTable
         if str(type).lower() not in _TYPES or not all(isinstance(other, FitState) for other in others):
@@ -60,10 +61,11 @@ class Hypotheses(FitState):
             rhs: The right side for a matrix. Zero by default.
             test: `"F"` or `"Chisq"`.
 
-        >>> from olsformula import examples, ols
-        >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
-        >>> fit.linear_hypothesis(["X = 0", "I(X**2) = 0.5"])["F"].round(2).tolist()
-        [nan, 1.25]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
+            >>> fit.linear_hypothesis(["X = 0", "I(X**2) = 0.5"])["F"].round(2).tolist()
+            [nan, 1.25]
         """
         return AnovaTable.of(hypothesis_test(self._estimates, *restrictions(hypothesis, rhs, self._estimates), test))
 
@@ -85,10 +87,11 @@ class Hypotheses(FitState):
             level: The intervals' coverage.
             at: Values to use for predictors, such as `{"x": [1, 2]}`.
 
-        >>> from olsformula import examples, ols
-        >>> fit = ols("weight ~ light + soil", examples.plants())
-        >>> fit.emmeans("soil", pairwise=True).index.tolist()
-        ['clay - loam', 'clay - sand', 'loam - sand']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fit = ols("weight ~ light + soil", examples.plants())
+            >>> fit.emmeans("soil", pairwise=True).index.tolist()
+            ['clay - loam', 'clay - sand', 'loam - sand']
         """
         grid = Grid(self._model, at)
         targets, groups, asks_pairs = _read_specs(specs, grid)
@@ -114,9 +117,10 @@ class Hypotheses(FitState):
 
         They are differences of marginal means, so they allow for covariates and unbalanced data.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ soil", examples.plants()).tukey_hsd("soil").index.tolist()
-        ['loam-clay', 'sand-clay', 'sand-loam']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ soil", examples.plants()).tukey_hsd("soil").index.tolist()
+            ['loam-clay', 'sand-clay', 'sand-loam']
         """
         model = self._model
         factors = [key for key, variable in model.design.variables.items() if variable.levels]

@@ -32,18 +32,20 @@ class InfluenceMeasures(FitState):
     def hatvalues(self) -> pd.Series[float]:
         """The leverages: the weight of each row's response in its own fitted value.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).hatvalues().sum().round(6).item()
-        3.0
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).hatvalues().sum().round(6).item()
+            3.0
         """
         return self._not_gls("hatvalues").per_row(leverage, fill=0.0, weighted_only=True)
 
     def rstandard(self, type: Literal["deviance", "pearson"] = "deviance") -> pd.Series[float]:
         """Residuals in units of their own standard error. `type` matters only for `glm`.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstandard().head(2).round(2).tolist()
-        [0.51, -1.18]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstandard().head(2).round(2).tolist()
+            [0.51, -1.18]
         """
         is_pearson = choose("type", type, ("deviance", "pearson")) == "pearson"
         return self._measured("rstandard", Influence.standardized_pearson if is_pearson else Influence.standardized)
@@ -51,63 +53,70 @@ class InfluenceMeasures(FitState):
     def rstudent(self) -> pd.Series[float]:
         """Residuals in units of the standard error that the other rows give.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstudent().head(2).round(2).tolist()
-        [0.5, -1.19]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstudent().head(2).round(2).tolist()
+            [0.5, -1.19]
         """
         return self._measured("rstudent", Influence.studentized)
 
     def cooks_distance(self) -> pd.Series[float]:
         """How far all fitted values move when each row is left out, in units of their variance.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).cooks_distance().head(2).round(3).tolist()
-        [0.031, 0.117]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).cooks_distance().head(2).round(3).tolist()
+            [0.031, 0.117]
         """
         return self._measured("cooks_distance", Influence.cooks_distance)
 
     def dffits(self) -> pd.Series[float]:
         """How far each row's own fitted value moves when it is left out, in standard errors.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dffits().head(2).round(2).tolist()
-        [0.3, -0.6]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dffits().head(2).round(2).tolist()
+            [0.3, -0.6]
         """
         return self._measured("dffits", Influence.dffits)
 
     def dfbeta(self) -> pd.DataFrame:
         """How much each row adds to each coefficient.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbeta().shape
-        (30, 3)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbeta().shape
+            (30, 3)
         """
         return self._tabled("dfbeta", Influence.dfbeta, self._model.kept_names, fill=0.0)
 
     def dfbetas(self) -> pd.DataFrame:
         """The same as `dfbeta`, in standard errors.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbetas().shape
-        (30, 3)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbetas().shape
+            (30, 3)
         """
         return self._tabled("dfbetas", Influence.dfbetas, self._model.kept_names, fill=0.0)
 
     def covratio(self) -> pd.Series[float]:
         """The determinant of the coefficients' covariance without each row, over that with it.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).covratio().head(2).round(2).tolist()
-        [1.48, 1.19]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).covratio().head(2).round(2).tolist()
+            [1.48, 1.19]
         """
         return self._measured("covratio", Influence.covratio)
 
     def influence_measures(self) -> pd.DataFrame:
         """All the measures in one table. The column `inf` marks rows that pass any of R's cut-offs.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("Y ~ X", examples.quadratic()).influence_measures())
-        ['dfb.1_', 'dfb.X', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("Y ~ X", examples.quadratic()).influence_measures())
+            ['dfb.1_', 'dfb.X', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf']
         """
         names = [f"dfb.{'1_' if name == '(Intercept)' else name}" for name in self._model.kept_names]
         names += ["dffit", "cov.r", "cook.d", "hat", "inf"]
@@ -122,9 +131,10 @@ class InfluenceMeasures(FitState):
     def vif(self) -> pd.Series[float] | pd.DataFrame:
         """Variance inflation factors. If a term has several columns, a table of generalised ones, as car gives.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("weight ~ light + soil", examples.plants()).vif())
-        ['GVIF', 'Df', 'GVIF^(1/(2*Df))']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("weight ~ light + soil", examples.plants()).vif())
+            ['GVIF', 'Df', 'GVIF^(1/(2*Df))']
         """
         design, inflation = self._model.design, variance_inflation(self._model)
         df = np.array([term.width for term in design.terms])
@@ -139,9 +149,10 @@ class InfluenceMeasures(FitState):
     def alias(self) -> pd.DataFrame:
         """For each NA coefficient, the combination of other columns that its column equals.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(2 * X + 1)", examples.quadratic()).alias().round(6).to_numpy().tolist()
-        [[1.0, 2.0]]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(2 * X + 1)", examples.quadratic()).alias().round(6).to_numpy().tolist()
+            [[1.0, 2.0]]
         """
         model = self._model
         rows = [model.design.names[column] for column in model.solution.factor.aliased]

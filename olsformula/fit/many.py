@@ -26,10 +26,11 @@ _MOST_SHOWN = 20
 class Fits(Mapping[Any, Fit], Displayed):
     """A mapping from each response of `cbind(...) ~`, or each group of `by=`, to an ordinary `Fit`.
 
-    >>> from olsformula import examples, ols
-    >>> fits = ols("weight ~ light", examples.plants(), by="soil")
-    >>> list(fits), fits["clay"].nobs()
-    (['clay', 'loam', 'sand'], 40)
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> fits = ols("weight ~ light", examples.plants(), by="soil")
+        >>> list(fits), fits["clay"].nobs()
+        (['clay', 'loam', 'sand'], 40)
     """
 
     def __init__(
@@ -52,9 +53,10 @@ class Fits(Mapping[Any, Fit], Displayed):
     def failed(self) -> Mapping[Any, str]:
         """Why each group that has no fit could not be fitted.
 
-        >>> from olsformula import examples, ols
-        >>> dict(ols("weight ~ light", examples.plants(), by="soil").failed)
-        {}
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> dict(ols("weight ~ light", examples.plants(), by="soil").failed)
+            {}
         """
         return MappingProxyType(self._failed)
 
@@ -67,9 +69,10 @@ class Fits(Mapping[Any, Fit], Displayed):
     def coef(self) -> pd.DataFrame:
         """The coefficients, as R lays them out: a row for each group, or a column for each response.
 
-        >>> from olsformula import examples, ols
-        >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
-        ['weight', 'flowers']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
+            ['weight', 'flowers']
         """
         rows = [dict(zip(fit._model.kept_names, fit._estimates.values.tolist())) for fit in self.values()]
         names = list({name: None for fit in self.values() for name in fit._model.design.names})
@@ -81,9 +84,10 @@ class Fits(Mapping[Any, Fit], Displayed):
     def summary(self) -> Summaries:
         """The summary of each fit, as a mapping that prints them in turn.
 
-        >>> from olsformula import examples, ols
-        >>> round(ols("weight ~ light", examples.plants(), by="soil").summary()["clay"].df[1])
-        38
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("weight ~ light", examples.plants(), by="soil").summary()["clay"].df[1])
+            38
         """
         return Summaries({key: fit.summary() for key, fit in self.items()}, self)
 
@@ -93,10 +97,11 @@ class Fits(Mapping[Any, Fit], Displayed):
         Rows that say which group they belong to are predicted by its fit, and get NaN if it has none.
         Otherwise there is a column for each fit.
 
-        >>> from olsformula import examples, ols
-        >>> fits = ols("weight ~ light", examples.plants(), by="soil")
-        >>> fits.predict({"light": [5, 6]}).shape, fits.predict({"light": 5, "soil": ["sand", "clay"]}).shape
-        ((2, 3), (2,))
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fits = ols("weight ~ light", examples.plants(), by="soil")
+            >>> fits.predict({"light": [5, 6]}).shape, fits.predict({"light": 5, "soil": ["sand", "clay"]}).shape
+            ((2, 3), (2,))
         """
         table = self._table if newdata is None or not self._by else open_source(newdata)
         if not isinstance(table, Table) or not set(self._by) <= set(table.names):
@@ -124,9 +129,10 @@ class Fits(Mapping[Any, Fit], Displayed):
     def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """`Fit.tidy` of each, with the group or response in front.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ light", examples.plants(), by="soil").tidy().shape
-        (6, 6)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ light", examples.plants(), by="soil").tidy().shape
+            (6, 6)
         """
         parts = [fit._tidy_columns(conf_int, conf_level, exponentiate) for fit in self.values()]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "term"}
@@ -138,9 +144,10 @@ class Fits(Mapping[Any, Fit], Displayed):
     def glance(self) -> pd.DataFrame:
         """`Fit.glance` of each, with the group or response in front.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ light", examples.plants(), by="soil").glance()["nobs"].tolist()
-        [40, 40, 40]
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ light", examples.plants(), by="soil").glance()["nobs"].tolist()
+            [40, 40, 40]
         """
         rows = [glance_row(fit._estimates) for fit in self.values()]
         return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)

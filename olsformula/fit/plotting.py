@@ -33,9 +33,10 @@ class Plotting(FitState):
             id_n: How many extreme rows to name.
             ax: Axes to draw in, one for each plot.
 
-        >>> from olsformula import examples, ols
-        >>> len(ols("Y ~ X + I(X**2)", examples.quadratic()).plot().axes)
-        4
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("Y ~ X + I(X**2)", examples.quadratic()).plot().axes)
+            4
         """
         from olsformula.report.plots.diagnostics import draw_diagnostics
 
@@ -70,9 +71,10 @@ class Plotting(FitState):
             residuals: Whether to join each point to the curve with a dotted line, for up to 300 rows.
             ax: Axes to draw in.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence").axes[0].get_xlabel()
-        'X'
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence").axes[0].get_xlabel()
+            'X'
         """
         from olsformula.report.plots.effects import draw_fit
 
@@ -88,9 +90,10 @@ class Plotting(FitState):
     ) -> Figure:
         """For each coefficient, the response against its column, both with the other columns regressed out.
 
-        >>> from olsformula import examples, ols
-        >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
-        2
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
+            2
         """
         from olsformula.report.plots.effects import draw_added_variables
 
@@ -105,9 +108,10 @@ class Plotting(FitState):
     ) -> Figure:
         """For each term outside interactions, its part of the fit (dashed) plus the residuals, with a smoother.
 
-        >>> from olsformula import examples, ols
-        >>> len(ols("weight ~ light + soil", examples.plants()).plot_component_residual().axes)
-        2
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("weight ~ light + soil", examples.plants()).plot_component_residual().axes)
+            2
         """
         from olsformula.report.plots.effects import draw_components
 

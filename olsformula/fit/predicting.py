@@ -52,12 +52,13 @@ class Predicting(FitState):
             type: For `glm`, `"link"` (the default) or `"response"`. `"terms"` gives each term's centred
                 part, with the rest as `.attrs["constant"]`.
 
-        >>> from olsformula import examples, ols
-        >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
-        >>> fit.predict({"X": [0, 2]}, interval="prediction").round(2)
-            fit   lwr   upr
-        0  1.97 -0.68  4.62
-        1  3.70  1.05  6.36
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fit = ols("Y ~ X + I(X**2)", examples.quadratic())
+            >>> fit.predict({"X": [0, 2]}, interval="prediction").round(2)
+                fit   lwr   upr
+            0  1.97 -0.68  4.62
+            1  3.70  1.05  6.36
         """
         model = self._model
         scale = choose("type", type, ("link", "response", "terms")) if type else "link"
@@ -121,9 +122,10 @@ class Predicting(FitState):
 
         The draws are NumPy's, so a seed does not give R's numbers. Binomial draws are proportions.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).simulate(3, seed=1).shape
-        (30, 3)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).simulate(3, seed=1).shape
+            (30, 3)
         """
         model = self._not_gls("simulate")
         most = limits.BASIS_CELLS // model.data.whole("simulate").size

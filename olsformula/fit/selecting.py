@@ -44,9 +44,10 @@ class Selecting(FitState):
         The data are those that were fitted, unless others are given, and a robust covariance carries over.
         `settings` are the arguments that only `glm` or `gls` has, such as `family` or `method`.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X", examples.quadratic()).update(". ~ . + I(X**2)").formula()
-        'Y ~ X + I(X^2)'
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).update(". ~ . + I(X**2)").formula()
+            'Y ~ X + I(X^2)'
         """
         model, caller = self._model, Caller()
         given = {
@@ -76,10 +77,11 @@ class Selecting(FitState):
     def extract_aic(self, k: float = 2) -> tuple[int, float]:
         """The degrees of freedom and the criterion that `step` uses. For `ols` it differs from `aic` by a constant.
 
-        >>> from olsformula import examples, ols
-        >>> df, criterion = ols("Y ~ X + I(X**2)", examples.quadratic()).extract_aic()
-        >>> df, round(criterion, 3)
-        (3, 15.965)
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> df, criterion = ols("Y ~ X + I(X**2)", examples.quadratic()).extract_aic()
+            >>> df, round(criterion, 3)
+            (3, 15.965)
         """
         return selection.extract_aic(self._not_gls("extract_aic"), k)
 
@@ -91,9 +93,10 @@ class Selecting(FitState):
             test: `"F"` or `"Chisq"`.
             k: The penalty for each parameter.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ light * soil", examples.plants()).drop1(test="F").index.tolist()
-        ['<none>', 'light:soil']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ light * soil", examples.plants()).drop1(test="F").index.tolist()
+            ['<none>', 'light:soil']
         """
         model = self._selectable("drop1")
         terms = selection.droppable(model.formula.terms)
@@ -105,9 +108,10 @@ class Selecting(FitState):
     def add1(self, scope: str | Sequence[str], *, test: str | None = None, k: float = 2) -> pd.DataFrame:
         """The fit with each term of `scope` added, if its lower-order terms are there. See `drop1` for the arguments.
 
-        >>> from olsformula import examples, ols
-        >>> ols("weight ~ light + soil", examples.plants()).add1("~ .^2 + water").index.tolist()
-        ['<none>', 'water', 'light:soil']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ light + soil", examples.plants()).add1("~ .^2 + water").index.tolist()
+            ['<none>', 'water', 'light:soil']
         """
         model = self._selectable("add1")
         upper = _scope_formula(model, scope)
@@ -136,9 +140,10 @@ class Selecting(FitState):
             trace: Whether to print each step, as R does.
             steps: The most steps to take.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ 1", examples.quadratic()).step("~ X + I(X**2) + I(X**3)", trace=False).formula()
-        'Y ~ I(X^2) + X'
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ 1", examples.quadratic()).step("~ X + I(X**2) + I(X**3)", trace=False).formula()
+            'Y ~ I(X^2) + X'
         """
         model, direction_ = self._selectable("step"), choose("direction", direction, ("both", "backward", "forward"))
         bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}

@@ -26,9 +26,10 @@ class Tidying(Extract):
     def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """One row for each coefficient. `exponentiate` turns estimates and intervals into ratios.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("Y ~ X", examples.quadratic()).tidy(conf_int=True))
-        ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("Y ~ X", examples.quadratic()).tidy(conf_int=True))
+            ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
         """
         return pd.DataFrame(self._tidy_columns(conf_int, conf_level, exponentiate))
 
@@ -40,10 +41,11 @@ class Tidying(Extract):
     def glance(self) -> pd.DataFrame:
         """One row of statistics of the whole fit.
 
-        >>> from olsformula import examples, ols
-        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).glance()[["r.squared", "nobs"]].round(3)
-           r.squared  nobs
-        0      0.635    30
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).glance()[["r.squared", "nobs"]].round(3)
+               r.squared  nobs
+            0      0.635    30
         """
         return pd.DataFrame(
             {name: np.array([value]) for name, value in glance_row(self._estimates).items()}, copy=False
@@ -54,9 +56,10 @@ class Tidying(Extract):
 
         For `glm`, fitted values are on the link's scale. `gls` has no influence measures.
 
-        >>> from olsformula import examples, ols
-        >>> list(ols("Y ~ X", examples.quadratic()).augment())
-        ['Y', 'X', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("Y ~ X", examples.quadratic()).augment())
+            ['Y', 'X', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
         """
         if newdata is None:
             return self._model.data.per_row(partial(_augmented, self._model.travelling()))

@@ -35,9 +35,10 @@ _INDENT = 31
 class Check(Displayed):
     """The verdicts of `fit.check()`, also as the DataFrame `table`.
 
-    >>> from olsformula import examples, ols
-    >>> ols("Y ~ X", examples.quadratic()).check().table.loc["linearity", "remedy"]
-    'fit.update(". ~ . + I(X^2)")'
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic()).check().table.loc["linearity", "remedy"]
+        'fit.update(". ~ . + I(X^2)")'
     """
 
     def __init__(self, findings: dict[str, Finding], model: Model, remarks: Sequence[str]) -> None:
@@ -56,8 +57,9 @@ class Check(Displayed):
     def plot(self, ax: Sequence[Axes] | None = None) -> Figure:
         """Draw the evidence on the five assumptions that residuals can show, each under its verdict.
 
-        >>> from olsformula import examples, ols
-        >>> figure = ols("Y ~ X", examples.quadratic()).check().plot()
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> figure = ols("Y ~ X", examples.quadratic()).check().plot()
         """
         from olsformula.report.plots.diagnostics import draw_check
 
@@ -110,10 +112,11 @@ class Stress(Displayed):
     `bias` is in the coefficient's units. `se.ratio` is the mean reported standard error over the true one.
     Each column ending in `.mcse` is the Monte Carlo error of the one before it.
 
-    >>> from olsformula import examples, ols
-    >>> table = ols("Y ~ X", examples.quadratic()).stress(seed=1).table
-    >>> bool(table.loc[("autocorrelated", "X"), "coverage"] < 0.8)
-    True
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> table = ols("Y ~ X", examples.quadratic()).stress(seed=1).table
+        >>> bool(table.loc[("autocorrelated", "X"), "coverage"] < 0.8)
+        True
     """
 
     def __init__(self, study: Study, names: list[str], replicates: int, level: float) -> None:
@@ -130,8 +133,9 @@ class Stress(Displayed):
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw the coverage of classical and robust intervals in each scenario.
 
-        >>> from olsformula import examples, ols
-        >>> figure = ols("Y ~ X", examples.quadratic()).stress(seed=1).plot()
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> figure = ols("Y ~ X", examples.quadratic()).stress(seed=1).plot()
         """
         from olsformula.report.plots.studies import draw_coverage
 

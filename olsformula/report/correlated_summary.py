@@ -26,10 +26,11 @@ _TITLES = {
 class CorrelatedSummary(Summary):
     """The summary of `gls`.
 
-    >>> from olsformula import examples, gls
-    >>> summary = gls("weight ~ light", examples.plants(), correlation="corCompSymm(form = ~ 1 | tray)").summary()
-    >>> summary.structure.index.tolist()
-    [('corCompSymm', 'Rho')]
+    Examples:
+        >>> from olsformula import examples, gls
+        >>> summary = gls("weight ~ light", examples.plants(), correlation="corCompSymm(form = ~ 1 | tray)").summary()
+        >>> summary.structure.index.tolist()
+        [('corCompSymm', 'Rho')]
     """
 
     _model: CorrelatedModel

@@ -18,10 +18,11 @@ from olsformula.report.summary import Summary, coefficient_lines, deleted_lines
 class GeneralizedSummary(Summary):
     """The summary of `glm`.
 
-    >>> from olsformula import examples, glm
-    >>> summary = glm("flowers ~ light", examples.plants(), family="poisson").summary()
-    >>> summary.dispersion, summary.df_null, summary.deviance < summary.null_deviance
-    (1.0, 119, True)
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> summary = glm("flowers ~ light", examples.plants(), family="poisson").summary()
+        >>> summary.dispersion, summary.df_null, summary.deviance < summary.null_deviance
+        (1.0, 119, True)
     """
 
     _model: GeneralizedModel

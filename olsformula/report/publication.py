@@ -51,9 +51,10 @@ class Style(NamedTuple):
 class Comparison(Displayed):
     """What `compare` returns. It prints as a table, and exports.
 
-    >>> from olsformula import compare, examples, ols
-    >>> compare(ols("Y ~ X", examples.quadratic())).to_frame().loc["X"].tolist()
-    ['-0.194']
+    Examples:
+        >>> from olsformula import compare, examples, ols
+        >>> compare(ols("Y ~ X", examples.quadratic())).to_frame().loc["X"].tolist()
+        ['-0.194']
     """
 
     def __init__(
@@ -126,18 +127,20 @@ class Comparison(Displayed):
     def to_frame(self) -> pd.DataFrame:
         """The cells as text.
 
-        >>> from olsformula import compare, examples, ols
-        >>> compare(ols("Y ~ X", examples.quadratic())).to_frame().columns.tolist()
-        ['(1)']
+        Examples:
+            >>> from olsformula import compare, examples, ols
+            >>> compare(ols("Y ~ X", examples.quadratic())).to_frame().columns.tolist()
+            ['(1)']
         """
         return pd.DataFrame(list(zip(*self._grid.columns)), self._labels, list(self._grid.header))
 
     def to_html(self) -> str:
         """A table with no script, which takes its colours from the page.
 
-        >>> from olsformula import compare, examples, ols
-        >>> "<table" in compare(ols("Y ~ X", examples.quadratic())).to_html()
-        True
+        Examples:
+            >>> from olsformula import compare, examples, ols
+            >>> "<table" in compare(ols("Y ~ X", examples.quadratic())).to_html()
+            True
         """
         return html_frame(
             html_table(self._grid, rule_before=2 * len(self._rows), align="center") + as_html([self._note])
@@ -146,9 +149,10 @@ class Comparison(Displayed):
     def to_latex(self) -> str:
         r"""A `tabular` that needs no package.
 
-        >>> from olsformula import compare, examples, ols
-        >>> compare(ols("Y ~ X", examples.quadratic())).to_latex().splitlines()[0]
-        '\\begin{tabular}{lc}'
+        Examples:
+            >>> from olsformula import compare, examples, ols
+            >>> compare(ols("Y ~ X", examples.quadratic())).to_latex().splitlines()[0]
+            '\\begin{tabular}{lc}'
         """
         count = len(self._columns)
         lines = [
@@ -173,9 +177,10 @@ class Comparison(Displayed):
     def to_markdown(self) -> str:
         """A pipe table.
 
-        >>> from olsformula import compare, examples, ols
-        >>> compare(ols("Y ~ X", examples.quadratic())).to_markdown().startswith("|")
-        True
+        Examples:
+            >>> from olsformula import compare, examples, ols
+            >>> compare(ols("Y ~ X", examples.quadratic())).to_markdown().startswith("|")
+            True
         """
         columns = [
             padded([cell.translate(str.maketrans(_MARKDOWN)) for cell in cells], left=not at)
@@ -191,8 +196,9 @@ class Comparison(Displayed):
     def plot(self, ax: Axes | None = None, intercept: bool = False) -> Figure:
         """Draw each coefficient with its interval, in one colour for each fit.
 
-        >>> from olsformula import compare, examples, ols
-        >>> figure = compare(ols("Y ~ X", examples.quadratic())).plot()
+        Examples:
+            >>> from olsformula import compare, examples, ols
+            >>> figure = compare(ols("Y ~ X", examples.quadratic())).plot()
         """
         from olsformula.report.plots.studies import draw_coefficients
 

@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 class HypothesisTest(Displayed):
     """A test, with its `statistic`, its degrees of freedom as `parameter`, and its `p_value`.
 
-    >>> from olsformula import examples, ols
-    >>> test = ols("Y ~ X + I(X**2)", examples.quadratic()).bptest()
-    >>> round(test.statistic, 3), test.parameter, round(test.p_value, 4)
-    (3.391, 2, 0.1835)
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> test = ols("Y ~ X + I(X**2)", examples.quadratic()).bptest()
+        >>> round(test.statistic, 3), test.parameter, round(test.p_value, 4)
+        (3.391, 2, 0.1835)
     """
 
     def __init__(self, tested: Tested, data: str) -> None:
@@ -56,10 +57,11 @@ class BoxCox(Displayed):
 
     An end of the interval that lies beyond the powers tried is infinite.
 
-    >>> from olsformula import examples, ols
-    >>> result = ols("weight ~ light + soil", examples.plants()).boxcox()
-    >>> result.interval[0] < result.power < result.interval[1]
-    True
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> result = ols("weight ~ light + soil", examples.plants()).boxcox()
+        >>> result.interval[0] < result.power < result.interval[1]
+        True
     """
 
     def __init__(self, found: PowerProfile, level: float, response: str) -> None:
@@ -71,8 +73,9 @@ class BoxCox(Displayed):
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw the profile with its interval.
 
-        >>> from olsformula import examples, ols
-        >>> figure = ols("weight ~ light + soil", examples.plants()).boxcox().plot()
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> figure = ols("weight ~ light + soil", examples.plants()).boxcox().plot()
         """
         from olsformula.report.plots.studies import draw_power_profile
 

@@ -28,10 +28,11 @@ def square_frame(matrix: Array, names: list[str]) -> pd.DataFrame:
 class Summary(Displayed):
     """What `fit.summary()` returns. It prints as R's does, and has R's fields as attributes.
 
-    >>> from olsformula import examples, ols
-    >>> summary = ols("Y ~ X + I(X**2)", examples.quadratic()).summary()
-    >>> round(summary.sigma, 3), summary.df
-    (1.245, (3, 27, 3))
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> summary = ols("Y ~ X + I(X**2)", examples.quadratic()).summary()
+        >>> round(summary.sigma, 3), summary.df
+        (1.245, (3, 27, 3))
     """
 
     def __init__(self, estimates: Estimates, correlation: bool = False, digits: int = 4) -> None:
@@ -120,10 +121,11 @@ def deleted_lines(model: Model) -> Document:
 class LinearSummary(Summary):
     """The summary of `ols`, which adds R squared and the F test.
 
-    >>> from olsformula import examples, ols
-    >>> summary = ols("Y ~ X + I(X**2)", examples.quadratic()).summary()
-    >>> round(summary.r_squared, 4), round(summary.fstatistic.value, 2)
-    (0.6354, 23.53)
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> summary = ols("Y ~ X + I(X**2)", examples.quadratic()).summary()
+        >>> round(summary.r_squared, 4), round(summary.fstatistic.value, 2)
+        (0.6354, 23.53)
     """
 
     @property
