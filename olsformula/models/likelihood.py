@@ -54,7 +54,7 @@ class Whitener:
         return self.correlation.lowest + (1 - self.correlation.lowest) / (1 + math.exp(-free[0]))
 
     def ordered(self, rows: Array) -> Array:
-        return rows[:, self.order] if self.correlation else rows
+        return rows[:, self.order] if (np.diff(self.order) < 0).any() else rows
 
     def log_deviations(self, free: Array) -> Array:
         parts = (each.log_deviations(free[start:][: each.count]) for each, start in zip(self.variances, self.edges))

@@ -22,6 +22,8 @@ from olsformula.language.values import Factor, labelled, numbers
 from olsformula.models.structures import Structure
 from olsformula.solve.triangle import skipping_cholesky
 
+_ROWS_AT_ONCE = 8192
+
 
 def grouping(frame: ModelFrame, nodes: Sequence[Node]) -> Factor:
     """The combinations of the variables that occur, in the order of their levels."""
@@ -54,12 +56,18 @@ class Correlation(ABC):
 
     def compressed(self, rows: Array) -> tuple[Array, Array, Array]:
         """Rows, companions and classes that give the same cross-products for every parameter."""
-        both = np.vstack([rows, self.companions(rows)])
-        if len(self.kinds) * len(both) > len(self.classes):
-            return both[: len(rows)], both[len(rows) :], self.classes
-        parts = (both.compress(self.classes == kind, axis=1) for kind in range(len(self.kinds)))
-        short = np.hstack([skipping_cholesky(part @ part.T).T for part in parts])
-        return short[: len(rows)], short[len(rows) :], np.arange(len(self.kinds)).repeat(len(both))
+        companions, size = self.companions(rows), 2 * len(rows)
+        if len(self.kinds) * size > len(self.classes):
+            return rows, companions, self.classes
+        products = np.zeros((len(self.kinds), size, size))
+        for start in range(0, len(self.classes), _ROWS_AT_ONCE):
+            span = slice(start, start + _ROWS_AT_ONCE)
+            both, classes = np.vstack([rows[:, span], companions[:, span]]), self.classes[span]
+            for kind in np.flatnonzero(np.bincount(classes)):
+                part = both.compress(classes == kind, axis=1)
+                products[kind] += part @ part.T
+        short = np.hstack([skipping_cholesky(each).T for each in products])
+        return short[: len(rows)], short[len(rows) :], np.arange(len(self.kinds)).repeat(size)
 
     def whitened(self, parameter: float, rows: Array, companions: Array, classes: Array) -> Array:
         own, other, _ = self.mix(parameter)

@@ -16,17 +16,13 @@ from tests.checks import close, same_fit, without_call
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as workers,
-        Client(workers, set_as_default=False) as client,
-    ):
-        yield client
-        client.wait_for_workers(2, timeout=60)  # closing can hang while an ended worker is being replaced
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as workers:
+        yield workers
 
 
 @pytest.fixture
 def on_cluster(cluster):
-    with dask.config.set(scheduler=cluster):
+    with Client(cluster):
         yield
 
 
@@ -39,7 +35,7 @@ def test_worker_processes_give_the_fit_in_memory(df, on_cluster):
     close(fit.predict(frame).compute(), expected.fitted())
 
 
-def test_a_worker_that_ends_during_a_fit_costs_no_rows(df, on_cluster, tmp_path):
+def test_a_worker_that_ends_during_a_fit_costs_no_rows(df, cluster, on_cluster, tmp_path):
     marker, own_process = tmp_path / "ended", os.getpid()
 
     def ends_its_worker_once(partition):
@@ -51,6 +47,13 @@ def test_a_worker_that_ends_during_a_fit_costs_no_rows(df, on_cluster, tmp_path)
     frame = dd.from_pandas(df, 10).map_partitions(ends_its_worker_once, meta=df.iloc[:0])
     same_fit(ols("y ~ x + g", frame), ols("y ~ x + g", df))
     assert marker.exists()
+    cluster.wait_for_workers(2, timeout=120)  # for its replacement
+
+
+def test_a_client_that_is_not_the_default_one_fits_many_times(df, cluster):
+    with Client(cluster, set_as_default=False) as client, dask.config.set(scheduler=client):
+        for _ in range(3):
+            same_fit(ols("y ~ x", dd.from_pandas(df, 10)), ols("y ~ x", df))
 
 
 def test_results_for_rows_stay_lazy(df):
