@@ -44,6 +44,8 @@ def term_tests(estimates: Estimates, kind: int, test: str | None) -> Tabulated:
     if kind == 1 and model.kind != "gls":
         estimates.require_classical("the sequential table", "Use type=2 or type=3")
         return _sequential_deviance(model, test) if isinstance(model, GeneralizedModel) else _sequential_squares(model)
+    if kind == 2 and model.kind == "ols" and model.design.intercept and not model.design.terms:
+        kind = 3  # as car does, since only the intercept is left to test
     if kind == 3:
         estimates = _with_sum_contrasts(estimates)
     if estimates.sandwich or model.kind == "gls":

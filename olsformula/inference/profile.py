@@ -10,8 +10,8 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.inference.distributions import critical_value
 from olsformula.models.generalized import GeneralizedModel
-from olsformula.models.model import block_fold, problem_of
-from olsformula.models.reweighting import Iterate
+from olsformula.models.model import block_fold
+from olsformula.models.reweighting import Iterate, reweighted_problem
 from olsformula.progress import tracked
 from olsformula.solve.least_squares import first_pass, solve
 
@@ -31,7 +31,7 @@ def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: 
 def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
     """As Venzon and Moolgavkar do, step to where the local quadratic's contour goes furthest along the coefficient."""
     data, design, target = model.data, model.design, model.deviance + rise
-    template = problem_of(data, design, block_fold(data, design, model.current.posed))
+    template = reweighted_problem(data, design, model.current)
     reduce_block, merge = first_pass(template)
     solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
     end, error = math.nan, math.sqrt(model.solution.variances[position] * model.dispersion)

@@ -19,6 +19,7 @@ from olsformula.models.model import block_fold, fold_batches, problem_of
 from olsformula.models.outcomes import outcomes_of
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import first_pass, solve
+from olsformula.solve.problem import Problem
 from olsformula.solve.solution import Solution
 
 
@@ -100,8 +101,13 @@ class Converged(NamedTuple):
     converged: bool
 
 
+def reweighted_problem(data: ModelData, design: Design, point: Iterate) -> Problem:
+    """As in R, a glm keeps columns that least squares would alias. Weights near zero would make them come and go."""
+    return problem_of(data, design, block_fold(data, design, point.posed))._replace(spared=range(design.width))
+
+
 def irls(data: ModelData, design: Design, family: Family, control: Control, point: Iterate) -> Converged:
-    problem = problem_of(data, design, block_fold(data, design, point.posed))
+    problem = reweighted_problem(data, design, point)
     reduction = first_pass(problem)
     deviance, reduced = point.visit(data, design, *reduction)
     if not math.isfinite(deviance):

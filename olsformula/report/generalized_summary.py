@@ -60,7 +60,7 @@ class GeneralizedSummary(Summary):
     @property
     def iter(self) -> int:
         """The number of iterations."""
-        return self._model.iterations
+        return self._model.iterations if self._model.design.width else 0
 
     @property
     def converged(self) -> bool:

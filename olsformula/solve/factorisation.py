@@ -28,15 +28,17 @@ class Factorisation:
     measure: Callable[[], Sizes]  # needed only where rank is in doubt
 
     @staticmethod
-    def of(triangle: Array, centring: Centring, powers: Sequence[int]) -> Factorisation:
+    def of(triangle: Array, centring: Centring, spared: Sequence[int]) -> Factorisation:
         """From a triangular factor, perhaps without its rows of zeros, of the centred columns."""
         raw = centring.undone(triangle)
-        return _ranked(triangle, raw, centring, partial(Sizes.of, raw, triangle, powers))
+        norms = norms_of(raw[:, :-1], triangle[:, :-1]).tolist()
+        return _ranked(triangle, raw, centring, norms, partial(Sizes.of, raw, triangle, spared))
 
     def of_columns(self, columns: Array) -> Factorisation:
         """The factorisation of a model with only these columns, in this order."""
         triangle = triangle_of(self.with_response(columns))
-        return _ranked(triangle, triangle, Centring(), partial(self.sizes.select, columns))
+        norms = self.sizes.norms[columns].tolist()
+        return _ranked(triangle, triangle, Centring(), norms, partial(self.sizes.select, columns))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -102,9 +104,10 @@ class Factorisation:
         return float(np.max((column_norms(self.whitener.T) * norms) ** 2, initial=1.0))
 
 
-def _ranked(triangle: Array, raw: Array, centring: Centring, measure: Callable[[], Sizes]) -> Factorisation:
+def _ranked(
+    triangle: Array, raw: Array, centring: Centring, norms: list[float], measure: Callable[[], Sizes]
+) -> Factorisation:
     square = raw[:-1, :-1]
-    norms = norms_of(square, triangle[:-1, :-1]).tolist()
     pivots = square.diagonal().tolist()
     if len(pivots) == len(norms) and all(r * r * CLEAR_INFLATION > norm * norm for r, norm in zip(pivots, norms)):
         inverse, variances = _inverse_and_variances(square)

@@ -47,7 +47,7 @@ def solve(problem: Problem, reduced: Any = None) -> Solution:
         if solution := _from_cross_products(problem, problem.layout.assemble(reduced)):
             return solution
         reduced = problem.fold(block_triangle, merge_triangles)
-    factor = Factorisation.of(reduced, problem.centring, problem.powers)
+    factor = Factorisation.of(reduced, problem.centring, problem.spared)
     solution = Solution.of(factor, problem.layout, problem.intercept)
     if problem.uncentred_fold and needs_exact_step(problem, solution):
         return with_exact_step(problem.uncentred_fold, solution)
@@ -71,7 +71,7 @@ def _from_cross_products(problem: Problem, cross: Any) -> Solution | None:
 
 
 def _by_cholesky(problem: Problem, cross: Array, most_inflation: float) -> tuple[Solution, float] | None:
-    factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.powers)
+    factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.spared)
     inflation = factor.largest_inflation()
     if not inflation < most_inflation or not _aliases_hold(problem, factor):
         return None

@@ -49,7 +49,7 @@ class Problem(NamedTuple):
     layout: Layout
     centring: Centring
     intercept: bool  # as the first column
-    powers: Sequence[int]  # the columns that are computed powers, and so nearly dependent by nature
+    spared: Sequence[int]  # the columns that only rounding error can alias, such as computed powers
     rows: int | None  # unknown before the first pass over a stream
     uncentred_fold: Fold | None = None  # where the data are exact, so that refinement has a point
 

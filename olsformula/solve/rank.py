@@ -37,10 +37,10 @@ class Sizes(NamedTuple):
     floors: Array
 
     @staticmethod
-    def of(raw: Array, centred: Array, powers: Sequence[int]) -> "Sizes":
+    def of(raw: Array, centred: Array, spared: Sequence[int]) -> "Sizes":
         norms = norms_of(raw[:, :-1], centred[:, :-1])
         floors = np.minimum(1e-7 * norms, 1e-4 * column_norms(centred[:, :-1]))
-        floors[list(powers)] = 0.0
+        floors[list(spared)] = 0.0
         return Sizes(norms, floors)
 
     def select(self, columns: Array) -> "Sizes":

@@ -31,7 +31,7 @@ def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
         np.arange(width),
     )
     return [
-        Solution(kept, *result, like.layout, partial(Factorisation.of, triangle, like.centring, like.powers))
+        Solution(kept, *result, like.layout, partial(Factorisation.of, triangle, like.centring, like.spared))
         if clear
         else None
         for clear, result, triangle in zip(is_clear.tolist(), results, triangles)

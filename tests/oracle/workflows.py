@@ -264,6 +264,15 @@ def corner_cases(case, data):
     yield case("no glm intercept", "glm", "size ~ 0 + f", [summary], ", family = Gamma", ", family='Gamma'")
     added = Probe('add1(fit, ~ . + x1:o + x1:row, test = "F")', "fit.add1('~ . + x1:o + x1:row', test='F')")
     yield case("candidates coded alone", "ols", "y ~ x1 + f", [added])
+    empty_cell = "y ~ f * I(x2 * (f != 'hi')) + x1"
+    yield case(
+        "a column of zeros in a submodel", "ols", empty_cell, [Probe("add1(fit, ~ . + x3)", "fit.add1('~ . + x3')")]
+    )
+    yield case("only an intercept", "ols", "y ~ 1", [Probe("Anova(fit)", "fit.anova(type=2)")])
+    poisson = ", family = poisson", ", family='poisson'"
+    yield case("no glm coefficient", "glm", "count ~ 0", [summary], *poisson)
+    nearly = values("c(fit$rank, deviance(fit))", "[fit.summary().df[0], fit.deviance()]", 1e-6)
+    yield case("a nearly aliased glm column", "glm", "count ~ x2 + I(x2 + whole/1e9)", [nearly], *poisson)
     dropped = Probe("update(fit, . ~ . - f)", "fit.update('. ~ . - f')")
     options = ', contrasts = list(f = "contr.sum")', ", contrasts={'f': 'contr.sum'}"
     yield case("contrasts of a dropped factor", "ols", "y ~ x1 + f", [dropped], *options)
