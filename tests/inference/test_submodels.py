@@ -19,5 +19,6 @@ def fits(seeds):
 
 @pytest.mark.parametrize("fit", list(fits([*range(40), 12017])))
 def test_adding_a_term_gives_the_sum_of_squares_of_refitting(fit):
-    added = fit.add1("~ . + I(sin(40 * x2))")
-    close(added["RSS"], [fit.deviance(), fit.update(". ~ . + I(sin(40 * x2))").deviance()], 1e-6)
+    change = ". ~ . + I(sin(40 * x2))"
+    larger = fit.update(change, subset=fit.model_frame().index)  # a variable that was subtracted may have cost rows
+    close(fit.add1(change)["RSS"], [fit.deviance(), larger.deviance()], 1e-6)
