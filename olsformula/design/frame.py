@@ -159,12 +159,17 @@ def _scan(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
             is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
         else:
             cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
-            is_clean = cells.dtype.kind != "f" or math.isfinite(np.einsum("i->", cells))
+            is_clean = cells.dtype.kind != "f" or _sum_is_finite(cells)
             if not is_clean and np.isinf(cells).any():
                 infinite.append(key)
         if not is_clean and (absent := missing(value)).any():
             gaps[key] = absent
     return gaps, infinite
+
+
+def _sum_is_finite(cells: Array) -> bool:
+    """A dot product is the quickest call, but a long one wakes BLAS threads, which then spin beside a file's reader."""
+    return math.isfinite(cells.dot(cells) if len(cells) <= 10_000 else np.einsum("i->", cells))
 
 
 def _without_gaps(
