@@ -43,10 +43,10 @@ class Study(NamedTuple):
 class _Trial:
     """Fits to simulated errors, with each coefficient in units of its classical standard error."""
 
-    def __init__(self, basis: Array, inverse: Array, level: float) -> None:
+    def __init__(self, basis: Array, inverse: Array, leverage: Array, level: float) -> None:
         pulls = inverse @ basis  # each estimate's error is its row times the errors
-        leverage, lag = np.einsum("pn,pn->n", basis, basis), usual_lag(basis.shape[1])
-        hc3 = (pulls / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)) ** 2
+        lag = usual_lag(basis.shape[1])
+        hc3 = (pulls / np.where(leverage < 1, 1 - leverage, np.inf)) ** 2
         lagged = [2 * (1 - gap / (lag + 1)) * pulls[:, gap:] * pulls[:, :-gap] for gap in range(1, lag + 1)]
         self.basis, self.inverse, self.hc3, *self.newey_west = (
             each.astype(_SINGLE) for each in (basis, inverse, hc3, pulls**2, *lagged)
@@ -75,7 +75,7 @@ def stress_study(rows: Residuals, replicates: int, seed: int | None, level: floa
         raise ModelError("stress needs a model with at least one predictor")
     basis, units = rows.basis(), np.sqrt(model.solution.variances)
     makers = _error_makers(rows, basis)
-    trial = _Trial(basis, model.solution.factor.inverse / units[:, np.newaxis], level)
+    trial = _Trial(basis, model.solution.factor.inverse / units[:, np.newaxis], rows.leverage, level)
     random, step = np.random.default_rng(seed), max(8, _CELLS_AT_ONCE // rows.size)
     sums = np.zeros((len(makers), 5, model.rank))
     starts = range(0, int(replicates), step)

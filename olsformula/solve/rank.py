@@ -9,7 +9,7 @@ or if it is small both by R's measure and against the column's own variation,
 
     r < 1e-7 |xj|  and  r < 1e-4 |xj - mean|.
 
-The second test spares powers that the formula computed: they are nearly dependent, yet exact.
+The second test skips the columns that a problem spares, such as powers, which are nearly dependent yet exact.
 """
 
 from collections.abc import Sequence

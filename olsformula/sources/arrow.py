@@ -1,6 +1,6 @@
 """Tables over Arrow frames, and what they share with Polars.
 
-narwhals opens both and reads the rarer types. Numbers and factors are read natively, since wrapping a few
+narwhals reads the rarer types. Numbers and factors are read natively, since wrapping a few
 columns costs as much as a small fit.
 """
 
@@ -10,19 +10,22 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value, label
 from olsformula.language.values import Factor, FactorKind, Value, logical, with_distinct_levels
+from olsformula.sources.memory import by_name, sole_label
 from olsformula.sources.table import Table
 
 
 class ColumnarTable(Table):
-    def __init__(self, native: Any, index: "pd.Index[Any] | None" = None) -> None:
+    names: dict[str, Any]
+
+    def __init__(self, native: Any, columns: list[str], index: "pd.Index[Any] | None" = None) -> None:
         super().__init__(len(native), index)
         self.native = native
+        self.names = by_name(columns)
 
     def _series(self, name: str) -> Any:
-        return nw.from_native(self.native[name], series_only=True)
+        return nw.from_native(self.native[sole_label(self.names, name)], series_only=True)
 
     def _read(self, name: str) -> Value:
         series = self._series(name)
@@ -39,14 +42,11 @@ class ArrowTable(ColumnarTable):
     """`plain` names dictionary columns that are only text in a compact form."""
 
     def __init__(self, native: Any, index: "pd.Index[Any] | None" = None, plain: frozenset[str] = frozenset()) -> None:
-        super().__init__(native, index)
-        self.names = dict.fromkeys(native.schema.names)
+        super().__init__(native, native.schema.names, index)
         self.plain = plain
 
     def _read(self, name: str) -> Value:
-        if len(self.names) < self.native.num_columns and self.native.schema.names.count(name) > 1:
-            raise DataError(f"more than one column is called {name!r}. Rename or drop all but one")
-        column = self.native.column(name)
+        column = self.native.column(sole_label(self.names, name))
         type_name = str(column.type)
         if type_name.startswith(("double", "float", "int", "uint")):
             return as_value(column.to_numpy(), name)

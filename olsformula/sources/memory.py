@@ -35,7 +35,7 @@ def by_name(labels: Iterable[Any]) -> dict[str, Any]:
     return found
 
 
-def _only(names: Mapping[str, Any], name: str) -> Any:
+def sole_label(names: Mapping[str, Any], name: str) -> Any:
     if names[name] is ...:
         raise DataError(f"more than one column is called {name!r}. Rename or drop all but one")
     return names[name]
@@ -54,7 +54,7 @@ class _Labels(Collection[str]):
     def position(self, name: str) -> int:
         if name in self.labels and type(position := self.labels.get_loc(name)) is int:
             return position
-        return self.labels.tolist().index(_only(self._by_name, name))
+        return self.labels.tolist().index(sole_label(self._by_name, name))
 
     def __contains__(self, name: object) -> bool:
         return (self.labels.nlevels == 1 and name in self.labels) or name in self._by_name
@@ -94,7 +94,7 @@ class DictTable(Table):
         super().__init__(*shape_of(self.columns.values()))
 
     def _read(self, name: str) -> Value:
-        given = self.columns[_only(self.names, name)]
+        given = self.columns[sole_label(self.names, name)]
         if not is_vector(given):
             return as_value(given, name)[np.zeros(self.size, dtype=np.intp)]
         value, absent = self.aligned(given, repr(name))
@@ -103,7 +103,7 @@ class DictTable(Table):
         return value
 
     def original(self, name: str) -> Any:
-        given = self.columns[_only(self.names, name)]
+        given = self.columns[sole_label(self.names, name)]
         return given.reindex(self.index).array if isinstance(given, pd.Series) else as_python(self.column(name))
 
 

@@ -16,8 +16,7 @@ class PolarsTable(ColumnarTable):
     """Only an Enum has an order of its own: Polars sorts a Categorical as text."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
-        super().__init__(frame.clone())
-        self.names = dict.fromkeys(frame.columns)
+        super().__init__(frame.clone(), frame.columns)
 
     def _read(self, name: str) -> Value:
         column: pl.Series = self.native.get_column(name)

@@ -57,6 +57,13 @@ def test_chunks_with_their_own_dictionaries(df):
     same_fit(ols("y ~ g", pa.concat_tables(parts)), ols("y ~ g", df))
 
 
+@pytest.mark.parametrize(("formula", "by"), [("y ~ z", None), ("y ~ x", "z")])
+def test_a_repeated_name_is_refused_where_it_is_used(df, formula, by):
+    doubled = pa.Table.from_pandas(df).append_column("z", pa.array(df["w"]))
+    with pytest.raises(DataError, match="more than one column is called 'z'"):
+        ols(formula, doubled, by=by)
+
+
 def test_nan_and_null_are_both_missing():
     assert ols("y ~ x", pl.DataFrame({"y": [1, 2, None, 4, 6], "x": [1, np.nan, 3.0, 5, 4]}, strict=False)).nobs() == 3
 
