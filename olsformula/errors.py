@@ -1,10 +1,16 @@
-"""The package's errors and its one warning."""
+"""The package's errors, its one warning, and the checks of plain arguments."""
 
 import difflib
+import importlib
 import inspect
+import math
 import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
+from numbers import Real
+from types import ModuleType
+
+import numpy as np
 
 
 class OlsFormulaError(ValueError):
@@ -61,6 +67,22 @@ class ModelWarning(UserWarning):
     """
 
 
+class MissingExtraError(OlsFormulaError, ModuleNotFoundError):
+    """An optional dependency is needed, and is not installed."""
+
+
+def import_extra(module_name: str, extra: str) -> ModuleType:
+    """A module that comes with one of the package's extras."""
+    try:
+        return importlib.import_module(module_name)
+    except ImportError as error:
+        library = module_name.partition(".")[0]
+        raise MissingExtraError(
+            f"this needs {library}, which comes with the extra {extra!r}. "
+            f'Install it with: pip install {library}, or pip install "/path/to/olsformula[{extra}]"'
+        ) from error
+
+
 def warn(message: str) -> None:
     """Warn at the line of the user's own code."""
     frame, level = inspect.currentframe(), 1
@@ -93,3 +115,34 @@ def choose(argument: str, given: object, choices: Collection[str]) -> str:
     if len(matches) != 1:
         raise ModelError(f"{argument} must be one of {listed(choices, 20)}, not {given!r}")
     return matches[0]
+
+
+def real_number(argument: str, given: object, least: float = -math.inf, most: float = math.inf) -> float:
+    """An argument that must be one finite number, within closed bounds."""
+    if isinstance(given, Real) and not isinstance(given, bool):
+        number = float(given)
+        if math.isfinite(number) and least <= number <= most:
+            return number
+    raise ModelError(f"{argument} must be a number{_bounds_in_words(least, most)}, not {given!r}")
+
+
+def whole_number(argument: str, given: object, least: int, most: float = math.inf) -> int:
+    """An argument that must be a whole number, within closed bounds. 1e2 is one."""
+    if isinstance(given, Real) and not isinstance(given, bool):
+        number = float(given)
+        if number.is_integer() and least <= number <= most:
+            return int(number)
+    raise ModelError(f"{argument} must be a whole number{_bounds_in_words(least, most)}, not {given!r}")
+
+
+def flag(argument: str, given: object) -> bool:
+    """An argument that must be true or false. Any text would count as true, so it is refused."""
+    if isinstance(given, int | np.bool_ | np.integer) and given in (0, 1):
+        return bool(given)
+    raise ModelError(f"{argument} must be True or False, not {given!r}")
+
+
+def _bounds_in_words(least: float, most: float) -> str:
+    if math.isfinite(most):
+        return f" from {least:,} to {most:,}"
+    return f" from {least:,} up" if math.isfinite(least) else ""
