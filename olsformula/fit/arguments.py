@@ -22,7 +22,7 @@ from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, shape_of, snapshot
 from olsformula.sources.opening import open_source
-from olsformula.sources.table import Source, Table
+from olsformula.sources.table import Source, Table, column_names
 
 PerRow: TypeAlias = str | ArrayLike | None
 NaAction: TypeAlias = Literal["omit", "exclude", "fail"]
@@ -62,7 +62,9 @@ def new_request(
 ) -> tuple[Request, Source]:
     """A dot in the formula stands for the columns but those in `without`."""
     source = Table(0) if data is None else open_source(data)
-    columns = [each for each in source.names if each not in without] if without else source.names
+    columns = column_names(source)
+    if without:
+        columns = [each for each in columns if each not in without]
     request = _plain_request(read_formula(formula, columns), data_name(data, caller))
     given = {key: value for key, value in options.items() if value is not None}
     return with_options(request, source, caller, given if na_action == "omit" else {**given, "na_action": na_action})

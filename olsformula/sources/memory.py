@@ -71,16 +71,33 @@ _column_at = getattr(pd.DataFrame, "_get_column_array", lambda frame, position: 
 
 
 class PandasTable(Table):
-    names: _Labels
+    """The named levels of the index are names too, unless a column has that name."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         index = frame.index
         super().__init__(len(index), index)
         self.frame = frame
-        self.names = _Labels(frame.columns)
+        self._columns = _Labels(frame.columns)
+        self._levels = index_levels(index, self._columns)
+        self.names = dict.fromkeys([*self._columns, *self._levels]) if self._levels else self._columns
+
+    @property
+    def index_names(self) -> Collection[str]:
+        return self._levels
 
     def original(self, name: str) -> Any:
-        return _column_at(self.frame, self.names.position(name))
+        if name in self._levels:
+            position = self.index.names.index(sole_label(self._levels, name))
+            return self.index.get_level_values(position).array
+        return _column_at(self.frame, self._columns.position(name))
+
+
+def index_levels(index: "pd.Index[Any]", columns: Collection[str]) -> dict[str, Any]:
+    """The labels of the index's levels by name, without those that have no name or that a column hides."""
+    if index.name is None and index.nlevels == 1:
+        return {}
+    named = by_name(label for label in index.names if label is not None)
+    return {name: label for name, label in named.items() if name not in columns}
 
 
 class DictTable(Table):

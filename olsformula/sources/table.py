@@ -17,9 +17,16 @@ PILOT_ROWS = 1024
 
 
 class Table:
-    """Named columns of one length. A column is converted when it is first asked for."""
+    """Named columns of one length. A column is converted when it is first asked for.
+
+    `index_names` are those of the `names` that label the rows. A formula may name them, but `.` leaves them out.
+    """
 
     names: Collection[str] = ()
+
+    @property
+    def index_names(self) -> Collection[str]:
+        return ()
 
     def __init__(self, size: int, index: pd.Index[Any] | None = None) -> None:
         self.size = size
@@ -68,6 +75,10 @@ class ExtendedTable(Table):
         self.vectors = vectors
         self.unmatched: dict[str, Array] = {}
 
+    @property
+    def index_names(self) -> Collection[str]:
+        return self.base.index_names
+
     def _read(self, name: str) -> Value:
         if name not in self.vectors:
             return self.base.column(name)
@@ -88,6 +99,10 @@ class SelectedTable(Table):
         self.base = base
         self.names = base.names
         self.rows = rows
+
+    @property
+    def index_names(self) -> Collection[str]:
+        return self.base.index_names
 
     @cached_property
     def index(self) -> pd.Index[Any]:
@@ -117,3 +132,9 @@ class Stream(Protocol):
 
 
 Source = Table | Stream
+
+
+def column_names(source: Source) -> Collection[str]:
+    """The names that are not levels of the index."""
+    levels = getattr(source, "index_names", ())
+    return [name for name in source.names if name not in levels] if levels else source.names

@@ -76,3 +76,22 @@ def test_later_edits_do_not_reach_a_fit(df, as_dict):
     residuals.iloc[:] = 0
     close(fit.residuals(), ols("y ~ x", df).residuals())
     same_fit(fit.update(". ~ . + z"), ols("y ~ x + z", df))
+
+
+@pytest.mark.parametrize("levels", [["firm"], ["firm", "g", "x"]])
+def test_index_levels_are_names(df, levels):
+    indexed = df.set_index(levels)
+    options = {"weights": "firm + 1", "subset": "firm > 2"}
+    fit, expected = (ols("y ~ x + g + firm", data, **options) for data in (indexed, df))
+    close(fit.coef(), expected.coef())
+    close(fit.vcov(cluster="firm"), expected.vcov(cluster="firm"))
+    close(fit.predict(indexed).to_numpy(), expected.predict(df).to_numpy())
+    close(ols("y ~ x", indexed, by="firm").coef(), ols("y ~ x", df, by="firm").coef())
+
+
+def test_a_dot_leaves_out_index_levels(df):
+    assert ols("y ~ .", df[["y", "x", "firm"]].set_index("firm")).formula() == "y ~ x"
+
+
+def test_a_column_wins_over_a_level(df):
+    close(ols("y ~ .", df[["y", "x"]].set_axis(pd.Index(df["z"], name="x"))).coef(), ols("y ~ x", df).coef())
