@@ -170,7 +170,7 @@ class Scope:
             return factor.per_row([float(level) for level in factor.levels], np.nan)
         except ValueError:
             try:
-                return functions.arithmetic.as_date(Sample(node, {}, self.rows, len(factor)), factor)
+                return functions.dates.as_date(Sample(node, {}, self.rows, len(factor)), factor)
             except DataError:
                 shown = listed(factor.levels, 3)
                 raise node.error(

@@ -7,7 +7,8 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
 from olsformula.language.collation import collated
-from olsformula.language.functions.arithmetic import as_date, as_logical, common_length, elementwise
+from olsformula.language.functions.arithmetic import as_logical, common_length, elementwise
+from olsformula.language.functions.dates import as_date
 from olsformula.language.functions.factors import as_factor, interaction
 from olsformula.language.functions.polynomials import whole_power
 from olsformula.language.functions.sequences import sequence

@@ -3,6 +3,7 @@
 from olsformula.language.functions import (
     arithmetic,
     contrasts,
+    dates,
     factors,
     polynomials,
     sequences,
@@ -11,4 +12,4 @@ from olsformula.language.functions import (
     summaries,
 )
 
-__all__ = ["arithmetic", "contrasts", "factors", "polynomials", "sequences", "splines", "strings", "summaries"]
+__all__ = ["arithmetic", "contrasts", "dates", "factors", "polynomials", "sequences", "splines", "strings", "summaries"]

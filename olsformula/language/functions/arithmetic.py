@@ -4,16 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
-from olsformula.language.convert import as_value
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import (
-    Dates,
     Factor,
     Matrix,
     Value,
@@ -25,7 +22,6 @@ from olsformula.language.values import (
     missing,
     numbers,
     whole_number,
-    word,
 )
 
 _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
@@ -219,17 +215,6 @@ def as_logical(sample: Sample, x: Value | None) -> Factor:
 @function("xor")
 def exclusive_or(sample: Sample, x: Value, y: Value) -> Value:
     return as_logical(sample, elementwise(np.subtract, as_logical(sample, x), as_logical(sample, y)))
-
-
-@function("as.Date", "as.POSIXct")
-def as_date(sample: Sample, x: Value, format: Value | None = None) -> Value:
-    if not isinstance(x, Factor):
-        return numbers(x).view(Dates)
-    pattern = "ISO8601" if format is None else word(format, "format")
-    days = numbers(as_value(pd.to_datetime(list(x.levels), format=pattern, errors="coerce", utc=True), "the date"))
-    if unread := [level for level, day in zip(x.levels, days) if np.isnan(day) and level.strip()]:
-        raise DataError(f"{unread[0]!r} is not a date like '2020-12-31'. Give its format, such as format = '%d/%m/%Y'")
-    return x.per_row(days, np.nan).view(Dates)
 
 
 @function("cbind")

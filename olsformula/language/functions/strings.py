@@ -8,7 +8,8 @@ import pandas as pd
 
 from olsformula import limits
 from olsformula.errors import DataError
-from olsformula.language.functions.arithmetic import as_date, as_logical, common_length
+from olsformula.language.functions.arithmetic import as_logical, common_length
+from olsformula.language.functions.dates import as_date
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Factor, Value, labelled, numbers, whole_number, with_distinct_levels, word, words
