@@ -19,12 +19,12 @@ from olsformula.design.variables import Variable
 from olsformula.errors import DataError
 from olsformula.language.formula import term_label
 from olsformula.language.values import Value, numbers
+from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.problem import Centring
 
 INTERCEPT = "(Intercept)"
 _SAMPLED_ROWS = 512
-_KEPT_CELLS = 20_000
 
 
 class Design:
@@ -51,9 +51,10 @@ class Design:
                     f"the design has more than {limits.COLUMNS:,} columns, which is the limit; "
                     f"{term_label(widest.coded.term)} alone has {widest.width:,}. Use fewer terms or levels"
                 )
-        is_large = rows is None or rows * self.width > 200_000
         self._in_strands = [
-            term.factor_width > (7 if is_large else 200) and term.cells <= 8 * term.factor_width for term in self.terms
+            bool(term.codings)
+            and policy.current.holds_as_codes(rows, self.width, columns=term.factor_width, cells=term.cells)
+            for term in self.terms
         ]
         self.layout = self._layout() if any(self._in_strands) else Layout(self.width, self.width + 1)
         self._shifts: list[Array | None] = [None] * len(self.terms)
@@ -61,7 +62,9 @@ class Design:
         self.constant = range(1) if intercept else self._first_full_factor()
         self.sampled, self.shares = _sampled_rows(sample)
         self.centring = self._centre(sample)
-        self._small_frame = sample if rows == sample.size and rows * self.width <= _KEPT_CELLS else None
+        self._small_frame = (
+            sample if rows == sample.size and rows * self.width <= policy.current.kept_block_cells else None
+        )
         self._small_block: Block | None = None
 
     @cached_property

@@ -15,12 +15,12 @@ from olsformula.errors import OlsFormulaError
 from olsformula.language.sample import COLUMN_KIND
 from olsformula.models.linear import LinearModel, centred_block, linear_problem
 from olsformula.models.model import fold_batches
+from olsformula.solve import policy
 from olsformula.solve.stacked import solve_stacked
 from olsformula.solve.triangle import block_triangle, merge_triangles
 from olsformula.sources.table import SelectedTable, Table
 
 _LEVEL_MAKERS = ("factor", "as.factor", "C")
-_MOST_COLUMNS = 40
 
 
 def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Sequence[LinearModel | None]:
@@ -34,7 +34,7 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
         problem, level = linear_problem(whole, design)
     except OlsFormulaError:
         return unknown
-    if not _is_row_wise(whole) or not 0 < design.width <= _MOST_COLUMNS:
+    if not _is_row_wise(whole) or not 0 < design.width <= policy.current.stacked_columns:
         return unknown
     parts, triangles = [], []
     for rows, (start, stop) in zip(groups, pairwise(accumulate(map(len, groups), initial=0))):

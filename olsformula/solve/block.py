@@ -17,8 +17,8 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
+from olsformula.solve import policy
 
-_CACHED_CELLS = 1 << 17
 _STACK_ROWS = 512
 
 
@@ -51,9 +51,9 @@ class Layout:
     def block_rows(self) -> int:
         """Few enough to stay in the cache, and enough to outweigh the partial result."""
         if not self.cells:
-            return max(2048, _CACHED_CELLS // self.dense // _STACK_ROWS * _STACK_ROWS)
+            return policy.current.dense_rows(self.dense, multiple=_STACK_ROWS)
         largest = max(self.cells[a] * (1 if self.groups[a] == self.groups[b] else self.cells[b]) for a, b in self.pairs)
-        return int(np.clip(largest, 1 << 15, max(1 << 15, (1 << 24) // self.dense)))
+        return policy.current.coded_rows(self.dense, largest)
 
     @cached_property
     def _design_expansion(self) -> Any:
@@ -188,7 +188,7 @@ class Block:
 
     def in_pieces(self) -> list[Block]:
         """The same rows, in blocks small enough to be made dense."""
-        if not self.strands or self.numbers.shape[1] <= (rows := max(2048, _CACHED_CELLS // self.layout.starts[-1])):
+        if not self.strands or self.numbers.shape[1] <= (rows := policy.current.dense_rows(self.layout.starts[-1])):
             return [self]
         pieces = []
         for start in range(0, self.numbers.shape[1], rows):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from olsformula.arrays import Array, Merge, add_each
+from olsformula.solve import policy
 from olsformula.solve.absorbed import solve_absorbed
 from olsformula.solve.block import Block
 from olsformula.solve.factorisation import Factorisation
@@ -26,11 +27,6 @@ from olsformula.solve.triangle import (
     merge_triangles,
     skipping_cholesky,
 )
-
-_MOST_INFLATION = 1e5
-_MOST_INFLATION_IF_QR_IS_DEAR = 1e8
-_DEAR_QR_OPERATIONS = 2e10
-_ABSORBED_LEVELS = 300
 
 
 def first_pass(problem: Problem) -> tuple[Callable[[Block], Any], Merge[Any]]:
@@ -56,17 +52,23 @@ def solve(problem: Problem, reduced: Any = None) -> Solution:
 
 def _from_cross_products(problem: Problem, cross: Any) -> Solution | None:
     layout = problem.layout
-    is_dear = (problem.rows or 1e6) * layout.width**2 > _DEAR_QR_OPERATIONS and bool(layout.cells)
-    most_inflation = _MOST_INFLATION_IF_QR_IS_DEAR if is_dear else _MOST_INFLATION
+    most_inflation = policy.current.most_inflation(problem.rows, layout.width, has_codes=bool(layout.cells))
     squares = cross.diagonal()
     if not ((squares < 1e280) & ((squares > 1e-280) | (squares == 0))).all():
         return None
-    found = solve_absorbed(problem, cross, most_inflation) if len(layout.diagonal) >= _ABSORBED_LEVELS else None
+    found = (
+        solve_absorbed(problem, cross, most_inflation)
+        if len(layout.diagonal) >= policy.current.absorbed_levels
+        else None
+    )
     found = found or _by_cholesky(problem, cross.toarray() if layout.cells else cross, most_inflation)
     if not found:
         return None
     solution, inflation = found
-    is_rough = inflation > _MOST_INFLATION or EPSILON * squares[-1] * inflation**0.5 > 1e-11 * solution.rss
+    is_rough = (
+        inflation > policy.current.cholesky_inflation
+        or EPSILON * squares[-1] * inflation**0.5 > policy.current.rss_tolerance * solution.rss
+    )
     return with_plain_step(problem, solution) if is_rough and problem.uncentred_fold else solution
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array, Merge
+from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 
 Fold = Callable[[Callable[[Block], Any], Merge[Any]], Any]
-_SMALL_CELLS = 40_000
 
 
 class Centring(NamedTuple):
@@ -55,9 +55,8 @@ class Problem(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        return self.rows is not None and self.rows * (self.layout.width + 1) <= _SMALL_CELLS
+        return policy.current.is_small(self.rows, self.layout.width)
 
     @property
     def is_short(self) -> bool:
-        """Whether the rows themselves take much less room than a square factor."""
-        return self.rows is not None and 2 * self.rows < self.layout.width
+        return policy.current.is_short(self.rows, self.layout.width)

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from olsformula.arrays import Array, add_each
+from olsformula.solve import policy
 from olsformula.solve.block import Block
 from olsformula.solve.problem import Fold, Problem
 from olsformula.solve.solution import Solution
@@ -28,10 +29,10 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     errors, residual = list(map(math.sqrt, solution.variances.tolist())), math.sqrt(solution.rss)
     if problem.is_small:
         norms = factor.norms
-        tolerance, condition = 2e-12, max(map(operator.mul, errors, norms), default=0.0)
+        tolerance, condition = policy.current.small_tolerance, max(map(operator.mul, errors, norms), default=0.0)
     else:
         norms = factor.among_kept(column_norms(factor.centred)[:-1]).tolist()
-        tolerance, condition = 1e-8, math.sqrt(factor.largest_inflation())
+        tolerance, condition = policy.current.large_tolerance, math.sqrt(factor.largest_inflation())
     cancelled = sum(map(operator.mul, estimates, norms)) + residual
     noise = EPSILON * (cancelled + residual * condition)
     least_ratio = min(map(operator.truediv, estimates, errors), default=math.inf)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
-
-_SAFE_INFLATION = 1e8
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Solution:
     @cached_property
     def counts_cells(self) -> bool:
         """Whether sums over rows may go through cross-products of strands, which square the condition number."""
-        return bool(self.layout.cells) and self.factor.largest_inflation() < _SAFE_INFLATION
+        return bool(self.layout.cells) and self.factor.largest_inflation() < policy.current.counted_inflation
 
     @cached_property
     def unscaled_variances(self) -> RowVariances:

@@ -1,0 +1,75 @@
+"""Every threshold that chooses the solver's path. They trade speed for digits, and none changes what is computed.
+
+The solver reads `policy.current` at each choice, so a test can replace it to force a path on small data.
+"""
+
+from dataclasses import dataclass
+
+_ASSUMED_STREAM_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A cell is one value of the design. `rows` is None before the first pass over a stream."""
+
+    # QR from the start
+    small_cells: float = 40_000
+    short_rows_per_column: float = 0.5
+    # Cholesky, while the largest variance inflation stays below a limit
+    cholesky_inflation: float = 1e5
+    cholesky_inflation_if_qr_is_dear: float = 1e8
+    dear_qr_operations: float = 2e10
+    # Factors that are held as codes, by their number of columns
+    large_cells: float = 200_000
+    coded_columns_if_large: float = 8
+    coded_columns_if_small: float = 201
+    coded_cells_per_column: float = 8
+    counted_inflation: float = 1e8  # up to which leverages and sandwiches are counted by cell too
+    absorbed_levels: float = 300
+    # Refinement, by the relative error that calls for it
+    small_tolerance: float = 2e-12
+    large_tolerance: float = 1e-8
+    rss_tolerance: float = 1e-11
+    unrefined_inflation: float = 100  # of a numeric column, after Cholesky
+    # Sandwiches, by the ratio of variances in the meat that calls for QR of the scores
+    meat_condition: float = 1e7
+    # Blocks
+    cached_cells: int = 1 << 17
+    least_block_rows: int = 2048
+    least_coded_block_rows: int = 1 << 15
+    most_coded_block_cells: int = 1 << 24
+    kept_block_cells: float = 20_000  # up to which a fit keeps its one block
+    # The groups of by=, solved together
+    stacked_columns: float = 40
+    stacked_inflation: float = 1e6
+    stacked_tolerance: float = 1e-9
+
+    def is_small(self, rows: int | None, width: int) -> bool:
+        return rows is not None and rows * (width + 1) <= self.small_cells
+
+    def is_short(self, rows: int | None, width: int) -> bool:
+        """Whether the rows themselves take much less room than a square factor."""
+        return rows is not None and rows < self.short_rows_per_column * width
+
+    def most_inflation(self, rows: int | None, width: int, *, has_codes: bool) -> float:
+        """Cross-products of coded factors are so much cheaper than QR that more lost digits are worth winning back."""
+        if has_codes and (rows or _ASSUMED_STREAM_ROWS) * width**2 > self.dear_qr_operations:
+            return self.cholesky_inflation_if_qr_is_dear
+        return self.cholesky_inflation
+
+    def holds_as_codes(self, rows: int | None, width: int, *, columns: int, cells: int) -> bool:
+        """Whether a term, whose factors have these columns and cells, is left unexpanded."""
+        is_large = rows is None or rows * width > self.large_cells
+        fewest = self.coded_columns_if_large if is_large else self.coded_columns_if_small
+        return columns >= fewest and cells <= self.coded_cells_per_column * columns
+
+    def dense_rows(self, columns: int, multiple: int = 1) -> int:
+        """The rows of a dense block: few enough to stay in the cache."""
+        return max(self.least_block_rows, self.cached_cells // columns // multiple * multiple)
+
+    def coded_rows(self, dense_columns: int, largest_table: int) -> int:
+        """The rows of a block with coded factors: enough to outweigh the table that they are counted into."""
+        return max(self.least_coded_block_rows, min(largest_table, self.most_coded_block_cells // dense_columns))
+
+
+current = Policy()
