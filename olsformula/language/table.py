@@ -4,58 +4,107 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Any, TypeVar, get_args
 
-from olsformula.errors import DataError, did_you_mean
+from olsformula.errors import DataError, did_you_mean, listed
+from olsformula.language.sample import Sample
+from olsformula.language.tree import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Among any number of values, a shorter tag is more likely a value's name, as in pmin(x, n = 3).
+_SHORTEST_TAG_AMONG_VALUES = 3
 
 
 @dataclass(frozen=True)
 class Function:
-    """`run` takes the `Sample` first. A summary is one value for the whole sample, which the fit keeps."""
+    """`run` takes the `Sample` first. A summary is one value for the whole sample, which the fit keeps.
+
+    The other parameters of `run` are R's, in R's order, in lower case and with underscores for dots.
+    NULL arrives as None where the annotation admits it, and is refused elsewhere.
+    """
 
     run: Callable[..., Any]
     is_summary: bool
 
     @cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.run).parameters.values())[1:]
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """Those that have a name in R."""
+        return {each.name: each for each in self._signature if each.kind is not each.VAR_POSITIONAL}
 
     @cached_property
-    def _required(self) -> int:
-        return sum(each.default is each.empty for each in self._parameters)
+    def _signature(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.run, eval_str=True).parameters.values())[1:]
+
+    @cached_property
+    def _places(self) -> list[str]:
+        return [each.name for each in self._signature if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    @cached_property
+    def _required(self) -> list[str]:
+        return [name for name, each in self.parameters.items() if each.default is each.empty]
+
+    @property
+    def _takes_any_number(self) -> bool:
+        return len(self.parameters) < len(self._signature)
 
     def bind(self, values: Sequence[Any], tags: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
-        """Match names first, whole or by their start, and then fill the remaining places in order."""
-        if len(values) == 1 == self._required and values[0] is not None and not tags[0]:
+        """The positional and keyword arguments for `run`."""
+        if len(values) == 1 == len(self._required) and values[0] is not None and not tags[0]:
             return list(values), {}
-        parameters = self._parameters
-        names = [each.name for each in parameters if each.kind is not each.VAR_POSITIONAL]
-        takes_any = len(names) < len(parameters)
+        surplus, named = self.match(values, tags)
+        for name in self._required:
+            if name not in named:
+                raise DataError(f"the argument {_in_r(name)!r} is missing")
+        for name, value in named.items():
+            if value is None and NoneType not in get_args(self.parameters[name].annotation):
+                raise DataError(f"the argument {_in_r(name)!r} cannot be NULL or empty")
+        if not self._takes_any_number:
+            return [], named
+        leading = [named.pop(name, self.parameters[name].default) for name in self._places]
+        return [*leading, *surplus], named
+
+    def match(self, values: Sequence[Any], tags: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+        """Match whole names, then the starts of names, then places. What is left over comes first, as R's `...`."""
+        if not self.parameters and self._takes_any_number:
+            return list(values), {}
         named: dict[str, Any] = {}
-        unnamed = []
-        for value, tag in zip(values, tags):
-            spelt = tag.lower().replace(".", "_")
-            matches = [name for name in names if name.rstrip("_") == spelt] if tag else []
-            matches = matches or [name for name in names if tag and name.startswith(spelt)]
-            if len(matches) == 1 and matches[0] not in named:
-                named[matches[0]] = value
-            elif not tag or not names:
-                unnamed.append(value)
-            else:
-                offer = did_you_mean(tag, [name.replace("_", ".") for name in names])
-                raise DataError(f"the argument {tag!r} is unknown or given twice.{offer}".rstrip("."))
-        if takes_any:
-            return unnamed, named
-        free = [name for name in names if name not in named]
-        if len(unnamed) > len(free):
-            raise DataError("there are too many arguments")
+        tagged = [(tag, value) for tag, value in zip(tags, values) if tag]
+        for tag, value in sorted(tagged, key=lambda pair: self._whole_name(pair[0]) is None):
+            name = self._whole_name(tag) or self._completed_name(tag, named)
+            if name in named:
+                raise DataError(f"the argument {tag!r} is given twice")
+            named[name] = value
+        unnamed = [value for tag, value in zip(tags, values) if not tag]
+        free = [name for name in self._places if name not in named]
+        if len(unnamed) > len(free) and not self._takes_any_number:
+            raise DataError(f"there are too many arguments without a name. {self._offer()}")
         named.update(zip(free, unnamed))
-        for each in parameters:
-            if each.default is each.empty and named.get(each.name) is None:
-                raise DataError(f"the argument {each.name!r} is missing")
-        return [], {name: value for name, value in named.items() if value is not None}
+        return unnamed[len(free) :], named
+
+    def _whole_name(self, tag: str) -> str | None:
+        spelt = _in_python(tag)
+        return next((name for name in (spelt, spelt + "_") if name in self.parameters), None)
+
+    def _completed_name(self, tag: str, taken: dict[str, Any]) -> str:
+        matches = [name for name in self.parameters if name.startswith(_in_python(tag)) and name not in taken]
+        is_too_short = self._takes_any_number and len(tag) < _SHORTEST_TAG_AMONG_VALUES
+        if len(matches) == 1 and not is_too_short:
+            return matches[0]
+        advice = did_you_mean(tag, map(_in_r, self.parameters)) or f" {self._offer()}"
+        raise DataError(f"the argument {tag!r} is unknown here.{advice}")
+
+    def _offer(self) -> str:
+        return f"It takes {listed([_in_r(name) for name in self.parameters], 10)}"
+
+
+def _in_python(tag: str) -> str:
+    return tag.lower().replace(".", "_")
+
+
+def _in_r(name: str) -> str:
+    return name.rstrip("_").replace("_", ".")
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -69,3 +118,8 @@ def function(*names: str, summary: bool = False) -> Callable[[F], F]:
         return run
 
     return enter
+
+
+def argument_nodes(sample: Sample) -> tuple[list[Node], dict[str, Node]]:
+    """The expressions of a call's arguments: those in R's `...`, and the others by the name of their parameter."""
+    return FUNCTIONS[sample.function_name].match(sample.node.parts, sample.node.tags)
