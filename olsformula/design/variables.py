@@ -18,9 +18,10 @@ from olsformula.language.convert import as_value, label
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.contrasts import as_contrast, scheme_named
 from olsformula.language.functions.factors import LevelCount
+from olsformula.language.labels import same_label_key as same_label_key
 from olsformula.language.parser import parse
 from olsformula.language.sample import Rows
-from olsformula.language.text import look_alikes, reads_as_quantity, why_not_numbers
+from olsformula.language.text import are_misread_numbers, look_alikes, reads_as_quantity, why_not_numbers
 from olsformula.language.tree import Node, name
 from olsformula.language.values import LOGICAL_LEVELS, Contrast, Factor, Matrix
 from olsformula.sources.table import Table
@@ -61,7 +62,7 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
 
 
 def find_label(given: object, labels: Mapping[str, Any] | Sequence[str], complaint: str) -> str:
-    """The label that `given` means: itself, or with its spacing and Python spellings made R's."""
+    """The label that `given` means: itself, with its spacing and Python spellings made R's, or in another order."""
     text = str(given)
     if text in labels:
         return text
@@ -70,7 +71,16 @@ def find_label(given: object, labels: Mapping[str, Any] | Sequence[str], complai
     by_spelling = {plain_spelling(each): each for each in labels}
     if plain_spelling(text) in by_spelling:
         return by_spelling[plain_spelling(text)]
+    parts = _plain_parts(text)
+    reordered = [each for each in labels if _plain_parts(each) == parts]
+    if len(reordered) == 1:
+        return reordered[0]
     raise DataError(f"{complaint} {text!r}.{did_you_mean(text, labels) or f' The choices are {listed(labels, 12)}'}")
+
+
+def _plain_parts(text: str) -> list[str]:
+    without_spaces = ":".join(piece.strip() for piece in text.split(":"))
+    return sorted(map(plain_spelling, same_label_key(without_spaces)))
 
 
 def plain_spelling(text: str) -> str:
@@ -89,7 +99,8 @@ def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
         return LOGICAL_LEVELS
     distinct = len(count.present)
     if count.kind == "text" and node.kind == "name":
-        if distinct > _MOST_NUMERALS_AS_LEVELS and reads_as_quantity(count.present):
+        many_numerals = distinct > _MOST_NUMERALS_AS_LEVELS and reads_as_quantity(count.present)
+        if many_numerals or are_misread_numbers(count.present):
             raise DataError(
                 f"the column {node.head!r} is text, so each of its {distinct:,} values would become a level. "
                 f"{why_not_numbers(count.present)}; or write factor({node.text}) if they are levels"

@@ -19,6 +19,13 @@ _DATE = re.compile(
     rf"|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}|\d\d?:\d\d(:\d\d)?)([T ,]+\d\d?:\d\d.*)?\s*",
     re.IGNORECASE,
 )
+# How people, spreadsheets and statistical offices write that a number is missing. "none" is left out: it is a dose.
+_NO_NUMBER = re.compile(
+    r"[\s\-\u2010-\u2015\u2212.\u2026?*_:/]*|\.[a-z]|#[a-z/0]+[!?]?|\\n|[<(\[]?(n[./ ]?[ad]\.?|nan|null|nil)[>)\]]?"
+    r"|missing|unknown|no data|not available|not applicable|k\.\s?a\.",
+    re.IGNORECASE,
+)
+_AMOUNT = re.compile(r"[-+\u2212]?[$€£¥]?\s?[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?\s?[%$€£¥]?")
 
 
 def _share(pattern: re.Pattern[str], levels: Collection[str]) -> float:
@@ -29,6 +36,23 @@ def _share(pattern: re.Pattern[str], levels: Collection[str]) -> float:
 def reads_as_quantity(levels: Collection[str]) -> bool:
     """Whether most of the distinct values are numbers or dates."""
     return _share(_DRESSED_NUMBER, levels) > 0.5 or _share(_DATE, levels) > 0.5
+
+
+def are_misread_numbers(levels: Collection[str]) -> bool:
+    """Whether all are numbers, which a mark for a missing value, a comma or a typeset minus has made text.
+
+    Digits alone may be codes, and any other word among them, as in 1, 2, 3+, shows that they are labels.
+    """
+    has_number = has_obstacle = False
+    for level in map(str.strip, levels):
+        if _AMOUNT.fullmatch(level):
+            has_number = True
+            has_obstacle |= bool(_DECIMAL_COMMA.fullmatch(level) or _THOUSANDS.fullmatch(level)) or "\u2212" in level
+        elif _NO_NUMBER.fullmatch(level):
+            has_obstacle = True
+        else:
+            return False
+    return has_number and has_obstacle
 
 
 def why_not_numbers(levels: Collection[str]) -> str:

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from olsformula import DataError, ols
+from olsformula.design.variables import find_label, same_label_key
+
+
+@pytest.mark.parametrize("stray", ["-", "--", ".", " . ", "n/a", "N.A.", "nan", "?", "", "#DIV/0!", "\u2013", "NULL"])
+@pytest.mark.parametrize("values", [["1"], ["0", "1"], ["-1.5", "2", "1e3"], ["5%", "10%"]])
+def test_few_numbers_with_a_stray_mark_are_refused(df, values, stray):
+    df["rating"] = np.resize([*values, stray], len(df))
+    with pytest.raises(DataError, match=r"'rating' is text.*factor\(rating\)"):
+        ols("y ~ rating", df)
+
+
+@pytest.mark.parametrize("values", [["0,5", "1", "1,5"], ["500", "1,000"], ["\u22121", "0", "1"]])
+def test_few_numbers_in_another_notation_are_refused(df, values):
+    df["dose"] = np.resize(values, len(df))
+    with pytest.raises(DataError, match="'dose' is text"):
+        ols("y ~ dose", df)
+    assert len(ols("y ~ factor(dose)", df).coef()) == len(values)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["007", "010"],
+        ["1", "2", "3+"],
+        ["-", "0", "+"],
+        ["none", "10", "20"],
+        ["yes", "no", "n/a"],
+        ["1-2", "3-5", "-"],
+        ["<5", ">5", "?"],
+        ["-", "?"],
+        pd.Categorical(["1", "2", "-"]),
+    ],
+)
+def test_honest_labels_are_levels(df, labels):
+    df["grade"] = pd.Series(labels).iloc[df.index % len(labels)].array
+    assert len(ols("y ~ grade", df).coef()) == len(labels)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["x", "fq"],
+        ["x", "fq", "gb"],
+        ["I(x %in% 1:k)TRUE", "z"],
+        ["cut(x, 2)[0,1)", "cut(z, 2)(0,1]"],
+        ["at10:30", "x"],
+        ["`a:b`", "x"],
+        ["nameO'Neil", "x"],
+        ['I(g == ":(")TRUE', "x"],
+    ],
+)
+def test_an_interaction_is_found_in_either_order(parts):
+    label, reverse = ":".join(parts), ":".join(parts[::-1])
+    assert same_label_key(label) == same_label_key(reverse) == tuple(sorted(parts))
+    assert find_label(reverse, [*parts, label], "no") == label
+
+
+def test_a_reordered_label_may_be_spelt_as_in_python():
+    assert find_label("fq : I(x**2)", ["fq", "I(x^2):fq"], "no") == "I(x^2):fq"
+
+
+def test_colons_in_levels_do_not_join_different_labels():
+    assert same_label_key("a1:2:b3:4") != same_label_key("a1:4:b3:2")
+    assert same_label_key("gA:B:hC:D", ["g", "h"]) == same_label_key("hC:D:gA:B", ["g", "h"]) == ("gA:B", "hC:D")
+    assert same_label_key("gA:D:hC:B", ["g", "h"]) == ("gA:D", "hC:B")
+    with pytest.raises(DataError, match="no"):
+        find_label("hC:D:gA:B", ["gA:B:hC:D", "gA:D:hC:B"], "no")
