@@ -1,6 +1,7 @@
 """Between Python's containers and the values of the formula language."""
 
 from collections.abc import Sequence
+from datetime import UTC, date, timedelta
 from numbers import Real
 from typing import Any
 
@@ -10,20 +11,24 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.numerals import number_label
+from olsformula.language.times import dates, days_of, from_timestamps
 from olsformula.language.values import (
-    Dates,
     Factor,
+    FactorKind,
+    Integers,
     Matrix,
     Value,
+    integers,
     labelled,
     logical,
+    missing,
     numbers,
     text,
     with_distinct_levels,
 )
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86_400, "ms": 864e5, "us": 864e8, "ns": 864e11}
+_LARGEST_EXACT_FLOAT = 2**53
 
 
 def as_value(given: Any, name: str) -> Value:
@@ -56,6 +61,8 @@ def as_python(value: Value | None) -> Any:
     """The value as users see it: a NumPy array, or a Categorical."""
     if isinstance(value, Matrix):
         return value.columns.T
+    if isinstance(value, Integers) and value.exact is not None:
+        return _exact_as_python(value, value.exact)
     if not isinstance(value, Factor):
         return value if value is None else np.asarray(value)
     if value.kind == "logical":
@@ -63,6 +70,19 @@ def as_python(value: Value | None) -> Any:
     if value.kind == "text":
         return value.per_row(np.array(value.levels, dtype=object), None)
     return pd.Categorical.from_codes(value.codes, pd.Index(value.levels), ordered=value.kind == "ordered")
+
+
+def _exact_as_python(value: Integers, exact: Array) -> Any:
+    """Floats with NaN, unless they would lose digits."""
+    if not _may_be_rounded(value):
+        return np.asarray(value)
+    if exact.dtype == object:
+        return np.where(missing(value), np.array(None), exact)
+    return pd.arrays.IntegerArray(exact, missing(value))
+
+
+def _may_be_rounded(floats: Array) -> bool:
+    return bool((np.abs(floats) >= _LARGEST_EXACT_FLOAT).any())
 
 
 def label(item: object) -> str:
@@ -82,10 +102,12 @@ def _from_list(items: Sequence[Any], name: str) -> Value:
         return text(*items)
     if kinds <= {float, np.float64, int} or (items and pd.api.types.is_list_like(items[0])):
         try:
-            return _from_numpy(np.array(items), name)
+            array = np.array(items)
         except ValueError:
             raise DataError(f"the rows of {name!r} differ in length") from None
-    return _from_objects(np.array(items, dtype=object), name)
+        if not (int in kinds and array.dtype.kind == "f" and _may_be_rounded(array)):
+            return _from_numpy(array, name)
+    return _from_objects(np.fromiter(items, dtype=object, count=len(items)), name)
 
 
 def _from_numpy(array: Array, name: str) -> Value:
@@ -100,20 +122,23 @@ def _from_numpy(array: Array, name: str) -> Value:
         return array if array.dtype.isnative else array.astype(np.float64)
     if kind == "b":
         return logical(array)
-    if kind in "Mm":
-        return _days(array)
+    if kind == "M":
+        return dates(days_of(array))
+    if kind == "m":
+        return days_of(array)
     if kind == "c":
-        raise DataError(f"{name!r} holds complex numbers. Use their real part or their modulus")
+        raise _complex_numbers(name)
+    if kind == "V":
+        raise _containers(name)
     return _from_objects(array.astype(object, copy=False), name)
 
 
-def _days(times: Array) -> Array:
-    unit = np.datetime_data(times.dtype)[0]
-    if unit not in _TICKS_PER_DAY:
-        times, unit = times.astype(f"{times.dtype.kind}8[s]"), "s"
-    days: Array = times.view(np.int64) / _TICKS_PER_DAY[unit]
-    days[np.isnat(times)] = np.nan
-    return days.view(Dates) if times.dtype.kind == "M" else days
+def _complex_numbers(name: str) -> DataError:
+    return DataError(f"{name!r} holds complex numbers. Use their real part or their modulus")
+
+
+def _containers(name: str) -> DataError:
+    return DataError(f"the cells of {name!r} hold lists or other containers, not single values")
 
 
 def _from_objects(objects: Array, name: str) -> Value:
@@ -121,23 +146,66 @@ def _from_objects(objects: Array, name: str) -> Value:
     if held == "string":
         return _from_text(objects, name)
     gaps = pd.isna(objects)
-    held = pd.api.types.infer_dtype(objects[~gaps])
+    present = objects[~gaps]
+    held = pd.api.types.infer_dtype(present)
     if held == "boolean":
         return logical(np.where(gaps, False, objects).astype(bool), gaps)
-    if held in ("date", "datetime", "datetime64"):
-        return as_value(pd.to_datetime(objects, utc=True), name)
-    if held in ("timedelta", "timedelta64"):
-        return as_value(pd.to_timedelta(objects), name)
-    if held in _NUMBER_KINDS or all(hasattr(item, "__float__") for item in objects[~gaps]):
-        return np.where(gaps, np.nan, objects).astype(np.float64)
+    if held in _NUMBER_KINDS:
+        return _from_number_objects(objects, gaps, name)
+    types = set(map(type, present))
+    if all(issubclass(each, date | np.datetime64) for each in types):
+        return _from_time_objects(objects, gaps, name)
+    if all(issubclass(each, timedelta | np.timedelta64) for each in types):
+        return days_of(_spread(np.array(present.tolist(), dtype="m8[us]"), gaps))
+    if types == {pd.Period}:
+        starts = np.array([period.start_time for period in present], dtype="M8[us]")
+        return dates(days_of(_spread(starts, gaps)))
+    if any(issubclass(each, complex | np.complexfloating) for each in types):
+        raise _complex_numbers(name)
+    if any(issubclass(each, np.ndarray) for each in types):
+        raise _containers(name)
+    if all(hasattr(each, "__float__") and not issubclass(each, str | bytes) for each in types):
+        return _from_number_objects(objects, gaps, name)
     return _from_text(objects, name)
+
+
+def _spread(times: Array, gaps: Array) -> Array:
+    """NumPy's times, with NaT put in at the gaps."""
+    spread = np.full(len(gaps), "NaT", dtype=times.dtype)
+    spread[~gaps] = times
+    return spread
+
+
+def _from_number_objects(objects: Array, gaps: Array, name: str) -> Value:
+    try:
+        floats = np.where(gaps, np.nan, objects).astype(np.float64)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise DataError(f"{name!r} holds values that are not ordinary numbers: {error}") from None
+    if not _may_be_rounded(floats) or np.isinf(floats).any():
+        return floats
+    filled = np.where(gaps, 0, objects)
+    exact = np.array([int(item) for item in filled], dtype=object)
+    return integers(exact, gaps) if (exact == filled).all() else floats
+
+
+def _from_time_objects(objects: Array, gaps: Array, name: str) -> Value:
+    present = objects[~gaps]
+    zones = [getattr(item, "tzinfo", None) for item in present]
+    if all(zone is None for zone in zones):
+        return dates(days_of(_spread(np.array(present.tolist(), dtype="M8[us]"), gaps)))
+    if None in zones:
+        raise DataError(f"some times in {name!r} have a zone and some have none. Give them all one zone")
+    instants = np.array([item.astimezone(UTC).replace(tzinfo=None) for item in present], dtype="M8[us]")
+    # By name, since pytz has one object for a zone's summer and another for its winter.
+    shares_zone = len(set(map(str, zones))) == 1
+    return dates(days_of(_spread(instants, gaps)), zones[0] if shares_zone else "mixed")
 
 
 def _from_text(array: Any, name: str) -> Factor:
     try:
         codes, distinct = pd.factorize(array)
     except TypeError as error:
-        raise DataError(f"the cells of {name!r} hold lists or other containers, not single values") from error
+        raise _containers(name) from error
     return with_distinct_levels(Factor(codes, tuple(map(label, distinct.tolist())), "text"))
 
 
@@ -145,32 +213,70 @@ def _from_extension(array: Any, name: str) -> Value:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return _from_categorical(array, name)
-    if isinstance(dtype, np.dtype):
-        return _from_numpy(np.asarray(array), name)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return from_timestamps(pd.DatetimeIndex(array))
     if isinstance(dtype, pd.PeriodDtype):
         return as_value(array.to_timestamp(), name)
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return as_value(array.__arrow_array__().to_pandas(), name)
-    if dtype.kind in "Mm":
-        return _days(array.to_numpy(dtype=f"{dtype.kind}8[us]", na_value=np.array("NaT", f"{dtype.kind}8[us]")[()]))
-    if dtype.kind in "fiub":
-        gaps = np.asarray(array.isna())
-        if dtype.kind == "b":
-            return logical(array.to_numpy(dtype=bool, na_value=False), gaps)
-        plain = array.to_numpy(dtype=np.float64, na_value=np.nan) if gaps.any() else array.to_numpy()
-        return _from_numpy(plain, name)
+    if isinstance(dtype, pd.ArrowDtype):
+        return _from_arrow(array.__arrow_array__(), name)
+    if isinstance(dtype, np.dtype | pd.SparseDtype) or type(array) is pd.arrays.NumpyExtensionArray:
+        return _from_numpy(np.asarray(array), name)
+    if dtype.kind == "b":
+        return logical(array.to_numpy(dtype=bool, na_value=False), np.asarray(array.isna()))
+    if dtype.kind in "iu":
+        return integers(array.to_numpy(dtype=f"{dtype.kind}8", na_value=0), np.asarray(array.isna()))
+    if dtype.kind == "f":
+        return _from_numpy(array.to_numpy(dtype=np.float64, na_value=np.nan), name)
     if dtype.type is str:
         return _from_text(array, name)
     return _from_objects(array.to_numpy(dtype=object), name)
 
 
+def _from_arrow(column: Any, name: str) -> Value:
+    """The chunks behind a pandas column. pandas' own methods fail on many of Arrow's types."""
+    import pyarrow as pa
+
+    types, held = pa.types, column.type
+    if types.is_dictionary(held):
+        return _from_dictionary(column, name)
+    if types.is_nested(held):
+        raise _containers(name)
+    if types.is_integer(held) and column.null_count:
+        return integers(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if types.is_boolean(held):
+        return logical(column.fill_null(False).to_numpy(), column.is_null().to_numpy())
+    if types.is_timestamp(held) and held.tz:
+        return as_value(column.to_pandas(), name)
+    if types.is_string(held) or types.is_large_string(held):
+        return _from_text(pd.arrays.ArrowExtensionArray(column), name)
+    if types.is_primitive(held) and not types.is_time(held) and not types.is_interval(held):
+        return _from_numpy(column.to_numpy(), name)
+    return _from_objects(np.fromiter(column.to_pylist(), dtype=object, count=len(column)), name)
+
+
+def _from_dictionary(column: Any, name: str) -> Factor:
+    """Each chunk has its own entries, which may repeat or be null."""
+    import pyarrow as pa
+
+    dictionaries = pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)
+    entries = labelled(_from_arrow(dictionaries, name))
+    in_order = entries.recoded(tuple(entries.levels[code] for code in pd.unique(entries.codes) if code >= 0))
+    codes, start = [np.empty(0, dtype=np.intp)], 0
+    for chunk in column.chunks:
+        own_codes = np.append(in_order.codes[start : start + len(chunk.dictionary)], -1)
+        codes.append(own_codes[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
+        start += len(chunk.dictionary)
+    return Factor(np.concatenate(codes), in_order.levels, "ordered" if column.type.ordered else "factor")
+
+
 def _from_categorical(array: Any, name: str) -> Factor:
-    categories, kind = array.categories, "ordered" if array.ordered else "factor"
+    categories = array.categories
+    kind: FactorKind = "ordered" if array.ordered else "factor"
     if categories.dtype.kind == "M":
-        dates = labelled(as_value(categories, name))
-        levels = tuple(dates.levels[code] for code in dates.codes)
+        times = labelled(as_value(categories, name))
+        levels = tuple(times.levels[code] for code in times.codes)
     elif isinstance(held := categories.array, pd.arrays.ArrowStringArray):
         levels = tuple(held.__arrow_array__().to_pylist())  # a tenth of the cost of going through pandas
     else:
         levels = tuple(map(label, categories.tolist()))
-    return with_distinct_levels(Factor(array.codes, levels, kind))  # type: ignore[arg-type]
+    return with_distinct_levels(Factor(array.codes, levels, kind))

@@ -45,11 +45,14 @@ def number_label(value: float) -> str:
     """A number as R's `as.character` writes it."""
     if isinstance(value, int) or (abs(value) < 100_000 and value == int(value)):
         return str(int(value))
-    return format_number(value, 15)
+    label = format_number(value, 15)
+    if 1e15 <= abs(value) <= 2**64 and float(label) != value:  # 15 digits would give several ids one label
+        return str(int(value))
+    return label
 
 
 def respelt(label: str) -> str:
     """R labels one round number 100000 as an integer and 1e+05 as a float. Give the other spelling."""
-    if re.fullmatch(r"-?[1-9][0-9]{0,10}0000", label):
+    if re.fullmatch(r"-?[1-9][0-9]{0,15}0000", label) and float(label) == int(label):
         return number_label(float(label))
     return str(int(float(label))) if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+[01][0-9]", label) else label

@@ -13,6 +13,8 @@ from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.numerals import number_label, respelt
 from olsformula.language.text import why_not_numbers
+from olsformula.language.times import Dates as Dates
+from olsformula.language.times import dates, time_labels
 
 FactorKind = Literal["text", "factor", "ordered", "logical"]
 LOGICAL_LEVELS = ("FALSE", "TRUE")
@@ -78,8 +80,51 @@ class Factor:
         return tuple(level for level, occurs in zip(self.levels, seen.tolist()) if occurs)
 
 
-class Dates(np.ndarray[Any, np.dtype[np.float64]]):
-    """Days since 1970, which remember that their labels are dates."""
+class Integers(np.ndarray[Any, np.dtype[np.float64]]):
+    """Whole numbers as floats, with NaN where one is missing.
+
+    A float has 53 bits, so `exact` keeps all the digits, by which ids are told apart. Rows that are selected
+    keep theirs. Whatever is computed from them is a plain array.
+    """
+
+    exact: Array | None = None
+
+    def __getitem__(self, rows: Any) -> Any:
+        selected = np.asarray(self)[rows]
+        if self.exact is None or not isinstance(selected, np.ndarray):
+            return selected
+        return _with_digits(selected, self.exact[rows])
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_digits, (np.asarray(self), self.exact)
+
+    def copy(self, order: Any = "C") -> Any:
+        return _with_digits(np.array(self), None if self.exact is None else self.exact.copy())
+
+
+def _with_digits(rounded: Array, exact: Array | None) -> Integers:
+    marked = rounded.view(Integers)
+    marked.exact = exact
+    return marked
+
+
+def integers(exact: Array, absent: Array) -> Array:
+    """Whole numbers, of a NumPy type or Python's own, of which those marked `absent` are missing."""
+    if exact.dtype.kind in "iu" and not absent.any():
+        return exact
+    rounded = exact.astype(np.float64)
+    rounded[absent] = np.nan
+    return _with_digits(rounded, exact)
+
+
+def exact_integers(value: Value | None) -> Array | None:
+    """All the digits, if the value is of a type of whole numbers. Missing rows hold an arbitrary number."""
+    if isinstance(value, Integers):
+        return value.exact
+    return value if isinstance(value, np.ndarray) and value.dtype.kind in "iu" else None
 
 
 Value: TypeAlias = Array | Factor | Matrix
@@ -126,14 +171,25 @@ def numbers(value: Value | None) -> Array:
     return np.where(value.codes < 0, np.nan, value.codes)
 
 
+def distinct_values(value: Value | None, sort: bool = False) -> tuple[Array, Array]:
+    """Codes, with -1 for a missing value, and what each stands for: a level, or a number with all its digits."""
+    if isinstance(value, Factor):
+        return value.codes, np.array(value.levels, dtype=object)
+    if isinstance(value, Integers) and value.exact is not None:
+        present = ~missing(value)
+        codes = np.full(len(value), -1)
+        codes[present], distinct = pd.factorize(value.exact[present], sort=sort)
+        return codes, distinct
+    return pd.factorize(np.asarray(value) if isinstance(value, np.ndarray) else numbers(value), sort=sort)
+
+
 def labelled(value: Value | None) -> Factor:
     """The value as a factor. Numbers get R's labels, in numeric order."""
     if isinstance(value, Factor):
         return value
-    plain = np.asarray(value) if isinstance(value, np.ndarray) else numbers(value)
-    codes, distinct = pd.factorize(plain, sort=True)
+    codes, distinct = distinct_values(value, sort=True)
     if isinstance(value, Dates):
-        labels = pd.to_datetime(np.round(distinct * 86_400_000), unit="ms").astype(str).tolist()
+        labels = time_labels(dates(distinct, value.zone))
     else:
         labels = [number_label(number) for number in distinct.tolist()]
     return with_distinct_levels(Factor(codes, tuple(labels), "factor"))

@@ -1,18 +1,15 @@
-"""Functions of text, and of dates as text. They work on the distinct values only."""
+"""Functions of text. They work on the distinct values only."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from olsformula import limits
-from olsformula.errors import DataError
 from olsformula.language.functions.arithmetic import as_logical, common_length
-from olsformula.language.functions.dates import as_date
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Factor, Value, labelled, numbers, whole_number, with_distinct_levels, word, words
+from olsformula.language.values import Factor, Value, labelled, whole_number, with_distinct_levels, word, words
 
 
 @function("as.character")
@@ -62,18 +59,3 @@ def paste(sample: Sample, *values: Value, sep: Value | str = " ") -> Factor:
 @function("paste0")
 def paste_tightly(sample: Sample, *values: Value) -> Factor:
     return paste(sample, *values, sep="")
-
-
-@function("format", "strftime")
-def formatted_date(sample: Sample, x: Value, format: Value | str) -> Factor:
-    pattern = word(format, "format")
-    if "%" not in pattern:
-        raise DataError("format is for dates, as in format(day, '%Y')")
-    codes, days = pd.factorize(numbers(as_date(sample, x)))
-    labels = pd.to_datetime(np.round(days * 86_400_000), unit="ms").strftime(pattern)
-    return with_distinct_levels(Factor(codes, tuple(labels), "text"))
-
-
-@function("months", "weekdays")
-def date_name(sample: Sample, x: Value) -> Factor:
-    return formatted_date(sample, x, "%B" if sample.function_name == "months" else "%A")
