@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
+from olsformula.design.centres import SampledRows
 from olsformula.design.coding import CodedTerm
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, WEIGHTS
@@ -24,11 +25,10 @@ from olsformula.solve.block import Block, Layout
 from olsformula.solve.problem import Centring
 
 INTERCEPT = "(Intercept)"
-_SAMPLED_ROWS = 512
 
 
 class Design:
-    """`sample` gives the means by which columns are centred. Any nearby value would do as well."""
+    """`sample` gives the values at which columns are centred."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Design:
         self._shifts: list[Array | None] = [None] * len(self.terms)
         # Columns that add up to one in every row: the intercept, or a full set of dummies.
         self.constant = range(1) if intercept else self._first_full_factor()
-        self.sampled, self.shares = _sampled_rows(sample)
+        self.sampled = SampledRows.of(sample)
         self.centring = self._centre(sample)
         self._small_frame = (
             sample if rows == sample.size and rows * self.width <= policy.current.kept_block_cells else None
@@ -96,13 +96,15 @@ class Design:
             if not term.numeric:
                 bases[factors] = start
             elif factors in bases or (not term.codings and self.constant and self.constant.stop <= start):
-                means = self._shifts[position] = term.numbers(sample.values, self.sampled).dot(self.shares)
-                for index, mean in enumerate(means.tolist() if means.ndim else [float(means)]):
+                sampled = term.numbers(sample.values, self.sampled.rows)
+                centres = [self.sampled.centre(column) for column in (sampled if sampled.ndim > 1 else [sampled])]
+                self._shifts[position] = np.array(centres if sampled.ndim > 1 else centres[0])
+                for index, centre in enumerate(centres):
                     if not term.codings:
-                        entries += [(base, start + index, mean) for base in self.constant]
+                        entries += [(base, start + index, centre) for base in self.constant]
                     else:
                         own = range(term.width) if term.numeric_width == 1 else term.order[index].tolist()
-                        entries += [(bases[factors] + i, start + at, mean) for i, at in enumerate(own)]
+                        entries += [(bases[factors] + i, start + at, centre) for i, at in enumerate(own)]
         return Centring(tuple(entries))
 
     def _layout(self) -> Layout:
@@ -198,18 +200,3 @@ class Batch:
 
     def less_offset(self, values: Array) -> Array:
         return values if self.offset is None else values - self.offset
-
-
-def _sampled_rows(frame: ModelFrame) -> tuple[Rows, Array]:
-    """Evenly spaced kept rows, and the share of each in their weighted mean."""
-    span = slice(0, frame.size, max(1, frame.size // _SAMPLED_ROWS))
-    rows, count = frame.positions(span), len(range(frame.size)[span])
-    if WEIGHTS not in frame.values:
-        return rows, _equal_shares(count)
-    weights = numbers(frame.values[WEIGHTS][rows])
-    return rows, weights / (weights.sum() or 1)
-
-
-@lru_cache(maxsize=64)
-def _equal_shares(count: int) -> Array:
-    return np.full(count, 1 / (count or 1))

@@ -5,6 +5,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.errors import ModelError, listed, warn
 from olsformula.models.model import Model
+from olsformula.solve.triangle import column_norms
 
 
 def variance_inflation(model: Model) -> Array:
@@ -24,8 +25,12 @@ def variance_inflation(model: Model) -> Array:
 
 
 def _log_volume(vectors: Array) -> float:
-    products = vectors.T @ vectors
-    return float(np.log(products[0, 0]) if len(products) == 1 else np.linalg.slogdet(products)[1])
+    norms = column_norms(vectors)
+    log_squares = 2 * float(np.log(norms).sum())
+    if len(norms) == 1:
+        return log_squares
+    directions = vectors / norms
+    return log_squares + float(np.linalg.slogdet(directions.T @ directions)[1])
 
 
 def alias_combinations(model: Model) -> Array:

@@ -18,7 +18,9 @@ _QUARTILES = np.linspace(0, 1, 5)
 
 def r_squared(model: Model) -> float:
     solution = model.solution
-    return ratio(solution.explained, solution.explained + solution.rss) if model.rank > model.design.intercept else 0.0
+    if model.rank <= model.design.intercept:
+        return 0.0
+    return ratio(solution.explained_norm, math.hypot(solution.explained_norm, solution.residual_norm)) ** 2
 
 
 def adjusted_r_squared(model: Model) -> float:

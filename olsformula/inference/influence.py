@@ -12,16 +12,40 @@ from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import Model
+from olsformula.solve.block import Block
+from olsformula.solve.rank import ROUNDING
+from olsformula.solve.solution import Solution
+from olsformula.solve.triangle import column_norms
 
 _FULL_LEVERAGE = 1 - 1e-12
+_DOUBTFUL_LEVERAGE = 1 - 1e-5
 
 
 def leverage(model: Model, batch: Batch) -> Array:
+    """Exactly 1 where it is within its rounding error of 1."""
     h, weights = model.solution.unscaled_variances.of(batch.block), model.solver_weights(batch)
     if weights is not None:
         h *= weights
-    h[h > _FULL_LEVERAGE] = 1.0
+    if np.maximum.reduce(h, initial=0.0) > _DOUBTFUL_LEVERAGE:
+        h[h > _FULL_LEVERAGE] = 1.0
+        doubtful = np.flatnonzero((h > _DOUBTFUL_LEVERAGE) & (h < 1))
+        if len(doubtful):
+            roots = 1.0 if weights is None else np.sqrt(weights[doubtful])
+            noise = _leverage_noise(model.solution, batch.block.part(doubtful), roots)
+            h[doubtful[1 - h[doubtful] < noise]] = 1.0
     return h
+
+
+def _leverage_noise(solution: Solution, rows: Block, root_weights: Array | float) -> Array:
+    """A row of leverage 1 is singled out by a combination of columns. Rounding grows with all that cancels in it.
+
+    For the only row of a reference level, that is the whole intercept less every dummy.
+    """
+    factor = solution.factor
+    combinations = factor.whitener @ (solution.basis(rows) * root_weights)
+    cancelled = column_norms(combinations * factor.centred_norms[:, np.newaxis])
+    is_squared = solution.from_cross_products or solution.counts_cells
+    return ROUNDING * (cancelled**2 if is_squared else cancelled)
 
 
 class Influence:
@@ -54,14 +78,15 @@ class Influence:
     def sigma_without(self) -> Array:
         """The residual standard error with the row left out."""
         df = self.model.df_residual - 1
-        squares = self.model.deviance - np.where(self.leverage < 1, self.residuals**2 / self.room, 0.0)
-        return np.asarray(np.sqrt(np.maximum(squares, 0) / (df if df > 0 else np.nan)))
+        whole = self.model.deviance_root
+        own_share = np.where(self.leverage < 1, (self.residuals / (whole or 1.0)) ** 2 / self.room, 0.0)
+        return np.asarray(whole * np.sqrt(np.maximum(1 - own_share, 0) / (df if df > 0 else np.nan)))
 
     def standardized(self) -> Array:
-        return np.asarray(self.residuals / np.sqrt(self.model.dispersion * self.room))
+        return np.asarray(self.residuals / (self.model.dispersion_root * np.sqrt(self.room)))
 
     def standardized_pearson(self) -> Array:
-        return np.asarray(self.pearson / np.sqrt(self.model.dispersion * self.room))
+        return np.asarray(self.pearson / (self.model.dispersion_root * np.sqrt(self.room)))
 
     def studentized(self) -> Array:
         if not isinstance(self.model, GeneralizedModel):
@@ -71,24 +96,29 @@ class Influence:
 
     def cooks_distance(self) -> Array:
         """How far all fitted values move, in units of their variance."""
-        return np.asarray((self.pearson / self.room) ** 2 * self.leverage / (self.model.dispersion * self.model.rank))
+        return np.asarray(self.standardized_pearson() ** 2 * self.leverage / (self.room * self.model.rank))
 
     def dffits(self) -> Array:
         return np.asarray(self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.room))
 
     def covratio(self) -> Array:
-        model, squares = self.model, self.residuals**2 / (self.sigma_without**2 * self.room)
+        model, squares = self.model, (self.residuals / self.sigma_without) ** 2 / self.room
         return np.asarray(1 / (self.room * ((model.df_residual - 1 + squares) / model.df_residual) ** model.rank))
 
+    def _scaled_dfbeta(self) -> Array:
+        """Each coefficient's change over its unit error, which takes the predictors' units out."""
+        solution, weights = self.model.solution, self.model.solver_weights(self.batch)
+        pulls = np.where(self.leverage < 1, self.residuals / self.room, 0.0)
+        if weights is not None:
+            pulls *= np.sqrt(weights)
+        directions = solution.factor.inverse.T / solution.unit_errors
+        return np.asarray(self.batch.block.times_matrix(solution.factor.whitener @ directions) * pulls)
+
     def dfbeta(self) -> Array:
-        factor, weights = self.model.solution.factor, self.model.solver_weights(self.batch)
-        pulls = np.where(self.leverage < 1, self.residuals / self.room, 0.0) * (
-            1 if weights is None else np.sqrt(weights)
-        )
-        return np.asarray(self.batch.block.times_matrix(factor.whitener @ factor.inverse.T) * pulls)
+        return np.asarray(self._scaled_dfbeta() * self.model.solution.unit_errors[:, np.newaxis])
 
     def dfbetas(self) -> Array:
-        return np.asarray(self.dfbeta() / self.sigma_without / np.sqrt(self.model.solution.variances)[:, np.newaxis])
+        return np.asarray(self._scaled_dfbeta() / self.sigma_without)
 
     def measures(self) -> Array:
         """DFBETAS, DFFITS, the covariance ratio, Cook's distance, the leverage, and 1 where any passes R's cut-off."""

@@ -18,6 +18,7 @@ from olsformula.errors import ModelError
 from olsformula.inference.influence import leverage
 from olsformula.models.linear import fit_linear
 from olsformula.models.model import Model
+from olsformula.solve.triangle import column_norms
 
 
 class Residuals:
@@ -109,7 +110,7 @@ class Residuals:
 
 def added_squares(residuals: Residuals, columns: Array) -> tuple[float, int]:
     """By how much these columns would lower the residual sum of squares, and with how many degrees of freedom."""
-    left = residuals.left_over(columns / np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300))
+    left = residuals.left_over(columns / np.maximum(column_norms(columns.T)[:, np.newaxis], 1e-300))
     values, vectors = np.linalg.eigh(left @ left.T)
     new = values > 1e-13
     return float(np.sum(((left @ residuals.values) @ vectors[:, new]) ** 2 / values[new])), int(new.sum())

@@ -1,12 +1,18 @@
 """Covariances that survive unequal variances and serial correlation.
 
 The estimate solves X'u = 0 for scores u. In the orthonormal basis Q the bread is the identity, so each
-estimator is only a meat: an estimate of the covariance of Q'u.
+estimator is only a meat: an estimate of the covariance of Q'u. It is held as a root L, with L L' the meat.
+
+The meat is a sum of squares, so beside one huge score the variances of other groups are lost in its rounding.
+Where its factor shows that, L comes from QR of the scores themselves, which loses only half as many digits.
 """
 
 from __future__ import annotations
 
-from functools import partial
+import math
+import operator
+from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -15,22 +21,50 @@ from scipy.linalg import lapack
 from olsformula import limits
 from olsformula.arrays import Array, add_each
 from olsformula.design.design import Batch
+from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, counted, warn
 from olsformula.inference.estimates import Sandwich
 from olsformula.inference.influence import leverage
 from olsformula.models.model import Model
+from olsformula.solve import policy
+from olsformula.solve.block import Block
+from olsformula.solve.rank import ROUNDING
+from olsformula.solve.triangle import column_norms, merge_triangles, triangle_of
 
 HC_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
 
 def root_of(meat: Array) -> Array:
-    """L with L L' the meat, which may be singular."""
+    """L with L L' the meat, which may be singular. Each direction is judged by its own size, not by the largest."""
+    sizes = np.sqrt(np.maximum(meat.diagonal(), 0.0))
+    divisors = np.where(sizes > 0, sizes, np.inf)
+    return np.asarray(_pivoted_root(meat / divisors / divisors[:, np.newaxis])[0] * sizes[:, np.newaxis])
+
+
+def root_of_scores(scores: Array) -> Array:
+    """L with L L' = S S', for scores with one row for each direction. It holds for any sizes among them."""
+    if scores.shape[1] <= len(scores) or not len(scores):
+        return scores
+    unit = float(column_norms(scores.T).max()) or 1.0
+    scaled = scores / unit
+    root, clear = _pivoted_root(scaled @ scaled.T)
+    return root * unit if clear == len(scores) else triangle_of(scores.T).T
+
+
+def _pivoted_root(meat: Array) -> tuple[Array, int]:
+    """The root with its largest directions first, and how many of them stand clear of the rounding of the first."""
     if not meat.size:
-        return meat
+        return meat, 0
     packed, pivots, rank, _ = lapack.dpstrf(meat, lower=1)
     root = np.empty((len(meat), rank))
     root[pivots - 1] = np.tril(packed)[:, :rank]
-    return root
+    variances = packed.diagonal()[:rank] ** 2
+    return root, int(np.count_nonzero(variances * policy.current.meat_condition > variances[:1]))
+
+
+def _score_unit(model: Model) -> float:
+    """Scores are divided by this, so that they can be squared in any units."""
+    return model.solution.residual_norm or 1.0
 
 
 def heteroskedastic(kind: str, model: Model) -> Sandwich:
@@ -45,28 +79,63 @@ def heteroskedastic(kind: str, model: Model) -> Sandwich:
             f"{counted(lone_rows, 'row')} with leverage 1 left no residual, "
             "so the errors of what they alone determine are too small."
         )
+    root, clear = _pivoted_root(meat)
+    if clear < model.rank and not (solution.counts_cells and _misses_nothing(kind, model, root, clear)):
+        root = model.fold(partial(_score_triangle, kind), merge_triangles).T
     scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
     return Sandwich(
         kind,
         f"heteroskedasticity-robust ({kind})",
-        root_of(meat) * scale**0.5,
+        root * (_score_unit(model) * math.sqrt(scale)),
         model.test_df,
         partial(heteroskedastic, kind),
     )
 
 
-def _meat(kind: str, model: Model, batch: Batch) -> tuple[tuple[Array, ...], int]:
-    squares, lone_rows = model.scores(batch) ** 2, 0
+def _scored_block(kind: str, model: Model, batch: Batch) -> tuple[Block, int]:
+    """The block with the adjusted scores as its response, and its count of rows with leverage 1."""
+    scores, lone_rows = model.scores(batch) / _score_unit(model), 0
     if kind not in ("HC0", "HC1"):
         h = leverage(model, batch)
         power = {"HC2": 1, "HC3": 2}.get(kind) or np.minimum(4, h * model.nobs / model.rank)
-        squares /= np.where(h < 1, 1 - h, np.inf) ** power
+        scores /= np.where(h < 1, 1 - h, np.inf) ** (power / 2)
         lone_rows = int(np.count_nonzero(h == 1))
+    return batch.block.posed(scores, None), lone_rows
+
+
+def _in_basis(model: Model, block: Block) -> Iterator[Array]:
+    """The rows of Q times the block's response, as columns, a piece at a time."""
+    return (model.solution.basis(piece) * piece.response for piece in block.in_pieces())
+
+
+def _meat(kind: str, model: Model, batch: Batch) -> tuple[tuple[Array, ...], int]:
+    block, lone_rows = _scored_block(kind, model, batch)
     if model.solution.counts_cells:
-        return batch.block.posed(np.zeros(1), squares).cross(), lone_rows
-    pieces = batch.block.posed(np.sqrt(squares), None).in_pieces()
-    scaled = (model.solution.basis(piece) * piece.response for piece in pieces)
-    return (np.asarray(sum(rows @ rows.T for rows in scaled)),), lone_rows
+        return block.posed(np.zeros(1), block.response**2).cross(), lone_rows
+    return (np.asarray(sum(rows @ rows.T for rows in _in_basis(model, block))),), lone_rows
+
+
+def _score_triangle(kind: str, model: Model, batch: Batch) -> Array:
+    block, _ = _scored_block(kind, model, batch)
+    return reduce(merge_triangles, (triangle_of(rows.T) for rows in _in_basis(model, block)))
+
+
+def _misses_nothing(kind: str, model: Model, root: Array, clear: int) -> bool:
+    """Whether the root has the scores' own variance along a mix of its unclear directions.
+
+    A level with one row leaves a direction with no variance at all. That is common, and QR would be dear.
+    """
+    others = np.linalg.qr(root[:, :clear])[0]
+    mix = np.random.default_rng(0).normal(size=model.rank)
+    mix -= others @ (mix @ others)
+    actual = model.fold(partial(_variance_along, kind, model.solution.factor.whitener @ mix), operator.add)
+    noise = (ROUNDING * np.abs(root).max(initial=0.0)) ** 2 * (mix @ mix)
+    return math.isclose(actual, np.sum((mix @ root) ** 2), rel_tol=1e-7, abs_tol=noise)
+
+
+def _variance_along(kind: str, coefficients: Array, model: Model, batch: Batch) -> float:
+    block, _ = _scored_block(kind, model, batch)
+    return float(np.sum((block.times(coefficients) * block.response) ** 2))
 
 
 def usual_lag(rows: int) -> int:
@@ -94,18 +163,27 @@ def newey_west(lag: int | None, model: Model) -> Sandwich:
     window = 1 + (usual_lag(frame.size) if lag is None else int(lag))
     if window * model.rank > limits.BASIS_CELLS:
         raise ModelError(f"a lag of {window - 1:,} is too long for {model.rank:,} coefficients")
-    meat, recent = np.zeros((model.rank, model.rank)), np.zeros((model.rank, window - 1))
-    batches = model.design.batches(frame, list(model.data.request.offsets))
-    pieces = (piece for batch in batches for piece in batch.block.posed(model.scores(batch), None).in_pieces())
-    scores = (model.solution.basis(piece) * piece.response for piece in pieces)
-    for rows in chain(scores, [np.zeros((model.rank, window - 1))]):
-        recent = np.hstack([recent[:, recent.shape[1] - window + 1 :], rows])
-        moving = _moving_sums(recent, window)
-        meat += moving @ moving.T
+    meat = np.zeros((model.rank, model.rank))
+    for sums in _windowed_scores(model, frame, window):
+        meat += sums @ sums.T
+    root, clear = _pivoted_root(meat)
+    if clear < model.rank:
+        root = reduce(merge_triangles, (triangle_of(sums.T) for sums in _windowed_scores(model, frame, window))).T
     return Sandwich(
         f"NW({window - 1})",
         f"Newey-West, lag {window - 1}",
-        root_of(meat / window),
+        root * (_score_unit(model) / math.sqrt(window)),
         model.test_df,
         partial(newey_west, lag),
     )
+
+
+def _windowed_scores(model: Model, frame: ModelFrame, window: int) -> Iterator[Array]:
+    """The sums of Q'u over every window that holds a row, as columns, a piece at a time."""
+    padding = np.zeros((model.rank, window - 1))
+    batches = model.design.batches(frame, list(model.data.request.offsets))
+    scores = (rows for batch in batches for rows in _in_basis(model, _scored_block("HC0", model, batch)[0]))
+    recent = padding
+    for rows in chain(scores, [padding]):
+        recent = np.hstack([recent[:, recent.shape[1] - window + 1 :], rows])
+        yield _moving_sums(recent, window)

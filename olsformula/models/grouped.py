@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -13,6 +14,7 @@ from olsformula.design.data import ModelData, prepare
 from olsformula.design.request import Request
 from olsformula.errors import OlsFormulaError
 from olsformula.language.sample import COLUMN_KIND
+from olsformula.language.values import Factor
 from olsformula.models.linear import LinearModel, centred_block, linear_problem
 from olsformula.models.model import fold_batches
 from olsformula.solve import policy
@@ -29,12 +31,14 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
     if request.subset or not groups:
         return unknown
     try:
-        whole = prepare(request, SelectedTable(table, np.concatenate(groups)))
-        design = whole.design()
-        problem, level = linear_problem(whole, design)
+        with warnings.catch_warnings(record=True) as raised:  # each group must give its own
+            warnings.simplefilter("always")
+            whole = prepare(request, SelectedTable(table, np.concatenate(groups)))
+            design = whole.design()
+            problem, level = linear_problem(whole, design)
     except OlsFormulaError:
         return unknown
-    if not _is_row_wise(whole) or not 0 < design.width <= policy.current.stacked_columns:
+    if raised or not _is_row_wise(whole) or not 0 < design.width <= policy.current.stacked_columns:
         return unknown
     parts, triangles = [], []
     for rows, (start, stop) in zip(groups, pairwise(accumulate(map(len, groups), initial=0))):
@@ -45,11 +49,38 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
             fold_batches(parts[-1], design, lambda batch: block_triangle(centred_block(level, batch)), merge_triangles)
         )
     solutions = solve_stacked(problem, np.array(triangles))
-    return [LinearModel(data, design, solution) if solution else None for data, solution in zip(parts, solutions)]
+    return [
+        LinearModel(data, design, solution) if solution and has_levels else None
+        for data, solution, has_levels in zip(parts, solutions, _have_every_level(whole, groups))
+    ]
+
+
+def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
+    """For each group. One that lacks a level has other contrasts, even where its columns stay independent."""
+    frame = whole.sample
+    has_levels = np.ones(len(groups), dtype=bool)
+    owners = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])[frame.positions(slice(None))]
+    for key, levels in whole.recipe.levels.items():
+        factor = frame.values[key]
+        assert isinstance(factor, Factor)
+        gaps = (frame.gaps or {}).get(whole.request.variables[key].text, 0)
+        if np.count_nonzero(factor.codes < 0) > gaps:  # a level of incomplete rows only, which now looks missing
+            has_levels[:] = False
+        occurs = np.zeros((len(groups), len(levels)), dtype=bool)
+        occurs[owners, factor.codes[frame.positions(slice(None))]] = True
+        has_levels &= occurs.all(axis=1)
+    return list(has_levels)
 
 
 def _is_row_wise(data: ModelData) -> bool:
-    """Whether nothing was learned from the rows but the levels of factors. A group that lacks one is aliased."""
+    """Whether nothing was learned from the rows but the levels of factors that are variables in themselves."""
     variables = data.request.formula.variables
     learners = {text for text, ordinal in data.recipe.learned if ordinal != COLUMN_KIND}
-    return all(text in variables and variables[text].head in _LEVEL_MAKERS for text in learners)
+    others = [node.text for node in data.request.variables.values()]
+    return all(
+        text in data.recipe.levels
+        and text in variables
+        and variables[text].head in _LEVEL_MAKERS
+        and not any(text in other and text != other for other in others)
+        for text in learners
+    )

@@ -21,6 +21,8 @@ from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 from olsformula.solve.problem import Centring, Problem
 
+_PERFECT_SHARE = 1e-15
+
 
 @dataclass(frozen=True)
 class LinearModel(Model):
@@ -38,16 +40,27 @@ class LinearModel(Model):
 
     def loglik(self) -> float:
         log_weights = self.fold(_sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
-        return normal_loglik(self.deviance, self.nobs) + log_weights / 2
+        return self._unweighted_loglik() + log_weights / 2
+
+    def _unweighted_loglik(self) -> float:
+        if not self.deviance_root:
+            return math.inf
+        return normal_loglik(1.0, self.nobs) - self.nobs * math.log(self.deviance_root)
+
+    @property
+    def deviance_root(self) -> float:
+        return self.solution.residual_norm if self.df_residual else 0.0
+
+    @property
+    def dispersion_root(self) -> float:
+        return self.sigma
 
     @property
     def is_perfect(self) -> bool:
-        """Whether the residuals are only rounding error."""
-        solution = self.solution
-        if self.df_residual <= 0 or solution.rss > 1e-16 * solution.explained > 0:
+        """Whether the residuals are only rounding error, as they are for a constant response."""
+        if self.df_residual <= 0:
             return False
-        effects = solution.factor.effects
-        return bool(solution.rss <= 1e-30 * self.df_residual * (effects @ effects) / self.nobs)
+        return self.sigma <= _PERFECT_SHARE * self.solution.fitted_norm / math.sqrt(self.nobs)
 
 
 def normal_loglik(rss: float, rows: int) -> float:
@@ -78,15 +91,23 @@ def fit_linear(data: ModelData, design: Design) -> LinearModel:
 def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
     """The problem, and the level at which its response is centred."""
     require_numeric_response(data)
-    rows, shares = design.sampled, design.shares
+    rows = design.sampled.rows
     targets = numbers(data.sample.values[RESPONSE][rows])
     for key in data.request.offsets:
         targets = targets - numbers(data.sample.values[key][rows])
-    level = float(targets.dot(shares)) if design.constant else 0.0
+    level = design.sampled.centre(targets) if design.constant else 0.0
     centring = Centring((*design.centring.entries, *((base, design.width, level) for base in design.constant)))
     centred, uncentred = block_fold(data, design, partial(centred_block, level)), block_fold(data, design, _uncentred)
     problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)
+    if not problem.is_small:
+        problem = problem._replace(typical_response=_typical_size(targets - level))
     return problem, level
+
+
+def _typical_size(values: Array) -> float:
+    """The lower quartile of the sizes that are not zero, so that a group of huge values does not set it."""
+    sizes = np.sort(np.abs(values[values != 0]))
+    return float(sizes[len(sizes) // 4]) if len(sizes) else math.inf
 
 
 def centred_block(level: float, batch: Batch) -> Block:

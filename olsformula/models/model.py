@@ -94,8 +94,17 @@ class Model(ABC):
         return self.per_degree_of_freedom(self.solution.rss)
 
     @property
+    def deviance_root(self) -> float:
+        """This and `dispersion_root` hold in units so large or small that their squares do not."""
+        return math.sqrt(self.deviance)
+
+    @property
+    def dispersion_root(self) -> float:
+        return math.sqrt(self.dispersion)
+
+    @property
     def sigma(self) -> float:
-        return math.sqrt(self.per_degree_of_freedom(self.deviance))
+        return self.deviance_root * math.sqrt(self.per_degree_of_freedom(1.0))
 
     @property
     def test_df(self) -> float:
@@ -139,7 +148,7 @@ class Model(ABC):
         return batch.weights
 
     def solver_weights(self, batch: Batch) -> Array | None:
-        """W."""
+        """The weight of each row in the last least-squares step, or None if all are 1."""
         return batch.weights
 
     def scores(self, batch: Batch) -> Array:

@@ -20,12 +20,13 @@ from olsformula.arrays import Array
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
 from olsformula.solve.rank import CLEAR_INFLATION
+from olsformula.solve.refine import Estimate
 from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky
 
 
-def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple[Solution, float] | None:
-    """The solution and its largest variance inflation, or None if a column may be aliased."""
+def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> Estimate | None:
+    """None if a column may be aliased."""
     size, levels = problem.layout.width + 1, np.array(problem.layout.diagonal)
     others = np.delete(np.arange(size), levels)
     squares = cross.diagonal()
@@ -41,10 +42,10 @@ def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple
     tall[levels] = -level_means[:, :-1] @ tall[others[:-1]]
     diagonal = scipy.sparse.csr_array((squares[levels] ** -0.5, (levels, np.arange(len(levels)))), (size, len(levels)))
     shifts = problem.centring.sparse(size)
-    inflation = float(np.max(_row_squares(tall, diagonal) * squares))
+    inflations = (_row_squares(tall, diagonal) * squares)[:-1]
     variances = _row_squares(tall - shifts @ tall, diagonal - shifts @ diagonal)[:-1]
     raw_squares = squares + (shifts.multiply(cross @ shifts + 2 * cross)).sum(axis=0)
-    if not inflation < most_inflation or not (variances * raw_squares[:-1]).max() < CLEAR_INFLATION:
+    if not inflations.max() < most_inflation or not (variances * raw_squares[:-1]).max() < CLEAR_INFLATION:
         return None
     centred = tall @ factor[:-1, -1] + shifts[:, [-1]].toarray()[:, 0]
     centred[levels] += level_means[:, -1]
@@ -53,9 +54,22 @@ def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> tuple
     in_full = partial(_factor_in_full, cross, problem.centring, problem.spared)
     raw = centred - shifts @ centred
     solution = Solution(
-        np.arange(size - 1), raw[:-1], centred[:-1], variances, rss, total - rss, problem.layout, in_full
+        kept=np.arange(size - 1),
+        coefficients=raw[:-1],
+        centred_coefficients=centred[:-1],
+        unit_errors=np.sqrt(variances),
+        residual_norm=float(factor[-1, -1]),
+        explained_norm=max(float(total - rss), 0.0) ** 0.5,
+        fitted_norm=max(float(raw_squares[-1] - rss), 0.0) ** 0.5,
+        layout=problem.layout,
+        factorisation=in_full,
     )
-    return solution, inflation
+    return Estimate(solution, inflations, partial(_solved, tall[:-1], diagonal[:-1]))
+
+
+def _solved(tall: Array, diagonal: Any, gradient: Array) -> Array:
+    """K K' g."""
+    return np.asarray(tall @ (gradient @ tall) + diagonal @ (diagonal.T @ gradient))
 
 
 def _row_squares(tall: Array, diagonal: Any) -> Array:

@@ -59,6 +59,13 @@ class Layout:
     def _design_expansion(self) -> Any:
         return self.expansion[:, :-1]
 
+    @cached_property
+    def dense_columns(self) -> Array:
+        """The design columns that are stored as they are."""
+        if not self.cells:
+            return np.arange(self.width)
+        return np.asarray(self.expansion[: self.dense - 1].indices)
+
     def stored(self, coefficients: Array) -> Array:
         """Coefficients of design columns, along the first axis, as those of stored columns."""
         return np.asarray(self._design_expansion @ coefficients)
@@ -190,13 +197,13 @@ class Block:
         """The same rows, in blocks small enough to be made dense."""
         if not self.strands or self.numbers.shape[1] <= (rows := policy.current.dense_rows(self.layout.starts[-1])):
             return [self]
-        pieces = []
-        for start in range(0, self.numbers.shape[1], rows):
-            span = slice(start, start + rows)
-            strands = [Strand(codes[span], None if values is None else values[span]) for codes, values in self.strands]
-            pieces.append(Block(self.layout, self.numbers[:, span], strands))
-            pieces[-1].weights = None if self.weights is None else self.weights[span]
-        return pieces
+        return [self.part(slice(start, start + rows)) for start in range(0, self.numbers.shape[1], rows)]
+
+    def part(self, rows: Array | slice) -> Block:
+        strands = [Strand(codes[rows], None if values is None else values[rows]) for codes, values in self.strands]
+        part = Block(self.layout, self.numbers[:, rows], strands)
+        part.weights = None if self.weights is None else self.weights[rows]
+        return part
 
 
 def _product(first: Array | None, second: Array | None) -> Any:

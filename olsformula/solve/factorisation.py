@@ -10,8 +10,8 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.solve.problem import Centring
-from olsformula.solve.rank import CLEAR_INFLATION, Sizes, echelon, norms_of
-from olsformula.solve.triangle import back_substituted, column_norms, inverted, triangle_of
+from olsformula.solve.rank import CLEAR_INFLATION, Sizes, independent_rows, norms_of
+from olsformula.solve.triangle import back_substituted, column_norms, inverted, squared, triangle_of
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Factorisation:
     centred: Array
     raw: Array
     inverse: Array  # of the triangle of kept raw columns
-    variances: Array  # the diagonal of (X'WX)^-1
+    unit_errors: Array  # the roots of the diagonal of (X'WX)^-1
     norms: list[float]  # of the kept raw columns
-    rss: float
+    residual_norm: float
     measure: Callable[[], Sizes]  # needed only where rank is in doubt
 
     @staticmethod
@@ -32,7 +32,7 @@ class Factorisation:
         """From a triangular factor, perhaps without its rows of zeros, of the centred columns."""
         raw = centring.undone(triangle)
         norms = norms_of(raw[:, :-1], triangle[:, :-1]).tolist()
-        return _ranked(triangle, raw, centring, norms, partial(Sizes.of, raw, triangle, spared))
+        return _ranked(triangle, raw, centring, norms, partial(Sizes.of, raw, triangle, centring, spared))
 
     def of_columns(self, columns: Array) -> Factorisation:
         """The factorisation of a model with only these columns, in this order."""
@@ -49,8 +49,16 @@ class Factorisation:
         matrix = np.zeros((self.rank + 1, len(columns) + 1), order="F")
         matrix[:-1, :-1] = self.raw[:, columns]
         matrix[:-1, -1] = self.effects
-        matrix[-1, -1] = self.rss**0.5
+        matrix[-1, -1] = self.residual_norm
         return matrix
+
+    @property
+    def rss(self) -> float:
+        return self.residual_norm * self.residual_norm
+
+    @property
+    def variances(self) -> Array:
+        return squared(self.unit_errors)
 
     @property
     def rank(self) -> int:
@@ -98,10 +106,18 @@ class Factorisation:
         vectors[self.aliased, np.arange(len(self.aliased))] = 1.0
         return vectors
 
+    @cached_property
+    def centred_norms(self) -> Array:
+        return column_norms(self.centred[:, :-1])
+
+    @cached_property
+    def inflations(self) -> Array:
+        """The variance inflation of each centred column, about zero."""
+        return squared(column_norms(self.whitener.T) * self.centred_norms)
+
     def largest_inflation(self) -> float:
-        """The largest variance inflation among the centred columns: about the squared condition number."""
-        norms = column_norms(self.centred[:, :-1])
-        return float(np.max((column_norms(self.whitener.T) * norms) ** 2, initial=1.0))
+        """About the squared condition number."""
+        return float(np.max(self.inflations, initial=1.0))
 
 
 def _ranked(
@@ -109,19 +125,15 @@ def _ranked(
 ) -> Factorisation:
     square = raw[:-1, :-1]
     pivots = square.diagonal().tolist()
-    if len(pivots) == len(norms) and all(r * r * CLEAR_INFLATION > norm * norm for r, norm in zip(pivots, norms)):
-        inverse, variances = _inverse_and_variances(square)
-        if all(variance * norm * norm < CLEAR_INFLATION for variance, norm in zip(variances.tolist(), norms)):
-            return Factorisation(
-                np.arange(len(norms)), triangle[:-1], raw[:-1], inverse, variances, norms, raw.item(-1) ** 2, measure
-            )
-    rows, kept, rss = echelon(triangle, measure())
+    clear = CLEAR_INFLATION**0.5
+    if len(pivots) == len(norms) and all(abs(r) * clear > norm for r, norm in zip(pivots, norms)):
+        inverse = inverted(square)
+        errors = column_norms(inverse.T)
+        if all(error * norm < clear for error, norm in zip(errors.tolist(), norms)):
+            kept = np.arange(len(norms))
+            return Factorisation(kept, triangle[:-1], raw[:-1], inverse, errors, norms, abs(raw.item(-1)), measure)
+    rows, kept, residual_norm = independent_rows(triangle, measure())
     raw = centring.undone(rows)
-    return Factorisation(
-        kept, rows, raw, *_inverse_and_variances(raw[:, kept]), [norms[column] for column in kept], rss, measure
-    )
-
-
-def _inverse_and_variances(square: Array) -> tuple[Array, Array]:
-    inverse = inverted(square)
-    return inverse, np.add.reduce(inverse * inverse, 1)
+    inverse = inverted(raw[:, kept])
+    kept_norms = [norms[column] for column in kept]
+    return Factorisation(kept, rows, raw, inverse, column_norms(inverse.T), kept_norms, residual_norm, measure)

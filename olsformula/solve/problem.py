@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -38,6 +39,13 @@ class Centring(NamedTuple):
             raw[0] += factor[0, 0] * np.array(on_first)
         return raw
 
+    def bases(self) -> dict[int, list[int]]:
+        """For each centred column. No row has two of them."""
+        found: dict[int, list[int]] = {}
+        for base, column, _ in self.entries:
+            found.setdefault(column, []).append(base)
+        return found
+
     def sparse(self, size: int) -> Any:
         """N."""
         bases, columns, shifts = np.array(self.entries).reshape(-1, 3).T
@@ -52,6 +60,7 @@ class Problem(NamedTuple):
     spared: Sequence[int]  # the columns that only rounding error can alias, such as computed powers
     rows: int | None  # unknown before the first pass over a stream
     uncentred_fold: Fold | None = None  # where the data are exact, so that refinement has a point
+    typical_response: float = math.inf  # the size of an ordinary centred value
 
     @property
     def is_small(self) -> bool:

@@ -9,7 +9,9 @@ or if it is small both by R's measure and against the column's own variation,
 
     r < 1e-7 |xj|  and  r < 1e-4 |xj - mean|.
 
-The second test skips the columns that a problem spares, such as powers, which are nearly dependent yet exact.
+The mean is that within the column's own cell if it is a slope for one level, and never the value that the
+column happened to be centred at. The second test skips the columns that a problem spares, such as powers,
+which are nearly dependent yet exact.
 """
 
 from collections.abc import Sequence
@@ -18,7 +20,8 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.solve.triangle import back_substituted, column_norms
+from olsformula.solve.problem import Centring
+from olsformula.solve.triangle import back_substituted, column_norms, norm
 
 ROUNDING = 1e-13
 # Below this uncentred variance inflation, r > 1e-6 |xj| and neither test can hold.
@@ -27,7 +30,7 @@ CLEAR_INFLATION = 1e12
 
 def norms_of(raw: Array, centred: Array) -> Array:
     """The uncentred norms, but no less than what centring put in: a column of zeros comes back from it as noise."""
-    return np.asarray(np.sqrt(np.add.reduce(np.maximum(raw * raw, centred * centred), -2)))
+    return column_norms(np.maximum(np.abs(raw), np.abs(centred)))
 
 
 class Sizes(NamedTuple):
@@ -37,9 +40,9 @@ class Sizes(NamedTuple):
     floors: Array
 
     @staticmethod
-    def of(raw: Array, centred: Array, spared: Sequence[int]) -> "Sizes":
+    def of(raw: Array, centred: Array, centring: Centring, spared: Sequence[int]) -> "Sizes":
         norms = norms_of(raw[:, :-1], centred[:, :-1])
-        floors = np.minimum(1e-7 * norms, 1e-4 * column_norms(centred[:, :-1]))
+        floors = np.minimum(1e-7 * norms, 1e-4 * _variations(centred, centring)[:-1])
         floors[list(spared)] = 0.0
         return Sizes(norms, floors)
 
@@ -47,33 +50,48 @@ class Sizes(NamedTuple):
         return Sizes(self.norms[columns], self.floors[columns])
 
 
-def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
+def _variations(centred: Array, centring: Centring) -> Array:
+    """The norm of each column about its mean, from a factor of the centred columns."""
+    norms = column_norms(centred)
+    variations = norms.copy()
+    for column, bases in centring.bases().items():
+        directions = centred[:, bases] / np.where(norms[bases] > 0, norms[bases], 1.0)
+        variations[column] = norm(centred[:, column] - directions @ (centred[:, column] @ directions))
+    return variations
+
+
+def independent_rows(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
     """Reduce a triangular factor, whose last column is the response, to one row for each kept column.
 
-    Returns those rows, the kept columns, and the residual sum of squares.
+    Returns those rows, the kept columns, and the norm of the residuals.
     """
     rows = triangle.copy()
     kept: list[int] = []
-    for j, (norm, floor) in enumerate(zip(sizes.norms[: rows.shape[1] - 1].tolist(), sizes.floors.tolist())):
+    for j, (size, floor) in enumerate(zip(sizes.norms[: rows.shape[1] - 1].tolist(), sizes.floors.tolist())):
         rank = len(kept)
         rest = rows[rank : j + 1, j]
-        r = float(rest @ rest) ** 0.5
-        if r > floor and r < 1e-2 * norm:
-            combination = back_substituted(rows[:rank, kept], rows[:rank, j])
-            floor = ROUNDING * (norm + np.abs(combination) @ sizes.norms[kept])
+        r = norm(rest)
+        if floor < r < 1e-2 * size:
+            scaled_combination = back_substituted(rows[:rank, kept] / sizes.norms[kept], rows[:rank, j])
+            floor = ROUNDING * (size + np.abs(scaled_combination).sum())
         if r <= floor:
             rest[:] = 0.0
             continue
         if rank < j:
             _reflect(rows[rank : j + 1, j:], r)
         kept.append(j)
-    left_over = rows[len(kept) :, -1]
-    return rows[: len(kept)], np.array(kept, dtype=np.intp), float(left_over @ left_over)
+    return rows[: len(kept)], np.array(kept, dtype=np.intp), norm(rows[len(kept) :, -1])
 
 
-def _reflect(rows: Array, norm: float) -> None:
+def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
+    """`independent_rows`, with the residual sum of squares in place of its root."""
+    rows, kept, residual_norm = independent_rows(triangle, sizes)
+    return rows, kept, residual_norm * residual_norm
+
+
+def _reflect(rows: Array, first_norm: float) -> None:
     """A Householder reflection, in place, that leaves only the top of the first column."""
-    normal = rows[:, 0].copy()
-    normal[0] += np.copysign(norm, normal[0])
-    rows -= np.outer(normal, normal @ rows / (norm * abs(normal[0])))
+    normal = rows[:, 0] / first_norm
+    normal[0] += np.copysign(1.0, normal[0])
+    rows -= np.outer(normal, normal @ rows / abs(normal[0]))
     rows[1:, 0] = 0.0

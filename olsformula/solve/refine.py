@@ -6,32 +6,59 @@ products with X are computed in twice the precision, as pairs of floats (high, l
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array, add_each
 from olsformula.solve import policy
 from olsformula.solve.block import Block
-from olsformula.solve.problem import Fold, Problem
+from olsformula.solve.problem import Centring, Problem
 from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import column_norms
+from olsformula.solve.triangle import norm
 
 EPSILON = float(np.finfo(float).eps) / 2
 _SPLITTER = 2.0**27 + 1
+
+
+class Estimate(NamedTuple):
+    """A solution from cross-products, with what it takes to judge and refine it."""
+
+    solution: Solution
+    inflations: Array
+    solved: Callable[[Array], Array]  # (Z'WZ)^-1 g
+
+
+def needs_plain_step(problem: Problem, estimate: Estimate, response_squares: float) -> bool:
+    """Dummies inflate each other by about their count, which costs QR as many digits, so they are allowed more."""
+    rules, largest = policy.current, np.max(estimate.inflations, initial=1.0)
+    dense = estimate.inflations[problem.layout.dense_columns[int(problem.intercept) :]]
+    if largest > rules.cholesky_inflation or np.max(dense, initial=1.0) > rules.unrefined_inflation:
+        return True
+    return bool(EPSILON * response_squares * largest**0.5 > rules.rss_tolerance * estimate.solution.rss)
+
+
+def has_swamping_residuals(problem: Problem, solution: Solution) -> bool:
+    """Whether the rounding error of some huge responses shows in what the ordinary ones determine."""
+    size = math.hypot(solution.residual_norm, solution.explained_norm)
+    return EPSILON * size > policy.current.large_tolerance * problem.typical_response
 
 
 def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     """Small data are cheap to refine, so they are held to 12 digits. Large data are held to 8."""
     factor = solution.factor
     estimates = list(map(abs, factor.among_kept(solution.coefficients).tolist()))
-    errors, residual = list(map(math.sqrt, solution.variances.tolist())), math.sqrt(solution.rss)
+    errors, residual = solution.unit_errors.tolist(), solution.residual_norm
     if problem.is_small:
         norms = factor.norms
         tolerance, condition = policy.current.small_tolerance, max(map(operator.mul, errors, norms), default=0.0)
+    elif has_swamping_residuals(problem, solution):
+        return True
     else:
-        norms = factor.among_kept(column_norms(factor.centred)[:-1]).tolist()
+        norms = factor.among_kept(factor.centred_norms).tolist()
         tolerance, condition = policy.current.large_tolerance, math.sqrt(factor.largest_inflation())
     cancelled = sum(map(operator.mul, estimates, norms)) + residual
     noise = EPSILON * (cancelled + residual * condition)
@@ -41,36 +68,55 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     return EPSILON * cancelled > tolerance * residual or noise > tolerance * least_ratio
 
 
-def with_exact_step(uncentred_fold: Fold, solution: Solution) -> Solution:
-    high, low, squares = uncentred_fold(partial(_exact_gradient, solution.coefficients), _add_pairs)
+def with_exact_step(problem: Problem, solution: Solution) -> Solution:
+    assert problem.uncentred_fold
+    high, low, residual_norm = problem.uncentred_fold(partial(_exact_gradient, solution.coefficients), _add_pairs)
     factor = solution.factor
-    step = (high + low)[factor.kept] @ factor.inverse
-    if not np.isfinite(step).all():  # the splitting overflowed
+    with np.errstate(all="ignore"):
+        step = (high + low)[factor.kept] @ factor.inverse
+        centred = _exactly_centred(solution.coefficients, problem.centring) + factor.whitener @ step
+    if not np.isfinite(centred).all():  # the splitting overflowed
         return solution
-    coefficients = solution.coefficients + factor.spread(factor.inverse @ step)
-    return replace(solution, coefficients=coefficients, rss=max(float(squares - step @ step), 0.0))
-
-
-def with_plain_step(problem: Problem, solution: Solution) -> Solution:
-    """Restores what cross-products lose: digits of the coefficients, and the residual sum of a close fit."""
-    level = np.zeros(problem.layout.width)
-    for base, column, shift in problem.centring.entries:
-        level[base] += shift * (column == len(level))
-    gradient, squares = problem.fold(partial(_plain_gradient, solution.centred_coefficients - level), add_each)
-    factor = solution.factor
-    step = gradient @ factor.whitener
+    gain = norm(step)
     return replace(
         solution,
         coefficients=solution.coefficients + factor.spread(factor.inverse @ step),
-        centred_coefficients=solution.centred_coefficients + factor.whitener @ step,
-        rss=max(float(squares - step @ step), 0.0),
+        centred_coefficients=centred,
+        residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
+    )
+
+
+def _exactly_centred(coefficients: Array, centring: Centring) -> Array:
+    """(I + N) b, rounded only once."""
+    high, low = coefficients.copy(), np.zeros(len(coefficients))
+    for base, column, shift in centring.entries:
+        if column < len(coefficients):
+            product, product_error = _exact_product(coefficients[column], np.asarray(shift))
+            high[base], sum_error = _two_sum(high[base], product)
+            low[base] += product_error + sum_error
+    return np.asarray(high + low)
+
+
+def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
+    """Restores what cross-products lose: digits of the coefficients, and the residual sum of a close fit."""
+    solution, width = estimate.solution, problem.layout.width
+    shifts = problem.centring.sparse(width + 1)
+    level = shifts[:-1, [-1]].toarray()[:, 0]
+    gradient, squares = problem.fold(partial(_plain_gradient, solution.centred_coefficients - level), add_each)
+    step = estimate.solved(gradient)
+    is_kept = np.isin(np.arange(width), solution.kept)
+    return replace(
+        solution,
+        coefficients=solution.coefficients + np.where(is_kept, step - shifts[:-1, :-1] @ step, 0.0),
+        centred_coefficients=solution.centred_coefficients + step,
+        residual_norm=math.sqrt(max(squares - step @ gradient, 0.0)),
     )
 
 
 def _plain_gradient(coefficients: Array, block: Block) -> tuple[Array, float]:
     residuals = block.response - block.times(coefficients)
     weighted = residuals if block.weights is None else residuals * block.weights
-    return block.transposed_times(weighted), float(weighted @ residuals)
+    return block.transposed_times(weighted), float(np.einsum("m,m", weighted, residuals))
 
 
 def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:
@@ -85,13 +131,14 @@ def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, fl
                 high, error = _exact_product(residuals, piece.weights)
                 low = low * piece.weights + error
             sums, errors = _exact_sum(*_exact_product(columns[:-1], high), axis=1)
-            total = _add_pairs(total, (sums, errors + columns[:-1] @ low, float(high @ residuals)))
+            size = norm(residuals if piece.weights is None else residuals * np.sqrt(piece.weights))
+            total = _add_pairs(total, (sums, errors + columns[:-1] @ low, size))
     return total
 
 
 def _add_pairs(first: tuple[Array, Array, float], second: tuple[Array, Array, float]) -> tuple[Array, Array, float]:
     high, low = _two_sum(first[0], second[0])
-    return high, low + first[1] + second[1], first[2] + second[2]
+    return high, low + first[1] + second[1], math.hypot(first[2], second[2])
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

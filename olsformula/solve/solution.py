@@ -13,26 +13,44 @@ from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.triangle import is_squarable, norm, squared
 
 
 @dataclass(frozen=True)
 class Solution:
+    """Sizes are held as norms, since in extreme units their squares are beyond a float."""
+
     kept: Array
     coefficients: Array  # zero where aliased
     centred_coefficients: Array  # the same fit from centred blocks
-    variances: Array  # the diagonal of (X'WX)^-1, for the kept columns
-    rss: float
-    explained: float  # beyond the mean, if there is an intercept
+    unit_errors: Array  # the roots of the diagonal of (X'WX)^-1, for the kept columns
+    residual_norm: float
+    explained_norm: float  # beyond the mean, if there is an intercept
+    fitted_norm: float
     layout: Layout
     factorisation: Factorisation | Callable[[], Factorisation]  # put off where it is large and may not be needed
+    from_cross_products: bool = False
 
     @staticmethod
     def of(factor: Factorisation, layout: Layout, intercept: bool) -> Solution:
-        effects = factor.effects[int(intercept) :]
         raw, centred = factor.coefficients(), factor.coefficients(centred=True)
+        explained, fitted = norm(factor.effects[int(intercept) :]), norm(factor.effects)
         return Solution(
-            factor.kept, raw, centred, factor.variances, factor.rss, float(effects.dot(effects)), layout, factor
+            factor.kept, raw, centred, factor.unit_errors, factor.residual_norm, explained, fitted, layout, factor
         )
+
+    @property
+    def variances(self) -> Array:
+        """The diagonal of (X'WX)^-1, for the kept columns."""
+        return squared(self.unit_errors)
+
+    @property
+    def rss(self) -> float:
+        return self.residual_norm * self.residual_norm
+
+    @property
+    def explained(self) -> float:
+        return self.explained_norm * self.explained_norm
 
     @property
     def factor(self) -> Factorisation:
@@ -46,7 +64,11 @@ class Solution:
     @cached_property
     def counts_cells(self) -> bool:
         """Whether sums over rows may go through cross-products of strands, which square the condition number."""
-        return bool(self.layout.cells) and self.factor.largest_inflation() < policy.current.counted_inflation
+        if not self.layout.cells:
+            return False
+        norms = self.factor.centred_norms
+        is_in_range = bool(is_squarable(norms[norms > 0]).all())
+        return is_in_range and self.factor.largest_inflation() < policy.current.counted_inflation
 
     @cached_property
     def unscaled_variances(self) -> RowVariances:

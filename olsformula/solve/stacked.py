@@ -8,27 +8,32 @@ from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
-from olsformula.solve.rank import norms_of
+from olsformula.solve.refine import EPSILON
 from olsformula.solve.solution import Solution
+from olsformula.solve.triangle import is_squarable
 
 
 def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
     """From the square factor of each. None marks a problem that needs `solve`."""
-    width = like.layout.width
+    width, rules = like.layout.width, policy.current
+    most_condition = rules.stacked_inflation**0.5
     raw = triangles + triangles @ like.centring.sparse(width + 1).toarray()
-    squares, effects = norms_of(raw, triangles) ** 2, raw[:, :-1, -1:]
-    is_clear = (raw.diagonal(axis1=1, axis2=2) ** 2 * policy.current.stacked_inflation > squares).all(axis=1)
-    inverses, centred_inverses = (
-        np.linalg.inv(np.where(is_clear[:, np.newaxis, np.newaxis], each[:, :-1, :-1], np.eye(width)))
-        for each in (raw, triangles)
-    )
-    variances = np.einsum("gij,gij->gi", inverses, inverses)
-    is_clear &= (variances * squares[:, :-1] < policy.current.stacked_inflation).all(axis=1)
-    sums = (raw[:, -1, -1] ** 2).tolist(), np.sum(effects[:, int(like.intercept) :, 0] ** 2, axis=1).tolist()
-    results, kept = (
-        zip((inverses @ effects)[..., 0], (centred_inverses @ effects)[..., 0], variances, *sums),
-        np.arange(width),
-    )
+    # A centre that is far from a group's own values counts as part of their size.
+    norms = np.hypot.reduce(np.maximum(np.abs(raw), np.abs(triangles)), axis=1)
+    pivots = np.abs(raw.diagonal(axis1=1, axis2=2))
+    is_clear = ((pivots * most_condition > norms) & is_squarable(norms)).all(axis=1)
+    raw, centred = (np.where(is_clear[:, np.newaxis, np.newaxis], each, np.eye(width + 1)) for each in (raw, triangles))
+    inverses, effects = np.linalg.inv(raw[:, :-1, :-1]), raw[:, :-1, -1:]
+    coefficients = (inverses @ effects)[..., 0]
+    centred_coefficients = (np.linalg.inv(centred[:, :-1, :-1]) @ effects)[..., 0]
+    errors = np.linalg.norm(inverses, axis=2)
+    is_clear &= (errors * norms[:, :-1] < most_condition).all(axis=1)
+    is_clear &= (EPSILON * norms[:, -1:] * errors < rules.stacked_tolerance * np.abs(coefficients)).all(axis=1)
+    residual_norms = pivots[:, -1].tolist()
+    explained_norms = np.linalg.norm(effects[:, int(like.intercept) :, 0], axis=1).tolist()
+    fitted_norms = np.linalg.norm(effects[..., 0], axis=1).tolist()
+    results = zip(coefficients, centred_coefficients, errors, residual_norms, explained_norms, fitted_norms)
+    kept = np.arange(width)
     return [
         Solution(kept, *result, like.layout, partial(Factorisation.of, triangle, like.centring, like.spared))
         if clear

@@ -10,6 +10,9 @@ from olsformula.solve.block import Block
 
 _PANEL = 64
 _LOST_PIVOT = 1e-10
+_FEW_CELLS = 500
+# Norms between this and its reciprocal can be squared, with room to spare.
+LARGEST_SQUARABLE = 1e120
 
 
 @lru_cache(maxsize=16)
@@ -86,4 +89,25 @@ def back_substituted(triangle: Array, right: Array) -> Array:
 
 
 def column_norms(matrix: Array) -> Array:
-    return np.asarray(np.sqrt(np.add.reduce(matrix * matrix)))
+    """In any units. `hypot` never overflows or underflows, but is slow, so it is kept for where it is needed."""
+    if matrix.size <= _FEW_CELLS:
+        return np.asarray(np.hypot.reduce(matrix, initial=0.0))
+    norms: Array = np.sqrt(np.einsum("i...,i...->...", matrix, matrix))
+    is_extreme = ~is_squarable(norms)
+    norms[is_extreme] = np.hypot.reduce(matrix[:, is_extreme], initial=0.0)
+    return norms
+
+
+def norm(vector: Array) -> float:
+    """In any units."""
+    return float(blas.dnrm2(vector)) if len(vector) else 0.0
+
+
+def is_squarable(norms: Array) -> Array:
+    return (norms < LARGEST_SQUARABLE) & (norms > 1 / LARGEST_SQUARABLE)
+
+
+def squared(norms: Array) -> Array:
+    """Infinite or zero where the square is beyond a float."""
+    with np.errstate(over="ignore", under="ignore"):
+        return norms * norms

@@ -1,0 +1,58 @@
+"""The values at which columns are centred.
+
+Centring spares the digits that a large mean would cost, and any value among the data does that. But x - c
+is rounded to the precision of c, so a centre far above some of the values would round those away. Hence
+the centre is a median, which no outlier moves, or zero where some values are tiny beside it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import WEIGHTS
+from olsformula.language.values import numbers
+
+_SAMPLED_ROWS = 512
+_TINY_SHARE = 1e-4
+
+
+class SampledRows(NamedTuple):
+    """Evenly spaced rows, from those that count in the fit."""
+
+    rows: Array | slice
+    weights: Array | None
+
+    @staticmethod
+    def of(frame: ModelFrame) -> SampledRows:
+        rows = _evenly_spaced(frame)
+        if WEIGHTS not in frame.values:
+            return SampledRows(rows, None)
+        weights = numbers(frame.values[WEIGHTS][rows])
+        if not weights.all():
+            rows = _evenly_spaced(frame.without_zero_weights())
+            weights = numbers(frame.values[WEIGHTS][rows])
+        return SampledRows(rows, weights)
+
+    def centre(self, values: Array) -> float:
+        """Of one column's values in these rows."""
+        if len(values) < 2:  # a lone value may be an outlier
+            return 0.0
+        order = values.argsort()
+        if self.weights is None:
+            middle = len(values) // 2
+        else:
+            cumulative = self.weights[order].cumsum()
+            middle = int(cumulative.searchsorted(cumulative[-1] / 2))
+        median = float(values.item(order.item(middle)))
+        smallest = values.item(order.item(0))
+        if smallest < 0:
+            smallest = np.minimum.reduce(np.abs(values))
+        return median if smallest >= _TINY_SHARE * abs(median) else 0.0
+
+
+def _evenly_spaced(frame: ModelFrame) -> Array | slice:
+    return frame.positions(slice(0, frame.size, max(1, frame.size // _SAMPLED_ROWS)))
