@@ -9,5 +9,7 @@ DEGREE = 100
 VECTOR_LENGTH = 1_000_000
 # The values of all the vectors in one formula that are longer than the data.
 SURPLUS_VALUES = 20_000_000
-# The cells of a basis such as bs(x, df = 50), which is held whole.
+# The distinct values that a stream may gather to place the knots of cr(x, df = 5).
+DISTINCT_VALUES = 1_000_000
+# The cells of all the bases in one formula, such as bs(x, df = 50), which are held whole.
 BASIS_CELLS = 200_000_000

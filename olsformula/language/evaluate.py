@@ -1,6 +1,7 @@
 """Evaluate a tree against columns. Nothing reaches `eval`: only the function table and `env` can be called."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -9,7 +10,21 @@ import numpy as np
 from olsformula import limits
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
-from olsformula.language.sample import COLUMN_KIND, SUMMARY, Key, Learned, Lesson, Pending, Rows, Sample
+from olsformula.language.functions import regression_splines  # noqa: F401
+from olsformula.language.random_effects import BAR_TERM, check_condition
+from olsformula.language.sample import (
+    COLUMN_KIND,
+    SUMMARY,
+    BasisBudget,
+    BasisPlanned,
+    Key,
+    Learned,
+    Lesson,
+    Pending,
+    PlanningSample,
+    Rows,
+    Sample,
+)
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
 from olsformula.language.user_functions import call_user_function
@@ -24,6 +39,7 @@ BUILT_IN: dict[str, Value] = {
     "np.nan": np.array([np.nan]),
     "np.inf": np.array([np.inf]),
 }
+_BASES = frozenset({"bs", "ns", "poly", "polym", "cr", "cs", "cc"})
 
 
 class Columns(Protocol):
@@ -45,6 +61,22 @@ class Scope:
         self.learned = learned
         self.rows = rows
         self._surplus = 0
+        self._bases = BasisBudget()
+
+    def plan_bases(self, nodes: Iterable[Node]) -> None:
+        """Refuse bases that are too large together, before the first is computed."""
+        if self.rows is Rows.BLOCK or self.columns.size * limits.COLUMNS <= limits.BASIS_CELLS:
+            return
+        calls = [part for node in nodes for part in node.walk() if self._is_basis(part)]
+        if len(calls) < 2:
+            return
+        for call in calls:
+            if not any(self._is_basis(part) for argument in call.parts for part in argument.walk()):
+                with suppress(BasisPlanned):
+                    self._compute(call, PlanningSample(call, self.learned, self.rows, self.columns.size, self._bases))
+
+    def _is_basis(self, node: Node) -> bool:
+        return node.kind == "call" and node.head.rpartition("::")[2] in _BASES and node.head not in self.env
 
     def value(self, node: Node) -> Value:
         value = self._evaluate(node)
@@ -75,7 +107,9 @@ class Scope:
         if (node.text, SUMMARY) in self.learned:
             summary: Value = self.learned[node.text, SUMMARY]
             return summary
-        sample = Sample(node, self.learned, self.rows, self.columns.size)
+        return self._compute(node, Sample(node, self.learned, self.rows, self.columns.size, self._bases))
+
+    def _compute(self, node: Node, sample: Sample) -> Value:
         try:
             value = self._call(node, sample) if node.kind == "call" else self._operate(node, sample)
             if len(value) > sample.size:
@@ -95,8 +129,13 @@ class Scope:
             )
 
     def _operate(self, node: Node, sample: Sample) -> Value:
-        if node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:
-            operands: Any = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
+        operands: Any
+        if node.head == BAR_TERM and self.rows is not Rows.NEW:
+            sides = self.values(node.parts)
+            check_condition(node, sides)
+            operands = iter(sides)
+        elif node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:
+            operands = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
         else:
             operands = iter(self.values(node.parts))
         result = next(operands)
@@ -121,15 +160,12 @@ class Scope:
         parts = [*node.parts[:1], *map(_scheme_as_text, node.parts[1:])] if name == "C" else node.parts
         function = FUNCTIONS[name]
         unnamed, named = function.bind(self.values(parts), node.tags)
-        if function.is_summary and self.rows is Rows.BLOCK and not self._reads_columns(node):
+        if function.is_summary and self.rows is Rows.BLOCK and not any(map(sample.varies_by_row, node.parts)):
             sample.rows = Rows.ALL
         result: Value = function.run(sample, *unnamed, **named)
         if function.is_summary:
             self.learned[node.text, SUMMARY] = result
         return result
-
-    def _reads_columns(self, node: Node) -> bool:
-        return any(name in self.columns.names for name in node.names())
 
     def _named(self, node: Node) -> Value:
         name = node.head

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 from olsformula.errors import FormulaError
 from olsformula.language.parser import parse, precedence
 from olsformula.language.terms import Expansion
-from olsformula.language.tree import Node, branch, name
+from olsformula.language.tree import Node, branch, name, name_text
 
 Term = tuple[str, ...]  # the texts of its variables, in the formula's order
 _ONE = Node("constant", "1", value=1.0)
@@ -41,9 +42,9 @@ class Formula:
         """The variables of the terms that remain."""
         return frozenset(variable for term in self.terms for variable in term)
 
-    def updated(self, change: str) -> Formula:
+    def updated(self, change: object) -> Formula:
         """Apply a formula in which `.` stands for this one's side, and simplify it as R does."""
-        tree = parse(change)
+        tree = parse(formula_text(change))
         response, right = sides(tree) if _has_tilde(tree) else (None, tree)
         response = _substitute(response, self.response, bare=True) if response else self.response
         expanded = _expand(response, _substitute(right, self.right, bare=True))
@@ -67,11 +68,59 @@ class Formula:
         return branch("chain", "", nodes, [":"] * (len(nodes) - 1)) if len(nodes) > 1 else nodes[0]
 
 
-def read_formula(text: str, columns: Iterable[str]) -> Formula:
+def read_formula(formula: object, columns: Iterable[str]) -> Formula:
     """Parse and expand a formula, in which `.` stands for the columns that are not in the response."""
+    text = formula_text(formula)
+    return _read(text, tuple(columns) if "." in text and _has_dot(text) else ())
+
+
+def formula_text(formula: object) -> str:
+    """The text of a formula that is given as text or as a `formulaic.Formula`."""
+    text = text_if_formula(formula)
     if not isinstance(text, str):
         raise FormulaError(f'the formula comes first and is text such as "y ~ x", not a {type(text).__name__}')
-    return _read(text, tuple(columns) if "." in text and _has_dot(text) else ())
+    return text
+
+
+def text_if_formula(given: Any) -> Any:
+    """A `formulaic.Formula` as text, and anything else as it is."""
+    # Asking for the type's module spares all other arguments the slow import of formulaic.
+    if type(given).__module__ != "formulaic.formula":
+        return given
+    if not hasattr(given, "rhs"):
+        return f"~ {_right_text(given)}"
+    responses = [_term_text(term) for term in _terms_of(given.lhs)] if hasattr(given, "lhs") else []
+    response = f"cbind({', '.join(responses)})" if len(responses) > 1 else "".join(responses)
+    return f"{response} ~ {_right_text(given.rhs)}".lstrip()
+
+
+def _terms_of(side: Any) -> list[Any]:
+    from formulaic.formula import SimpleFormula
+
+    if not isinstance(side, SimpleFormula):
+        raise FormulaError("this formulaic.Formula has several parts. Give one response and one list of terms")
+    return list(side)
+
+
+def _right_text(side: Any) -> str:
+    terms = [_term_text(term) for term in _terms_of(side)]
+    if "1" not in terms:
+        return " + ".join(["0", *terms])
+    return " + ".join(term for term in terms if term != "1") or "1"
+
+
+def _term_text(term: Any) -> str:
+    return ":".join(_factor_text(factor) for factor in term.factors)
+
+
+def _factor_text(factor: Any) -> str:
+    """formulaic prints a name without its backticks, and arithmetic without its braces."""
+    text: str = factor.expr
+    if factor.eval_method.value == "lookup":
+        return name_text(text)
+    if factor.eval_method.value == "python" and parse(text).kind not in ("call", "name"):
+        return f"I({text})"
+    return text
 
 
 @lru_cache(maxsize=256)

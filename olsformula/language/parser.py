@@ -14,6 +14,7 @@ _INFIX |= dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 5)
 _PREFIX = {"~": 1, "!": 4, "-": 10, "+": 10}
 _COMPARISON, _PERCENT = 5, 8
 _PYTHON_OPERATORS = {"and": "&", "or": "|", "in": "%in%"}
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
 _TOO_DEEP = f"the formula has more than {limits.NESTING} levels of nesting, which is the limit."
 
 
@@ -97,7 +98,7 @@ class _Parser:
 
     def atom(self) -> Node:
         token = self.next
-        if token.kind == "end" or (token.kind == "sign" and token.word not in ("(", "[")):
+        if token.kind == "end" or (token.kind == "sign" and token.word not in _CLOSING):
             raise self.unexpected()
         place = self.since(self.take())
         if token.kind == "number":
@@ -110,6 +111,10 @@ class _Parser:
             return Node("constant", text, value=constant, place=place)
         if token.kind != "sign":
             return self.name_or_call(token)
+        if token.word == "{":  # formulaic's spelling of I()
+            inner = self.expression(0)
+            self.close(token)
+            return self.build(token, "call", "I", [inner], [""])
         parts, tags = self.arguments(token)
         if token.word == "(" and tags == [""]:
             return self.build(token, "bracket", "", parts, [])
@@ -168,7 +173,7 @@ class _Parser:
     def close(self, opening: Token) -> None:
         if self.next.kind == "end":
             raise Place(self.source, opening.start, opening.stop).error("this bracket is never closed.")
-        if not self.sees(")" if opening.word == "(" else "]"):
+        if not self.sees(_CLOSING[opening.word]):
             raise self.unexpected()
         self.take()
 
@@ -176,7 +181,7 @@ class _Parser:
         token = self.next
         if token.kind == "end":
             message = "the formula ends too early." if self.position else "the formula is empty."
-        elif token.kind != "sign" or token.word == "(":
+        elif token.kind != "sign" or token.word in ("(", "{"):
             message = f"an operator is missing before {token.word!r}. A name with spaces needs `backticks`."
         elif token.word == "=":
             message = "'=' cannot stand here. Write '~' after the response, and '==' to compare."

@@ -23,7 +23,9 @@ from olsformula.language.tree import Node
 Key = tuple[str, int]
 Learned = dict[Key, Any]
 # A key is a text and the count of what its call has asked, or one of these.
-COLUMN_KIND, SUMMARY, _DEPENDS_ON_ORDER = -1, 0, 1000
+# Only FITTED_ROWS holds rows of the data: a few, beside which a user's function is checked.
+COLUMN_ZONE, COLUMN_KIND, SUMMARY, _DEPENDS_ON_ORDER, FITTED_ROWS = -2, -1, 0, 1000, 1001
+_STORE_IT = "Store it as a column first"
 
 
 class Rows(Enum):
@@ -53,14 +55,38 @@ def _unchanged(partial: T) -> T:
     return partial
 
 
+class BasisBudget:
+    """The running total of the cells in one formula's bases."""
+
+    def __init__(self) -> None:
+        self._cells: dict[int, int] = {}  # by the identity of the call, since equal calls are each computed
+
+    def reserve(self, call: Node, columns: int, rows: int) -> None:
+        if columns > limits.COLUMNS or columns * rows > limits.BASIS_CELLS:
+            raise DataError(
+                f"{columns:,} columns of {rows:,} rows are too many: the limits are {limits.COLUMNS:,} columns "
+                f"and {limits.BASIS_CELLS:,} cells"
+            )
+        for node in call.walk():  # a basis takes the place of those that it is made from
+            self._cells.pop(id(node), None)
+        self._cells[id(call)] = columns * rows
+        total = sum(self._cells.values())
+        if total > limits.BASIS_CELLS:
+            raise DataError(
+                f"with this one, the formula's bases have {total:,} cells, and the limit is {limits.BASIS_CELLS:,}. "
+                "Use fewer columns, or fit from a Parquet file, which is read in blocks"
+            )
+
+
 class Sample:
     """The whole sample, as one call in a formula sees it."""
 
-    def __init__(self, node: Node, learned: Learned, rows: Rows, size: int) -> None:
+    def __init__(self, node: Node, learned: Learned, rows: Rows, size: int, bases: BasisBudget | None = None) -> None:
         self.node = node
         self.rows = rows
         self.size = size
         self._learned = learned
+        self._bases = bases
         self._asked = 0
 
     @property
@@ -93,6 +119,26 @@ class Sample:
         self.refuse_blocks("it needs all the rows at once")
         return self.decide(compute)
 
+    def keep_rows(self, choose: Callable[[], T]) -> T:
+        """Some of the first rows seen."""
+        key = self.node.text, FITTED_ROWS
+        if key not in self._learned:
+            self._learned[key] = choose()
+        rows: T = self._learned[key]
+        return rows
+
+    def keep(self, summary: T) -> T:
+        """Keep this call's value with the fit, as one value for the whole sample."""
+        self._learned[self.node.text, SUMMARY] = summary
+        self._learned.pop((self.node.text, FITTED_ROWS), None)
+        return summary
+
+    def varies_by_row(self, node: Node) -> bool:
+        """Whether an evaluated expression reads a column other than through a summary."""
+        if node.kind == "name":
+            return (node.head, COLUMN_KIND) in self._learned
+        return (node.text, SUMMARY) not in self._learned and any(map(self.varies_by_row, node.parts))
+
     def quantiles(self, values: Array, probabilities: Array) -> Array:
         """Quantiles of the values present."""
         key = self._next_key()
@@ -106,17 +152,22 @@ class Sample:
         self._learned[key] = QuantileSearch(probabilities, result)
         return result
 
-    def refuse_blocks(self, reason: str) -> None:
+    def refuse_blocks(self, reason: str, remedy: str = _STORE_IT) -> None:
         if self.rows is Rows.BLOCK:
-            raise DataError(f"this cannot be computed in blocks, because {reason}. Store it as a column first")
+            raise DataError(f"this cannot be computed in blocks, because {reason}. {remedy}")
 
-    def needs_other_rows(self) -> None:
+    def needs_other_rows(self, remedy: str = _STORE_IT) -> None:
         """Refuse where the other rows, in their order, are not at hand."""
         reason = "its value in one row depends on the other rows or on their order"
         self.refuse_blocks(reason)
-        self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
         if self.rows is Rows.NEW:
-            raise DataError(f"this cannot be computed for new rows, because {reason}. Store it as a column first")
+            raise DataError(f"this cannot be computed for new rows, because {reason}. {remedy}")
+        self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
+
+    @property
+    def depends_on_other_rows(self) -> bool:
+        """Whether the fit found that it does."""
+        return (self.node.text, _DEPENDS_ON_ORDER) in self._learned
 
     def check_length(self, length: float) -> int:
         most = max(limits.VECTOR_LENGTH, self.size)
@@ -125,8 +176,17 @@ class Sample:
         return int(length)
 
     def check_basis(self, columns: int) -> None:
-        if columns > limits.COLUMNS or columns * self.size > limits.BASIS_CELLS:
-            raise DataError(
-                f"{columns:,} columns of {self.size:,} rows are too many: the limits are {limits.COLUMNS:,} columns "
-                f"and {limits.BASIS_CELLS:,} cells"
-            )
+        """Call this before a basis is computed."""
+        (self._bases or BasisBudget()).reserve(self.node, columns, self.size)
+
+
+class BasisPlanned(Exception):
+    """A basis has told its size, and is not computed yet."""
+
+
+class PlanningSample(Sample):
+    """Stops a function as soon as it has told the size of its basis."""
+
+    def check_basis(self, columns: int) -> None:
+        super().check_basis(columns)
+        raise BasisPlanned

@@ -8,6 +8,7 @@ from functools import reduce
 from operator import or_
 
 from olsformula import limits
+from olsformula.language.random_effects import as_condition, has_bar
 from olsformula.language.tree import Node
 
 Terms = dict[int, None]  # an ordered set
@@ -39,6 +40,8 @@ class Expansion:
             return self._chain(node, removing)
         if node.kind in ("chain", "unary") and "~" in (node.head, *node.tags):
             raise node.error("a formula has only one '~'.")
+        if has_bar(node):
+            node = as_condition(node)
         if len(self.variables) > limits.TERMS + 1:
             raise node.error(_TOO_MANY)
         return {self.variables.setdefault(node, 1 << len(self.variables)): None}

@@ -1,72 +1,150 @@
-"""Calls to the user's own functions."""
+"""Calls to the user's own functions.
 
-from collections.abc import Callable, Sequence
+With all the rows at hand, a function's result is right whatever it does. For new rows, or a block of a stream, it is
+right only if the function works row by row, which is checked each time. To learn from the sample, a function is made
+a `stateful_transform` of formulaic: the fit keeps its state, and every later call gets a copy.
+"""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
+from olsformula.language.row_check import RowArguments, RowCheck, spread_rows
 from olsformula.language.sample import Rows, Sample
-from olsformula.language.values import Factor, Matrix, Value, numbers, words
+from olsformula.language.tree import Node
+from olsformula.language.values import Factor, Matrix, Value, numbers
 
-_PROBED_ROWS = 16
+_REMEDY = "Store it as a column first, or let it learn from the sample as a stateful_transform of formulaic"
+
+
+@dataclass(frozen=True)
+class _UserCall:
+    """One call in a formula, which can be made on any rows."""
+
+    run: Callable[..., Any]
+    node: Node
+    by_row: Sequence[bool]  # for each argument, whether it has a value in every row
+    constants: Sequence[Any]  # the other arguments
+    state: dict[str, Any] | None = None
+
+    def __call__(self, arguments: RowArguments) -> Value:
+        return self.with_state(arguments, deepcopy(self.state))
+
+    def with_state(self, arguments: RowArguments, state: dict[str, Any] | None) -> Value:
+        # Copies, so that a function that writes to an argument changes neither the data nor a later call.
+        columns = [argument.copy() for argument in arguments]
+        if state is not None:  # formulaic gives its transforms Series
+            columns = [pd.Series(column, copy=False) if column.ndim == 1 else column for column in columns]
+        per_row, constants = iter(columns), map(deepcopy, self.constants)
+        given = [next(per_row if varies else constants) for varies in self.by_row]
+        unnamed = [argument for tag, argument in zip(self.node.tags, given) if not tag]
+        named = {tag: argument for tag, argument in zip(self.node.tags, given) if tag}
+        if state is not None:
+            named["_state"] = state
+        return as_result(self.run(*unnamed, **named), self.node.text)
 
 
 def call_user_function(sample: Sample, run: Callable[..., Any], values: Sequence[Value | None]) -> Value:
-    """Call it on arrays. Whether it works row by row is found by trying it on a few rows alone."""
-
-    def call(rows: slice) -> Value:
-        given = [
-            _argument(value[rows] if value is not None and per_row else value, per_row)
-            for value, per_row in zip(values, by_row)
-        ]
-        named = {tag: each for tag, each in zip(sample.node.tags, given) if tag}
-        return as_value(
-            run(*(each for tag, each in zip(sample.node.tags, given) if not tag), **named), sample.node.text
-        )
-
-    def works_by_row() -> bool:
-        try:
-            few = (slice(1), slice(-_PROBED_ROWS, None), slice(sample.size // 2, sample.size // 2 + 2))
-            return len(result) == sample.size and all(_same(call(rows), result[rows]) for rows in few)
-        except Exception:  # whatever it raises on a few rows, it needs more than those
-            return False
-
-    sizes = tuple(value is not None and len(value) == sample.size > 1 for value in values)
-    by_row = sample.decide(lambda: sizes)
-    try:
-        result = call(slice(None))
-    except Exception as error:
-        raise DataError(f"the function raised {type(error).__name__}: {error}") from error
-    if any(by_row) and not sample.decide(works_by_row):
-        if sample.rows is Rows.NEW or len(result) == 1:
-            return _kept_scalar(sample, result)
-        sample.needs_other_rows()
+    by_row = sample.decide(lambda: _arguments_by_row(sample, values))
+    columns = [value for value, varies in zip(values, by_row) if varies and value is not None]
+    constants = [_constant(value) for value, varies in zip(values, by_row) if not varies]
+    fitted_levels = sample.decide(lambda: tuple(_levels(column) for column in columns))
+    arguments = [_argument(column, levels) for column, levels in zip(columns, fitted_levels)]
+    call = _UserCall(run, sample.node, by_row, constants)
+    if getattr(run, "__is_stateful_transform__", False):
+        call, result = _call_stateful(sample, call, arguments)
+    else:
+        result = _reporting_errors(lambda: call(arguments))
+    is_elementwise = isinstance(run, np.ufunc) and run.signature is None
+    if arguments and not is_elementwise:
+        _check_rows(sample, RowCheck(call, arguments, result))
     return result
 
 
-def _kept_scalar(sample: Sample, result: Value) -> Value:
-    """A function that gave one number for the sample gives that number again for new rows."""
+def as_result(returned: Any, name: str) -> Value:
+    """What a function returned. formulaic's transforms wrap their results, and give a matrix as a dict of columns."""
+    plain = getattr(returned, "__wrapped__", returned)
+    if not isinstance(plain, Mapping):
+        return as_value(plain, name)
+    columns = [numbers(as_value(column, name)) for column in plain.values()]
+    return Matrix(np.array(columns), tuple(map(str, plain)))
 
-    def first_time() -> Value:
-        sample.needs_other_rows()
-        return result
 
-    return sample.remember(first_time)
+def _arguments_by_row(sample: Sample, values: Sequence[Value | None]) -> tuple[bool, ...]:
+    return tuple(
+        value is not None and len(value) == sample.size and sample.varies_by_row(part)
+        for value, part in zip(values, sample.node.parts)
+    )
 
 
-def _argument(value: Value | None, per_row: bool) -> Any:
-    """A copy, so that a function that writes to its argument cannot change the data."""
-    given = as_python(numbers(value) if isinstance(value, np.ndarray) else value)
-    if value is None or per_row or len(value) != 1 or isinstance(value, Matrix):
-        return given if given is None else given.copy()
+def _call_stateful(sample: Sample, call: _UserCall, arguments: RowArguments) -> tuple[_UserCall, Value]:
+    """The call with the state of the fit, and its result."""
+    sample.refuse_blocks("a stateful transform learns from all the rows at once")
+    fresh: dict[str, Any] = {}
+    state = sample.decide(lambda: fresh)
+    fitted = replace(call, state=state)
+    if state is fresh:
+        return fitted, _reporting_errors(lambda: call.with_state(arguments, fresh))
+    return fitted, _reporting_errors(lambda: fitted(arguments))
+
+
+def _reporting_errors(call: Callable[[], Value]) -> Value:
+    try:
+        return call()
+    except Exception as error:
+        raise DataError(f"the function raised {type(error).__name__}: {error}") from error
+
+
+def _check_rows(sample: Sample, check: RowCheck) -> None:
+    """Refuse a result that depends on rows which are not at hand."""
+    fitted = sample.keep_rows(lambda: tuple(argument[spread_rows(sample.size)] for argument in check.arguments))
+    if not sample.size:
+        return
+    has_all_rows = len(check.result) == sample.size
+    if sample.rows is not Rows.ALL:
+        if sample.depends_on_other_rows or not has_all_rows or not check.holds_beside(fitted):
+            sample.needs_other_rows(_REMEDY)
+        return
+    with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave it alone
+        if not has_all_rows and _is_summary(check):
+            sample.keep(check.result)
+        elif not has_all_rows or not check.holds_in_parts():
+            sample.needs_other_rows(_REMEDY)
+
+
+def _is_summary(check: RowCheck) -> bool:
+    """Whether it gives as many values for any number of rows, like a median or a set of knots."""
+    if len(check.result) == 1:
+        return True
+    of_half = check.attempt([argument[::2] for argument in check.arguments])
+    return of_half is not None and len(of_half) == len(check.result)
+
+
+def _levels(column: Value) -> tuple[str, ...]:
+    is_categorical = isinstance(column, Factor) and column.kind in ("factor", "ordered")
+    return tuple(column.levels) if isinstance(column, Factor) and is_categorical else ()
+
+
+def _argument(column: Value, fitted_levels: tuple[str, ...]) -> Any:
+    """A Categorical keeps the codes that it had in the fit, whichever levels these rows have."""
+    if isinstance(column, Factor) and fitted_levels:
+        column = column.recoded(tuple(dict.fromkeys([*fitted_levels, *column.levels])))
+    return as_python(numbers(column) if isinstance(column, np.ndarray) else column)
+
+
+def _constant(value: Value | None) -> Any:
+    """One value is given as a Python scalar, and a whole number as an int."""
+    if value is None:
+        return None
+    given = _argument(value, ())
+    if len(value) != 1 or isinstance(value, Matrix):
+        return given
     single = given.tolist()[0]
     return int(single) if isinstance(single, float) and single.is_integer() else single
-
-
-def _same(first: Value, second: Value) -> bool:
-    if isinstance(first, Factor) or isinstance(second, Factor):
-        return words(first) == words(second)
-    a, b = as_python(first), as_python(second)
-    return bool(a.shape == b.shape and np.allclose(a, b, rtol=1e-10, atol=0, equal_nan=True))
