@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from olsformula.errors import DataError, ModelError, choose
 from olsformula.fit.arguments import Caller, expression
-from olsformula.inference.clusters import Clustering, clustered
+from olsformula.inference.clusters import Clustering, Direction, clustered
 from olsformula.inference.cr2 import bias_reduced
 from olsformula.inference.estimates import Sandwich
 from olsformula.inference.sandwich import HC_TYPES, heteroskedastic, newey_west
@@ -20,6 +20,7 @@ from olsformula.sources.memory import is_vector, snapshot
 
 Cluster: TypeAlias = str | Sequence[str] | ArrayLike | None
 _MOST_DIRECTIONS = 3
+_ARITHMETIC = ("+", "-", "*", "/", "%%", "%/%")
 
 
 def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | None) -> Sandwich | None:
@@ -32,7 +33,7 @@ def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | Non
     if not model.rank:
         raise ModelError("the model has no coefficient whose standard error could be made robust")
     if (lag is not None and kind != "NW") or (cluster is not None and kind in ("NW", "HC2", "HC3", "HC4", "const")):
-        raise ModelError("lag= goes with the type 'NW', and cluster= with 'HC0', 'HC1' (the default) or 'CR2'")
+        raise ModelError("lag= goes with the type 'NW', and cluster= with 'HC0', 'HC1', 'CR0' or 'CR2'")
     if kind == "NW":
         return newey_west(lag, model)
     if cluster is None:
@@ -40,30 +41,56 @@ def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | Non
             raise ModelError(f"{kind} needs cluster=")
         return heteroskedastic(kind, model)
     clustering = _clustering(cluster, model)
-    return bias_reduced(clustering, model) if kind == "CR2" else clustered(kind.replace("CR", "HC"), clustering, model)
+    if kind == "CR2":
+        return bias_reduced(clustering, model)
+    return clustered("HC1" if kind == "CR1" else kind, clustering, model)
 
 
 def _clustering(cluster: Any, model: Model) -> Clustering:
     if isinstance(cluster, pd.DataFrame):
-        directions = [column for _, column in cluster.items()]
+        items = [column for _, column in cluster.items()]
     else:
         is_list = (
             isinstance(cluster, list | tuple)
             and len(cluster) <= _MOST_DIRECTIONS
             and all(isinstance(each, str) or is_vector(each) for each in cluster)
         )
-        directions = list(cluster) if is_list else [cluster]
-    nodes: list[Node] = []
+        items = list(cluster) if is_list else [cluster]
+    directions: list[Direction] = []
     vectors = {}
-    for given in directions:
+    for given in items:
         if isinstance(given, str):
-            tree = expression(given, model.data.source)
-            nodes += tree.parts if set(tree.tags) == {"+"} else [tree]
+            directions += _directions(expression(given, model.data.source))
         elif not is_vector(given) or not model.data.in_memory:
             raise DataError("cluster must name a column or, with data in memory, have one value for each row")
         else:
-            vectors[key := f"(cluster {len(nodes) + 1})"] = snapshot(given)
-            nodes.append(Node("name", str(getattr(given, "name", None) or Caller().name_of(given, "<vector>")), key))
-    if not 1 <= len(nodes) <= _MOST_DIRECTIONS:
+            key = f"(cluster {len(directions) + 1})"
+            vectors[key] = snapshot(given)
+            shown = str(getattr(given, "name", None) or Caller().name_of(given, "<vector>"))
+            directions.append(Direction(shown, (Node("name", shown, key),)))
+    if not 1 <= len(directions) <= _MOST_DIRECTIONS:
         raise ModelError(f"cluster takes from 1 to {_MOST_DIRECTIONS} directions")
-    return Clustering(tuple(nodes), vectors)
+    return Clustering(tuple(directions), vectors)
+
+
+def _directions(node: Node) -> list[Direction]:
+    """`+` separates directions."""
+    if node.kind == "bracket":
+        return _directions(node.parts[0])
+    if node.kind == "chain" and set(node.tags) == {"+"}:
+        return [direction for part in node.parts for direction in _directions(part)]
+    return [Direction(node.text, tuple(_combined_variables(node)))]
+
+
+def _combined_variables(node: Node) -> list[Node]:
+    """`a^b` and `a:b` mean the combinations of a and b. Arithmetic would merge clusters by accident."""
+    if node.kind == "bracket":
+        return _combined_variables(node.parts[0])
+    if node.kind == "chain" and set(node.tags) <= {"^", ":"}:
+        return [variable for part in node.parts for variable in _combined_variables(part)]
+    if node.kind == "constant" or (node.kind == "chain" and node.tags[0] in _ARITHMETIC):
+        raise node.error(
+            "a cluster is not computed by arithmetic. Write a^b for the combinations of a and b, "
+            "a + b for two directions, or put the arithmetic inside I()."
+        )
+    return [node]

@@ -14,7 +14,7 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose
+from olsformula.errors import ModelError, choose, listed, warn
 from olsformula.fit.base import FitState
 from olsformula.fit.covariance import Cluster, sandwich_of
 from olsformula.inference import goodness
@@ -85,7 +85,13 @@ class Extract(FitState):
         if type or cluster is not None or lag is not None:
             estimates = Estimates(model, sandwich_of(model, type, cluster, lag))
         if estimates.sandwich:
-            return square_frame(estimates.covariance(), model.kept_names)
+            covariance = estimates.covariance()
+            if negative := [name for name, variance in zip(model.kept_names, covariance.diagonal()) if variance < 0]:
+                warn(
+                    f"the multi-way clustered variance of {listed(negative)} is negative. "
+                    "robust() gives these the larger one-way variance."
+                )
+            return square_frame(covariance, model.kept_names)
         return square_frame(
             estimates.with_aliased(estimates.with_aliased(estimates.covariance()).T), model.design.names
         )

@@ -1,8 +1,13 @@
-"""Covariances for rows that are dependent within clusters."""
+"""Covariances for rows that are dependent within clusters.
+
+With s_g the sum of the scores in cluster g, the meat is the sum of s_g s_g'. With several directions it is
+that of each direction, less that of each pair's intersection, plus that of each triple's (Cameron, Gelbach
+and Miller, 2011). HC0 multiplies each by G / (G - 1) for its G clusters, and HC1 also by (n - 1) / (n - k).
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -16,62 +21,96 @@ from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import DataError, ModelError, counted
 from olsformula.inference.estimates import Sandwich
-from olsformula.inference.sandwich import root_of
+from olsformula.inference.multi_way import MultiWay
 from olsformula.language.evaluate import Scope
 from olsformula.language.sample import Pending, Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Matrix
 from olsformula.models.model import Model
+from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
 
 
 class Groups(NamedTuple):
+    """The cluster of each row. Labels let the clusters of different blocks be matched."""
+
     codes: Array
-    labels: Any  # an array with one for each code. Some may not occur
+    labels: tuple[Array, ...]  # for each variable, its value in each cluster. Some clusters may not occur
+
+    @property
+    def size(self) -> int:
+        return len(self.labels[0])
+
+    @staticmethod
+    def of(values: Array) -> Groups:
+        codes, labels = pd.factorize(values)
+        return Groups(codes, (np.asarray(labels),))
+
+    @staticmethod
+    def combined(parts: Sequence[Groups]) -> Groups:
+        """One cluster for each combination that occurs."""
+        groups = parts[0]
+        for other in parts[1:]:
+            codes, pairs = pd.factorize(groups.codes.astype(np.int64) * other.size + other.codes)
+            first, second = np.divmod(pairs, max(other.size, 1))
+            labels = [each[first] for each in groups.labels] + [each[second] for each in other.labels]
+            groups = Groups(codes, tuple(labels))
+        return groups
+
+
+class Direction(NamedTuple):
+    """One way of clustering: by the combinations of these variables."""
+
+    text: str
+    variables: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """Expressions over the columns, or names of vectors in `vectors`."""
+    """Each variable is an expression over the columns, or the name of a vector in `vectors`."""
 
-    nodes: tuple[Node, ...]
+    directions: tuple[Direction, ...]
     vectors: Mapping[str, Any]
 
     @property
     def text(self) -> str:
-        return " and ".join(node.text for node in self.nodes)
+        return " and ".join(direction.text for direction in self.directions)
 
     @property
     def columns(self) -> list[str]:
-        return [name for node in self.nodes for name in node.names()]
+        return [name for direction in self.directions for node in direction.variables for name in node.names()]
 
     def groups(self, model: Model, frame: ModelFrame, rows: Rows) -> list[Groups]:
         """The clusters of the frame's kept rows, in each direction."""
-        return [self._groups(node, model, frame, rows) for node in self.nodes]
+        return [
+            Groups.combined([self._groups(node, model, frame, rows) for node in direction.variables])
+            for direction in self.directions
+        ]
 
     def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Rows) -> Groups:
         table, given = frame.table, self.vectors.get(node.head)
-        if given is not None and len(given) != table.size and not isinstance(given, pd.Series):
-            given = _spread_over_table(given, model.data.sample)
-        table = table if given is None else ExtendedTable(table, {node.head: given})
+        if given is not None:
+            if len(given) != table.size and not isinstance(given, pd.Series):
+                given = _spread_over_table(given, model.data.sample)
+            table = ExtendedTable(table, {node.head: given})
         try:
             value = Scope(table, model.data.recipe.constants, {}, rows).value(node)
         except Pending:
             raise node.error("with data in blocks, the cluster must be a column.") from None
         if isinstance(value, Matrix) or len(value) != table.size:
             raise DataError(f"the cluster {node.text} must have one value for each of the {table.size:,} rows")
-        value = value if frame.kept is None else value[frame.kept]
-        codes, labels = (
-            (value.codes, np.array(value.levels, dtype=object))
-            if isinstance(value, Factor)
-            else pd.factorize(np.asarray(value))
-        )
-        if absent := int(np.count_nonzero(codes < 0)):
+        if frame.kept is not None:
+            value = value[frame.kept]
+        if isinstance(value, Factor):
+            groups = Groups(value.codes, (np.array(value.levels, dtype=object),))
+        else:
+            groups = Groups.of(np.asarray(value))
+        if absent := int(np.count_nonzero(groups.codes < 0)):
             raise DataError(
                 f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
                 "or refit without them"
             )
-        return Groups(codes, labels)
+        return groups
 
 
 def _spread_over_table(given: Any, frame: ModelFrame) -> Any:
@@ -84,63 +123,99 @@ def _spread_over_table(given: Any, frame: ModelFrame) -> Any:
 
 
 class _Totals(NamedTuple):
-    labels: Any
-    scores: Array  # a column for each cluster that occurs
+    """The sum of the scores in each cluster that occurs, as columns."""
+
+    labels: tuple[Array, ...]
+    scores: Array
 
     def merge(self, other: _Totals) -> _Totals:
-        codes, labels = pd.factorize(np.concatenate([self.labels, other.labels]))
-        scores = np.zeros((len(self.scores), len(labels)))
-        scores[:, codes[: len(self.labels)]] = self.scores
-        scores[:, codes[len(self.labels) :]] += other.scores
-        return _Totals(labels, scores)
+        if not other.scores.size:
+            return self
+        if not self.scores.size:
+            return other
+        groups = Groups.combined([Groups.of(np.concatenate(pair)) for pair in zip(self.labels, other.labels)])
+        own_count = self.scores.shape[1]
+        scores = np.zeros((len(self.scores), groups.size))
+        scores[:, groups.codes[:own_count]] = self.scores
+        scores[:, groups.codes[own_count:]] += other.scores
+        return _Totals(groups.labels, scores)
 
 
 def _totals(model: Model, groups: Groups, frame: ModelFrame) -> _Totals:
-    layout, count = model.design.layout, len(groups.labels)
-    if layout.starts[-1] * count > limits.BASIS_CELLS:
+    layout = model.design.layout
+    if layout.starts[-1] * groups.size > limits.BASIS_CELLS:
         raise ModelError(
-            f"{count:,} clusters of {layout.width:,} coefficients pass the limit of {limits.BASIS_CELLS:,} sums"
+            f"{groups.size:,} clusters of {layout.width:,} coefficients pass the limit of {limits.BASIS_CELLS:,} sums"
         )
-    totals, occurs = np.zeros((layout.starts[-1], count)), np.zeros(count, dtype=bool)
+    totals = np.zeros((layout.starts[-1], groups.size))
+    occurs = np.zeros(groups.size, dtype=bool)
     for batch in model.design.batches(frame, list(model.data.request.offsets)):
         codes = groups.codes[batch.span].astype(np.intp)
         batch.block.add_by_group(totals, codes, model.scores(batch))
         occurs[codes] = True
-    return _Totals(groups.labels[occurs], layout.contracted(totals if occurs.all() else totals[:, occurs]))
+    if not occurs.all():
+        totals = totals[:, occurs]
+    return _Totals(tuple(each[occurs] for each in groups.labels), layout.contracted(totals))
 
 
-def _one_way_totals(clustering: Clustering, model: Model, frame: ModelFrame) -> _Totals:
+def _intersections(directions: int) -> list[tuple[int, ...]]:
+    """Each direction alone, then each pair, and so on."""
+    return [chosen for size in range(1, directions + 1) for chosen in combinations(range(directions), size)]
+
+
+def _totals_of_intersections(clustering: Clustering, model: Model, rows: Rows, frame: ModelFrame) -> list[_Totals]:
     frame = frame.without_zero_weights()
-    return _totals(model, clustering.groups(model, frame, Rows.BLOCK)[0], frame)
+    groups = clustering.groups(model, frame, rows)
+    return [
+        _totals(model, Groups.combined([groups[direction] for direction in chosen]), frame)
+        for chosen in _intersections(len(groups))
+    ]
+
+
+def _merge_each(first: list[_Totals], second: list[_Totals]) -> list[_Totals]:
+    return [one.merge(other) for one, other in zip(first, second)]
 
 
 def clustered(kind: str, clustering: Clustering, model: Model) -> Sandwich:
-    """With several directions, their meats add up, less those of their intersections."""
-    data = model.data
-    if not data.in_memory and len(clustering.nodes) == 1:
-        signed = [
-            (1, data.fold(partial(_one_way_totals, clustering, model.travelling()), _Totals.merge, clustering.columns))
-        ]
-    else:
-        frame = data.whole("clustering in two directions").without_zero_weights()
-        directions = clustering.groups(model, frame, Rows.ALL)
-        sets = (each for size in range(len(directions)) for each in combinations(directions, size + 1))
-        signed = [((-1) ** (len(each) + 1), _totals(model, _intersection(each), frame)) for each in sets]
-    counts = [len(totals.labels) for _, totals in signed[: len(clustering.nodes)]]
+    """`kind` is CR0, HC0 or HC1."""
+    data, directions = model.data, len(clustering.directions)
+    rows = Rows.ALL if data.in_memory else Rows.BLOCK
+    step = partial(_totals_of_intersections, clustering, model.travelling(), rows)
+    totals = data.fold(step, _merge_each, clustering.columns)
+    counts = [each.scores.shape[1] for each in totals[:directions]]
     require_two_clusters(min(counts))
-    meat = np.zeros((model.rank, model.rank))
-    for sign, (labels, scores) in signed:
-        in_basis = model.solution.factor.whitener.T @ scores
-        meat += sign * len(labels) / (len(labels) - 1) * (in_basis @ in_basis.T)
-    root = root_of(meat) if len(signed) == 1 else _root_without_negative_part(model, meat)
-    scale = model.per_degree_of_freedom(model.nobs - 1 if kind == "HC1" else model.df_residual)
+    roots = []
+    for each in totals:
+        in_basis = model.solution.factor.whitener.T @ each.scores
+        correction = _small_sample_factor(kind, model, clusters=in_basis.shape[1])
+        roots.append(root_of_totals(in_basis) * correction**0.5)
+    multi_way = None
+    if directions > 1:
+        signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
+        multi_way = MultiWay(tuple(roots), signs, directions)
     return Sandwich(
         f"by {clustering.text}",
         cluster_description(clustering, counts, kind),
-        root * scale**0.5,
+        roots[0],
         min(counts) - 1,
         partial(clustered, kind, clustering),
+        multi_way=multi_way,
     )
+
+
+def root_of_totals(totals: Array) -> Array:
+    """L with L L' = T T'. Forming T T' would let one huge total cost the other clusters twice as many digits."""
+    coefficients, clusters = totals.shape
+    return totals if clusters <= coefficients else triangle_of(totals.T).T
+
+
+def _small_sample_factor(kind: str, model: Model, *, clusters: int) -> float:
+    if model.df_residual < 1:
+        return np.nan
+    if kind == "CR0":
+        return 1.0
+    factor = clusters / (clusters - 1)
+    return factor * (model.nobs - 1) / model.df_residual if kind == "HC1" else factor
 
 
 def require_two_clusters(count: int) -> None:
@@ -149,21 +224,5 @@ def require_two_clusters(count: int) -> None:
 
 
 def cluster_description(clustering: Clustering, counts: list[int], kind: str) -> str:
-    directions = " and ".join(f"{node.text} ({count:,} clusters)" for node, count in zip(clustering.nodes, counts))
-    return f"clustered by {directions}, {kind}"
-
-
-def _intersection(directions: tuple[Groups, ...]) -> Groups:
-    groups = directions[0]
-    for other in directions[1:]:
-        groups = Groups(*pd.factorize(groups.codes.astype(np.int64) * len(other.labels) + other.codes))
-    return groups
-
-
-def _root_without_negative_part(model: Model, meat: Array) -> Array:
-    """Negative eigenvalues of the coefficients' covariance become zero, as Cameron, Gelbach and Miller propose."""
-    factor = model.solution.factor
-    if np.linalg.eigvalsh(meat)[0] >= 0:
-        return root_of(meat)
-    values, vectors = np.linalg.eigh(factor.inverse @ meat @ factor.inverse.T)
-    return np.asarray(factor.of_kept(factor.raw) @ (vectors * np.sqrt(np.maximum(values, 0))))
+    counted_directions = [f"{each.text} ({count:,} clusters)" for each, count in zip(clustering.directions, counts)]
+    return f"clustered by {' and '.join(counted_directions)}, {kind}"

@@ -16,9 +16,8 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
-from olsformula.inference.clusters import Clustering, cluster_description, require_two_clusters
+from olsformula.inference.clusters import Clustering, cluster_description, require_two_clusters, root_of_totals
 from olsformula.inference.estimates import Sandwich
-from olsformula.inference.sandwich import root_of
 from olsformula.language.sample import Rows
 from olsformula.models.model import Model
 
@@ -33,7 +32,7 @@ class _Clusters(NamedTuple):
 
 def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
     frame = model.data.whole("CR2").without_zero_weights()
-    if len(clustering.nodes) > 1:
+    if len(clustering.directions) > 1:
         raise ModelError("CR2 takes clusters in one direction only")
     if frame.size * model.rank > limits.BASIS_CELLS / 4:
         raise ModelError(f"CR2 is limited to {limits.BASIS_CELLS // 4:,} rows times coefficients. Use the default type")
@@ -73,7 +72,7 @@ def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
     return Sandwich(
         f"CR2 by {clustering.text}",
         description,
-        root_of(totals.T @ totals),
+        root_of_totals(totals.T),
         len(totals) - 1,
         partial(bias_reduced, clustering),
         degrees,

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, listed, warn
 from olsformula.inference.distributions import critical_value, f_tail, two_sided_p
+from olsformula.inference.multi_way import MultiWay, replacement_in_words
 from olsformula.models.model import Model
 
 
@@ -24,6 +25,15 @@ class Sandwich(NamedTuple):
     df: float
     remake: Callable[[Model], Sandwich]  # the same kind, for another model of the same data
     satterthwaite: Callable[[Array], Array] | None = None  # the df of each combination of Q'y, given as rows
+    multi_way: MultiWay | None = None  # takes the place of `root`
+
+    @property
+    def roots(self) -> tuple[Array, ...]:
+        return self.multi_way.roots if self.multi_way else (self.root,)
+
+    def variances(self, parts: Sequence[Array]) -> Array:
+        """From the variances under each of `roots`, those to use."""
+        return self.multi_way.variances(parts) if self.multi_way else parts[0]
 
 
 class FTest(NamedTuple):
@@ -60,17 +70,46 @@ class Estimates:
     def df(self) -> float:
         return self.sandwich.df if self.sandwich else self.model.test_df
 
-    def spread(self, in_basis: Array) -> Array:
-        """For combinations of Q'y as rows, rows whose inner products are their covariances."""
-        return in_basis @ self.sandwich.root if self.sandwich else in_basis * math.sqrt(self.model.dispersion)
+    def spreads(self, in_basis: Array) -> list[Array]:
+        """For combinations of Q'y as rows, rows whose inner products are their covariances under each root."""
+        if self.sandwich:
+            return [in_basis @ root for root in self.sandwich.roots]
+        return [in_basis * math.sqrt(self.model.dispersion)]
+
+    def variances(self, parts: Sequence[Array]) -> Array:
+        """From the variances under each root, those to use."""
+        return self.sandwich.variances(parts) if self.sandwich else parts[0]
+
+    @property
+    def _multi_way(self) -> MultiWay | None:
+        return self.sandwich.multi_way if self.sandwich else None
 
     def covariance(self) -> Array:
-        spread = self.spread(self.model.solution.factor.inverse)
-        return np.asarray(spread @ spread.T)
+        parts = [spread @ spread.T for spread in self.spreads(self.model.solution.factor.inverse)]
+        return self._multi_way.total(parts) if self._multi_way else parts[0]
+
+    def _scaled_variances(self, in_basis: Array) -> tuple[list[Array], Array]:
+        """The variances under each root, in units that keep the squares from overflowing, and those units."""
+        spreads = self.spreads(in_basis)
+        units = np.max([np.abs(spread).max(axis=1, initial=0) for spread in spreads], axis=0)
+        units[units == 0] = 1.0
+        return [np.sum((spread / units[:, np.newaxis]) ** 2, axis=1) for spread in spreads], units
 
     def errors_of(self, in_basis: Array) -> Array:
-        spread = self.spread(in_basis)
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", spread, spread)))
+        parts, units = self._scaled_variances(in_basis)
+        return np.asarray(np.sqrt(self.variances(parts)) * units)
+
+    def replacements(self) -> list[str]:
+        """Sentences on where the coefficients' table and the overall test leave a multi-way covariance."""
+        if not self._multi_way:
+            return []
+        model, first = self.model, int(self.model.design.intercept)
+        replaced = self._multi_way.is_not_positive(self._scaled_variances(model.solution.factor.inverse)[0])
+        names = [name for name, is_replaced in zip(model.kept_names, replaced) if is_replaced]
+        subjects = [listed(names)] if names else []
+        if model.rank > first + 1 and self._multi_way.joint_root(np.eye(model.rank)[first:]) is None:
+            subjects.append("the joint test of the coefficients")
+        return [replacement_in_words(" and of ".join(subjects))] if subjects else []
 
     def df_of(self, in_basis: Array) -> Any:
         return self.sandwich.satterthwaite(in_basis) if self.sandwich and self.sandwich.satterthwaite else self.df
@@ -105,11 +144,15 @@ class Estimates:
         count = len(departures)
         if not self.sandwich:
             return FTest(ratio(float(departures @ departures) / count, self.model.dispersion), count, self.df)
-        directions, spreads, _ = np.linalg.svd(np.nan_to_num(self.spread(orthonormal.T)), full_matrices=False)
-        if len(spreads) < count or not spreads[-1] > 1e-7 * spreads[0]:
-            return FTest(math.nan, count, self.df)  # fewer clusters than restrictions, for one
         df = float(self.df_of(in_basis)[0]) if count == 1 and self.sandwich.satterthwaite else self.df
-        return FTest(float(np.sum((departures @ directions / spreads) ** 2)) / count, count, df)
+        roots = self.spreads(orthonormal.T)
+        if multi_way := self.sandwich.multi_way:
+            joint = multi_way.joint_root(orthonormal.T)
+            if joint is None:
+                warn(replacement_in_words("the tested coefficients"))
+            roots = roots[: multi_way.directions] if joint is None else [joint]
+        statistics = [_squared_distance(departures, root) for root in roots]
+        return FTest(float(np.fmin.reduce(statistics)) / count, count, df)
 
     def overall_test(self) -> FTest | None:
         """That all coefficients but the intercept are zero."""
@@ -132,6 +175,14 @@ class Estimates:
         full = np.full((*values.shape[:-1], self.model.design.width), np.nan)
         full[..., self.model.solution.kept] = values
         return full
+
+
+def _squared_distance(departures: Array, root: Array) -> float:
+    """d' (L L')^-1 d. NaN if L L' is singular, as with fewer clusters than restrictions."""
+    axes, lengths, _ = np.linalg.svd(np.nan_to_num(root), full_matrices=False)
+    if len(lengths) < len(departures) or not lengths[-1] > 1e-7 * lengths[0]:
+        return math.nan
+    return float(np.sum((departures @ axes / lengths) ** 2))
 
 
 def ratio(numerator: float, denominator: float) -> float:

@@ -64,7 +64,7 @@ class Prediction:
     level: float
     with_errors: bool
     on_response_scale: bool
-    variances: RowVariances | None
+    variances: tuple[RowVariances, ...]  # under each root of the covariance, if any are needed
     estimability: Estimability | None
 
     @staticmethod
@@ -72,14 +72,13 @@ class Prediction:
         estimates: Estimates, interval: str, level: float, with_errors: bool, on_response_scale: bool, is_new: bool
     ) -> Prediction:
         model, sandwich = estimates.model, estimates.sandwich
-        variances = None
+        variances: tuple[RowVariances, ...] = ()
         if with_errors or interval != "none":
             solution = model.solution
-            variances = (
-                solution.row_variances(solution.factor.whitener @ sandwich.root)
-                if sandwich
-                else solution.unscaled_variances
-            )
+            if sandwich:
+                variances = tuple(solution.row_variances(solution.factor.whitener @ root) for root in sandwich.roots)
+            else:
+                variances = (solution.unscaled_variances,)
         estimability = Estimability.of(model) if is_new else None
         if not model.data.in_memory:
             estimates = Estimates(model.travelling(), sandwich)
@@ -116,9 +115,9 @@ class Prediction:
         model = self.estimates.model
         fit = model.predictor(batch)
         link = model.family.link if isinstance(model, GeneralizedModel) and self.on_response_scale else None
-        if self.variances is None:
+        if not self.variances:
             return link.inverse(fit) if link else fit
-        variances = self.variances.of(batch.block)
+        variances = self.estimates.variances([each.of(batch.block) for each in self.variances])
         if not self.estimates.sandwich:
             variances *= model.dispersion
         rows = [fit]
@@ -169,7 +168,9 @@ class TermPrediction:
         self.coefficients = model.solution.coefficients
         self.constant = float(self.means @ self.coefficients)
         self.spans = [term.span for term in model.design.terms]
-        self.spread = model.solution.factor.spread(estimates.spread(model.solution.factor.inverse))
+        factor = model.solution.factor
+        self.spreads = [factor.spread(spread) for spread in estimates.spreads(factor.inverse)]
+        self.estimates = Estimates(model.travelling(), estimates.sandwich)
         self.estimability = Estimability.of(model, centred=False) if is_new else None
 
     def values(self, model: Model, batch: Batch) -> Array:
@@ -184,7 +185,10 @@ class TermPrediction:
 
     def with_errors(self, model: Model, batch: Batch) -> Array:
         centred = batch.uncentred_block().dense()[:-1] - self.means[:, np.newaxis]
-        errors = [np.linalg.norm(self.spread[span].T @ centred[span], axis=0) for span in self.spans]
+        errors = []
+        for span in self.spans:
+            parts = [np.sum((spread[span].T @ centred[span]) ** 2, axis=0) for spread in self.spreads]
+            errors.append(np.sqrt(self.estimates.variances(parts)))
         return np.vstack([self.values(model, batch), *errors])
 
     def partial_residuals(self, model: Model, batch: Batch) -> Array:

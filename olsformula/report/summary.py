@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from olsformula.language.numerals import format_number
 from olsformula.models.model import Model, text_index
 from olsformula.report import numbers
 from olsformula.report.call import call_lines
-from olsformula.report.document import Displayed, Document
+from olsformula.report.document import WIDTH, Displayed, Document
 
 _T_HEADER = ("Estimate", "Std. Error", "t value", "Pr(>|t|)")
 _Z_HEADER = ("Estimate", "Std. Error", "z value", "Pr(>|z|)")
@@ -100,6 +101,7 @@ class Summary(Displayed):
             "Coefficients:" + f" ({aliased} not defined because of singularities)" * (aliased > 0),
             *numbers.coefficient_table(self._header, model.design.names, columns, self._digits),
             *([f"Standard errors: {sandwich.description}"] if sandwich else []),
+            *(line for sentence in self._estimates.replacements() for line in wrap(sentence, WIDTH)),
         ]
 
     def _correlation_lines(self) -> Document:
