@@ -67,8 +67,10 @@ def reset(residuals: Residuals, powers: Sequence[int]) -> Tested:
     if not powers or not all(power == int(power) and 2 <= power <= 10 for power in powers):
         raise ModelError(f"power must hold whole numbers from 2 to 10, not {powers}")
     model, fitted = residuals.model, residuals.fitted
-    if model.design.constant and not model.data.request.offsets and sorted(powers) == list(range(2, len(powers) + 2)):
-        fitted = fitted - fitted.mean()  # spans the same space, with more digits
+    is_polynomial = sorted(powers) == list(range(2, len(powers) + 2))
+    spans_the_same = model.design.constant and is_polynomial and not model.data.request.offsets
+    if model.design.intercept or spans_the_same:  # so that the test does not depend on the response's origin
+        fitted = fitted - fitted.mean()
     fitted = fitted / (np.abs(fitted).max() or 1)
     gain, count = added_squares(
         residuals, residuals.whitened(np.array([math.prod([fitted] * int(power)) for power in powers]))
