@@ -5,12 +5,14 @@ import importlib
 import inspect
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from numbers import Real
 from types import ModuleType
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class OlsFormulaError(ValueError):
@@ -131,7 +133,7 @@ def whole_number(argument: str, given: object, least: int, most: float = math.in
     if isinstance(given, Real) and not isinstance(given, bool):
         number = float(given)
         if number.is_integer() and least <= number <= most:
-            return int(number)
+            return int(given) if isinstance(given, int) else int(number)
     raise ModelError(f"{argument} must be a whole number{_bounds_in_words(least, most)}, not {given!r}")
 
 
@@ -140,6 +142,43 @@ def flag(argument: str, given: object) -> bool:
     if isinstance(given, int | np.bool_ | np.integer) and given in (0, 1):
         return bool(given)
     raise ModelError(f"{argument} must be True or False, not {given!r}")
+
+
+def texts(argument: str, given: object) -> list[str]:
+    """An argument that must be one name or several."""
+    if isinstance(given, str):
+        return [given]
+    if isinstance(given, Iterable):
+        items = list(given)
+        if all(isinstance(item, str) for item in items):
+            return items
+    raise ModelError(f"{argument} must be a name in quotes or a list of names, not {given!r}")
+
+
+def mapping(argument: str, given: object, example: str) -> Mapping[Any, Any]:
+    """An argument that must be a dict, or None for an empty one."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise ModelError(f"{argument} must be a dict, such as {example}, not {given!r}")
+    return given
+
+
+def finite_numbers(argument: str, given: Any) -> NDArray[np.float64]:
+    """An argument that must be one finite number or an array of them."""
+    try:
+        values = np.array(given, dtype=np.float64, ndmin=1)
+    except (TypeError, ValueError):
+        values = np.array([np.nan])
+    if not np.isfinite(values).all():
+        raise ModelError(f"{argument} must hold finite numbers, not {str(given)[:80]!r}")
+    return values
+
+
+def random_generator(seed: object) -> np.random.Generator:
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(whole_number("seed", seed, 0))
 
 
 def _bounds_in_words(least: float, most: float) -> str:

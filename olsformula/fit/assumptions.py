@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from olsformula.errors import ModelError, choose
+from olsformula.errors import choose, finite_numbers, flag, real_number, whole_number
 from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
 from olsformula.fit.covariance import Cluster, sandwich_of
@@ -20,7 +21,7 @@ from olsformula.inference.durbin_watson import durbin_watson
 from olsformula.inference.estimates import Estimates
 from olsformula.inference.residuals import Residuals
 from olsformula.inference.results import Tested
-from olsformula.inference.stress import stress_study
+from olsformula.inference.stress import MOST_REPLICATES, stress_study
 from olsformula.models.linear import LinearModel
 from olsformula.report.assumptions import Check, Stress
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
@@ -78,9 +79,9 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).stress(200, seed=1).table.shape
             (14, 9)
         """
-        return Stress(
-            stress_study(self._residuals_for("stress"), nsim, seed, level), self._model.kept_names, nsim, level
-        )
+        nsim = whole_number("nsim", nsim, 2, MOST_REPLICATES)
+        study = stress_study(self._residuals_for("stress"), nsim, seed, level)
+        return Stress(study, self._model.kept_names, nsim, level)
 
     def bptest(self, studentize: bool = True) -> HypothesisTest:
         """The Breusch-Pagan test of constant variance. Koenker's studentised form does not assume normality.
@@ -90,7 +91,7 @@ class Assumptions(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bptest().p_value, 4)
             0.1835
         """
-        return self._shown(residual_tests.breusch_pagan(self._residuals_for("bptest"), bool(studentize)))
+        return self._shown(residual_tests.breusch_pagan(self._residuals_for("bptest"), flag("studentize", studentize)))
 
     def ncv_test(self) -> HypothesisTest:
         """The score test that the variance does not change with the fitted values.
@@ -112,7 +113,9 @@ class Assumptions(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).dwtest().p_value, 4)
             0.2854
         """
-        side = choose("alternative", alternative.replace("-", ".").replace("_", "."), ("greater", "two.sided", "less"))
+        spelt = str(alternative).replace("-", ".").replace("_", ".")
+        side = choose("alternative", spelt, ("greater", "two.sided", "less"))
+        exact = None if exact is None else flag("exact", exact)
         return self._shown(durbin_watson(self._residuals_for("dwtest"), side, exact))
 
     def bgtest(self, order: int = 1) -> HypothesisTest:
@@ -133,7 +136,7 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).resettest().p_value < 0.001
             True
         """
-        return self._shown(residual_tests.reset(self._residuals_for("resettest"), np.ravel(power).tolist()))
+        return self._shown(residual_tests.reset(self._residuals_for("resettest"), finite_numbers("power", power).ravel().tolist()))
 
     def shapiro_test(self) -> HypothesisTest:
         """The Shapiro-Wilk test that the residuals are normal, for 3 to 5,000 rows.
@@ -153,8 +156,8 @@ class Assumptions(FitState):
             >>> list(ols("Y ~ X + I(X**2)", examples.quadratic()).outlier_test())
             ['rstudent', 'unadjusted p-value', 'Bonferroni p']
         """
-        if n_max < 1:
-            raise ModelError("n_max must be at least 1")
+        cutoff = math.inf if cutoff == math.inf else real_number("cutoff", cutoff, 0)
+        n_max = self._model.nobs if n_max == math.inf else whole_number("n_max", n_max, 1)
         found = residual_tests.outliers(Residuals(self._not_gls("outlier_test"), "outlier_test"), cutoff, n_max)
         return OutlierTable.of(found, pd.Index(found.rows))
 
@@ -166,7 +169,7 @@ class Assumptions(FitState):
             >>> ols("weight ~ light + soil", examples.plants()).boxcox([0, 0.5, 1]).profile.index.tolist()
             [0.0, 0.5, 1.0]
         """
-        tried = np.arange(-20, 21) / 10 if powers is None else np.array(powers, dtype=float, ndmin=1)
+        tried = np.arange(-20, 21) / 10 if powers is None else finite_numbers("powers", powers)
         return BoxCox(
             power_profile(self._residuals_for("boxcox"), tried, level), level, self._model.formula.response.text
         )

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import pandas as pd
+
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose
+from olsformula.errors import ModelError, choose, flag, mapping, texts, whole_number
 from olsformula.fit.fit import Fit
 from olsformula.report.broom import glance_row
 from olsformula.report.publication import Column, Comparison, Entry, Style
@@ -67,14 +69,14 @@ def compare(
     """
     named = _by_name(fits, names)
     coefficients = list(dict.fromkeys(name for fit in named.values() for name in fit._model.design.names))
-    new_labels = {**(rename or {}), **(terms if isinstance(terms, Mapping) else {})}
+    new_labels = {**mapping("rename", rename, "{'x': 'Dose'}"), **(terms if isinstance(terms, Mapping) else {})}
     labels = {find_label(old, coefficients, "no fit has the coefficient"): new for old, new in new_labels.items()}
     chosen = (
         coefficients
         if terms is None
-        else [find_label(each, coefficients, "no fit has the coefficient") for each in _listed(terms)]
+        else [find_label(each, coefficients, "no fit has the coefficient") for each in texts("terms", terms)]
     )
-    shown = {find_label(each, _STATISTICS, "there is no statistic"): each for each in _listed(statistics)}
+    shown = {find_label(each, _STATISTICS, "there is no statistic"): each for each in texts("statistics", statistics)}
     titles = {
         name: statistics[given] if isinstance(statistics, Mapping) else _STATISTICS[name]
         for name, given in shown.items()
@@ -84,8 +86,8 @@ def compare(
     style = Style(
         choose("uncertainty", uncertainty, ("se", "interval")),
         level,
-        stars if isinstance(stars, Mapping) else _STARS if stars else {},
-        digits,
+        stars if isinstance(stars, Mapping) else _STARS if flag("stars", stars) else {},
+        whole_number("digits", digits, 0, 17),
     )
     columns = [
         _column(name, fit, {each: labels.get(each, each) for each in chosen}, style) for name, fit in named.items()
@@ -93,8 +95,8 @@ def compare(
     return Comparison(columns, list(dict.fromkeys(labels.get(each, each) for each in chosen)), titles, style)
 
 
-def _listed(given: Sequence[str] | Mapping[str, str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _headings(names: Any) -> list[str]:
+    return list(map(str, names)) if pd.api.types.is_list_like(names) else [str(names)]
 
 
 def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit]:
@@ -103,7 +105,7 @@ def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise ModelError("compare takes fits, or one dict of fits by name")
     own = collection if isinstance(collection, Mapping) else [f"({number + 1})" for number in range(len(fits))]
-    headings = list(map(str, own if names is None else _listed(names)))
+    headings = list(map(str, own)) if names is None else _headings(names)
     if not len(set(headings)) == len(headings) == len(fits):
         raise ModelError(f"names needs a different heading for each of the {len(fits)} fits")
     return dict(zip(headings, fits))

@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, texts
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
 from olsformula.fit.fitting import correlated_model, generalized_model, linear_model
@@ -80,7 +80,7 @@ def ols(
         [1.97058, -0.1942, 0.53056]
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    groups = [by] if isinstance(by, str) else list(by) if by is not None else []
+    groups = [] if by is None else texts("by", by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
     if groups:
         return fit_by_group(request, source, groups)
@@ -121,6 +121,8 @@ def glm(
         True
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    if isinstance(data, str) and hasattr(family, "columns"):
+        raise ModelError(f"the data come before the family. Write glm(formula, data, family={data!r})")
     request, source = new_request(formula, data, Caller(), options, na_action)
     return Fit(Estimates(generalized_model(request, source, Family.read(family), Control(epsilon, maxit, start))))
 

@@ -14,10 +14,11 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose, listed, warn
+from olsformula.errors import ModelError, choose, listed, real_number, texts, warn
 from olsformula.fit.base import FitState
 from olsformula.fit.covariance import Cluster, sandwich_of
 from olsformula.inference import goodness
+from olsformula.inference.distributions import checked_level
 from olsformula.inference.estimates import Estimates
 from olsformula.inference.prediction import TermPrediction
 from olsformula.inference.profile import profile_intervals
@@ -106,9 +107,10 @@ class Extract(FitState):
             I(X^2)  0.368   0.693
         """
         names, kept = self._model.design.names, self._model.solution.kept.tolist()
-        if isinstance(parm, float):
+        if isinstance(parm, float) and 0 < parm < 1:
             raise ModelError(f"the first argument names coefficients. Write confint(level={parm})")
-        wanted = [parm] if isinstance(parm, str) else parm
+        wanted = None if parm is None else texts(f"parm, from {listed(names)},", parm)
+        level = checked_level(level)
         columns = (
             range(len(names))
             if wanted is None
@@ -186,7 +188,7 @@ class Extract(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
             103.1
         """
-        return goodness.information_criterion(self._model, k)
+        return goodness.information_criterion(self._model, real_number("k", k, 0))
 
     def bic(self) -> float:
         """The Bayesian information criterion.
@@ -237,10 +239,10 @@ class Extract(FitState):
             >>> ols("Y ~ X", examples.quadratic(), weights="1 + X^2").weights().iloc[0].item()
             10.0
         """
-        model = self._model
+        model, kind = self._model, choose("type", type, ("prior", "working"))
         if not model.data.request.weights and model.kind != "glm":
             return None
-        return model.per_row(partial(_weights, choose("type", type, ("prior", "working"))))
+        return model.per_row(partial(_weights, kind))
 
 
 def _residuals(kind: str, model: Model, batch: Batch) -> Array:

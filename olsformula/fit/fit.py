@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from olsformula.errors import warn
+from olsformula.errors import flag, warn, whole_number
 from olsformula.fit.assumptions import Assumptions
 from olsformula.fit.hypotheses import Hypotheses
 from olsformula.fit.influence import InfluenceMeasures
@@ -57,7 +57,7 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
         """
         if isinstance(self._model, LinearModel) and self._model.is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so the summary may be unreliable.")
-        return _SUMMARIES[self._model.kind](self._estimates, correlation, digits)
+        return _SUMMARIES[self._model.kind](self._estimates, flag("correlation", correlation), whole_number("digits", digits, 1, 17))
 
     def _document(self) -> Document:
         return _SUMMARIES[self._model.kind](self._estimates)._fit_document()

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from olsformula.errors import ModelError, warn
+from olsformula.errors import ModelError, flag, mapping, texts, warn
 from olsformula.fit.base import FitState
 from olsformula.inference import means
 from olsformula.inference.anova import term_tests
@@ -93,12 +93,12 @@ class Hypotheses(FitState):
             >>> fit.emmeans("soil", pairwise=True).index.tolist()
             ['clay - loam', 'clay - sand', 'loam - sand']
         """
-        grid = Grid(self._model, at)
+        grid = Grid(self._model, mapping("at", at, "{'x': [1, 2]}"))
         targets, groups, asks_pairs = _read_specs(specs, grid)
-        groups += _read_specs(by, grid)[0]
+        groups += _read_specs(() if by is None else by, grid)[0]
         if len({*targets, *groups}) < len(targets) + len(groups):
             raise ModelError("a predictor is named twice")
-        if pairwise or asks_pairs:
+        if flag("pairwise", pairwise) or asks_pairs:
             result, names = means.pairwise_differences(self._estimates, grid, targets, groups), ["contrast", *groups]
         else:
             result, names = means.marginal_means(self._estimates, grid, targets, groups, level), [*targets, *groups]
@@ -141,7 +141,7 @@ class Hypotheses(FitState):
 def _read_specs(specs: str | Sequence[str], grid: Grid) -> tuple[list[str], list[str], bool]:
     """The predictors to show, those to split by, and whether pairs are asked for."""
     if not isinstance(specs, str) or specs in grid.values:
-        return [grid.column(each) for each in ([specs] if isinstance(specs, str) else specs)], [], False
+        return [grid.column(each) for each in texts("a predictor", specs)], [], False
     left, _, right = specs.rpartition("~")
     if left.strip() not in ("", "pairwise"):
         raise ModelError(f"only 'pairwise' may stand before '~', not {left.strip()!r}")

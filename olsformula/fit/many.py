@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -74,11 +75,10 @@ class Fits(Mapping[Any, Fit], Displayed):
             >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
             ['weight', 'flowers']
         """
-        rows = [dict(zip(fit._model.kept_names, fit._estimates.values.tolist())) for fit in self.values()]
-        names = list({name: None for fit in self.values() for name in fit._model.design.names})
-        table = pd.DataFrame(
-            [[row.get(name, np.nan) for name in names] for row in rows], self._index(), text_index(names)
-        )
+        rows = [_by_label(fit) for fit in self.values()]
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        values = [[row.get(key, np.nan) for key in keys] for row in rows]
+        table = pd.DataFrame(values, self._index(), text_index([name for name, _ in keys]))
         return table if self._by else table.T
 
     def summary(self) -> Summaries:
@@ -198,6 +198,21 @@ class Summaries(dict[Any, Any], Displayed):
         ]
 
     __repr__ = Displayed.__repr__
+
+
+def _by_label(fit: Fit) -> dict[tuple[str, int], float]:
+    estimates = fit._estimates
+    return dict(zip(numbered(fit._model.design.names), estimates.with_aliased(estimates.values).tolist()))
+
+
+def numbered(labels: Sequence[str]) -> list[tuple[str, int]]:
+    """Each label with the count of its earlier uses. The factor v with the level 2 and the column v2 share a label."""
+    uses: Counter[str] = Counter()
+    keys = []
+    for each in labels:
+        keys.append((each, uses[each]))
+        uses[each] += 1
+    return keys
 
 
 def _labels(key: Any) -> tuple[str, ...]:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose
+from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
 from olsformula.fit.base import FitState
+from olsformula.inference.distributions import checked_level
 from olsformula.inference.views import fitted_curve
 from olsformula.models.linear import LinearModel
 
@@ -43,12 +42,12 @@ class Plotting(FitState):
         model = self._model
         most = 3 if model.kind == "gls" else 6
         usual = [each for each in (1, 2, 3, 5) if each <= most]
-        chosen = usual if which is None else np.ravel(which).tolist()
+        chosen = usual if which is None else finite_numbers("which", which).ravel().tolist()
         if not chosen or not set(chosen) <= set(range(1, most + 1)):
             raise ModelError(f"which must be from 1 to {most} for a {model.kind} fit, not {which!r}")
         if not model.df_residual:
             raise ModelError("there are no residuals to draw: the model has as many coefficients as rows")
-        return draw_diagnostics(model, chosen, id_n, ax)
+        return draw_diagnostics(model, list(map(int, chosen)), whole_number("id_n", id_n or 0, 0), ax)
 
     def plot_fit(
         self,
@@ -83,7 +82,7 @@ class Plotting(FitState):
             self._estimates.require_classical("a prediction band", "Use interval='confidence'")
             if self._only(LinearModel, "a prediction band").data.request.weights:
                 raise ModelError("a prediction band depends on each row's weight. Use interval='confidence'")
-        return draw_fit(self._model, fitted_curve(self._estimates, x, band, level), residuals, ax)
+        return draw_fit(self._model, fitted_curve(self._estimates, x, band, checked_level(level)), flag("residuals", residuals), ax)
 
     def plot_added_variable(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
@@ -125,7 +124,7 @@ class Plotting(FitState):
 
 
 def _chosen(given: str | Sequence[str] | None, labels: list[str], by_default: list[str], noun: str) -> list[int]:
-    wanted = by_default if given is None else [given] if isinstance(given, str) else given
+    wanted = by_default if given is None else texts("terms", given)
     if not 0 < len(wanted) <= _MOST_PANELS:
         raise ModelError(
             f"name up to {_MOST_PANELS} to draw, with terms=" if wanted else f"the model has no {noun} to draw"

@@ -13,7 +13,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
-from olsformula.errors import DataError, FormulaError, ModelError, choose, warn
+from olsformula.errors import DataError, FormulaError, ModelError, choose, flag, random_generator, warn, whole_number
 from olsformula.fit.arguments import PerRow, expression
 from olsformula.fit.base import FitState
 from olsformula.inference.distributions import checked_level
@@ -63,6 +63,11 @@ class Predicting(FitState):
         model = self._model
         scale = choose("type", type, ("link", "response", "terms")) if type else "link"
         kind = choose("interval", interval, ("none", "confidence", "prediction")) if interval else "none"
+        level, se_fit = checked_level(level), flag("se_fit", se_fit)
+        if weights is not None and kind != "prediction":
+            raise ModelError("weights only widen or narrow a prediction interval. Add interval='prediction'")
+        if level != 0.95 and kind == "none":
+            warn("level has no effect without an interval. Add interval='confidence'.")
         source = None if newdata is None else open_source(newdata)
         padded = source is not None or model.data.request.na_action == "exclude"
         needed: list[str] = []
@@ -73,7 +78,7 @@ class Predicting(FitState):
         else:
             weigh, needed = self._weigher(weights, source) if kind == "prediction" else (None, [])
             prediction = Prediction.of(
-                self._estimates, kind, checked_level(level), se_fit, scale == "response", source is not None
+                self._estimates, kind, level, se_fit, scale == "response", source is not None
             )
 
             def step(frame: ModelFrame) -> Any:
@@ -129,10 +134,9 @@ class Predicting(FitState):
         """
         model = self._not_gls("simulate")
         most = limits.BASIS_CELLS // model.data.whole("simulate").size
-        if nsim != int(nsim) or not 1 <= nsim <= most:
-            raise ModelError(f"nsim must be a whole number from 1 to {most:,}, not {nsim}")
+        nsim = whole_number("nsim", nsim, 1, most)
         return model.per_row(
-            partial(simulated, int(nsim), np.random.default_rng(seed)), [f"sim_{each + 1}" for each in range(int(nsim))]
+            partial(simulated, nsim, random_generator(seed)), [f"sim_{each + 1}" for each in range(nsim)]
         )
 
 

@@ -11,13 +11,15 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
+from olsformula.errors import flag, warn
+from olsformula.inference.distributions import checked_level
 from olsformula.fit.extract import Extract, variables_frame
 from olsformula.inference.influence import Influence, measure
 from olsformula.inference.prediction import Prediction, on_new_rows
 from olsformula.models.model import Model, text_index
 from olsformula.report.broom import glance_row, tidy_columns
 from olsformula.sources.opening import open_source
-from olsformula.sources.table import Table
+from olsformula.sources.table import Table, column_names
 
 _AUGMENTED = [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
 
@@ -34,9 +36,12 @@ class Tidying(Extract):
         return pd.DataFrame(self._tidy_columns(conf_int, conf_level, exponentiate))
 
     def _tidy_columns(self, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
-        return tidy_columns(
-            self._estimates, self._intervals(range(self._model.rank), conf_level) if conf_int else None, exponentiate
-        )
+        level, intervals = checked_level(conf_level), None
+        if flag("conf_int", conf_int):
+            intervals = self._intervals(range(self._model.rank), level)
+        elif level != 0.95:
+            warn("conf_level has no effect without intervals. Add conf_int=True.")
+        return tidy_columns(self._estimates, intervals, flag("exponentiate", exponentiate))
 
     def glance(self) -> pd.DataFrame:
         """One row of statistics of the whole fit.
@@ -67,7 +72,7 @@ class Tidying(Extract):
 
         def with_fitted(frame: ModelFrame) -> pd.DataFrame:
             table: Table = frame.table
-            columns = {name: table.original(name) for name in table.names}
+            columns = {name: table.original(name) for name in column_names(table)}
             return pd.DataFrame({**columns, ".fitted": prediction.of_frame(frame, None, True).to_numpy()}, table.index)
 
         return on_new_rows(self._model, source, list(source.names), with_fitted)

@@ -1,6 +1,7 @@
 """Tail areas and quantiles, from scipy.special: scipy.stats is slow to import and to call."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def chi_square_tail(statistic: Any, df: Any) -> Any:
     return np.where(np.greater(df, 0), scipy.special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
 
 
-def checked_level(level: float) -> float:
-    if not 0 < level < 1:
-        raise ModelError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-    return level
+def checked_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ModelError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    return float(level)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.variables import find_label, plain_spelling
-from olsformula.errors import FormulaError, ModelError, did_you_mean, listed
+from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed
 from olsformula.inference.anova import chosen_test
 from olsformula.inference.distributions import chi_square_tail
 from olsformula.inference.estimates import Estimates
@@ -27,7 +27,11 @@ _NUMBER_OR_SIGN = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|[-+*
 def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array, Array]:
     """L and r of L b = r, over all coefficients."""
     names = estimates.model.design.names
+    if isinstance(hypothesis, pd.Series | dict) and all(isinstance(key, str) for key in dict(hypothesis)):
+        hypothesis = pd.DataFrame([dict(hypothesis)])  # multiples by name, in any order
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    if not pd.api.types.is_list_like(equations):
+        raise ModelError(f"a hypothesis is an equation such as 'x1 = x2', a list of them or a matrix, not {hypothesis!r}")
     if isinstance(hypothesis, pd.DataFrame):
         labels = [find_label(column, names, "there is no coefficient") for column in hypothesis.columns]
         equations = hypothesis.set_axis(labels, axis=1).reindex(columns=names, fill_value=0).to_numpy()
@@ -35,17 +39,17 @@ def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array
         rows = np.array([_read_equation(each, names) for each in equations])
         matrix, right = rows[:, :-1], -rows[:, -1]
     else:
-        matrix = np.atleast_2d(np.asarray(equations, dtype=float))
+        matrix = np.atleast_2d(finite_numbers("a hypothesis matrix", equations))
         if matrix.ndim == 2 and matrix.shape[1] == estimates.model.rank:
             matrix = np.nan_to_num(estimates.with_aliased(matrix))
-        if matrix.shape[1:] != (len(names),) or not np.isfinite(matrix).all():
+        if matrix.shape[1:] != (len(names),):
             raise ModelError(
                 f"a hypothesis needs one number for each of the {len(names)} coefficients: {listed(names, 8)}"
             )
         right = np.zeros(len(matrix))
     if rhs is not None and np.size(rhs) not in (1, len(matrix)):
         raise ModelError(f"rhs has {np.size(rhs)} values for {len(matrix)} restrictions")
-    return matrix, right if rhs is None else right + np.ravel(rhs)
+    return matrix, right if rhs is None else right + finite_numbers("rhs", rhs).ravel()
 
 
 def _read_equation(text: str, names: Sequence[str]) -> Array:

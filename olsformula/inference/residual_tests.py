@@ -11,7 +11,7 @@ import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, whole_number
 from olsformula.inference.distributions import chi_square_tail, two_sided_p
 from olsformula.inference.estimates import FTest, ratio
 from olsformula.inference.influence import Influence, measure
@@ -51,14 +51,13 @@ def breusch_godfrey(residuals: Residuals, order: int) -> Tested:
         residuals.values,
         min(residuals.model.df_residual - 1, limits.BASIS_CELLS // residuals.size, limits.COLUMNS),
     )
-    if order != int(order) or not 1 <= order <= most:
-        raise ModelError(f"order must be a whole number from 1 to {most:,}, not {order}")
-    lagged = np.zeros((int(order), len(values)))
+    order = whole_number("order", order, 1, most)
+    lagged = np.zeros((order, len(values)))
     for lag, row in enumerate(lagged, 1):
         row[lag:] = values[:-lag]
     statistic = len(values) * ratio(added_squares(residuals, lagged)[0], float(values @ values))
     return _chi_square(
-        f"Breusch-Godfrey test for serial correlation of order up to {order}", "LM test", statistic, int(order)
+        f"Breusch-Godfrey test for serial correlation of order up to {order}", "LM test", statistic, order
     )
 
 

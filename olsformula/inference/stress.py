@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, random_generator
 from olsformula.inference.distributions import critical_value
 from olsformula.inference.residuals import Residuals
 from olsformula.inference.sandwich import usual_lag
@@ -30,7 +30,7 @@ SCENARIOS = {
 }
 _SINGLE = np.float32  # twice as fast, and its rounding is far below the Monte Carlo error
 _CELLS_AT_ONCE = 1 << 16
-_MOST_REPLICATES = 1_000_000
+MOST_REPLICATES = 1_000_000
 _SERIAL_CORRELATION = 0.6
 
 
@@ -69,18 +69,16 @@ class _Trial:
 
 def stress_study(rows: Residuals, replicates: int, seed: int | None, level: float) -> Study:
     model = rows.model
-    if replicates != int(replicates) or not 2 <= replicates <= _MOST_REPLICATES:
-        raise ModelError(f"nsim must be a whole number from 2 to {_MOST_REPLICATES:,}, not {replicates}")
     if model.rank <= model.design.intercept:
         raise ModelError("stress needs a model with at least one predictor")
     basis, units = rows.basis(), np.sqrt(model.solution.variances)
     makers = _error_makers(rows, basis)
     trial = _Trial(basis, model.solution.factor.inverse / units[:, np.newaxis], rows.leverage, level)
-    random, step = np.random.default_rng(seed), max(8, _CELLS_AT_ONCE // rows.size)
+    random, step = random_generator(seed), max(8, _CELLS_AT_ONCE // rows.size)
     sums = np.zeros((len(makers), 5, model.rank))
-    starts = range(0, int(replicates), step)
+    starts = range(0, replicates, step)
     for start in tracked(starts, "stress", len(starts)):
-        normal = random.standard_normal((min(step, int(replicates) - start), rows.size), dtype=_SINGLE)
+        normal = random.standard_normal((min(step, replicates - start), rows.size), dtype=_SINGLE)
         sums += [trial.sums(make(normal), scenario == "autocorrelated") for scenario, make in makers.items()]
     bias, mean_square, reported, classical_coverage, robust_coverage = sums.transpose(1, 0, 2) / replicates
     spread = np.sqrt((mean_square - bias**2) * replicates / (replicates - 1))

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# Whatever ends a line would also end a table's row.
+_ONE_LINE = dict.fromkeys("\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029", " ")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -22,8 +24,8 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
 }
-_LATEX |= {"|": r"\textbar{}", "[": "{[}", "]": "{]}", "\n": " "} | {sign: "\\" + sign for sign in "&%$#_{}"}
-_MARKDOWN = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "\n": " "} | {sign: "\\" + sign for sign in "\\`*_[]|$~"}
+_LATEX |= {"|": r"\textbar{}", "[": "{[}", "]": "{]}"} | _ONE_LINE | {sign: "\\" + sign for sign in "&%$#_{}"}
+_MARKDOWN = {"<": "&lt;", ">": "&gt;", "&": "&amp;"} | _ONE_LINE | {sign: "\\" + sign for sign in "\\`*_[]|$~"}
 _COUNTS = ("nobs", "df", "df.null", "df.residual")
 
 

@@ -35,6 +35,8 @@ def panels(
     """The user's axes, or a new figure with so many."""
     if given is not None:
         axes = list(np.ravel(np.array(given, dtype=object)))
+        if not all(isinstance(each, Axes) for each in axes):
+            raise ModelError(f"ax must be matplotlib axes, not {given!r}")
         if len(axes) < count:
             raise ModelError(f"this plot needs {count} axes, but got {len(axes)}")
         return axes[0].figure.figure, axes[:count]
