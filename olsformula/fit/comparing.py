@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
 import pandas as pd
 
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose, flag, mapping, texts, whole_number
+from olsformula.errors import ModelError, choose, flag, mapping, real_number, texts, whole_number
 from olsformula.fit.fit import Fit
 from olsformula.report.broom import glance_row
 from olsformula.report.publication import Column, Comparison, Entry, Style
+from olsformula.report.rows import row_keys, row_labels
 
 _STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
 _STATISTICS = {
@@ -68,7 +70,8 @@ def compare(
         Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001
     """
     named = _by_name(fits, names)
-    coefficients = list(dict.fromkeys(name for fit in named.values() for name in fit._model.design.names))
+    own_labels = row_labels(fit._model.design for fit in named.values())
+    coefficients = list(own_labels.values())
     new_labels = {**mapping("rename", rename, "{'x': 'Dose'}"), **(terms if isinstance(terms, Mapping) else {})}
     labels = {find_label(old, coefficients, "no fit has the coefficient"): new for old, new in new_labels.items()}
     chosen = (
@@ -86,13 +89,31 @@ def compare(
     style = Style(
         choose("uncertainty", uncertainty, ("se", "interval")),
         level,
-        stars if isinstance(stars, Mapping) else _STARS if flag("stars", stars) else {},
+        _thresholds(stars),
         whole_number("digits", digits, 0, 17),
     )
-    columns = [
-        _column(name, fit, {each: labels.get(each, each) for each in chosen}, style) for name, fit in named.items()
-    ]
-    return Comparison(columns, list(dict.fromkeys(labels.get(each, each) for each in chosen)), titles, style)
+    place = {label: position for position, label in enumerate(dict.fromkeys(chosen))}
+    keys = sorted((key for key, label in own_labels.items() if label in place), key=lambda key: place[own_labels[key]])
+    repeats = dict(zip(own_labels, _with_repeats_marked(coefficients)))
+    rows = {key: labels.get(own_labels[key], repeats[key]) for key in keys}
+    columns = [_column(name, fit, rows, style) for name, fit in named.items()]
+    return Comparison(columns, list(dict.fromkeys(rows.values())), titles, style)
+
+
+def _with_repeats_marked(labels: Sequence[str]) -> list[str]:
+    """The level 2 of a factor v and a column v2 have one label, and need two rows."""
+    uses: Counter[str] = Counter()
+    marked = []
+    for label in labels:
+        uses[label] += 1
+        marked.append(label if uses[label] == 1 else f"{label} ({uses[label]})")
+    return marked
+
+
+def _thresholds(stars: bool | Mapping[str, float]) -> Mapping[str, float]:
+    if isinstance(stars, Mapping):
+        return {str(mark): real_number("a threshold in stars", cutoff, 0, 1) for mark, cutoff in stars.items()}
+    return _STARS if flag("stars", stars) else {}
 
 
 def _headings(names: Any) -> list[str]:
@@ -111,7 +132,7 @@ def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit
     return dict(zip(headings, fits))
 
 
-def _column(name: str, fit: Fit, labels: Mapping[str, str], style: Style) -> Column:
+def _column(name: str, fit: Fit, labels: Mapping[Hashable, str], style: Style) -> Column:
     estimates = fit._estimates
     values, errors, _, tails = estimates.with_aliased(estimates.table()).tolist()
     intervals = (
@@ -120,7 +141,7 @@ def _column(name: str, fit: Fit, labels: Mapping[str, str], style: Style) -> Col
         else estimates.intervals(style.level)
     )
     entries = map(Entry, values, errors, tails, *estimates.with_aliased(intervals).tolist())
-    shown = [(labels[term], entry) for term, entry in zip(fit._model.design.names, entries) if term in labels]
+    shown = [(labels[term], entry) for term, entry in zip(row_keys(fit._model.design), entries) if term in labels]
     if len(dict(shown)) < len(shown):
         raise ModelError(f"two coefficients of {name} would get the same label")
     return Column(

@@ -111,11 +111,10 @@ class Extract(FitState):
             raise ModelError(f"the first argument names coefficients. Write confint(level={parm})")
         wanted = None if parm is None else texts(f"parm, from {listed(names)},", parm)
         level = checked_level(level)
-        columns = (
-            range(len(names))
-            if wanted is None
-            else [names.index(find_label(each, names, "there is no coefficient")) for each in wanted]
-        )
+        columns = list(range(len(names)))
+        if wanted is not None:
+            labels = [find_label(each, names, "there is no coefficient") for each in wanted]
+            columns = [column for label in labels for column in columns if names[column] == label]
         position = {column: at for at, column in enumerate(kept)}
         estimable = [row for row, column in enumerate(columns) if column in position]
         ends = np.full((len(columns), 2), np.nan)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -17,6 +16,7 @@ from olsformula.language.numerals import format_numbers
 from olsformula.models.model import text_index
 from olsformula.report.broom import glance_row
 from olsformula.report.document import Displayed, Document, Grid
+from olsformula.report.rows import row_keys, row_labels
 from olsformula.sources.grouping import split_rows
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import SelectedTable, Table
@@ -76,9 +76,9 @@ class Fits(Mapping[Any, Fit], Displayed):
             ['weight', 'flowers']
         """
         rows = [_by_label(fit) for fit in self.values()]
-        keys = list(dict.fromkeys(key for row in rows for key in row))
-        values = [[row.get(key, np.nan) for key in keys] for row in rows]
-        table = pd.DataFrame(values, self._index(), text_index([name for name, _ in keys]))
+        labels = row_labels(fit._model.design for fit in self.values())
+        values = [[row.get(key, np.nan) for key in labels] for row in rows]
+        table = pd.DataFrame(values, self._index(), text_index(list(labels.values())))
         return table if self._by else table.T
 
     def summary(self) -> Summaries:
@@ -200,19 +200,9 @@ class Summaries(dict[Any, Any], Displayed):
     __repr__ = Displayed.__repr__
 
 
-def _by_label(fit: Fit) -> dict[tuple[str, int], float]:
+def _by_label(fit: Fit) -> dict[Hashable, float]:
     estimates = fit._estimates
-    return dict(zip(numbered(fit._model.design.names), estimates.with_aliased(estimates.values).tolist()))
-
-
-def numbered(labels: Sequence[str]) -> list[tuple[str, int]]:
-    """Each label with the count of its earlier uses. The factor v with the level 2 and the column v2 share a label."""
-    uses: Counter[str] = Counter()
-    keys = []
-    for each in labels:
-        keys.append((each, uses[each]))
-        uses[each] += 1
-    return keys
+    return dict(zip(row_keys(fit._model.design), estimates.with_aliased(estimates.values).tolist()))
 
 
 def _labels(key: Any) -> tuple[str, ...]:

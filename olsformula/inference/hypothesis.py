@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from olsformula.inference.anova import chosen_test
 from olsformula.inference.distributions import chi_square_tail
 from olsformula.inference.estimates import Estimates
 from olsformula.inference.results import Tabulated
+from olsformula.language.labels import same_label_key
 from olsformula.language.numerals import number_label
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, wrapped
 
+_MOST_REORDERED_PARTS = 4
 _NUMBER_OR_SIGN = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|[-+*/()=\s]")
 
 
@@ -31,7 +34,9 @@ def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array
         hypothesis = pd.DataFrame([dict(hypothesis)])  # multiples by name, in any order
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not pd.api.types.is_list_like(equations):
-        raise ModelError(f"a hypothesis is an equation such as 'x1 = x2', a list of them or a matrix, not {hypothesis!r}")
+        raise ModelError(
+            f"a hypothesis is an equation such as 'x1 = x2', a list of them or a matrix, not {hypothesis!r}"
+        )
     if isinstance(hypothesis, pd.DataFrame):
         labels = [find_label(column, names, "there is no coefficient") for column in hypothesis.columns]
         equations = hypothesis.set_axis(labels, axis=1).reindex(columns=names, fill_value=0).to_numpy()
@@ -55,9 +60,9 @@ def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array
 def _read_equation(text: str, names: Sequence[str]) -> Array:
     """The multiples of the coefficients, and a constant, that add up to zero."""
     try:
-        source = _with_placeholders(text, names, names)
+        source = _with_placeholders(text, {name: column for column, name in enumerate(names)}, names)
     except FormulaError:
-        source = _with_placeholders(plain_spelling(text), [plain_spelling(name) for name in names], names)
+        source = _with_placeholders(plain_spelling(text), _other_spellings(names), names)
     left, *right = source.replace("==", "=").split("=")
     try:
         if len(right) > 1:
@@ -69,16 +74,28 @@ def _read_equation(text: str, names: Sequence[str]) -> Array:
         ) from None
 
 
-def _with_placeholders(text: str, spellings: Sequence[str], names: Sequence[str]) -> str:
+def _other_spellings(names: Sequence[str]) -> dict[str, int]:
+    """The column of each label without its spaces, and of each interaction with its parts in any order."""
+    spellings = {}
+    for column, name in enumerate(names):
+        parts = same_label_key(name)
+        if len(parts) <= _MOST_REORDERED_PARTS:
+            spellings |= {plain_spelling(":".join(order)): column for order in permutations(parts)}
+    return spellings | {plain_spelling(name): column for column, name in enumerate(names)}
+
+
+def _with_placeholders(text: str, spellings: Mapping[str, int], names: Sequence[str]) -> str:
     """Labels hold any signs at all, so each is found whole, the longest first."""
     present = sorted(
-        ((spelt, column) for column, spelt in enumerate(spellings) if spelt in text), key=lambda pair: -len(pair[0])
+        ((spelt, column) for spelt, column in spellings.items() if spelt in text), key=lambda pair: -len(pair[0])
     )
     pieces, position, after_number = [], 0, False
     while position < len(text):
         found = (pair for pair in present if text.startswith(pair[0], position))
         spelt, column = next(found, ("", 0))
         if spelt and not re.match(r"[\w.]", text[position + len(spelt) :]):
+            if names.count(names[column]) > 1:
+                raise ModelError(f"two coefficients have the label {names[column]!r}. Rename one's column")
             pieces.append(f"{'*' * after_number} b{column} ")
             position, after_number = position + len(spelt), False
         elif match := _NUMBER_OR_SIGN.match(text, position):

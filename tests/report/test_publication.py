@@ -1,6 +1,7 @@
+import pandas as pd
 import pytest
 
-from olsformula import DataError, compare, glm, ols
+from olsformula import DataError, ModelError, compare, glm, ols
 
 
 def test_cells_follow_robust(df):
@@ -30,3 +31,29 @@ def test_users_text_stays_text(df):
     table = compare(ols("y ~ x", df), rename={"x": r"\in{a}_$1% & <b>|*"})
     assert r"\textbackslash{}in\{a\}\_\$1\% \& \textless{}b\textgreater{}\textbar{}*" in table.to_latex()
     assert r"\\in{a}\_\$1% &amp; &lt;b&gt;\|\*" in table.to_markdown()
+
+
+def test_a_line_break_stays_inside_its_cell(df):
+    table = compare(ols("y ~ x", df), names=["one\r\ntwo\rthree"], rename={"x": "a\u2028b"})
+    plain = compare(ols("y ~ x", df), names=["one  two three"], rename={"x": "a b"})
+    assert table.to_markdown() == plain.to_markdown()
+    assert table.to_latex() == plain.to_latex()
+
+
+def test_an_interaction_has_one_row_in_either_order(df):
+    first, second = ols("y ~ x * g", df), ols("y ~ g * x", df)
+    cells = compare(first, second).to_frame()
+    assert cells.equals(compare(first, first).to_frame())
+    assert first.linear_hypothesis("gb:x = x:gc").equals(first.linear_hypothesis("x:gb = x:gc"))
+
+
+def test_colliding_labels_lose_no_coefficient(df):
+    frame = df.assign(v=pd.Categorical(df["firm"] % 2 + 1), v2=df["z"])
+    fit = ols("y ~ v + v2", frame)
+    shown = compare(fit, stars=False).to_frame().loc[["v2", "v2 (2)"], "(1)"]
+    assert shown.tolist() == [f"{value:.3f}" for value in fit.coef().iloc[1:]]
+    assert fit.confint("v2").equals(fit.confint().iloc[1:])
+    alone = ols("y ~ v + v2", frame[frame["g"] == "b"])
+    assert ols("y ~ v + v2", frame, by="g").coef().loc["b"].tolist() == pytest.approx(alone.coef().tolist())
+    with pytest.raises(ModelError, match="two coefficients have the label 'v2'"):
+        fit.linear_hypothesis("v2 = 0")
