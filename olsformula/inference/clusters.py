@@ -22,10 +22,11 @@ from olsformula.design.frame import ModelFrame
 from olsformula.errors import DataError, ModelError, counted
 from olsformula.inference.estimates import Sandwich
 from olsformula.inference.multi_way import MultiWay
+from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
 from olsformula.language.sample import Pending, Rows
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix
+from olsformula.language.values import Matrix, Value, distinct_values
 from olsformula.models.model import Model
 from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
@@ -42,8 +43,8 @@ class Groups(NamedTuple):
         return len(self.labels[0])
 
     @staticmethod
-    def of(values: Array) -> Groups:
-        codes, labels = pd.factorize(values)
+    def of(value: Value) -> Groups:
+        codes, labels = distinct_values(value)
         return Groups(codes, (np.asarray(labels),))
 
     @staticmethod
@@ -101,10 +102,7 @@ class Clustering:
             raise DataError(f"the cluster {node.text} must have one value for each of the {table.size:,} rows")
         if frame.kept is not None:
             value = value[frame.kept]
-        if isinstance(value, Factor):
-            groups = Groups(value.codes, (np.array(value.levels, dtype=object),))
-        else:
-            groups = Groups.of(np.asarray(value))
+        groups = Groups.of(value)
         if absent := int(np.count_nonzero(groups.codes < 0)):
             raise DataError(
                 f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
@@ -118,7 +116,7 @@ def _spread_over_table(given: Any, frame: ModelFrame) -> Any:
     if frame.kept is None or len(given) != frame.size:
         return given
     codes = np.full(frame.table.size, -1)
-    codes[frame.kept] = pd.factorize(np.asarray(given))[0]
+    codes[frame.kept] = distinct_values(as_value(given, "cluster"))[0]
     return np.where(codes < 0, np.nan, codes)
 
 
@@ -133,12 +131,17 @@ class _Totals(NamedTuple):
             return self
         if not self.scores.size:
             return other
-        groups = Groups.combined([Groups.of(np.concatenate(pair)) for pair in zip(self.labels, other.labels)])
+        groups = Groups.combined([Groups.of(_joined(*pair)) for pair in zip(self.labels, other.labels)])
         own_count = self.scores.shape[1]
         scores = np.zeros((len(self.scores), groups.size))
         scores[:, groups.codes[:own_count]] = self.scores
         scores[:, groups.codes[own_count:]] += other.scores
         return _Totals(groups.labels, scores)
+
+
+def _joined(first: Array, second: Array) -> Array:
+    """Integers that became floats, beside a block of another type, would lose their last digits."""
+    return np.concatenate([first, second], dtype=first.dtype if first.dtype == second.dtype else object)
 
 
 def _totals(model: Model, groups: Groups, frame: ModelFrame) -> _Totals:
@@ -200,6 +203,7 @@ def clustered(kind: str, clustering: Clustering, model: Model) -> Sandwich:
         min(counts) - 1,
         partial(clustered, kind, clustering),
         multi_way=multi_way,
+        columns=clustering.columns,
     )
 
 

@@ -76,13 +76,15 @@ def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
         len(totals) - 1,
         partial(bias_reduced, clustering),
         degrees,
+        columns=clustering.columns,
     )
 
 
 def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> Array:
     """The variance estimate is a quadratic form in the errors, with matrix P = diag(own) + L R'. Match two moments."""
     degrees = np.empty(len(contrasts))
-    for position, contrast in enumerate(contrasts):
+    units = np.abs(contrasts).max(axis=1, keepdims=True, initial=1e-300)  # fourth powers would overflow
+    for position, contrast in enumerate(contrasts / units):
         directions = [each.adjusted @ contrast for each in stacks]
         own = np.concatenate([np.einsum("gr,gr->g", d, d) for d in directions])
         alpha = np.vstack([np.einsum("grp,gr->gp", each.a, d) for each, d in zip(stacks, directions)])

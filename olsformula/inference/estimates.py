@@ -14,6 +14,7 @@ from olsformula.errors import ModelError, listed, warn
 from olsformula.inference.distributions import critical_value, f_tail, two_sided_p
 from olsformula.inference.multi_way import MultiWay, replacement_in_words
 from olsformula.models.model import Model
+from olsformula.solve.triangle import norm
 
 
 class Sandwich(NamedTuple):
@@ -26,6 +27,7 @@ class Sandwich(NamedTuple):
     remake: Callable[[Model], Sandwich]  # the same kind, for another model of the same data
     satterthwaite: Callable[[Array], Array] | None = None  # the df of each combination of Q'y, given as rows
     multi_way: MultiWay | None = None  # takes the place of `root`
+    columns: Sequence[str] = ()  # of the data, which `remake` reads
 
     @property
     def roots(self) -> tuple[Array, ...]:
@@ -74,7 +76,7 @@ class Estimates:
         """For combinations of Q'y as rows, rows whose inner products are their covariances under each root."""
         if self.sandwich:
             return [in_basis @ root for root in self.sandwich.roots]
-        return [in_basis * math.sqrt(self.model.dispersion)]
+        return [in_basis * self.model.dispersion_root]
 
     def variances(self, parts: Sequence[Array]) -> Array:
         """From the variances under each root, those to use."""
@@ -85,7 +87,10 @@ class Estimates:
         return self.sandwich.multi_way if self.sandwich else None
 
     def covariance(self) -> Array:
-        parts = [spread @ spread.T for spread in self.spreads(self.model.solution.factor.inverse)]
+        return self._covariance_of(self.model.solution.factor.inverse)
+
+    def _covariance_of(self, in_basis: Array) -> Array:
+        parts = [spread @ spread.T for spread in self.spreads(in_basis)]
         return self._multi_way.total(parts) if self._multi_way else parts[0]
 
     def _scaled_variances(self, in_basis: Array) -> tuple[list[Array], Array]:
@@ -120,7 +125,7 @@ class Estimates:
         return (
             self.errors_of(solution.factor.inverse)
             if self.sandwich
-            else np.sqrt(solution.variances * self.model.dispersion)
+            else solution.unit_errors * self.model.dispersion_root
         )
 
     @property
@@ -143,7 +148,7 @@ class Estimates:
         departures = np.linalg.solve(triangle.T, departures)
         count = len(departures)
         if not self.sandwich:
-            return FTest(ratio(float(departures @ departures) / count, self.model.dispersion), count, self.df)
+            return self._classical_test(norm(departures), count, self.df)
         df = float(self.df_of(in_basis)[0]) if count == 1 and self.sandwich.satterthwaite else self.df
         roots = self.spreads(orthonormal.T)
         if multi_way := self.sandwich.multi_way:
@@ -162,7 +167,17 @@ class Estimates:
             return None
         if self.sandwich:
             return self.wald(np.eye(model.rank)[first:], model.solution.factor.effects[first:])
-        return FTest(ratio(model.solution.explained / count, model.dispersion), count, model.df_residual)
+        return self._classical_test(model.solution.explained_norm, count, model.df_residual)
+
+    def _classical_test(self, distance: float, count: int, df: float) -> FTest:
+        in_errors = ratio(distance, self.model.dispersion_root)
+        return FTest(in_errors * in_errors / count, count, df)
+
+    def correlation(self) -> Array:
+        """Each coefficient is first put in units of its error, where no square overflows."""
+        inverse = self.model.solution.factor.inverse
+        with np.errstate(all="ignore"):
+            return self._covariance_of(inverse / self.errors[:, np.newaxis])
 
     def require_classical(self, what: str, instead: str) -> None:
         if self.sandwich:

@@ -83,9 +83,7 @@ class Summary(Displayed):
     @property
     def correlation(self) -> pd.DataFrame:
         """The correlations of the coefficients."""
-        errors = self._estimates.errors
-        with np.errstate(all="ignore"):
-            return square_frame(self._estimates.covariance() / np.outer(errors, errors), self._model.kept_names)
+        return square_frame(self._estimates.correlation(), self._model.kept_names)
 
     @abstractmethod
     def _fit_document(self) -> Document:
