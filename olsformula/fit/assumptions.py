@@ -136,7 +136,9 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).resettest().p_value < 0.001
             True
         """
-        return self._shown(residual_tests.reset(self._residuals_for("resettest"), finite_numbers("power", power).ravel().tolist()))
+        return self._shown(
+            residual_tests.reset(self._residuals_for("resettest"), finite_numbers("power", power).ravel().tolist())
+        )
 
     def shapiro_test(self) -> HypothesisTest:
         """The Shapiro-Wilk test that the residuals are normal, for 3 to 5,000 rows.

@@ -14,6 +14,7 @@ from olsformula.inference.clusters import Clustering, Direction, clustered
 from olsformula.inference.cr2 import bias_reduced
 from olsformula.inference.estimates import Sandwich
 from olsformula.inference.sandwich import HC_TYPES, heteroskedastic, newey_west
+from olsformula.language.formula import text_if_formula
 from olsformula.language.tree import Node
 from olsformula.models.model import Model
 from olsformula.sources.memory import is_vector, snapshot
@@ -58,7 +59,7 @@ def _clustering(cluster: Any, model: Model) -> Clustering:
         items = list(cluster) if is_list else [cluster]
     directions: list[Direction] = []
     vectors = {}
-    for given in items:
+    for given in map(text_if_formula, items):
         if isinstance(given, str):
             directions += _directions(expression(given, model.data.source))
         elif not is_vector(given) or not model.data.in_memory:

@@ -111,9 +111,9 @@ def glm(
             quasipoisson, with a link if wanted, as in `'binomial(link = "probit")'`. A binomial response is
             0/1, boolean, a factor whose first level is failure, a proportion with the trials as `weights`,
             or `cbind(successes, failures)`.
-        start: Coefficients to start from.
+        start: Coefficients to start from, in order or by name.
         epsilon: The iteration stops when the deviance changes by less than this share.
-        maxit: The most iterations.
+        maxit: The most iterations from one start. From 25 up, a fit that fails is tried again from other starts.
 
     Examples:
         >>> from olsformula import examples, glm

@@ -57,7 +57,9 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
         """
         if isinstance(self._model, LinearModel) and self._model.is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so the summary may be unreliable.")
-        return _SUMMARIES[self._model.kind](self._estimates, flag("correlation", correlation), whole_number("digits", digits, 1, 17))
+        return _SUMMARIES[self._model.kind](
+            self._estimates, flag("correlation", correlation), whole_number("digits", digits, 1, 17)
+        )
 
     def _document(self) -> Document:
         return _SUMMARIES[self._model.kind](self._estimates)._fit_document()

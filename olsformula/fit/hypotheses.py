@@ -16,6 +16,7 @@ from olsformula.inference.comparison import model_tests
 from olsformula.inference.grid import Grid
 from olsformula.inference.hypothesis import hypothesis_test, restrictions
 from olsformula.inference.results import Tabulated
+from olsformula.language.formula import text_if_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node
 from olsformula.models.linear import LinearModel
@@ -43,6 +44,8 @@ class Hypotheses(FitState):
         if str(type).lower() not in _TYPES or not all(isinstance(other, FitState) for other in others):
             raise ModelError("anova takes other fits to compare with, or type=1, 2 or 3 by name")
         if others:
+            if _TYPES[str(type).lower()] != 1:
+                raise ModelError("type= is for the terms of one fit. Leave it out to compare fits")
             for fit in (self, *others):
                 fit._estimates.require_classical("comparing fits", "Use linear_hypothesis on the larger one")
             return table.of(model_tests([fit._model for fit in (self, *others)], test))
@@ -94,7 +97,7 @@ class Hypotheses(FitState):
             ['clay - loam', 'clay - sand', 'loam - sand']
         """
         grid = Grid(self._model, mapping("at", at, "{'x': [1, 2]}"))
-        targets, groups, asks_pairs = _read_specs(specs, grid)
+        targets, groups, asks_pairs = _read_specs(text_if_formula(specs), grid)
         groups += _read_specs(() if by is None else by, grid)[0]
         if len({*targets, *groups}) < len(targets) + len(groups):
             raise ModelError("a predictor is named twice")

@@ -82,7 +82,9 @@ class Plotting(FitState):
             self._estimates.require_classical("a prediction band", "Use interval='confidence'")
             if self._only(LinearModel, "a prediction band").data.request.weights:
                 raise ModelError("a prediction band depends on each row's weight. Use interval='confidence'")
-        return draw_fit(self._model, fitted_curve(self._estimates, x, band, checked_level(level)), flag("residuals", residuals), ax)
+        return draw_fit(
+            self._model, fitted_curve(self._estimates, x, band, checked_level(level)), flag("residuals", residuals), ax
+        )
 
     def plot_added_variable(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None

@@ -77,9 +77,7 @@ class Predicting(FitState):
             step = _terms_step(model.travelling(), TermPrediction(self._estimates, source is not None), se_fit, padded)
         else:
             weigh, needed = self._weigher(weights, source) if kind == "prediction" else (None, [])
-            prediction = Prediction.of(
-                self._estimates, kind, level, se_fit, scale == "response", source is not None
-            )
+            prediction = Prediction.of(self._estimates, kind, level, se_fit, scale == "response", source is not None)
 
             def step(frame: ModelFrame) -> Any:
                 return prediction.of_frame(frame, weigh(frame.table) if weigh else None, padded)

@@ -12,8 +12,8 @@ from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import flag, warn
-from olsformula.inference.distributions import checked_level
 from olsformula.fit.extract import Extract, variables_frame
+from olsformula.inference.distributions import checked_level
 from olsformula.inference.influence import Influence, measure
 from olsformula.inference.prediction import Prediction, on_new_rows
 from olsformula.models.model import Model, text_index
