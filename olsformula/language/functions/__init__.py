@@ -5,6 +5,8 @@ from olsformula.language.functions import (
     contrasts,
     dates,
     factors,
+    groups,
+    intervals,
     polynomials,
     sequences,
     splines,
@@ -12,4 +14,16 @@ from olsformula.language.functions import (
     summaries,
 )
 
-__all__ = ["arithmetic", "contrasts", "dates", "factors", "polynomials", "sequences", "splines", "strings", "summaries"]
+__all__ = [
+    "arithmetic",
+    "contrasts",
+    "dates",
+    "factors",
+    "groups",
+    "intervals",
+    "polynomials",
+    "sequences",
+    "splines",
+    "strings",
+    "summaries",
+]

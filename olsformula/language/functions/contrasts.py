@@ -54,11 +54,14 @@ def with_contrast(
     contr: Value | None = None,
     how_many: Value | None = None,
     base: Value | None = None,
+    *,
     levels: Value | None = None,
 ) -> Factor:
     made = unchanged_factor(sample, object) if levels is None else factor(sample, object, levels)
     contrast = Contrast("poly" if made.kind == "ordered" else "treatment") if contr is None else as_contrast(contr)
     if base is not None:
+        if contrast.scheme != "treatment" or contrast.base is not None:
+            raise DataError("base applies only to contr.treatment, and once. Write C(g, contr.treatment, base = 2)")
         contrast = replace(contrast, base=_reference(base))
     if how_many is not None:
         contrast = replace(contrast, columns=whole_number(how_many, "how.many", 1, limits.COLUMNS))
@@ -78,6 +81,8 @@ def patsy_treatment(sample: Sample, reference: Value | None = None) -> Value:
 
 
 def _level_names(n: Value) -> list[str]:
+    if len(n) > _MOST_DENSE_LEVELS:
+        raise DataError(f"a matrix of contrasts is limited to {_MOST_DENSE_LEVELS:,} levels, not {len(n):,}")
     if len(n) > 1:
         return words(n)
     return [str(level + 1) for level in range(whole_number(n, "the number of levels", 2, _MOST_DENSE_LEVELS))]
@@ -96,6 +101,22 @@ def last_as_base(sample: Sample, n: Value) -> Matrix:
     return treatment(sample, n, len(_level_names(n)))
 
 
-@function("contr.sum", "contr.helmert", "contr.poly", summary=True)
+@function("contr.sum", "contr.helmert", summary=True)
 def dense_scheme(sample: Sample, n: Value) -> Matrix:
     return scheme_matrix(sample.function_name.removeprefix("contr."), len(_level_names(n)))
+
+
+@function("contr.poly", summary=True)
+def polynomial(sample: Sample, n: Value, scores: Value | None = None) -> Matrix:
+    """Orthogonal polynomials in the levels' scores."""
+    from formulaic.transforms.contrasts import PolyContrasts
+
+    count = len(_level_names(n))
+    evenly_spaced = scheme_matrix("poly", count)
+    if scores is None:
+        return evenly_spaced
+    places = numbers(scores)
+    if len(places) != count or len(set(places.tolist())) != count or not np.isfinite(places).all():
+        raise DataError(f"scores must be {count} different numbers, one for each level")
+    matrix = PolyContrasts(scores=places.tolist()).get_coding_matrix(range(count))
+    return Matrix(np.array(matrix, dtype=float).T, evenly_spaced.names)

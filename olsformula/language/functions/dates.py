@@ -45,7 +45,8 @@ def _from_text(x: Factor, pattern: str | None, zone: Zone) -> Dates:
     x = x.recoded(tuple(level for level in x.present() if level.strip()))
     written = [level.strip() for level in x.levels]
     if pattern is not None:
-        times = _parsed(written, pattern)
+        fields = len(_spelt_out(pattern).split())  # as in R, what follows the format's last field is not read
+        times = _parsed([" ".join(each.split()[:fields]) for each in written], pattern)
         times = dates(times, zone) if "%z" in pattern else in_zone(times, zone)
         return dates(x.per_row(times, np.nan), zone)
     offsets = [_TIME_WITH_OFFSET.fullmatch(each) for each in written]
@@ -59,10 +60,13 @@ def _from_text(x: Factor, pattern: str | None, zone: Zone) -> Dates:
     return dates(x.per_row(days, np.nan), zone)
 
 
+def _spelt_out(pattern: str) -> str:
+    return _DIRECTIVE.sub(lambda found: _SHORTHANDS.get(found[0], found[0]), pattern.strip())
+
+
 def _parsed(written: list[str], pattern: str) -> Dates:
-    spelt_out = _DIRECTIVE.sub(lambda found: _SHORTHANDS.get(found[0], found[0]), pattern)
     try:
-        times = pd.to_datetime(written, format=spelt_out, errors="coerce", utc=True)
+        times = pd.to_datetime(written, format=_spelt_out(pattern), errors="coerce", utc=True)
     except (ValueError, re.error):
         raise DataError(f"{pattern!r} is not a format of dates, such as '%d/%m/%Y'") from None
     if times.hasnans:

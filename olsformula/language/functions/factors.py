@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from olsformula import limits
-from olsformula.arrays import Array, add_each
+from olsformula.arrays import Array
 from olsformula.errors import DataError, did_you_mean, listed
 from olsformula.language.collation import collated, merged_order
 from olsformula.language.functions.arithmetic import common_length
-from olsformula.language.functions.summaries import moments
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Rows, Sample
 from olsformula.language.table import function
@@ -24,16 +24,21 @@ from olsformula.language.values import (
     FactorKind,
     Matrix,
     Value,
+    exact_integers,
     flag,
     has_words,
+    integers,
     is_logical,
     labelled,
+    missing,
     numbers,
     whole_number,
     with_distinct_levels,
     word,
     words,
 )
+
+_NA = np.array([np.nan])
 
 
 class LevelCount(NamedTuple):
@@ -87,23 +92,52 @@ def unchanged_factor(sample: Sample, x: Value) -> Factor:
     return as_factor(sample, x, drop=is_logical(x))
 
 
-@function("factor", "droplevels")
+@function("factor")
 def factor(
     sample: Sample,
     x: Value,
     levels: Value | None = None,
     labels: Value | None = None,
-    exclude: Value | None = None,
+    exclude: Value | None = _NA,
     ordered: Value | bool | None = None,
 ) -> Factor:
-    made = as_factor(sample, x, drop=True) if levels is None else labelled(x).recoded(tuple(words(levels)))
-    if len(set(made.levels)) < len(made.levels):
-        raise DataError("a level is given twice")
-    if exclude is not None:
-        made = made.recoded(tuple(level for level in made.levels if level not in words(exclude)))
+    """Missing values are a level too, unless `exclude` holds NA or `levels` lacks it."""
+    excludes_missing = exclude is not None and bool(missing(exclude).any())
+    if levels is None:
+        made = as_factor(sample, x, drop=True)
+        if not excludes_missing and _any_missing(sample, made):
+            made = _with_missing_level(made, len(made.levels))
+    else:
+        made = _with_given_levels(x, levels, excludes_missing=excludes_missing)
+    if exclude is not None and exclude is not _NA:
+        excluded = {spelt for level in labelled(exclude).present() for spelt in (level, respelt(level))}
+        made = made.recoded(tuple(level for level in made.levels if level not in excluded))
     is_ordered = made.kind == "ordered" if ordered is None else flag(ordered, "ordered")
     made = Factor(made.codes, made.levels, "ordered" if is_ordered else "factor")
     return made if labels is None else _relabelled(made, words(labels))
+
+
+def _with_given_levels(x: Value, levels: Value, *, excludes_missing: bool) -> Factor:
+    gaps = missing(levels)
+    wanted = tuple(words(levels[~gaps]))
+    if len(set(wanted)) < len(wanted):
+        raise DataError("a level is given twice")
+    made = labelled(x).recoded(wanted)
+    if excludes_missing or not gaps.any():
+        return made
+    with_level = _with_missing_level(made, int(gaps.argmax()))
+    is_unlisted = missing(made) & ~missing(x)
+    return replace(with_level, codes=np.where(is_unlisted, -1, with_level.codes))
+
+
+def _any_missing(sample: Sample, made: Factor) -> bool:
+    return bool(sample.learn(lambda: bool(missing(made).any()), operator.or_))
+
+
+def _with_missing_level(made: Factor, place: int) -> Factor:
+    name = "<NA>" if "NA" in made.levels else "NA"
+    wider = made.recoded((*made.levels[:place], name, *made.levels[place:]))
+    return replace(wider, codes=np.where(missing(made), place, wider.codes), contrast=None)
 
 
 def _relabelled(made: Factor, labels: list[str]) -> Factor:
@@ -115,15 +149,31 @@ def _relabelled(made: Factor, labels: list[str]) -> Factor:
     return with_distinct_levels(replace(made, levels=tuple(labels)))
 
 
-@function("ordered", "as.ordered")
-def ordered_factor(sample: Sample, x: Value, levels: Value | None = None, labels: Value | None = None) -> Factor:
-    return factor(sample, x, levels, labels, ordered=True)
+@function("droplevels")
+def without_unused_levels(sample: Sample, x: Value, exclude: Value | None = _NA) -> Factor:
+    return factor(sample, x, exclude=exclude)
+
+
+@function("ordered")
+def ordered_factor(
+    sample: Sample, x: Value, levels: Value | None = None, labels: Value | None = None, exclude: Value | None = _NA
+) -> Factor:
+    return factor(sample, x, levels, labels, exclude, ordered=True)
+
+
+@function("as.ordered")
+def as_ordered(sample: Sample, x: Value) -> Factor:
+    if isinstance(x, Factor) and x.kind == "ordered":
+        return as_factor(sample, x)
+    return factor(sample, x, ordered=True)
 
 
 @function("addNA")
-def with_missing_level(sample: Sample, x: Value) -> Factor:
-    made = as_factor(sample, x)
-    return replace(made, codes=np.where(made.codes < 0, len(made.levels), made.codes), levels=(*made.levels, "NA"))
+def add_missing_level(sample: Sample, x: Value, ifany: Value | bool = False) -> Factor:
+    made = unchanged_factor(sample, x)
+    if flag(ifany, "ifany") and not _any_missing(sample, made):
+        return made
+    return _with_missing_level(made, len(made.levels))
 
 
 @function("relevel")
@@ -139,20 +189,12 @@ def relevel(sample: Sample, x: Value, ref: Value) -> Factor:
     )
 
 
-@function("reorder")
-def reorder(sample: Sample, x: Value, by: Value) -> Factor:
-    """Levels in the order of their means of `by`."""
-    made = as_factor(sample, x)
-    order = _level_means(sample, made, numbers(by)).argsort(kind="stable")
-    return made.recoded(tuple(made.levels[code] for code in order))
-
-
 @function("interaction")
 def interaction(
     sample: Sample, *values: Value, drop: Value | bool = False, sep: Value | str = ".", lex_order: Value | bool = False
 ) -> Factor:
     common_length(values)
-    factors = [as_factor(sample, value) for value in values]
+    factors = [unchanged_factor(sample, value) for value in values]
     sample.check_length(math.prod(len(each.levels) for each in factors))
     direction = 1 if flag(lex_order, "lex.order") else -1  # the last of `slowest_first` varies fastest
     slowest_first = factors[::direction]
@@ -167,60 +209,7 @@ def interaction(
     return as_factor(sample, made, drop=True) if flag(drop, "drop") else made
 
 
-@function("cut")
-def cut(
-    sample: Sample,
-    x: Value,
-    breaks: Value,
-    labels: Value | None = None,
-    include_lowest: Value | bool = False,
-    right: Value | bool = True,
-    dig_lab: Value | int = 3,
-    ordered_result: Value | bool = False,
-) -> Value:
-    values = numbers(x)
-    edges = _even_breaks(sample, values, breaks) if len(breaks) == 1 else np.sort(numbers(breaks))
-    if not 2 <= len(edges) <= limits.COLUMNS + 1 or not (edges[1:] > edges[:-1]).all():
-        raise DataError(f"breaks must be from 2 to {limits.COLUMNS + 1:,} distinct numbers")
-    closed_right, closed_end = flag(right, "right"), flag(include_lowest, "include.lowest")
-    codes = edges.searchsorted(values, side="left" if closed_right else "right") - 1
-    if closed_end:
-        codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
-    codes[codes > len(edges) - 2] = -1
-    if labels is not None and is_logical(labels):
-        return np.where(codes < 0, np.nan, codes + 1.0)
-    levels = _interval_labels(edges, whole_number(dig_lab, "dig.lab", 1, 22), closed_right, closed_end)
-    made = Factor(codes, levels, "ordered" if flag(ordered_result, "ordered_result") else "factor")
-    return made if labels is None else _relabelled(made, words(labels))
-
-
-def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
-    """Equal intervals over the range, with the ends moved out by a thousandth of it."""
-    intervals = whole_number(count, "the number of intervals", 2, limits.COLUMNS)
-    learned = moments(sample, values)
-    least, most = learned.least, learned.most
-    if least == most:
-        margin = (abs(least) or 1) / 1000
-        return np.linspace(least - margin, most + margin, intervals + 1)
-    edges = np.linspace(least, most, intervals + 1)
-    edges[[0, -1]] = least - (most - least) / 1000, most + (most - least) / 1000
-    return edges
-
-
-def _interval_labels(edges: Array, digits: int, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
-    infinities = {np.inf: " Inf" if edges[0] == -np.inf else "Inf", -np.inf: "-Inf"}
-    for enough in range(digits, max(digits, 17) + 1):
-        ends = [infinities.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
-        if len(set(ends)) == len(ends):
-            break
-    labels = [f"({low},{high}]" if closed_right else f"[{low},{high})" for low, high in pairwise(ends)]
-    if closed_end:
-        end = 0 if closed_right else -1
-        labels[end] = f"[{labels[end][1:-1]}]"
-    return tuple(labels)
-
-
-@function("as.numeric", "as.double", "float", "unclass")
+@function("as.numeric", "as.double")
 def as_numeric(sample: Sample, x: Value) -> Array:
     if not isinstance(x, Factor) or x.kind == "logical":
         return numbers(x)
@@ -232,9 +221,21 @@ def as_numeric(sample: Sample, x: Value) -> Array:
     return made.per_row(np.arange(1.0, len(made.levels) + 1), np.nan)
 
 
-@function("as.integer", "int")
+@function("as.integer")
 def as_integer(sample: Sample, x: Value) -> Value:
-    return np.asarray(np.trunc(as_numeric(sample, x)))
+    """Of 64 bits, where R's have 32."""
+    if exact_integers(x) is not None:
+        return x
+    whole = np.trunc(as_numeric(sample, x))
+    absent = ~(np.abs(whole) < 2.0**63)
+    return integers(np.where(absent, 0, whole).astype(np.int64), absent)
+
+
+@function("unclass")
+def without_class(sample: Sample, x: Value) -> Value:
+    """The codes of a factor, and the days of dates."""
+    is_plain = isinstance(x, Matrix) or (isinstance(x, Factor) and x.kind in ("text", "logical"))
+    return x if is_plain or exact_integers(x) is not None else as_numeric(sample, x)
 
 
 @function("as.matrix")
@@ -251,22 +252,3 @@ def levels_of(sample: Sample, x: Value) -> Value:
 @function("nlevels", summary=True)
 def level_count(sample: Sample, x: Value) -> Value:
     return np.array([float(len(as_factor(sample, x).levels))])
-
-
-@function("ave")
-def group_mean(sample: Sample, *values: Value) -> Value:
-    common_length(values)
-    cells, x = interaction(sample, *values[1:], sep="\0"), numbers(values[0])
-    return np.where(cells.codes < 0, x, cells.per_row(_level_means(sample, cells, x), np.nan))
-
-
-def _level_means(sample: Sample, cells: Factor, values: Array) -> Array:
-    common_length([cells, values])
-    bins, count = cells.codes.astype(np.intp) + 1, len(cells.levels) + 1
-    totals, sizes = sample.learn(lambda: (np.bincount(bins, values, count), np.bincount(bins, None, count)), add_each)
-    return np.asarray(totals / np.where(sizes, sizes, np.nan))[1:]
-
-
-@function("findInterval")
-def find_interval(sample: Sample, x: Value, vec: Value) -> Value:
-    return np.where(np.isnan(numbers(x)), np.nan, np.sort(numbers(vec)).searchsorted(numbers(x), side="right"))

@@ -1,15 +1,31 @@
 """Functions of text. They work on the distinct values only."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from olsformula import limits
-from olsformula.language.functions.arithmetic import as_logical, common_length
+from olsformula.arrays import Array
+from olsformula.errors import DataError, listed
+from olsformula.language.functions.arithmetic import common_length
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Factor, Value, labelled, whole_number, with_distinct_levels, word, words
+from olsformula.language.values import (
+    Factor,
+    Value,
+    labelled,
+    logical,
+    missing,
+    numbers,
+    text,
+    with_distinct_levels,
+    word,
+    words,
+)
+
+_WHITESPACE = " \t\r\n"
+_TRIMMERS = {"both": str.strip, "left": str.lstrip, "right": str.rstrip}
 
 
 @function("as.character")
@@ -23,16 +39,52 @@ def _rewritten(x: Value, rewrite: Callable[[str], str]) -> Factor:
     return with_distinct_levels(Factor(made.codes, tuple(map(rewrite, made.levels)), "text"))
 
 
-@function("tolower", "toupper", "trimws")
-def tidied(sample: Sample, x: Value) -> Factor:
-    rewrites: dict[str, Callable[[str], str]] = {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}
-    return _rewritten(x, rewrites[sample.function_name])
+def _combinations(values: Sequence[Value]) -> tuple[Array, list[Value]]:
+    """A code for each row's combination of the values, and the values in one row of each combination."""
+    length = common_length(values)
+    codes = np.zeros(length, dtype=np.intp)
+    for each in map(labelled, values):
+        codes = pd.factorize(codes * (len(each.levels) + 1) + each.codes + 1)[0]
+    rows = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+    rows[codes] = np.arange(length)
+    return codes, [value[rows if len(value) == length else np.zeros_like(rows)] for value in values]
 
 
-@function("substr", "substring")
-def substring(sample: Sample, x: Value, start: Value, stop: Value | int = limits.FORMULA_LENGTH) -> Factor:
-    first, last = (whole_number(end, "a position", 1, limits.FORMULA_LENGTH) for end in (start, stop))
-    return _rewritten(x, lambda level: level[first - 1 : last])
+def _any_missing(values: Sequence[Value]) -> Array:
+    return np.asarray(np.any([missing(value) for value in values], axis=0))
+
+
+@function("tolower", "toupper")
+def in_one_case(sample: Sample, x: Value) -> Factor:
+    convert = str.lower if sample.function_name == "tolower" else str.upper
+
+    def letter_for_letter(level: str) -> str:
+        """Python would make two letters of a German sharp s, and R does not."""
+        return "".join(convert(letter) if len(convert(letter)) == 1 else letter for letter in level)
+
+    return _rewritten(x, lambda level: convert(level) if level.isascii() else letter_for_letter(level))
+
+
+@function("trimws")
+def trimmed(sample: Sample, x: Value, which: Value | str = "both") -> Factor:
+    start = word(which, "which")
+    sides = [side for side in _TRIMMERS if side.startswith(start)]
+    if len(sides) != 1:
+        raise DataError(f"which must be one of {listed(_TRIMMERS)}")
+    return _rewritten(x, lambda level: _TRIMMERS[sides[0]](level, _WHITESPACE))
+
+
+@function("substr")
+def part_of_text(sample: Sample, x: Value, start: Value, stop: Value) -> Factor:
+    codes, distinct = _combinations([x, start, stop])
+    firsts, lasts = (np.nan_to_num(numbers(end)).clip(0, 2**31).astype(np.int64).tolist() for end in distinct[1:])
+    parts = (whole[max(first - 1, 0) : last] for whole, first, last in zip(words(distinct[0]), firsts, lasts))
+    return with_distinct_levels(Factor(np.where(_any_missing(distinct)[codes], -1, codes), tuple(parts), "text"))
+
+
+@function("substring")
+def rest_of_text(sample: Sample, text: Value, first: Value, last: Value | None = None) -> Factor:
+    return part_of_text(sample, text, first, np.array([limits.VECTOR_LENGTH]) if last is None else last)
 
 
 @function("nchar")
@@ -41,21 +93,32 @@ def character_count(sample: Sample, x: Value) -> Value:
     return made.per_row([len(level) for level in made.levels], np.nan)
 
 
-@function("startsWith", "endsWith")
-def has_end(sample: Sample, x: Value, prefix: Value) -> Value:
-    made, test = labelled(x), str.startswith if sample.function_name == "startsWith" else str.endswith
-    return as_logical(sample, made.per_row([test(level, word(prefix, "the prefix")) for level in made.levels], np.nan))
+def _has_end(x: Value, end: Value, test: Callable[[str, str], bool]) -> Factor:
+    codes, distinct = _combinations([x, end])
+    holds = np.array(list(map(test, *map(words, distinct))), dtype=bool)
+    return logical(holds[codes], _any_missing(distinct)[codes])
+
+
+@function("startsWith")
+def starts_with(sample: Sample, x: Value, prefix: Value) -> Factor:
+    return _has_end(x, prefix, str.startswith)
+
+
+@function("endsWith")
+def ends_with(sample: Sample, x: Value, suffix: Value) -> Factor:
+    return _has_end(x, suffix, str.endswith)
 
 
 @function("paste")
-def paste(sample: Sample, *values: Value, sep: Value | str = " ") -> Factor:
-    length = common_length(values)
-    parts = [as_text(sample, value) for value in values]
-    cells, codes = np.unique([np.broadcast_to(part.codes, length) for part in parts], axis=1, return_inverse=True)
-    pieces = [words(replace(part, codes=each)) for part, each in zip(parts, cells)]
-    return with_distinct_levels(Factor(codes.ravel(), tuple(map(word(sep, "sep").join, zip(*pieces))), "text"))
+def paste(sample: Sample, *values: Value | None, sep: Value | str = " ", collapse: Value | None = None) -> Factor:
+    """A missing value is written as NA, and NULL as empty text."""
+    if collapse is not None:
+        raise DataError("collapse would join all the rows into one text. To join the values of each row, write sep")
+    codes, distinct = _combinations([text("") if value is None else value for value in values])
+    joined = map(word(sep, "sep").join, zip(*map(words, distinct)))
+    return with_distinct_levels(Factor(codes, tuple(joined), "text"))
 
 
 @function("paste0")
-def paste_tightly(sample: Sample, *values: Value) -> Factor:
-    return paste(sample, *values, sep="")
+def paste_tightly(sample: Sample, *values: Value | None, collapse: Value | None = None) -> Factor:
+    return paste(sample, *values, sep="", collapse=collapse)

@@ -1,0 +1,82 @@
+"""Functions that use a summary of each group, such as its mean. New rows get the summaries of the fit."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.errors import DataError, listed
+from olsformula.language.functions.arithmetic import common_length
+from olsformula.language.functions.factors import interaction, unchanged_factor
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.values import Factor, Value, flag, numbers, word
+
+_NEEDING_ALL_ROWS = {"median": "median", "sd": "std", "var": "var"}  # with pandas' names
+_SUMMARIES = ("mean", "sum", "length", "min", "max", *_NEEDING_ALL_ROWS)
+
+
+@function("ave")
+def group_summary(sample: Sample, x: Value, *groups: Value, fun: Value | str = "mean") -> Value:
+    length = common_length([x, *groups])
+    everything = Factor(np.zeros(length, dtype=np.intp), ("all",), "factor")
+    cells = interaction(sample, everything, *groups, sep="\0")
+    values = np.broadcast_to(numbers(x), length)
+    summaries = _by_level(sample, cells, values, word(fun, "FUN"), skip_missing=False)
+    return np.where(cells.codes < 0, values, cells.per_row(summaries, np.nan))
+
+
+@function("reorder")
+def reorder(
+    sample: Sample,
+    x: Value,
+    by: Value,
+    fun: Value | str = "mean",
+    *,
+    na_rm: Value | bool = False,
+    order: Value | bool = False,
+    decreasing: Value | bool = False,
+) -> Factor:
+    """Levels in the order of their summaries of `by`, and those without one last."""
+    if "X" in sample.node.tags:
+        raise DataError("give X without its name, as in reorder(g, y)")
+    if len(x) != len(by):
+        raise DataError(f"the lengths {len(x):,} and {len(by):,} differ")
+    made = unchanged_factor(sample, x)
+    scores = _by_level(sample, made, numbers(by), word(fun, "FUN"), skip_missing=flag(na_rm, "na.rm"))
+    ranked = (-scores if flag(decreasing, "decreasing") else scores).argsort(kind="stable")
+    is_ordered = flag(order, "order") or made.kind == "ordered"
+    made = replace(made, kind="ordered" if is_ordered else "factor", contrast=None)
+    return made.recoded(tuple(made.levels[code] for code in ranked))
+
+
+def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, skip_missing: bool) -> Array:
+    """The summary of each level's values, or NaN where there is none."""
+    if summary not in _SUMMARIES:
+        raise DataError(f"FUN must be one of {listed(_SUMMARIES, 8)}, not {summary!r}")
+    used = cells.codes >= 0
+    if skip_missing:
+        used &= ~np.isnan(values)
+    codes, values, count = cells.codes[used].astype(np.intp), values[used], len(cells.levels)
+    sizes, totals, gaps = sample.learn(
+        lambda: np.array([np.bincount(codes, terms, count) for terms in (None, values, np.isnan(values))]), np.add
+    )
+    if summary == "length":
+        return np.where(sizes > 0, sizes, np.nan)
+    if summary == "mean":
+        found = totals / np.maximum(sizes, 1)
+    elif summary == "sum":
+        found = totals
+    elif summary in _NEEDING_ALL_ROWS:
+        found = sample.remember(partial(_with_pandas, _NEEDING_ALL_ROWS[summary], codes, values, count))
+    else:
+        merge = np.fmin if summary == "min" else np.fmax
+        found = sample.learn(partial(_with_pandas, summary, codes, values, count), merge)
+    is_known = (sizes > 0) & (gaps == 0)
+    return np.where(is_known, found, np.nan)
+
+
+def _with_pandas(method: str, codes: Array, values: Array, count: int) -> Array:
+    return np.asarray(pd.Series(values).groupby(codes).agg(method).reindex(range(count)), dtype=float)

@@ -1,0 +1,128 @@
+"""Functions that tell in which interval a number lies."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.errors import DataError
+from olsformula.language.functions.dates import read_times
+from olsformula.language.functions.summaries import moments
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.times import Dates, dates, time_labels
+from olsformula.language.values import (
+    Factor,
+    Value,
+    flag,
+    has_words,
+    is_logical,
+    numbers,
+    whole_number,
+    with_distinct_levels,
+    words,
+)
+
+
+@function("cut")
+def cut(
+    sample: Sample,
+    x: Value,
+    breaks: Value,
+    labels: Value | None = None,
+    include_lowest: Value | bool = False,
+    right: Value | None = None,
+    dig_lab: Value | int = 3,
+    ordered_result: Value | bool = False,
+) -> Value:
+    """Intervals of numbers are closed on the right by default, and those of dates on the left."""
+    values, is_dated = numbers(x), isinstance(x, Dates)
+    edges = _edges(sample, x, breaks)
+    closed_right = not is_dated if right is None else flag(right, "right")
+    closed_end = flag(include_lowest, "include.lowest")
+    codes = edges.searchsorted(values, side="left" if closed_right else "right") - 1
+    if closed_end:
+        codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
+    codes[codes > len(edges) - 2] = -1
+    if is_logical(labels):
+        if words(labels) != ["FALSE"]:
+            raise DataError("labels must be one for each interval, or FALSE for the intervals' numbers")
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    if labels is not None:
+        levels = tuple(words(labels))
+    elif isinstance(x, Dates) and len(breaks) > 1:
+        levels = tuple(time_labels(dates(edges[:-1], x.zone)))
+    else:
+        levels = _interval_labels(edges, whole_number(dig_lab, "dig.lab", 1, 22), closed_right, closed_end)
+    if len(levels) != len(edges) - 1:
+        raise DataError(f"there are {len(levels)} labels for {len(edges) - 1} intervals")
+    is_ordered = flag(ordered_result, "ordered_result")
+    return with_distinct_levels(Factor(codes, levels, "ordered" if is_ordered else "factor"))
+
+
+def _edges(sample: Sample, x: Value, breaks: Value) -> Array:
+    if isinstance(x, Dates) and len(breaks) == 1 and has_words(breaks):
+        raise DataError("breaks must be dates. For calendar periods write format(day, '%Y-%m') or the like")
+    if len(breaks) == 1:
+        edges = _even_breaks(sample, numbers(x), breaks)
+    else:
+        given = _on_scale_of(x, breaks)
+        edges = np.sort(given[~np.isnan(given)])
+    if not 2 <= len(edges) <= limits.COLUMNS + 1 or not (edges[1:] > edges[:-1]).all():
+        raise DataError(f"breaks must be from 2 to {limits.COLUMNS + 1:,} distinct numbers")
+    return edges
+
+
+def _on_scale_of(x: Value, breaks: Value) -> Array:
+    return numbers(read_times(breaks, x.zone) if isinstance(x, Dates) else breaks)
+
+
+def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
+    """Equal intervals over the range, with the ends moved out by a thousandth of it."""
+    intervals = whole_number(count, "the number of intervals", 2, limits.COLUMNS)
+    learned = moments(sample, values)
+    least, most = learned.least, learned.most
+    if least == most:
+        margin = (abs(least) or 1) / 1000
+        return np.linspace(least - margin, most + margin, intervals + 1)
+    edges = np.linspace(least, most, intervals + 1)
+    edges[[0, -1]] = least - (most - least) / 1000, most + (most - least) / 1000
+    return edges
+
+
+def _interval_labels(edges: Array, digits: int, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
+    infinities = {np.inf: " Inf" if edges[0] == -np.inf else "Inf", -np.inf: "-Inf"}
+    for enough in range(digits, max(digits, 17) + 1):
+        ends = [infinities.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
+        if len(set(ends)) == len(ends):
+            break
+    labels = [f"({low},{high}]" if closed_right else f"[{low},{high})" for low, high in pairwise(ends)]
+    if closed_end:
+        end = 0 if closed_right else -1
+        labels[end] = f"[{labels[end][1:-1]}]"
+    return tuple(labels)
+
+
+@function("findInterval")
+def find_interval(
+    sample: Sample,
+    x: Value,
+    vec: Value,
+    rightmost_closed: Value | bool = False,
+    all_inside: Value | bool = False,
+    left_open: Value | bool = False,
+) -> Value:
+    values, edges = numbers(x), _on_scale_of(x, vec)
+    if not len(edges) or np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
+        raise DataError("vec must be numbers in increasing order, with none missing")
+    is_left_open = flag(left_open, "left.open")
+    found = edges.searchsorted(values, side="left" if is_left_open else "right")
+    if flag(rightmost_closed, "rightmost.closed"):
+        if is_left_open:
+            found[values == edges[0]] = 1
+        else:
+            found[values == edges[-1]] = len(edges) - 1
+    if flag(all_inside, "all.inside"):
+        found = found.clip(1, len(edges) - 1)
+    return np.where(np.isnan(values), np.nan, found)
