@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -60,9 +62,8 @@ def merged_order(orders: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(merged)
 
 
-def _natural_rank(levels: Sequence[str]) -> dict[str, float]:
-    """Numbers by value, other text by the alphabet."""
-    try:
-        return {level: float(level) for level in levels}
-    except ValueError:
-        return {level: position for position, level in enumerate(levels)}
+def _natural_rank(levels: Sequence[str]) -> dict[str, int]:
+    """Numbers by their exact value, other text by the alphabet."""
+    with suppress(ArithmeticError):
+        levels = sorted(levels, key=Decimal)
+    return {level: position for position, level in enumerate(levels)}

@@ -74,10 +74,19 @@ def _reference(base: Value) -> int | str:
     return word(base, "base") if has_words(base) else whole_number(base, "base", 1, limits.COLUMNS)
 
 
+def _for_any_levels(scheme: str, base: str | None = None) -> Factor:
+    """A scheme that is not yet a matrix, as patsy and formulaic write it: C(g, Sum()) or C(g, contr.sum())."""
+    return Factor(np.zeros(1, dtype=np.intp), (scheme,), "text", Contrast(scheme, base))
+
+
 @function("Treatment")
-def patsy_treatment(sample: Sample, reference: Value | None = None) -> Value:
-    contrast = Contrast("treatment", None if reference is None else word(reference, "reference"))
-    return Factor(np.zeros(1, dtype=np.intp), ("treatment",), "text", contrast)
+def patsy_treatment(sample: Sample, reference: Value | None = None) -> Factor:
+    return _for_any_levels("treatment", None if reference is None else word(reference, "reference"))
+
+
+@function("Sum", "Helmert", "Poly")
+def patsy_scheme(sample: Sample) -> Factor:
+    return _for_any_levels(sample.function_name.lower())
 
 
 def _level_names(n: Value) -> list[str]:
@@ -89,29 +98,39 @@ def _level_names(n: Value) -> list[str]:
 
 
 @function("contr.treatment", summary=True)
-def treatment(sample: Sample, n: Value, base: Value | int = 1) -> Matrix:
+def treatment(sample: Sample, n: Value | None = None, base: Value | None = None) -> Value:
+    """Without the number of levels it is formulaic's, which takes the label of the base."""
+    if n is None:
+        return patsy_treatment(sample, base)
+    if base is None and len(n) == 1 and has_words(n):
+        return patsy_treatment(sample, n)
     names = _level_names(n)
     sample.check_length(len(names) ** 2 / 9)
-    omitted = whole_number(base, "base", 1, len(names)) - 1
+    omitted = 0 if base is None else whole_number(base, "base", 1, len(names)) - 1
     return Matrix(np.delete(np.eye(len(names)), omitted, axis=0), (*names[:omitted], *names[omitted + 1 :]))
 
 
 @function("contr.SAS", summary=True)
-def last_as_base(sample: Sample, n: Value) -> Matrix:
-    return treatment(sample, n, len(_level_names(n)))
+def last_as_base(sample: Sample, n: Value | None = None) -> Value:
+    if n is None:
+        return _for_any_levels("SAS")
+    return treatment(sample, n, np.array([len(_level_names(n))]))
 
 
 @function("contr.sum", "contr.helmert", summary=True)
-def dense_scheme(sample: Sample, n: Value) -> Matrix:
-    return scheme_matrix(sample.function_name.removeprefix("contr."), len(_level_names(n)))
+def dense_scheme(sample: Sample, n: Value | None = None) -> Value:
+    scheme = sample.function_name.removeprefix("contr.")
+    return _for_any_levels(scheme) if n is None else scheme_matrix(scheme, len(_level_names(n)))
 
 
 @function("contr.poly", summary=True)
-def polynomial(sample: Sample, n: Value, scores: Value | None = None) -> Matrix:
+def polynomial(sample: Sample, n: Value | None = None, scores: Value | None = None) -> Value:
     """Orthogonal polynomials in the levels' scores."""
     from formulaic.transforms.contrasts import PolyContrasts
 
-    count = len(_level_names(n))
+    if n is None and scores is None:
+        return _for_any_levels("poly")
+    count = len(numbers(scores) if n is None else _level_names(n))
     evenly_spaced = scheme_matrix("poly", count)
     if scores is None:
         return evenly_spaced
