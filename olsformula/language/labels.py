@@ -15,7 +15,7 @@ def same_label_key(label: str, variables: Collection[str] = ()) -> tuple[str, ..
 
 def _split_before(label: str, variables: Collection[str]) -> list[str]:
     longest_first = sorted(variables, key=len, reverse=True)
-    parts = []
+    parts: list[str] = []
     while True:
         variable = next(filter(label.startswith, longest_first), "")
         if variable:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, Merge, add_each
 from olsformula.errors import DataError, listed
 from olsformula.language.functions.arithmetic import common_length
 from olsformula.language.functions.factors import interaction, unchanged_factor
@@ -61,7 +61,7 @@ def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, ski
         used &= ~np.isnan(values)
     codes, values, count = cells.codes[used].astype(np.intp), values[used], len(cells.levels)
     sizes, totals, gaps = sample.learn(
-        lambda: np.array([np.bincount(codes, terms, count) for terms in (None, values, np.isnan(values))]), np.add
+        lambda: tuple(np.bincount(codes, terms, count) for terms in (None, values, np.isnan(values))), add_each
     )
     if summary == "length":
         return np.where(sizes > 0, sizes, np.nan)
@@ -72,7 +72,7 @@ def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, ski
     elif summary in _NEEDING_ALL_ROWS:
         found = sample.remember(partial(_with_pandas, _NEEDING_ALL_ROWS[summary], codes, values, count))
     else:
-        merge = np.fmin if summary == "min" else np.fmax
+        merge: Merge[Array] = np.fmin if summary == "min" else np.fmax
         found = sample.learn(partial(_with_pandas, summary, codes, values, count), merge)
     is_known = (sizes > 0) & (gaps == 0)
     return np.where(is_known, found, np.nan)
