@@ -10,10 +10,12 @@ import numpy as np
 from olsformula import limits
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
+from olsformula.language.convert import as_value
 from olsformula.language.functions import regression_splines  # noqa: F401
 from olsformula.language.random_effects import BAR_TERM, check_condition
 from olsformula.language.sample import (
     COLUMN_KIND,
+    COLUMN_ZONE,
     SUMMARY,
     BasisBudget,
     BasisPlanned,
@@ -26,7 +28,8 @@ from olsformula.language.sample import (
     Sample,
 )
 from olsformula.language.table import FUNCTIONS
-from olsformula.language.tree import Node
+from olsformula.language.times import Dates
+from olsformula.language.tree import Node, is_long_integer
 from olsformula.language.user_functions import call_user_function
 from olsformula.language.values import Factor, Value, has_words, labelled, logical, missing, text
 
@@ -175,6 +178,8 @@ class Scope:
         elif name in self.columns.names:
             column = self.columns.column(name)
             self.learned.setdefault((name, COLUMN_KIND), column.kind if isinstance(column, Factor) else "numeric")
+            if isinstance(column, Dates):
+                self.learned.setdefault((name, COLUMN_ZONE), column.zone)
             return column
         known = self.env.get(name, BUILT_IN.get(name))
         if known is None or callable(known):
@@ -188,6 +193,11 @@ class Scope:
             offer = did_you_mean(node.head, self.columns.names)
             raise node.error(f"the new data have no column {node.head!r}, which the model needs.{offer}")
         column, kind = self.columns.column(node.head), self.learned[node.head, COLUMN_KIND]
+        if (node.head, COLUMN_ZONE) in self.learned:
+            try:
+                return functions.dates.read_times(column, self.learned[node.head, COLUMN_ZONE])
+            except DataError as error:
+                raise node.error(f"{node.head!r} held dates in the fit, but in the new data {error}.") from None
         if kind in ("numeric", "logical") and not has_words(column):
             is_like = isinstance(column, Factor) == (kind == "logical")
             sample = Sample(node, {}, self.rows, len(column))
@@ -206,7 +216,7 @@ class Scope:
             return factor.per_row([float(level) for level in factor.levels], np.nan)
         except ValueError:
             try:
-                return functions.dates.as_date(Sample(node, {}, self.rows, len(factor)), factor)
+                return functions.dates.read_times(factor)
             except DataError:
                 shown = listed(factor.levels, 3)
                 raise node.error(
@@ -233,7 +243,11 @@ def _constant(node: Node) -> Value | None:
         return text(node.value)
     if isinstance(node.value, bool):
         return logical(np.array([node.value]))
-    return None if node.value is None else np.array([node.value])
+    if node.value is None:
+        return None
+    if is_long_integer(node.value):
+        return as_value([int(node.text) if node.text.isdigit() else int(node.value)], node.text)
+    return np.array([node.value])
 
 
 def _scheme_as_text(node: Node) -> Node:

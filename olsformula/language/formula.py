@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from olsformula.errors import FormulaError
 from olsformula.language.parser import parse, precedence
 from olsformula.language.terms import Expansion
 from olsformula.language.tree import Node, branch, name, name_text
 
+if TYPE_CHECKING:
+    import formulaic
+
+FormulaLike: TypeAlias = "str | formulaic.Formula"
 Term = tuple[str, ...]  # the texts of its variables, in the formula's order
 _ONE = Node("constant", "1", value=1.0)
 

@@ -7,7 +7,7 @@ from olsformula import limits
 from olsformula.errors import FormulaError
 from olsformula.language.numerals import number_label
 from olsformula.language.tokens import Token, tokenize
-from olsformula.language.tree import CONSTANT_WORDS, Kind, Node, Place, branch, name, name_text, quoted
+from olsformula.language.tree import CONSTANT_WORDS, Kind, Node, Place, branch, is_long_integer, name, name_text, quoted
 
 _INFIX = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
 _INFIX |= dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 5)
@@ -34,6 +34,12 @@ def parse(source: str) -> Node:
 
 def precedence(operator: str) -> int:
     return _INFIX.get(operator, _PERCENT if operator.startswith("%") else 0)
+
+
+def _number(digits: str, place: Place) -> Node:
+    value = float(digits)
+    is_rounded = is_long_integer(value) and digits.isdigit() and int(digits) != value
+    return Node("constant", number_label(int(digits) if is_rounded else value), value=value, place=place)
 
 
 class _Parser:
@@ -102,8 +108,7 @@ class _Parser:
             raise self.unexpected()
         place = self.since(self.take())
         if token.kind == "number":
-            value = float(token.word.rstrip("L"))
-            return Node("constant", number_label(value), value=value, place=place)
+            return _number(token.word.rstrip("L"), place)
         if token.kind == "string":
             return Node("constant", quoted(token.word, '"'), value=token.word, place=place)
         if token.kind == "name" and token.word in CONSTANT_WORDS:

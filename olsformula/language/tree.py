@@ -81,6 +81,11 @@ class Node:
         return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
 
 
+def is_long_integer(number: float) -> bool:
+    """Whether it may be a 64-bit id, whose last digits a float would lose."""
+    return 2**53 <= number < 2**64
+
+
 def quoted(text: str, quote: str) -> str:
     return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
 
