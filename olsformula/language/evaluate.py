@@ -11,7 +11,6 @@ from olsformula import limits
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
 from olsformula.language.convert import as_value
-from olsformula.language.functions import regression_splines  # noqa: F401
 from olsformula.language.random_effects import BAR_TERM, check_condition
 from olsformula.language.sample import (
     COLUMN_KIND,
@@ -27,7 +26,7 @@ from olsformula.language.sample import (
     Rows,
     Sample,
 )
-from olsformula.language.table import FUNCTIONS
+from olsformula.language.table import FUNCTIONS, argument_nodes
 from olsformula.language.times import Dates
 from olsformula.language.tree import Node, is_long_integer
 from olsformula.language.user_functions import call_user_function
@@ -160,7 +159,7 @@ class Scope:
         if name not in FUNCTIONS:
             advice = did_you_mean(name, FUNCTIONS) or " Pass your own functions in env=."
             raise node.error(f"there is no function {name!r}.{advice}")
-        parts = [*node.parts[:1], *map(_scheme_as_text, node.parts[1:])] if name == "C" else node.parts
+        parts = _arguments(name, sample)
         function = FUNCTIONS[name]
         unnamed, named = function.bind(self.values(parts), node.tags)
         if function.is_summary and self.rows is Rows.BLOCK and not any(map(sample.varies_by_row, node.parts)):
@@ -250,7 +249,17 @@ def _constant(node: Node) -> Value | None:
     return np.array([node.value])
 
 
-def _scheme_as_text(node: Node) -> Node:
-    """In C(f, sum), `sum` is a scheme and not a column."""
-    is_scheme = node.kind == "name" and functions.contrasts.scheme_named(node.head)
-    return Node("constant", node.text, value=node.head) if is_scheme else node
+def _arguments(function_name: str, sample: Sample) -> Sequence[Node]:
+    """In C(f, sum) and in ave(x, g, FUN = sum), `sum` names a scheme or a function and not a column."""
+    parts = sample.node.parts
+    if function_name == "C":
+        words = [part for part in parts[1:] if functions.contrasts.scheme_named(part.head)]
+    elif function_name in ("ave", "reorder"):
+        words = [part for parameter, part in argument_nodes(sample)[1].items() if parameter == "fun"]
+    else:
+        return parts
+    return [_as_text(part) if any(part is word for word in words) else part for part in parts]
+
+
+def _as_text(node: Node) -> Node:
+    return Node("constant", node.text, value=node.head) if node.kind == "name" else node

@@ -6,9 +6,10 @@ a `stateful_transform` of formulaic: the fit keeps its state, and every later ca
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from olsformula.language.convert import as_python, as_value
 from olsformula.language.row_check import RowArguments, RowCheck, spread_rows
 from olsformula.language.sample import Rows, Sample
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix, Value, numbers
+from olsformula.language.values import Factor, Matrix, Value, labelled, numbers
 
 _REMEDY = "Store it as a column first, or let it learn from the sample as a stateful_transform of formulaic"
 
@@ -52,11 +53,12 @@ class _UserCall:
 
 
 def call_user_function(sample: Sample, run: Callable[..., Any], values: Sequence[Value | None]) -> Value:
+    if sample.rows is Rows.NEW and sample.depends_on_other_rows:
+        sample.needs_other_rows(_REMEDY)
     by_row = sample.decide(lambda: _arguments_by_row(sample, values))
     columns = [value for value, varies in zip(values, by_row) if varies and value is not None]
     constants = [_constant(value) for value, varies in zip(values, by_row) if not varies]
-    fitted_levels = sample.decide(lambda: tuple(_levels(column) for column in columns))
-    arguments = [_argument(column, levels) for column, levels in zip(columns, fitted_levels)]
+    arguments = [_argument(column) for column in _with_fitted_codes(sample, columns)]
     call = _UserCall(run, sample.node, by_row, constants)
     if getattr(run, "__is_stateful_transform__", False):
         call, result = _call_stateful(sample, call, arguments)
@@ -109,7 +111,7 @@ def _check_rows(sample: Sample, check: RowCheck) -> None:
         return
     has_all_rows = len(check.result) == sample.size
     if sample.rows is not Rows.ALL:
-        if sample.depends_on_other_rows or not has_all_rows or not check.holds_beside(fitted):
+        if not has_all_rows or not check.holds_beside(fitted):
             sample.needs_other_rows(_REMEDY)
         return
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave it alone
@@ -127,23 +129,35 @@ def _is_summary(check: RowCheck) -> bool:
     return of_half is not None and len(of_half) == len(check.result)
 
 
-def _levels(column: Value) -> tuple[str, ...]:
-    is_categorical = isinstance(column, Factor) and column.kind in ("factor", "ordered")
-    return tuple(column.levels) if isinstance(column, Factor) and is_categorical else ()
+def _with_fitted_codes(sample: Sample, columns: Sequence[Value]) -> Iterator[Value]:
+    """A Categorical has the same codes in every block and in new rows, whichever levels those have."""
+    categorical = sample.decide(lambda: tuple(map(_is_categorical, columns)))
+    for column, is_categorical in zip(columns, categorical):
+        if is_categorical:
+            factor = labelled(column)
+            fitted_levels = sample.learn(partial(tuple, factor.levels), _all_levels)
+            yield factor.recoded(_all_levels(fitted_levels, factor.levels))
+        else:
+            yield column
 
 
-def _argument(column: Value, fitted_levels: tuple[str, ...]) -> Any:
-    """A Categorical keeps the codes that it had in the fit, whichever levels these rows have."""
-    if isinstance(column, Factor) and fitted_levels:
-        column = column.recoded(tuple(dict.fromkeys([*fitted_levels, *column.levels])))
-    return as_python(numbers(column) if isinstance(column, np.ndarray) else column)
+def _is_categorical(column: Value) -> bool:
+    return isinstance(column, Factor) and column.kind in ("factor", "ordered")
+
+
+def _all_levels(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _argument(value: Value) -> Any:
+    return as_python(numbers(value) if isinstance(value, np.ndarray) else value)
 
 
 def _constant(value: Value | None) -> Any:
     """One value is given as a Python scalar, and a whole number as an int."""
     if value is None:
         return None
-    given = _argument(value, ())
+    given = _argument(value)
     if len(value) != 1 or isinstance(value, Matrix):
         return given
     single = given.tolist()[0]

@@ -56,7 +56,7 @@ BY_ROW = [
     ("f(factor(g))", lambda g: g.codes, "I(as.numeric(factor(g)) - 1)"),
     ("f(x > 5, z)", lambda high, z: np.where(high, z, 0), "ifelse(x > 5, z, 0)"),
     ("f(cbind(x, z))", lambda x: x @ WEIGHTS, "cbind(x - z, 0.3 * x + 0.7 * z)"),
-    ("f(w)", lambda x: pd.cut(x, [0, 2, 4]), "cut(w, c(0, 2, 4))"),
+    ("f(w)", lambda x: pd.cut(x, [0, 2, 4]), "ordered(cut(w, c(0, 2, 4)))"),
 ]
 
 
@@ -147,6 +147,14 @@ def test_a_function_of_one_row_works_everywhere(df, tmp_path, term, run, built_i
 def test_a_categorical_keeps_its_codes_in_new_rows(df):
     fit = ols("y ~ f(g)", df.astype({"g": "category"}), env={"f": lambda g: g.codes})
     close(fit.predict({"g": ["c"]}), [fit.coef() @ [1, 2]])
+
+
+def test_a_categorical_has_the_same_codes_in_every_block(df, tmp_path):
+    folder = stored((block.astype({"g": "category"}) for _, block in df.groupby("g")), tmp_path)
+    close(
+        ols("y ~ f(g)", folder, env={"f": lambda g: g.codes}).coef()[1:],
+        ols("y ~ as.numeric(factor(g))", df).coef()[1:],
+    )
 
 
 def test_a_summary_of_several_values_is_kept(df):
