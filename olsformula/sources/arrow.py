@@ -1,68 +1,183 @@
-"""Tables over Arrow frames, and what they share with Polars.
+"""Tables over Arrow frames. The metadata restore what pandas or Polars held, and common types take a short way."""
 
-narwhals reads the rarer types. Numbers and factors are read natively, since wrapping a few
-columns costs as much as a small fit.
-"""
+from __future__ import annotations
 
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from olsformula.language.convert import as_python, as_value, label
-from olsformula.language.values import Factor, FactorKind, Value, logical, with_distinct_levels
+from olsformula.arrays import Array
+from olsformula.language.convert import as_python, as_value
+from olsformula.language.values import Factor, FactorKind, Value, labelled, with_distinct_levels
 from olsformula.sources.memory import by_name, sole_label
+from olsformula.sources.metadata import IndexLevel, Metadata
 from olsformula.sources.table import Table
 
+_DIGITS_OF_INT64 = 18
 
-class ColumnarTable(Table):
+pa.array(pd.array([], dtype="period[D]"))  # pandas tells pyarrow of its periods and intervals only on first use
+
+
+class ArrowTable(Table):
+    """Without a stored index, the rows are labelled by their positions from `start`."""
+
     names: dict[str, Any]
 
-    def __init__(self, native: Any, columns: list[str], index: "pd.Index[Any] | None" = None) -> None:
-        super().__init__(len(native), index)
+    def __init__(self, native: Any, metadata: Metadata | None = None, start: int = 0) -> None:
+        super().__init__(len(native))
         self.native = native
-        self.names = by_name(columns)
+        self.metadata = metadata or Metadata.of(native.schema)
+        self.start = start
+        stored = native.schema.names
+        self.levels = [level for level in self.metadata.levels if is_present(level, stored, self.size)]
+        self.names, self._index_names = named_columns(stored, self.levels)
 
-    def _series(self, name: str) -> Any:
-        return nw.from_native(self.native[sole_label(self.names, name)], series_only=True)
+    @property
+    def index_names(self) -> Collection[str]:
+        return self._index_names
+
+    @cached_property
+    def index(self) -> pd.Index[Any]:
+        if not self.levels:
+            return pd.RangeIndex(self.start, self.start + self.size)
+        levels = [pd.Index(self._labels_of(level), name=level.name) for level in self.levels]
+        return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+
+    def _labels_of(self, level: IndexLevel) -> Any:
+        return self._as_pandas(level.column) if level.steps is None else level.steps
+
+    def _stored(self, column: str) -> Any:
+        for level in self.levels:
+            if level.column == column and level.steps is not None:
+                return pa.chunked_array([np.arange(level.steps.start, level.steps.stop, level.steps.step)])
+        return _unpacked(self.native.column(column))
+
+    def copied(self) -> Table:
+        columns = [
+            pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column.chunks], column.type)
+            for column in self.native.columns
+        ]
+        return ArrowTable(pa.Table.from_arrays(columns, schema=self.native.schema), self.metadata, self.start)
 
     def _read(self, name: str) -> Value:
-        series = self._series(name)
-        if series.dtype == nw.Boolean:
-            return logical(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
-        return as_value((series.cast(nw.Float64) if series.dtype == nw.Decimal else series).to_numpy(), name)
+        column = sole_label(self.names, name)
+        stored = self._stored(column)
+        if is_text(value_type(stored.type)):
+            return self._factor(column, stored)
+        restored = self._restored(column, stored)
+        return as_value(_values(stored) if restored is None else restored, name)
 
     def original(self, name: str) -> Any:
-        series = self._series(name)
-        return series.to_numpy() if series.dtype.is_temporal() else as_python(self.column(name))
+        return self._as_pandas(sole_label(self.names, name))
+
+    def _as_pandas(self, column: str) -> Any:
+        stored = self._stored(column)
+        if is_text(value_type(stored.type)):
+            return as_python(self._factor(column, stored))
+        restored = self._restored(column, stored)
+        return _to_pandas(stored, column) if restored is None else restored
+
+    def _factor(self, column: str, stored: Any) -> Factor:
+        is_dictionary = pa.types.is_dictionary(stored.type)
+        factor = _decoded(stored if is_dictionary else _encoded(stored), column)
+        declared = self.metadata.enums.get(column)
+        if declared is not None and set(factor.levels) <= set(declared):
+            return replace(factor.recoded(declared), kind="factor")
+        return factor if is_dictionary and column not in self.metadata.texts else replace(factor, kind="text")
+
+    def _restored(self, column: str, stored: Any) -> Any:
+        """The column as pandas held it, if its Arrow type does not tell that."""
+        metadata = self.metadata
+        if metadata.is_categorical(column) and not pa.types.is_dictionary(stored.type):
+            # Parquet keeps only the dictionaries of text.
+            return pd.Categorical(_to_pandas(stored, column), ordered=bool(metadata.detail(column, "ordered")))
+        if metadata.pandas_dtype(column).startswith("period") and stored.type == pa.int64():
+            period: Any = pd.api.types.pandas_dtype(metadata.pandas_dtype(column))
+            return pd.arrays.PeriodArray(stored.fill_null(pd.NaT.value).to_numpy(), dtype=period)
+        if not getattr(value_type(stored.type), "extension_name", "").startswith("pandas."):
+            return None
+        return _categorical(stored) if pa.types.is_dictionary(stored.type) else stored.to_pandas().array
 
 
-class ArrowTable(ColumnarTable):
-    """`plain` names dictionary columns that are only text in a compact form."""
-
-    def __init__(self, native: Any, index: "pd.Index[Any] | None" = None, plain: frozenset[str] = frozenset()) -> None:
-        super().__init__(native, native.schema.names, index)
-        self.plain = plain
-
-    def _read(self, name: str) -> Value:
-        column = self.native.column(sole_label(self.names, name))
-        type_name = str(column.type)
-        if type_name.startswith(("double", "float", "int", "uint")):
-            return as_value(column.to_numpy(), name)
-        if type_name.startswith(("dictionary", "string", "large_string")):
-            return _factor(column, name in self.plain)
-        return super()._read(name)
+def is_present(level: IndexLevel, columns: Collection[str], rows: int) -> bool:
+    """Metadata outlive a selection of columns or rows, so they may speak of an index that is gone."""
+    return level.column in columns if level.steps is None else len(level.steps) == rows
 
 
-def _factor(column: Any, plain: bool) -> Factor:
-    is_dictionary = hasattr(column.type, "index_type")
-    encoded = column if is_dictionary else column.dictionary_encode()
-    encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.unify_dictionaries().combine_chunks()
-    kind: FactorKind = "text" if plain or not is_dictionary else "ordered" if column.type.ordered else "factor"
-    indices, entries = encoded.indices, encoded.dictionary.to_pylist()
-    codes = indices.cast("int32").fill_null(-1).to_numpy() if indices.null_count else indices.to_numpy()
-    factor = Factor(codes.astype(np.int32) if codes.dtype.kind == "u" else codes, tuple(map(label, entries)), kind)
-    if None in entries:
-        factor = factor.recoded(tuple(label(entry) for entry in entries if entry is not None))
-    return with_distinct_levels(factor)
+def named_columns(stored: list[str], levels: Collection[IndexLevel]) -> tuple[dict[str, Any], list[str]]:
+    """The stored column for each name that a formula may use, and the names that are levels of the index."""
+    of_index = {level.column for level in levels if level.steps is None}
+    names = by_name(column for column in stored if column not in of_index)
+    index_names = {level.name: level.column for level in levels if level.name is not None and level.name not in names}
+    return names | index_names, list(index_names)
+
+
+def is_text(dtype: Any) -> bool:
+    return bool(pa.types.is_string(dtype) or pa.types.is_large_string(dtype) or pa.types.is_string_view(dtype))
+
+
+def value_type(dtype: Any) -> Any:
+    """The type of the values, whether or not they are kept in a dictionary."""
+    return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+
+
+def _unpacked(stored: Any) -> Any:
+    return pc.run_end_decode(stored) if pa.types.is_run_end_encoded(stored.type) else stored
+
+
+def _values(stored: Any) -> Any:
+    """In a form that `as_value` takes, and takes quickly."""
+    dtype = stored.type
+    if pa.types.is_floating(dtype) or (pa.types.is_integer(dtype) and not stored.null_count):
+        return stored.to_numpy()
+    if pa.types.is_decimal(dtype) and dtype.scale:
+        return stored.cast(pa.string()).cast(pa.float64()).to_numpy()  # the direct cast rounds twice
+    if pa.types.is_decimal(dtype) and dtype.precision <= _DIGITS_OF_INT64:
+        stored = stored.cast(pa.int64())
+    return pd.arrays.ArrowExtensionArray(stored)
+
+
+def _to_pandas(stored: Any, name: str) -> Any:
+    if pa.types.is_integer(stored.type) and stored.null_count:
+        return pd.arrays.IntegerArray(stored.fill_null(0).to_numpy(), stored.is_null().to_numpy())
+    try:
+        return stored.to_pandas(date_as_object=False).array
+    except (pa.ArrowException, ValueError, TypeError):  # pyarrow converts only some of its types
+        return as_python(as_value(_values(stored), name))
+
+
+def _categorical(encoded: Any) -> Any:
+    """A dictionary of periods or of intervals, such as `pd.cut` makes. pyarrow would turn its entries into dicts."""
+    parts = [
+        pd.Categorical.from_codes(_codes(chunk), pd.Index(pa.chunked_array([chunk.dictionary]).to_pandas()))
+        for chunk in encoded.chunks
+    ]
+    joined = pd.api.types.union_categoricals(parts)
+    return joined.as_ordered() if encoded.type.ordered else joined
+
+
+def _codes(chunk: Any) -> Array:
+    indices = chunk.indices
+    if indices.null_count or pa.types.is_unsigned_integer(indices.type):
+        indices = indices.cast(pa.int32()).fill_null(-1)
+    return np.asarray(indices.to_numpy())
+
+
+def _encoded(text: Any) -> Any:
+    plain = text.cast(pa.large_string()) if pa.types.is_string_view(text.type) else text
+    return pa.chunked_array([plain.dictionary_encode().combine_chunks()])
+
+
+def _decoded(encoded: Any, name: str) -> Factor:
+    """A dictionary of text. One chunk with no null entry is the usual case, and needs no recoding."""
+    if encoded.num_chunks != 1 or encoded.chunk(0).dictionary.null_count:
+        return labelled(as_value(pd.arrays.ArrowExtensionArray(encoded), name))
+    chunk = encoded.chunk(0)
+    kind: FactorKind = "ordered" if encoded.type.ordered else "factor"
+    return with_distinct_levels(Factor(_codes(chunk), tuple(chunk.dictionary.to_pylist()), kind))

@@ -3,81 +3,195 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
 
 import dask
 import distributed
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from dask.diagnostics import ProgressBar
 
 from olsformula.arrays import Merge, T
-from olsformula.errors import DataError
+from olsformula.errors import DataError, OlsFormulaError
+from olsformula.language.values import Factor, Value, has_words, missing
 from olsformula.progress import QUIET_SECONDS, tracked
-from olsformula.sources.memory import PandasTable, by_name
+from olsformula.sources.checksums import Seen, Tally
+from olsformula.sources.memory import PandasTable, by_name, index_levels, sole_label
 from olsformula.sources.table import PILOT_ROWS, Table
 
 _MERGED_AT_ONCE = 8
+_DESCRIPTION, _REMEDY = "the Dask frame", "call .persist() on it first"
+
+
+class _Partition(PandasTable):
+    """A column of nothing but None has no type of its own, so it takes that of an example from another partition."""
+
+    def __init__(self, frame: pd.DataFrame, examples: Mapping[str, pd.DataFrame]) -> None:
+        super().__init__(frame)
+        self.examples = examples
+
+    def _read(self, name: str) -> Value:
+        value = super()._read(name)
+        if name not in self.examples or not len(self.examples[name]):
+            return value
+        example = PandasTable(self.examples[name]).column(name)
+        if type(value) is type(example) and has_words(value) == has_words(example):
+            return value
+        if missing(value).all():
+            return _all_missing(example, self.size)
+        if has_words(value) != has_words(example):
+            raise DataError(f"the column {name!r} is text in only some partitions. Give it one type with .astype()")
+        return value
+
+
+def _all_missing(example: Value, size: int) -> Value:
+    if isinstance(example, Factor):
+        return Factor(np.full(size, -1, dtype=np.int8), example.levels, example.kind)
+    assert isinstance(example, np.ndarray)
+    return np.full_like(example, np.nan, dtype=np.float64, shape=size)
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except OlsFormulaError:
+        raise
+    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+        raise DataError(
+            "the Dask frame cannot be computed. See whether its files have changed, or its partitions differ in their "
+            f"types. {type(error).__name__}: {error}"
+        ) from error
 
 
 class DaskStream:
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()
-        self.names = by_name(frame.columns)
-        self._rows: int | None = None
+        self._columns = by_name(frame.columns)
+        self.index_names = list(index_levels(dask.dataframe.utils.make_meta(frame).index, self._columns))
+        self.names = dict.fromkeys([*self._columns, *self.index_names])
+        self._examples: dict[str, pd.DataFrame] = {}
+        self._seen = Seen()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DaskStream) and dask.base.tokenize(self.frame) == dask.base.tokenize(other.frame)
 
     def _select(self, columns: Sequence[str]) -> Any:
-        return self.frame[[self.names[name] for name in columns]]
+        return self.frame[[sole_label(self._columns, name) for name in columns if name in self._columns]]
+
+    def _opener(self, columns: Sequence[str]) -> Callable[[pd.DataFrame], Table]:
+        """From a partition to its table. Partitions are read until each column has shown a value."""
+        wanted = [name for name in columns if name in self._columns and name not in self._examples]
+        if wanted:
+            for partition in self._select(wanted).partitions:
+                with _explaining():
+                    rows = partition.map_partitions(_first_values, meta=partition, enforce_metadata=False).compute()
+                for name in wanted:
+                    self._examples[name] = rows[[self._columns[name]]].dropna().head(1)
+                wanted = [name for name in wanted if not len(self._examples[name])]
+                if not wanted:
+                    break
+        return partial(_Partition, examples={name: self._examples[name] for name in columns if name in self._columns})
 
     def pilot(self, columns: Sequence[str]) -> Table:
         best = None
         for partition in self._select(columns).partitions:
-            head = partition.map_partitions(pd.DataFrame.head, PILOT_ROWS).compute()
+            with _explaining():
+                head = partition.map_partitions(pd.DataFrame.head, PILOT_ROWS).compute()
             best = head if best is None or len(head) > len(best) else best
             if len(best) > 1:
                 break
         if best is None or not len(best):
             raise DataError("there are no rows to fit: the data are empty")
-        return PandasTable(best)
+        for name in columns:
+            if name in self._columns and len(example := best[[self._columns[name]]].dropna().head(1)):
+                self._examples.setdefault(name, example)
+        return self._opener(columns)(best)
 
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
-        shared_step, shared_merge = (dask.delayed(partial(each), traverse=False) for each in (step, merge))
-        leaves = tasks = [
-            dask.delayed(_partial_result)(shared_step, part) for part in self._select(columns).to_delayed()
-        ]
-        while len(tasks) > 1:
-            groups = (tasks[start : start + _MERGED_AT_ONCE] for start in range(0, len(tasks), _MERGED_AT_ONCE))
-            tasks = [dask.delayed(_merged)(shared_merge, *group) for group in groups]
-        rows, result = _computed(tasks[0], leaves)
-        if self._rows not in (None, rows):
-            raise DataError(
-                f"the Dask frame had {self._rows:,} rows and now has {rows:,}. Its files must not change during a fit"
-            )
-        self._rows = rows
+        seen = self._seen
+        read = seen.widened(columns)
+        tallied_step = partial(_tallied, self._opener(read), partial(seen.tally, columns=columns), step)
+        shared_step, shared_merge = (dask.delayed(partial(each), traverse=False) for each in (tallied_step, merge))
+        with _explaining():
+            parts = self._select(read).to_delayed()
+            leaves = tasks = [dask.delayed(_partial_result)(shared_step, part) for part in parts]
+            while len(tasks) > 1:
+                groups = (tasks[start : start + _MERGED_AT_ONCE] for start in range(0, len(tasks), _MERGED_AT_ONCE))
+                tasks = [dask.delayed(_merged)(shared_merge, *group) for group in groups]
+            tally, result = _computed(tasks[0], leaves)
+        self._seen = seen.after(tally, columns, _DESCRIPTION, _REMEDY)
         return result  # type: ignore[no-any-return]
 
     def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
         empty = step(self.pilot(columns)).iloc[:0]
-        return self._select(columns).map_partitions(
-            partial(_rows_result, step, empty), meta=empty, enforce_metadata=False
-        )
+        rows_result = partial(_rows_result, self._opener(columns), step, empty)
+        return self._select(columns).map_partitions(rows_result, self._check(), meta=empty, enforce_metadata=False)
+
+    def _check(self) -> Any:
+        """A task that refuses changed rows. It runs when a lazy result is computed, however much later that is.
+
+        It reads the partitions under keys of its own, or Dask would keep them all in memory until it is done.
+        """
+        seen = self._seen
+        if seen.checksum is None:
+            return None
+        tally = partial(_tally_of, self._opener(seen.columns), seen)
+        selected = self._select(seen.columns)
+        tallies = selected.map_partitions(tally, meta=(None, object), enforce_metadata=False)
+        require_unchanged = partial(_require_unchanged, seen, by_row=not _is_shuffled(selected))
+        return dask.delayed(require_unchanged)(*tallies.to_delayed())
 
 
-def _partial_result(step: Callable[[Table], T], partition: pd.DataFrame) -> tuple[int, T | None]:
-    return len(partition), step(PandasTable(partition)) if len(partition) else None
+def _is_shuffled(frame: Any) -> bool:
+    """After a shuffle, the order of the rows and the labels that a merge gives them differ from run to run."""
+    steps = (type(step).__name__ for step in frame.optimize(fuse=False).expr.walk())
+    return any("Shuffle" in step or "P2P" in step for step in steps)
 
 
-def _merged(merge: Merge[Any], *results: tuple[int, Any]) -> tuple[int, Any]:
-    present = [result for rows, result in results if rows]
-    return sum(rows for rows, _ in results), reduce(merge, present) if present else None
+def _first_values(partition: pd.DataFrame) -> pd.DataFrame:
+    """The rows that hold each column's first value."""
+    if not len(partition):
+        return partition
+    return partition.iloc[np.unique(partition.notna().to_numpy().argmax(axis=0))]
 
 
-def _rows_result(step: Callable[[Table], Any], empty: Any, partition: pd.DataFrame) -> Any:
-    return step(PandasTable(partition)) if len(partition) else empty
+def _tallied(
+    opener: Callable[[pd.DataFrame], Table],
+    tally: Callable[[Table], Tally],
+    step: Callable[[Table], T],
+    partition: pd.DataFrame,
+) -> tuple[Tally, T]:
+    table = opener(partition)
+    return tally(table), step(table)
+
+
+def _partial_result(step: Callable[[pd.DataFrame], tuple[Tally, T]], partition: pd.DataFrame) -> tuple[Tally, T | None]:
+    return step(partition) if len(partition) else (Tally(), None)
+
+
+def _merged(merge: Merge[Any], *results: tuple[Tally, Any]) -> tuple[Tally, Any]:
+    present = [result for tally, result in results if tally.new.rows]
+    return reduce(Tally.merge, (tally for tally, _ in results)), reduce(merge, present) if present else None
+
+
+def _tally_of(opener: Callable[[pd.DataFrame], Table], seen: Seen, partition: pd.DataFrame) -> pd.Series[Any]:
+    return pd.Series([seen.tally(opener(partition), ())] if len(partition) else [], dtype=object)
+
+
+def _require_unchanged(seen: Seen, *parts: pd.Series[Any], by_row: bool) -> None:
+    total = reduce(Tally.merge, (tally for part in parts for tally in part), Tally())
+    seen.after(total, (), _DESCRIPTION, _REMEDY, by_row=by_row)
+
+
+def _rows_result(
+    opener: Callable[[pd.DataFrame], Table], step: Callable[[Table], Any], empty: Any, partition: pd.DataFrame, _: None
+) -> Any:
+    return step(opener(partition)) if len(partition) else empty
 
 
 def _computed(root: Any, leaves: list[Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olsformula.errors import DataError
+from olsformula.errors import DataError, import_extra
 from olsformula.sources.memory import DictTable, PandasTable, snapshot
 from olsformula.sources.table import Source, Table
 
@@ -26,12 +26,27 @@ def open_source(data: Any) -> Source:
         return DictTable({name: data[name] for name in data.dtype.names})
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return PandasTable(pd.DataFrame(data))
-    library, kind = type(data).__module__.partition(".")[0], type(data).__name__
-    if isinstance(data, str | os.PathLike) or (library == "pyarrow" and kind.endswith("Dataset")):
-        from olsformula.sources.parquet import ParquetStream
+    return _open_other(data)
 
-        return ParquetStream(data)
-    if library == "dask" and kind == "DataFrame":
+
+def _open_other(data: Any) -> Source:
+    library, kind = type(data).__module__.partition(".")[0], type(data).__name__
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        import_extra("pyarrow.dataset", "scale")
+        from olsformula.sources.parquet import open_paths
+
+        return open_paths(paths)
+    if library == "pyarrow" and kind.endswith("Dataset") and hasattr(data, "scanner"):
+        from olsformula.sources.parquet import open_dataset
+
+        return open_dataset(data)
+    if library == "pyarrow" and kind in ("Table", "RecordBatch"):
+        from olsformula.sources.arrow import ArrowTable
+
+        return ArrowTable(data if kind == "Table" else import_extra("pyarrow", "scale").table(data))
+    if (library, kind) == ("dask", "DataFrame"):
+        import_extra("distributed", "scale")
         from olsformula.sources.dask import DaskStream
 
         return DaskStream(data)
@@ -39,11 +54,21 @@ def open_source(data: Any) -> Source:
         from olsformula.sources.polars import PolarsTable
 
         return PolarsTable(data)
-    if (library, kind) == ("pyarrow", "Table"):
-        from olsformula.sources.arrow import ArrowTable
+    if (library, kind) == ("polars", "LazyFrame"):
+        from olsformula.sources.lazy import LazyStream
 
-        return ArrowTable(data)
-    advice = "Call .collect() on it first" if kind == "LazyFrame" else "Build a DataFrame with named columns from it"
+        return LazyStream(data)
+    if library == "narwhals" and kind in ("DataFrame", "LazyFrame"):
+        return open_source(_unwrapped(data))
     raise DataError(
-        f"data must be a data frame, a dict of columns or the path of Parquet files, not a {kind}. {advice}"
+        f"data must be a data frame, a dict of columns or the path of Parquet files, not a {kind}. "
+        "Build a DataFrame with named columns from it"
     )
+
+
+def _unwrapped(frame: Any) -> Any:
+    """The frame inside a narwhals frame if it is of a kind that is read here, and otherwise its rows in Arrow."""
+    if frame.implementation.value in ("pandas", "polars", "pyarrow", "dask"):
+        return frame.to_native()
+    import_extra("pyarrow", "scale")
+    return frame.lazy().collect(backend="pyarrow").to_native()

@@ -1,33 +1,77 @@
-"""Tables over Polars frames."""
+"""Tables over Polars frames. They need no pyarrow."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from olsformula.arrays import Array
-from olsformula.language.convert import as_value
+from olsformula.errors import DataError
+from olsformula.language.convert import as_python, as_value
 from olsformula.language.values import Factor, Value, text
-from olsformula.sources.arrow import ColumnarTable
-from olsformula.sources.table import PILOT_ROWS
+from olsformula.sources.table import PILOT_ROWS, Table
 
-_NUMBERS = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
+_INTEGERS = {pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
+_WORDS = (pl.Enum, pl.String, pl.Categorical)
 
 
-class PolarsTable(ColumnarTable):
+class PolarsTable(Table):
     """Only an Enum has an order of its own: Polars sorts a Categorical as text."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        super().__init__(frame.clone(), frame.columns)
+    def __init__(self, frame: pl.DataFrame, index: "pd.Index[Any] | None" = None) -> None:
+        super().__init__(len(frame), index)
+        self.native = frame.clone()
+        self.names = dict.fromkeys(frame.columns)
+
+    def copied(self) -> Table:
+        return PolarsTable(self.native[np.arange(self.size)], self._labels)
 
     def _read(self, name: str) -> Value:
-        column: pl.Series = self.native.get_column(name)
+        column = self.native.get_column(name)
         dtype = column.dtype
-        if type(dtype) in _NUMBERS:
-            return as_value(column.to_numpy(), name)
         if isinstance(dtype, pl.Enum):
             return Factor(_codes(column), tuple(dtype.categories.to_list()), "factor")
-        if isinstance(dtype, pl.String | pl.Categorical):
+        if type(dtype) in _WORDS:
             return _as_text(column)
-        return super()._read(name)
+        if dtype.is_nested():
+            raise DataError(f"the cells of {name!r} hold lists or other containers, not single values")
+        return as_value(_as_pandas(column), name)
+
+    def original(self, name: str) -> Any:
+        column = self.native.get_column(name)
+        return as_python(self.column(name)) if type(column.dtype) in _WORDS else _as_pandas(column)
+
+
+def _as_pandas(column: pl.Series) -> Any:
+    dtype = column.dtype
+    if dtype.is_float():
+        return column.to_numpy()
+    if type(dtype) in _INTEGERS:
+        if not column.null_count():
+            return column.to_numpy()
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if isinstance(dtype, pl.Decimal) and dtype.scale:
+        return column.cast(pl.String).cast(pl.Float64).to_numpy()  # the direct cast rounds twice
+    if dtype.is_integer() or dtype.is_decimal():
+        return _narrowed(column)
+    if isinstance(dtype, pl.Boolean) and column.null_count():
+        return pd.arrays.BooleanArray(column.fill_null(False).to_numpy(), column.is_null().to_numpy())
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(column.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone).array
+    if dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object).to_numpy()
+    if type(dtype).__name__ == "Extension":  # such as pandas' periods, which came here by way of pyarrow
+        return column.to_frame().to_pandas()[column.name].array
+    return column.to_numpy()
+
+
+def _narrowed(column: pl.Series) -> Any:
+    """Whole numbers of a type that NumPy lacks."""
+    narrow = column.cast(pl.Int64, strict=False)
+    if narrow.null_count() == column.null_count():
+        return _as_pandas(narrow)
+    return np.array(column.to_list(), dtype=object)
 
 
 def _codes(column: pl.Series) -> Array:

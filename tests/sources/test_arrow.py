@@ -66,8 +66,3 @@ def test_a_repeated_name_is_refused_where_it_is_used(df, formula, by):
 
 def test_nan_and_null_are_both_missing():
     assert ols("y ~ x", pl.DataFrame({"y": [1, 2, None, 4, 6], "x": [1, np.nan, 3.0, 5, 4]}, strict=False)).nobs() == 3
-
-
-def test_a_lazy_frame_is_told_to_collect(df):
-    with pytest.raises(DataError, match="collect"):
-        ols("y ~ x", pl.from_pandas(df).lazy())

@@ -1,10 +1,20 @@
+import subprocess
+import sys
+import threading
+
+import dask.dataframe as dd
+import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 
-from olsformula import DataError, ols
+from olsformula import DataError, OlsFormulaError, ols
+from olsformula.sources.opening import open_source
 from olsformula.sources.parquet import ParquetStream
-from tests.checks import same_fit
+from tests.checks import close, same_fit
 
 
 @pytest.fixture
@@ -87,3 +97,143 @@ def test_paths_that_are_not_parquet(df, tmp_path):
     df.to_csv(tmp_path / "data.csv")
     with pytest.raises(DataError, match="read_csv"):
         ols("y ~ x", tmp_path / "data.csv")
+
+
+def test_a_list_of_files_and_a_pattern(df, folder):
+    (folder / "_SUCCESS").touch()
+    expected = ols("y ~ x + g", df)
+    for data in (folder / "*.parquet", f"{folder}/**", [folder / "a.parquet", f"{folder}/b*"]):
+        same_fit(ols("y ~ x + g", data), expected)
+    backwards = ols("y ~ x + g", (folder / "b.parquet", folder / "a.parquet"))
+    close(backwards.residuals().sort_index(), expected.residuals())
+    with pytest.raises(DataError, match="no file or folder"):
+        ols("y ~ x", folder / "*.pq")
+
+
+def test_only_the_folders_below_the_path_are_keys(df, tmp_path):
+    root = tmp_path / "run=[1]"
+    df[["y", "x", "g"]].to_parquet(root, partition_cols=["g"])
+    for data in (root, sorted(root.glob("*/*")), f"{tmp_path}/*/*/*.parquet", root.as_uri()):
+        same_fit(ols("y ~ .", data), ols("y ~ x + g", df))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 20, 2**40],
+        [0.5, 1.0, 1e-7],
+        [True, False, None],
+        ["1", "0x1F", "nan"],
+        pd.date_range("2020", periods=3).date,
+    ],
+    ids=str,
+)
+def test_keys_without_metadata_take_the_type_that_fits(df, tmp_path, values):
+    frame = df[["y"]].assign(key=[values[row % 3] for row in range(len(df))])
+    table = pa.Table.from_pandas(frame).replace_schema_metadata()
+    ds.write_dataset(table, tmp_path, format="parquet", partitioning=["key"], partitioning_flavor="hive")
+    same_fit(ols("y ~ key", tmp_path), ols("y ~ key", frame))
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["c", "é;1", "a", "b"])], ids=["Categorical", "Enum"])
+def test_a_polars_factor_is_the_same_in_arrow_and_in_files(df, tmp_path, dtype):
+    frame = pl.from_pandas(df.sort_values("g", ascending=False)).cast({"g": dtype})
+    frame.write_parquet(tmp_path / "whole.parquet", row_group_size=30)
+    frame.write_parquet(tmp_path / "parts", partition_by="g")
+    for data in (frame.to_arrow(), frame.lazy(), tmp_path / "whole.parquet", tmp_path / "parts"):
+        same_fit(ols("y ~ g", data), ols("y ~ g", frame))
+
+
+def test_a_dataset_has_only_its_row_groups(df, tmp_path):
+    df.to_parquet(tmp_path / "a.parquet", row_group_size=40)
+    whole = ds.dataset(tmp_path)
+    groups = next(whole.get_fragments()).split_by_row_group()[1::2]
+    some = ds.FileSystemDataset(groups, whole.schema, whole.format, whole.filesystem)
+    same_fit(ols("y ~ x", some), ols("y ~ x", df[df.index // 40 % 2 == 1]))
+
+
+@pytest.mark.parametrize(
+    ("column", "dtype"), [("firm", pa.string()), ("x", pa.float32()), ("event", pa.int8()), ("late", pa.float64())]
+)
+def test_a_dataset_has_the_columns_and_types_of_its_schema(df, folder, column, dtype):
+    df.assign(late=df["z"]).to_parquet(folder / "c.parquet")
+    dataset = ds.dataset(folder, pa.schema({"y": pa.float64(), column: dtype}))
+    formula = "y ~ factor(firm)" if column == "firm" else "y ~ ."
+    same_fit(ols(formula, dataset), ols(formula, dataset.to_table().to_pandas()), 1e-12)
+
+
+def test_files_may_differ_in_the_order_and_the_width_of_their_columns(df, tmp_path):
+    df = df.assign(x=np.where(df.index < 120, df["firm"], df["x"]), day=pd.to_datetime(df["firm"], unit="D"))
+    first = df.iloc[:120].astype({"x": "int8", "g": "category"})
+    first.assign(day=first["day"].dt.date).to_parquet(tmp_path / "a.parquet")
+    df.iloc[120:, ::-1].to_parquet(tmp_path / "b.parquet")
+    for data in (tmp_path, ds.dataset(tmp_path)):
+        same_fit(ols("y ~ x + g + day", data), ols("y ~ x + g + day", df))
+
+
+def test_a_table_that_was_read_from_a_file_keeps_its_categories(df, tmp_path):
+    df = df.astype({"firm": "category"})
+    df.to_parquet(tmp_path / "a.parquet")
+    same_fit(ols("y ~ firm", pq.read_table(tmp_path)), ols("y ~ firm", df))
+
+
+def test_periods_in_a_process_that_has_not_yet_seen_one(df, tmp_path):
+    df["month"] = pd.period_range("2010-01", periods=len(df), freq="M")
+    df.to_parquet(tmp_path / "a.parquet")
+    program = (
+        "import sys, olsformula, pyarrow.parquet as pq\n"
+        "for data in (pq.read_table(sys.argv[1]), sys.argv[1]):\n"
+        "    print(*olsformula.ols('y ~ month', data).coef())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    close(printed.split(), [*ols("y ~ month", df).coef()] * 2)
+
+
+def test_a_file_that_pyarrow_cannot_open_is_sent_to_polars(df, tmp_path):
+    pl.from_pandas(df).cast({"firm": pl.Int128}).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(DataError, match="scan_parquet"):
+        ols("y ~ firm", tmp_path)
+    same_fit(ols("y ~ firm", pl.scan_parquet(tmp_path / "a.parquet")), ols("y ~ firm", df))
+
+
+def test_a_relative_path_outlives_a_change_of_folder(df, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    fit = ols("y ~ x", ".")
+    monkeypatch.chdir(folder.parent)
+    close(fit.residuals(), ols("y ~ x", df).residuals())
+
+
+def test_an_interrupt_at_any_moment_ends_the_pass(folder):
+    """The interrupt is raised at each event in turn that the profiler sees, which includes taking a lock."""
+    stream = open_source(folder)
+    finished = []
+
+    def interrupt_everywhere():
+        for moment in range(1, 10_000):
+            events = iter(range(moment, -1, -1))
+
+            def interrupt(frame, event, argument, events=events):
+                if event == "c_return" and next(events) == 0:
+                    raise KeyboardInterrupt
+
+            sys.setprofile(interrupt)
+            try:
+                finished.append(stream.fold(["x"], lambda table: table.size, int.__add__))
+                return
+            except (KeyboardInterrupt, RuntimeError):  # threading turns an interrupt into the latter in one place
+                continue
+            finally:
+                sys.setprofile(None)
+
+    caller = threading.Thread(target=interrupt_everywhere, daemon=True)
+    caller.start()
+    caller.join(60)
+    assert finished == [200]
+
+
+@pytest.mark.parametrize("module", ["pyarrow.dataset", "distributed"])
+def test_a_missing_extra_is_named(df, folder, monkeypatch, module):
+    data = dd.from_pandas(df, 2) if module == "distributed" else folder
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(OlsFormulaError, match=r"pip install.*\[scale\]"):
+        ols("y ~ x", data)

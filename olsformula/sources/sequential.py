@@ -1,0 +1,105 @@
+"""Streams that this process reads from start to end: files, pyarrow datasets and lazy Polars frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import closing
+from functools import reduce
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+import pandas as pd
+
+from olsformula.arrays import Merge, T
+from olsformula.errors import DataError
+from olsformula.progress import tracked
+from olsformula.sources.checksums import Seen, Tally
+from olsformula.sources.table import PILOT_ROWS, Table
+
+_BATCH_CELLS = 1 << 22
+_FEWEST_ROWS, _MOST_ROWS = 4096, 1 << 18
+
+
+class SequentialStream:
+    """A subclass gives the tables. Unless it `notices_edits` itself, each pass is compared with the one before."""
+
+    names: Collection[str]
+    index_names: Collection[str] = ()
+    total_rows: int | None = None
+    notices_edits = False
+    description = "the dataset"
+    remedy = "read it into memory first"
+    _seen = Seen()
+
+    def _tables(self, columns: Sequence[str], rows: int, *, labelled: bool) -> Generator[Table]:
+        """Tables of about so many rows, none of them empty. Only if `labelled` need they have their stored index."""
+        raise NotImplementedError
+
+    def _first_tables(self, columns: Sequence[str]) -> Generator[Table]:
+        return self._tables(columns, PILOT_ROWS, labelled=True)
+
+    def pilot(self, columns: Sequence[str]) -> Table:
+        with closing(self._first_tables(columns)) as tables:
+            first = next(tables, None)
+            if first is None:
+                raise DataError("there are no rows to fit: the data are empty")
+            return first if first.size > 1 else next((table for table in tables if table.size > 1), first)
+
+    def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
+        with closing(self._pass(columns, by_row=False)) as tables:
+            return reduce(merge, map(step, tables))
+
+    def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
+        with closing(self._pass(columns, by_row=True)) as tables:
+            return pd.concat([step(table) for table in tables])
+
+    def _pass(self, columns: Sequence[str], *, by_row: bool) -> Generator[Table]:
+        seen, tally, is_empty = self._seen, Tally(), True
+        watched = () if by_row else columns  # columns that are only copied to the result may be of any type
+        read = seen.widened(columns)
+        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _BATCH_CELLS // max(len(read), 1)))
+        with closing(_read_ahead(self._tables(read, rows, labelled=by_row or not self.notices_edits))) as tables:
+            for table in tracked(tables, "rows read", self.total_rows, lambda table: table.size):
+                is_empty = False
+                if not self.notices_edits:
+                    tally = tally.merge(seen.tally(table, watched))
+                yield table
+        if not self.notices_edits:
+            self._seen = seen.after(tally, watched, self.description, self.remedy, by_row=by_row)
+        if is_empty:
+            raise DataError("there are no rows to fit: the data are empty")
+
+
+def _read_ahead(tables: Generator[Table]) -> Generator[Table]:
+    """One thread reads the next table while this one is worked on. More would only take turns with the work.
+
+    The two share nothing but simple queues. An interrupt can leave the lock of a Future or of a Queue held, and the
+    reader would then wait for that lock while this thread waits for the reader.
+    """
+    wanted: SimpleQueue[bool] = SimpleQueue()
+    read: SimpleQueue[Table | BaseException | None] = SimpleQueue()
+    reader = Thread(target=_serve, args=(tables, wanted, read), name="olsformula reader", daemon=True)
+    try:
+        reader.start()
+        wanted.put(True)
+        while (table := read.get()) is not None:
+            if isinstance(table, BaseException):
+                raise table
+            wanted.put(True)
+            yield table
+    finally:
+        wanted.put(False)
+        if reader.is_alive():
+            reader.join()
+
+
+def _serve(
+    tables: Generator[Table], wanted: SimpleQueue[bool], read: SimpleQueue[Table | BaseException | None]
+) -> None:
+    try:
+        with closing(tables):
+            while wanted.get():
+                read.put(next(tables, None))
+    except BaseException as error:  # it is raised again in the thread that asked
+        read.put(error)
