@@ -7,7 +7,7 @@ from typing import Any
 
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, choose, warn
+from olsformula.errors import ModelError, choose, real_number, warn, whole_number
 from olsformula.inference.separation import troubles
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
 from olsformula.models.families import Family
@@ -27,12 +27,13 @@ def linear_model(request: Request, source: Source) -> LinearModel:
 
 
 def generalized_model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:
-    if not control.maxit >= 1 or not control.epsilon > 0:
-        raise ModelError("maxit must be at least 1, and epsilon above 0")
-    data = prepare(request, source)
-    model = fit_generalized(
-        data, data.design(), family, control._replace(start=None if control.start is None else tuple(control.start))
+    control = control._replace(
+        maxit=whole_number("maxit", control.maxit, 1), epsilon=real_number("epsilon", control.epsilon)
     )
+    if not 0 < control.epsilon < 1:
+        raise ModelError(f"epsilon must lie between 0 and 1, such as 1e-8, not {control.epsilon!r}")
+    data = prepare(request, source)
+    model = fit_generalized(data, data.design(), family, control)
     if not (found := troubles(model)):
         return model
     for trouble in found:
@@ -57,7 +58,7 @@ def model_like(model: Model, request: Request, source: Source, settings: dict[st
     if isinstance(model, GeneralizedModel):
         family = Family.read(settings["family"]) if "family" in settings else model.family
         changes = {key: value for key, value in settings.items() if key != "family"}
-        control = model.control._replace(start=None)._replace(**changes)
+        control = model.control._replace(**changes)
         return generalized_model(request, source, family, control)
     if isinstance(model, CorrelatedModel):
         return correlated_model(

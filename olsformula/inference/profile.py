@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.errors import listed, warn
 from olsformula.inference.distributions import critical_value
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import block_fold
-from olsformula.models.reweighting import Iterate, reweighted_problem
+from olsformula.models.reweighting import reweighted_problem
 from olsformula.progress import tracked
 from olsformula.solve.least_squares import first_pass, solve
 
@@ -21,10 +22,18 @@ _MOST_STEPS = 50
 def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: float) -> Array:
     """For kept coefficients: where the best deviance has risen by the critical amount. NaN if it never does."""
     rise = critical_value(level, math.inf) ** 2 * model.dispersion
+    if not rise > 0:  # an exact fit, or one with no residual degrees of freedom
+        return np.tile(model.solution.coefficients[model.solution.kept[list(positions)]] + rise, (2, 1))
     ends = [
         [_end(model, position, side, rise) for side in (-1, 1)]
         for position in tracked(positions, "confint", len(positions))
     ]
+    unfound = [model.kept_names[position] for position, pair in zip(positions, ends) if np.isnan(pair).any()]
+    if unfound:
+        warn(
+            f"The profile of {listed(unfound)} did not converge to an end of the interval, which is given as NaN. "
+            "The interval may be unbounded, or meet the edge of the means that the family allows."
+        )
     return np.array(ends).reshape(-1, 2).T
 
 
@@ -53,7 +62,7 @@ def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> floa
             return end
         step = solution.centred_coefficients + factor.whitener @ (reach * along) - point
         for _ in range(_MOST_STEPS):
-            trial = Iterate(model.family, point + step)
+            trial = model.current.at(point + step)
             deviance, reduced = trial.visit(data, design, reduce_block, merge)
             if deviance < target + rise:
                 break

@@ -1,4 +1,4 @@
-"""Whether a `glm` has estimates that run off to infinity.
+"""Whether a `glm` has estimates that run off to infinity, or stop at the edge of the means allowed.
 
 At a true maximum the last step moves nothing. Under separation the deviance has levelled off too, yet each
 step still carries some means a fixed share of the way to 0 or 1.
@@ -18,10 +18,23 @@ def troubles(model: GeneralizedModel) -> tuple[str, ...]:
     found = []
     if separated := _separation(model):
         found.append(separated)
+    if model.family.has_edge and (rows := model.fold(_rows_on_edge, operator.add)):
+        found.append(
+            f"The fit puts the mean of {counted(rows, 'row')} on the edge of what the {model.family.name} family "
+            "allows, so standard errors and p-values are unreliable. Consider another link."
+        )
     if not model.converged:
         advice = "" if separated else " Raise maxit=, give start=, or simplify the model."
         found.append(f"The fit did not converge in {counted(model.iterations, 'iteration')}.{advice}")
     return tuple(found)
+
+
+def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
+    means, (low, high) = model.fitted(batch), model.family.distribution.bounds
+    on_edge = high - means < 1e-6
+    if model.family.link_name != "log":  # which only nears 0
+        on_edge |= means - low < 1e-6 * model.totals.mean
+    return int(np.count_nonzero(on_edge))
 
 
 def _separation(model: GeneralizedModel) -> str | None:
@@ -53,5 +66,6 @@ def _rows_still_moving(model: GeneralizedModel, batch: Batch) -> int:
         (outcomes, _, earlier), means = model.previous.state(batch), model.fitted(batch)
     distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier)
     at_bound = np.isin(outcomes.y, model.family.distribution.bounds) & (outcomes.every_weight > 0)
-    moving = at_bound & (distance < 0.7 * earlier_distance) & (distance < 0.01)
-    return int(np.count_nonzero(moving | (at_bound & (distance < 1e-14)))) if moving.any() else 0
+    unit = 1.0 if model.family.is_binomial else model.totals.unit
+    moving = at_bound & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
+    return int(np.count_nonzero(moving | (at_bound & (distance < 1e-14 * unit)))) if moving.any() else 0

@@ -37,14 +37,17 @@ class Submodels:
 
     def model(self, terms: Sequence[CodedTerm]) -> Model:
         if self._last is None or self._last.design.coded != list(terms):
-            self._last = self.like.refit(self.data, self.data.design(terms))
+            self._last = self._refit(terms)
         return self._last
+
+    def _refit(self, terms: Sequence[CodedTerm]) -> Model:
+        """With the model's own contrasts, which for type III tests are not those of its data."""
+        variables = self.like.design.variables if self.data is self.like.data else None
+        return (self._last or self.like).refit(self.data, self.data.design(terms, variables))
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
         last = self._last
-        model = (
-            last if last and last.design.coded == list(terms) else self.like.refit(self.data, self.data.design(terms))
-        )
+        model = last if last and last.design.coded == list(terms) else self._refit(terms)
         return Score(model.rank, model.deviance)
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:

@@ -28,11 +28,35 @@ class Outcomes(NamedTuple):
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
 
+class ResponseTotals(NamedTuple):
+    """Sums over the rows, which give the response and its weights a scale."""
+
+    impossible: int  # rows with an outcome that the family cannot have
+    fractional: int  # rows whose counts are not whole
+    informative: int  # rows with any weight
+    proportions: int  # rows of a binomial response that are neither 0 nor 1
+    weight: float
+    total: float  # of weight * y
+    squares: float  # of weight * y^2
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight if self.weight else 0.0
+
+    @property
+    def unit(self) -> float:
+        """1, unless the response is small on average."""
+        return min(abs(self.mean), 1.0) or 1.0
+
+
 class Distribution(NamedTuple):
     links: tuple[str, ...]  # the first is the default
+    canonical_link: str
+    edge_links: tuple[str, ...]  # under which the best fit can put a mean on one of the bounds
     variance: Callable[[Array], Array]
+    variance_slope: Callable[[Array], Array]
     unit_deviance: Callable[[Array, Array], Array]
-    start: Callable[[Outcomes], Array]
+    start: Callable[[Outcomes, ResponseTotals], Array]
     log_density: Callable[[Outcomes, Array, float], Array]  # of the outcomes, given means and dispersion
     bounds: tuple[float, float]  # which a mean may not reach, and an outcome may not pass
     has_dispersion: bool
@@ -86,58 +110,84 @@ def _inverse_gaussian_density(outcomes: Outcomes, mean: Array, dispersion: float
     return np.asarray(density / 2 * outcomes.every_weight)
 
 
+def _binomial_start(outcomes: Outcomes, totals: ResponseTotals) -> Array:
+    """Half a success and half a failure are added. The weights of a 0/1 response may be a survey's, not trials."""
+    trials = outcomes.trials
+    if trials is None and totals.proportions:
+        trials = outcomes.weights
+    if trials is None:
+        return (outcomes.y + 0.5) / 2
+    return np.asarray((trials * outcomes.y + 0.5) / (trials + 1))
+
+
+def _poisson_start(outcomes: Outcomes, totals: ResponseTotals) -> Array:
+    """A tenth of a count is added, or less to a response in units so small that it cannot be a count."""
+    return outcomes.y + min(0.1, 100 * totals.unit)
+
+
 DISTRIBUTIONS = {
     "gaussian": Distribution(
         links=("identity", "log", "inverse", "sqrt"),
+        canonical_link="identity",
+        edge_links=(),
         variance=np.ones_like,
+        variance_slope=np.zeros_like,
         unit_deviance=lambda y, mean: (y - mean) ** 2,
-        start=lambda outcomes: outcomes.y,
+        start=lambda outcomes, totals: outcomes.y,
         log_density=_normal_density,
         bounds=(-np.inf, np.inf),
         has_dispersion=True,
     ),
     "binomial": Distribution(
         links=("logit", "probit", "cloglog", "cauchit", "log", "identity"),
+        canonical_link="logit",
+        edge_links=("log", "identity"),
         variance=lambda mean: mean * (1 - mean),
+        variance_slope=lambda mean: 1 - 2 * mean,
         unit_deviance=_binomial_deviance,
-        start=lambda outcomes: _shrunk(outcomes.y, outcomes.weights if outcomes.trials is None else outcomes.trials),
+        start=_binomial_start,
         log_density=_binomial_density,
         bounds=(0, 1),
         has_dispersion=False,
     ),
     "poisson": Distribution(
         links=("log", "identity", "sqrt", "inverse"),
+        canonical_link="log",
+        edge_links=("identity", "sqrt"),
         variance=lambda mean: mean,
+        variance_slope=np.ones_like,
         unit_deviance=lambda y, mean: 2 * (_y_log_ratio(y, mean) - (y - mean)),
-        start=lambda outcomes: outcomes.y + 0.1,
+        start=_poisson_start,
         log_density=_poisson_density,
         bounds=(0, np.inf),
         has_dispersion=False,
     ),
     "Gamma": Distribution(
         links=("inverse", "identity", "log", "sqrt"),
+        canonical_link="inverse",
+        edge_links=(),
         variance=np.square,
+        variance_slope=lambda mean: 2 * mean,
         unit_deviance=lambda y, mean: 2 * ((y - mean) / mean - np.log(y / mean)),
-        start=lambda outcomes: outcomes.y,
+        start=lambda outcomes, totals: outcomes.y,
         log_density=_gamma_density,
         bounds=(0, np.inf),
         has_dispersion=True,
     ),
     "inverse.gaussian": Distribution(
         links=("1/mu^2", "inverse", "identity", "log", "sqrt"),
+        canonical_link="1/mu^2",
+        edge_links=(),
         variance=lambda mean: mean**3,
+        variance_slope=lambda mean: 3 * mean**2,
         unit_deviance=lambda y, mean: (y - mean) ** 2 / (y * mean**2),
-        start=lambda outcomes: outcomes.y,
+        start=lambda outcomes, totals: outcomes.y,
         log_density=_inverse_gaussian_density,
         bounds=(0, np.inf),
         has_dispersion=True,
     ),
 }
 _NAMES = (*DISTRIBUTIONS, "quasibinomial", "quasipoisson")
-
-
-def _shrunk(proportions: Array, trials: Array | None) -> Array:
-    return np.asarray((proportions + 0.5) / 2 if trials is None else (trials * proportions + 0.5) / (trials + 1))
 
 
 @dataclass(frozen=True)
@@ -151,7 +201,10 @@ class Family:
     @staticmethod
     def read(given: str) -> Family:
         if not isinstance(given, str):
-            raise ModelError("family is text as R writes it, such as 'binomial' or 'Gamma(link = \"log\")'")
+            raise ModelError(
+                "family is text as R writes it, such as 'binomial' or 'Gamma(link = \"log\")', "
+                f"not an object of type {type(given).__name__}"
+            )
         tree = parse(given)
         written = str(tree.value or tree.head)
         name = next((name for name in _NAMES if name.lower() == written.lower().replace("_", ".")), None)
@@ -173,6 +226,15 @@ class Family:
     @property
     def link(self) -> Link:
         return LINKS[self.link_name]
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link_name == self.distribution.canonical_link
+
+    @property
+    def has_edge(self) -> bool:
+        """Whether finite coefficients can put a mean on a bound, and do so at a finite deviance."""
+        return self.link_name in self.distribution.edge_links
 
     @property
     def is_quasi(self) -> bool:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from olsformula.arrays import Array, add_each
+from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
-from olsformula.errors import ModelError
-from olsformula.models.families import Family
-from olsformula.models.model import Model, fold_batches
-from olsformula.models.outcomes import check_response_type, count_faults, outcomes_of, report_faults
-from olsformula.models.reweighting import Control, Iterate, irls
+from olsformula.errors import ModelError, listed, warn
+from olsformula.models.families import Family, ResponseTotals
+from olsformula.models.iterate import Iterate
+from olsformula.models.model import Model
+from olsformula.models.outcomes import check_response_type, outcomes_of, report_faults, response_totals
+from olsformula.models.reweighting import Control, Search
+from olsformula.models.starts import optimum
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,6 @@ class GeneralizedModel(Model):
     control: Control
     previous: Iterate
     residual_deviance: float
-    informative_rows: int
     iterations: int
     converged: bool
     working_squares: float = math.nan  # where the dispersion is estimated
@@ -38,11 +42,15 @@ class GeneralizedModel(Model):
 
     @property
     def current(self) -> Iterate:
-        return Iterate(self.family, self.solution.centred_coefficients)
+        return self.previous.at(self.solution.centred_coefficients)
+
+    @property
+    def totals(self) -> ResponseTotals:
+        return self.previous.totals
 
     @property
     def nobs(self) -> int:
-        return self.informative_rows
+        return self.totals.informative
 
     @property
     def deviance(self) -> float:
@@ -65,7 +73,18 @@ class GeneralizedModel(Model):
         return {"family": self.family.text}
 
     def refit(self, data: ModelData, design: Design) -> GeneralizedModel:
-        return fit_generalized(data, design, self.family, self.control._replace(start=None))
+        """On the same rows, the iteration starts from this fit's means."""
+        if data is self.data:
+            search = Search(data, design, Iterate(self.family, self.totals), self.control)
+            model = _model_of(search, self.current._replace(other_design=self.design))
+        else:
+            totals = response_totals(self.family, data, design)
+            search = Search(data, design, Iterate(self.family, totals), self.control)
+            model = _model_of(search, None)
+        if not model.converged and not search.is_negligible(model.deviance):
+            terms = " + ".join(design.labels) or "the intercept alone"
+            warn(f"The refit on {terms} did not converge, so its deviance and its tests may be wrong. Raise maxit=.")
+        return model
 
     def fitted(self, batch: Batch) -> Array:
         with np.errstate(all="ignore"):
@@ -96,31 +115,21 @@ class GeneralizedModel(Model):
             return math.nan
         dispersion = 1.0
         if self.family.has_dispersion:
-            dispersion = self.deviance / (self.nobs if self.family.name == "gaussian" else self._totals()[1])
+            dispersion = self.deviance / (self.nobs if self.family.name == "gaussian" else self.totals.weight)
         return self.fold(partial(_log_likelihood, dispersion), operator.add) if dispersion > 0 else math.inf
-
-    def _totals(self) -> tuple[float, float]:
-        return self.fold(_weighted_totals, add_each)
 
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
         if not self.design.intercept:
             return float(self.fold(partial(_deviance_about, None), operator.add))
         if not self.data.request.offsets:
-            total, weight = self._totals()
-            mean = float(np.clip(total / weight, *np.add(self.family.distribution.bounds, (1e-300, -1e-16))))
+            mean = float(np.clip(self.totals.mean, *np.add(self.family.distribution.bounds, (1e-300, -1e-16))))
             return float(self.fold(partial(_deviance_about, mean), operator.add))
-        design = self.data.design([])
-        return irls(self.data, design, self.family, self.control, Iterate(self.family, None)).deviance
+        return self.refit(self.data, self.data.design([])).deviance
 
 
 def _working_squares(model: GeneralizedModel, batch: Batch) -> float:
     return float(model.solver_weights(batch) @ model.residuals(batch, "working") ** 2)
-
-
-def _weighted_totals(model: GeneralizedModel, batch: Batch) -> tuple[float, float]:
-    outcomes = outcomes_of(model.family, batch)
-    return float(outcomes.y @ outcomes.every_weight), float(outcomes.every_weight.sum())
 
 
 def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -> float:
@@ -141,17 +150,48 @@ def _log_likelihood(dispersion: float, model: GeneralizedModel, batch: Batch) ->
 
 def fit_generalized(data: ModelData, design: Design, family: Family, control: Control) -> GeneralizedModel:
     check_response_type(family, data)
-    impossible, fractional, informative = fold_batches(data, design, partial(count_faults, family), add_each)
-    report_faults(family, data.request.formula.response.text, impossible, fractional)
-    start = None
-    if control.start is not None:
-        if len(control.start) != design.width:
-            raise ModelError(f"start needs {design.width} values, one for each of {', '.join(design.names[:20])}")
-        start = np.array(control.start) + design.centring.sparse(design.width) @ np.array(control.start)
-    solution, previous, deviance, iterations, converged = irls(data, design, family, control, Iterate(family, start))
+    totals = response_totals(family, data, design)
+    report_faults(family, data.request.formula.response.text, totals)
+    search = Search(data, design, Iterate(family, totals), control)
+    if control.start is None:
+        return _model_of(search, None)
+    start = search.origin.at(_centred_start(control.start, design))
+    if not math.isfinite(search.deviance_at(start)):
+        raise ModelError(f"start gives means that the {family.name} family cannot have. Change it, or leave it out")
+    return _model_of(search, start)
+
+
+def _centred_start(given: Any, design: Design) -> Array:
+    """Coefficients in order, or by name. An aliased one may be NaN in a Series, as `coef()` gives it."""
+    needs = f"start needs {design.width} values, one finite number for each of {', '.join(design.names[:20])}"
+    if isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index):
+        given = given.fillna(0.0).to_dict()
+    if isinstance(given, Mapping):
+        if set(given) != set(design.names):
+            raise ModelError(f"{needs}, but it names {listed(given)}")
+        given = [given[name] for name in design.names]
+    try:
+        start = np.atleast_1d(np.asarray(given, dtype=float))
+    except (TypeError, ValueError):
+        raise ModelError(needs) from None
+    if start.shape != (design.width,) or not np.isfinite(start).all():
+        raise ModelError(needs)
+    return np.asarray(start + design.centring.sparse(design.width) @ start)
+
+
+def _model_of(search: Search, start: Iterate | None) -> GeneralizedModel:
+    found, family = optimum(search, start), search.origin.family
     model = GeneralizedModel(
-        data, design, solution, family, control, previous, deviance, informative, iterations, converged
+        search.data,
+        search.design,
+        found.solution,
+        family,
+        search.control._replace(start=None),
+        found.previous,
+        found.deviance,
+        found.iterations,
+        found.converged,
     )
-    return (
-        replace(model, working_squares=model.fold(_working_squares, operator.add)) if family.has_dispersion else model
-    )
+    if not family.has_dispersion:
+        return model
+    return replace(model, working_squares=model.fold(_working_squares, operator.add))

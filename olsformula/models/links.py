@@ -1,4 +1,4 @@
-"""Link functions. Means stay a rounding error away from 0 and 1, as R's do, so that weights stay finite."""
+"""Link functions. Probabilities stay a rounding error away from 0 and 1, as R's do, so that weights stay finite."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import scipy
 from olsformula.arrays import Array
 
 TINY = float(np.finfo(float).eps)
+_LEAST_MEAN = 1e-100  # far below any response's units, and its cube is still a number
 _WIDEST_PROBIT = 8.125890664701906  # where the normal tail is TINY
 
 
@@ -16,6 +17,7 @@ class Link(NamedTuple):
     apply: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     slope: Callable[[Array, Array], Array]  # d mean / d predictor, from the predictor and the mean
+    bend: Callable[[Array, Array], Array]  # d log |slope| / d predictor
     is_valid: Callable[[Array], Array] | None = None
 
 
@@ -35,27 +37,61 @@ def _at_least_tiny(values: Array) -> Array:
 
 
 LINKS = {
-    "identity": Link(lambda mean: mean, lambda eta: eta, lambda eta, mean: np.ones(len(eta))),
-    "log": Link(np.log, lambda eta: _at_least_tiny(np.exp(eta)), lambda eta, mean: mean),
-    "sqrt": Link(np.sqrt, np.square, lambda eta, mean: 2 * eta, lambda eta: eta > 0),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mean: -(mean**2), lambda eta: eta != 0),
-    "1/mu^2": Link(
-        lambda mean: 1 / mean**2, lambda eta: 1 / np.sqrt(eta), lambda eta, mean: -(mean**3) / 2, lambda eta: eta > 0
+    "identity": Link(
+        apply=lambda mean: mean,
+        inverse=lambda eta: eta,
+        slope=lambda eta, mean: np.ones(len(eta)),
+        bend=lambda eta, mean: np.zeros(len(eta)),
     ),
-    "logit": Link(lambda mean: np.log(mean / (1 - mean)), _logistic, lambda eta, mean: mean * (1 - mean)),
+    "log": Link(
+        apply=np.log,
+        inverse=lambda eta: np.maximum(np.exp(eta), _LEAST_MEAN),
+        slope=lambda eta, mean: mean,
+        bend=lambda eta, mean: np.ones(len(eta)),
+    ),
+    "sqrt": Link(
+        apply=np.sqrt,
+        inverse=np.square,
+        slope=lambda eta, mean: 2 * eta,
+        bend=lambda eta, mean: 1 / eta,
+        is_valid=lambda eta: eta > 0,
+    ),
+    "inverse": Link(
+        apply=np.reciprocal,
+        inverse=np.reciprocal,
+        slope=lambda eta, mean: -(mean**2),
+        bend=lambda eta, mean: -2 * mean,
+        is_valid=lambda eta: eta != 0,
+    ),
+    "1/mu^2": Link(
+        apply=lambda mean: 1 / mean**2,
+        inverse=lambda eta: 1 / np.sqrt(eta),
+        slope=lambda eta, mean: -(mean**3) / 2,
+        bend=lambda eta, mean: -1.5 / eta,
+        is_valid=lambda eta: eta > 0,
+    ),
+    "logit": Link(
+        apply=lambda mean: np.log(mean / (1 - mean)),
+        inverse=_logistic,
+        slope=lambda eta, mean: mean * (1 - mean),
+        bend=lambda eta, mean: 1 - 2 * mean,
+    ),
     "probit": Link(
-        lambda mean: scipy.special.ndtri(mean),
-        lambda eta: scipy.special.ndtr(np.clip(eta, -_WIDEST_PROBIT, _WIDEST_PROBIT)),
-        lambda eta, mean: _at_least_tiny(np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+        apply=lambda mean: scipy.special.ndtri(mean),
+        inverse=lambda eta: scipy.special.ndtr(np.clip(eta, -_WIDEST_PROBIT, _WIDEST_PROBIT)),
+        slope=lambda eta, mean: _at_least_tiny(np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+        bend=lambda eta, mean: -eta,
     ),
     "cauchit": Link(
-        lambda mean: np.tan(np.pi * (mean - 0.5)),
-        lambda eta: _inside(np.arctan2(1, -eta) / np.pi),
-        lambda eta, mean: _at_least_tiny(1 / (np.pi * (1 + eta**2))),
+        apply=lambda mean: np.tan(np.pi * (mean - 0.5)),
+        inverse=lambda eta: _inside(np.arctan2(1, -eta) / np.pi),
+        slope=lambda eta, mean: _at_least_tiny(1 / (np.pi * (1 + eta**2))),
+        bend=lambda eta, mean: -2 * eta / (1 + eta**2),
     ),
     "cloglog": Link(
-        lambda mean: np.log(-np.log1p(-mean)),
-        lambda eta: _inside(-np.expm1(-np.exp(eta))),
-        lambda eta, mean: _at_least_tiny(np.exp(eta - np.exp(np.minimum(eta, 700)))),
+        apply=lambda mean: np.log(-np.log1p(-mean)),
+        inverse=lambda eta: _inside(-np.expm1(-np.exp(eta))),
+        slope=lambda eta, mean: _at_least_tiny(np.exp(eta - np.exp(np.minimum(eta, 700)))),
+        bend=lambda eta, mean: 1 - np.exp(np.minimum(eta, 700)),
     ),
 }

@@ -1,15 +1,20 @@
 """Read a response as a family needs it, and refuse values that the family cannot have."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
+from olsformula.arrays import add_each
 from olsformula.design.data import ModelData
-from olsformula.design.design import Batch
+from olsformula.design.design import Batch, Design
 from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError, listed, warn
 from olsformula.language.text import reads_as_quantity
 from olsformula.language.values import Factor, Matrix, has_words, numbers
-from olsformula.models.families import Family, Outcomes
+from olsformula.models.families import Family, Outcomes, ResponseTotals
 from olsformula.models.linear import require_numeric_response
+from olsformula.models.model import fold_batches
 
 
 def outcomes_of(family: Family, batch: Batch) -> Outcomes:
@@ -43,21 +48,36 @@ def check_response_type(family: Family, data: ModelData) -> None:
         require_numeric_response(data)
 
 
-def count_faults(family: Family, batch: Batch) -> tuple[int, int, int]:
-    """The rows with outcomes that are impossible, those with fractional counts, and those with any weight."""
+def response_totals(family: Family, data: ModelData, design: Design) -> ResponseTotals:
+    return ResponseTotals(*fold_batches(data, design, partial(_totals_of, family), add_each))
+
+
+def _totals_of(family: Family, batch: Batch) -> tuple[Any, ...]:
     y, weights, trials = outcomes_of(family, batch)
     low, high = family.distribution.bounds
     impossible = (y <= low if family.distribution.has_dispersion else y < low) | (y > high)
     if trials is not None:
         impossible |= (trials < 0) | ((trials == 0) & (y != 0))
+    weighted = y if weights is None else y * weights
     fractional = 0
     if not family.has_dispersion:
-        counts = y * (weights if trials is None else trials) if family.is_binomial and weights is not None else y
+        counts = weighted if family.is_binomial else y
+        if trials is not None:
+            counts = y * trials
         fractional = int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))
-    return int(np.count_nonzero(impossible)), fractional, len(y) if weights is None else int(np.count_nonzero(weights))
+    return ResponseTotals(
+        impossible=int(np.count_nonzero(impossible)),
+        fractional=fractional,
+        informative=len(y) if weights is None else int(np.count_nonzero(weights)),
+        proportions=int(np.count_nonzero(y * (1 - y))) if family.is_binomial else 0,
+        weight=float(len(y) if weights is None else weights.sum()),
+        total=float(weighted.sum()),
+        squares=float(weighted @ y),
+    )
 
 
-def report_faults(family: Family, response: str, impossible: int, fractional: int) -> None:
+def report_faults(family: Family, response: str, totals: ResponseTotals) -> None:
+    impossible, fractional = totals.impossible, totals.fractional
     if impossible:
         allowed = "above 0" if family.distribution.has_dispersion else "0 or more"
         if family.is_binomial:
@@ -66,6 +86,8 @@ def report_faults(family: Family, response: str, impossible: int, fractional: in
             f"the response {response} must be {allowed} for the {family.name} family, "
             f"but {impossible:,} of its values are not"
         )
+    if not totals.informative:
+        raise DataError(f"the response {response} has no trials in any row")
     if fractional:
         advice = "Give the trials as weights=, or use" if family.is_binomial else "Use"
         warn(f"{response} does not give whole counts in {fractional:,} rows. {advice} family='quasi{family.name}'.")

@@ -1,104 +1,56 @@
-"""Iteratively reweighted least squares, with R's start and stopping rule."""
+"""Iteratively reweighted least squares from one start, in steps that never raise the deviance D.
+
+A step d in the coefficients promises, by the quadratic model, the gain d'X'WXd. A step that delivers too little
+of that is halved for as long as halving helps. The iteration has converged when, as in R,
+
+    |change in D| < epsilon (D + 0.1),
+
+and the gain that the whole step promised is small as well, since D also stands still where the search is stuck.
+The 0.1 shrinks with the response's total variation when that is below 1, so that small weights or units do not
+end the search early.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array, Merge
+from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
-from olsformula.errors import ModelError
-from olsformula.models.families import Family, Outcomes
+from olsformula.models.iterate import Iterate
 from olsformula.models.model import block_fold, fold_batches, problem_of
-from olsformula.models.outcomes import outcomes_of
-from olsformula.solve.block import Block
 from olsformula.solve.least_squares import first_pass, solve
 from olsformula.solve.problem import Problem
 from olsformula.solve.solution import Solution
 
+USUAL_ITERATIONS = 25
+_MOST_HALVINGS = 60
+_ENOUGH_OF_GAIN = 0.1
+_ROUNDING_OF_DEVIANCE = 1e-14  # these two are shares of the response's sum of squares
+_ROUNDING_OF_GAIN = 1e-24
+
 
 class Control(NamedTuple):
     epsilon: float = 1e-8
-    maxit: int = 25
-    start: Sequence[float] | None = None
+    maxit: int = USUAL_ITERATIONS
+    start: Any = None
 
 
-class Iterate(NamedTuple):
-    """A point of the iteration: centred coefficients, or None for the family's starting means."""
+class Descent(NamedTuple):
+    """Where an iteration ended. The solution has the weights of `previous`, from which the last step was taken."""
 
-    family: Family
-    coefficients: Array | None
-
-    def state(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
-        """The outcomes, the linear predictor and the means."""
-        outcomes, link = outcomes_of(self.family, batch), self.family.link
-        if self.coefficients is None:
-            means = self.family.distribution.start(outcomes)
-            return outcomes, link.apply(means), means
-        predictor = batch.plus_offset(batch.block.times(self.coefficients))
-        return outcomes, predictor, link.inverse(predictor)
-
-    def linearised(self, outcomes: Outcomes, predictor: Array, means: Array) -> tuple[Array, Array]:
-        """The working residuals and the working weights."""
-        family = self.family
-        slope = family.link.slope(predictor, means)
-        is_canonical = family.link_name == family.distribution.links[0] and not family.distribution.has_dispersion
-        weights = slope if is_canonical else slope * slope / family.distribution.variance(means)
-        return (outcomes.y - means) / slope, weights if outcomes.weights is None else weights * outcomes.weights
-
-    def deviance(self, outcomes: Outcomes, predictor: Array, means: Array) -> float:
-        """NaN where the point is not allowed."""
-        (low, high), is_valid = self.family.distribution.bounds, self.family.link.is_valid
-        if self.family.link_name != "logit" and (
-            np.count_nonzero((means <= low) | (means >= high) | ~np.isfinite(predictor))
-            or (is_valid and not is_valid(predictor).all())
-        ):
-            return math.nan
-        units = self.family.distribution.unit_deviance(outcomes.y, means)
-        return float(np.add.reduce(units) if outcomes.weights is None else units @ outcomes.weights)
-
-    def posed(self, batch: Batch) -> Block:
-        return self.assessed(batch, with_deviance=False)[1]
-
-    def assessed(self, batch: Batch, with_deviance: bool = True) -> tuple[float, Block]:
-        with np.errstate(all="ignore"):
-            state = self.state(batch)
-            residuals, weights = self.linearised(*state)
-            block = batch.block.posed(batch.less_offset(state[1] + residuals), weights)
-            return self.deviance(*state) if with_deviance else 0.0, block
-
-    def visit(
-        self, data: ModelData, design: Design, reduce_block: Callable[[Block], Any], merge: Merge[Any]
-    ) -> tuple[float, Any]:
-        """One pass gives both the deviance and, if that is finite, the least-squares problem for the next step."""
-
-        def step(batch: Batch) -> tuple[float, Any]:
-            deviance, block = self.assessed(batch)
-            return deviance, reduce_block(block) if math.isfinite(deviance) else None
-
-        def merged(first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
-            deviance = first[0] + second[0]
-            return deviance, merge(first[1], second[1]) if math.isfinite(deviance) else None
-
-        return fold_batches(data, design, step, merged)
-
-    def deviance_of(self, batch: Batch) -> float:
-        with np.errstate(all="ignore"):
-            return self.deviance(*self.state(batch))
-
-
-class Converged(NamedTuple):
     solution: Solution
     previous: Iterate
     deviance: float
     iterations: int
     converged: bool
+    met_bound: bool  # whether a step was cut short by means that are not allowed
 
 
 def reweighted_problem(data: ModelData, design: Design, point: Iterate) -> Problem:
@@ -106,47 +58,126 @@ def reweighted_problem(data: ModelData, design: Design, point: Iterate) -> Probl
     return problem_of(data, design, block_fold(data, design, point.posed))._replace(spared=range(design.width))
 
 
-def irls(data: ModelData, design: Design, family: Family, control: Control, point: Iterate) -> Converged:
-    problem = reweighted_problem(data, design, point)
-    reduction = first_pass(problem)
-    deviance, reduced = point.visit(data, design, *reduction)
-    if not math.isfinite(deviance):
-        raise ModelError(f"the {family.link_name} link has no valid starting values for this response. Give start=")
-    for iteration in range(1, control.maxit + 1):
-        solution = solve(problem._replace(fold=block_fold(data, design, point.posed)), reduced)
-        previous, old_deviance = point, deviance
-        tolerance = control.epsilon * (abs(deviance) + 0.1)
-        point = Iterate(family, solution.centred_coefficients)
-        if not problem.is_small and _expected_gain(solution, previous) < tolerance / 2:
-            deviance, reduced = fold_batches(data, design, point.deviance_of, operator.add), None
-        else:
-            deviance, reduced = point.visit(data, design, *reduction)
-        for _ in range(control.maxit):
-            if math.isfinite(deviance) or previous.coefficients is None:
-                break
-            solution = _halfway(solution, previous.coefficients)
-            point = Iterate(family, solution.centred_coefficients)
-            deviance, reduced = point.visit(data, design, *reduction)
+class Search:
+    """`origin` is the point at the family's starting means."""
+
+    def __init__(self, data: ModelData, design: Design, origin: Iterate, control: Control) -> None:
+        self.data, self.design, self.origin, self.control = data, design, origin, control
+        self._problem = reweighted_problem(data, design, origin)
+        self._reduction = first_pass(self._problem)
+        totals = origin.totals
+        variance = float(origin.family.distribution.variance(np.array(totals.mean)))
+        if variance > 0:
+            self._squares = totals.squares / variance
+            variation = max(totals.squares - totals.total * totals.mean, 0.0) / variance
+        else:  # every outcome is on one bound
+            self._squares = variation = totals.weight
+        self._floor = 0.1 * min(variation, 1.0)
+
+    def tolerance(self, deviance: float) -> float:
+        return self.control.epsilon * (abs(deviance) + self._floor)
+
+    def is_negligible(self, deviance: float) -> bool:
+        """Whether the deviance is so near 0 that no fit could improve on it, as under complete separation."""
+        totals = self.origin.totals
+        return not self.origin.family.distribution.has_dispersion and deviance < 1e-6 * totals.total
+
+    def deviance_at(self, point: Iterate) -> float:
+        return float(fold_batches(self.data, self.design, point.deviance_of, operator.add))
+
+    def solved(self, point: Iterate, reduced: Any = None) -> Solution:
+        return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.posed)), reduced)
+
+    def moved(self, solution: Solution, centred: Array) -> Solution:
+        """The solution's factor with other coefficients."""
+        factor = solution.factor
+        effects = factor.centred[:, :-1] @ centred
+        factor = replace(
+            factor,
+            raw=np.column_stack([factor.raw[:, :-1], effects]),
+            centred=np.column_stack([factor.centred[:, :-1], effects]),
+        )
+        return replace(Solution.of(factor, solution.layout, self.design.intercept), centred_coefficients=centred)
+
+    def descend(self, point: Iterate) -> Descent | None:
+        """None if the start, or a first step from outside the model, gives means that are not allowed."""
+        deviance, reduced = self._visit(point)
         if not math.isfinite(deviance):
-            raise ModelError(
-                f"the {family.link_name} link gives means that the {family.name} family cannot have. "
-                "Give start=, or use another link"
-            )
-        if abs(deviance - old_deviance) < control.epsilon * (abs(deviance) + 0.1):
-            return Converged(solution, previous, deviance, iteration, True)
-    return Converged(solution, previous, deviance, control.maxit, False)
+            return None
+        met_bound = converged = False
+        iterations = 0
+        while iterations < self.control.maxit and not converged:
+            iterations += 1
+            previous, before = point, deviance
+            solution = self.solved(previous, reduced)
+            point = previous.at(solution.centred_coefficients)
+            gain = _gain_from_factor(solution, previous)
+            if gain is not None and gain < self.tolerance(before) / 2 and not self._problem.is_small:
+                deviance, reduced = self.deviance_at(point), None  # probably the last pass
+            else:
+                deviance, reduced = self._visit(point)
+            if not previous.is_in_model:
+                if not math.isfinite(deviance):
+                    return None
+                converged = max(before, deviance) < self.tolerance(0.0)  # an exact fit
+                continue
+            if gain is None:
+                gain = self._gain_from_rows(previous, solution, before - deviance, self.tolerance(before))
+            converged = self._has_converged(before, deviance, gain)
+            if self._is_acceptable(before, deviance, gain):
+                continue
+            met_bound |= not math.isfinite(deviance)
+            shortened, deviance = self._shortened(previous, before, solution.centred_coefficients, deviance)
+            solution, point, reduced = self.moved(solution, shortened), previous.at(shortened), None
+            if deviance >= before:  # no step helps
+                converged = gain < 10 * self.tolerance(deviance) + _ROUNDING_OF_DEVIANCE * self._squares
+                break
+        return Descent(solution, previous, deviance, iterations, converged, met_bound)
+
+    def _visit(self, point: Iterate) -> tuple[float, Any]:
+        return point.visit(self.data, self.design, *self._reduction)
+
+    def _gain_from_rows(self, previous: Iterate, solution: Solution, fall: float, tolerance: float) -> float:
+        """A clear fall in deviance stands in for the gain, and saves the pass."""
+        if fall > tolerance:
+            return fall
+        step = solution.centred_coefficients - previous.coefficients
+        return float(fold_batches(self.data, self.design, partial(_gain_of, previous, step), operator.add))
+
+    def _has_converged(self, before: float, deviance: float, gain: float) -> bool:
+        tolerance = self.tolerance(min(before, deviance))
+        if gain <= tolerance / 100 + _ROUNDING_OF_GAIN * self._squares:  # whatever rounding does to the deviance
+            return True
+        return abs(deviance - before) < tolerance and gain < 10 * tolerance
+
+    def _is_acceptable(self, before: float, deviance: float, gain: float) -> bool:
+        rounding = _ROUNDING_OF_DEVIANCE * (self._squares + before)
+        return before - deviance + rounding >= _ENOUGH_OF_GAIN * gain
+
+    def _shortened(self, previous: Iterate, before: float, target: Array, at_target: float) -> tuple[Array, float]:
+        """The best of the step's repeated halves, with its deviance. That is no step if none lowers the deviance."""
+        start = previous.coefficients
+        assert start is not None
+        best, least = (target, at_target) if at_target < before else (start, before)
+        for _ in range(_MOST_HALVINGS):
+            target = (start + target) / 2
+            deviance = self.deviance_at(previous.at(target))
+            if deviance < least:
+                best, least = target, deviance
+            elif least < before:
+                break
+        return best, least
 
 
-def _expected_gain(solution: Solution, previous: Iterate) -> float:
-    """The fall in deviance by the quadratic model. If it is small, the next pass needs no cross-products."""
-    if previous.coefficients is None or callable(solution.factorisation):
-        return math.inf
+def _gain_from_factor(solution: Solution, previous: Iterate) -> float | None:
+    """None where there is no step to measure, or the factor is too large to make for this alone."""
+    if not previous.is_in_model or callable(solution.factorisation):
+        return None
     change = solution.factor.centred[:, :-1] @ (solution.centred_coefficients - previous.coefficients)
-    return float(change @ change)
+    return float(np.vdot(change, change))
 
 
-def _halfway(solution: Solution, earlier: Array) -> Solution:
-    factor = solution.factor
-    centred = (solution.centred_coefficients + earlier) / 2
-    raw = factor.spread(factor.inverse @ (factor.centred[:, :-1] @ centred))
-    return replace(solution, coefficients=raw, centred_coefficients=centred)
+def _gain_of(point: Iterate, step: Array, batch: Batch) -> float:
+    with np.errstate(all="ignore"):
+        _, weights = point.linearised(*point.state(batch))
+        return float(weights @ batch.block.times(step) ** 2)

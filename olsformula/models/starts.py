@@ -1,0 +1,125 @@
+"""The optimum of a `glm`: R's iteration first, and other starts and methods only where that fails.
+
+1. Fisher scoring runs from the start given, then from the family's starting means, then from a constant mean,
+   until one run converges.
+2. Scoring is slow where the link is far from canonical, and jams where means meet their bounds. Newton's method
+   then takes over. To find an optimum on a bound, the outcomes are moved a share t of the way off the bounds,
+   which adds a logarithmic barrier of weight t to the deviance, and t falls by stages to almost 0.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from olsformula.design.design import Batch
+from olsformula.errors import ModelError
+from olsformula.models.iterate import Iterate
+from olsformula.models.model import block_fold, fold_batches, problem_of
+from olsformula.models.reweighting import USUAL_ITERATIONS, Descent, Search
+from olsformula.solve.block import Block
+from olsformula.solve.least_squares import solve
+
+_BARRIER_WEIGHTS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
+
+
+def optimum(search: Search, start: Iterate | None) -> Descent:
+    family = search.origin.family
+    may_retry = search.control.maxit >= USUAL_ITERATIONS  # a lower limit is a wish to stop early
+    best = None
+    for point in _starts(search, start):
+        found = search.descend(point)
+        if found is None:
+            continue
+        if best is None or _is_better(search, found, best):
+            best = found
+        if not may_retry or search.is_negligible(best.deviance):
+            break
+        if point is start and point.is_in_model and not family.is_canonical:
+            continue  # the deviance need not be convex, so the user's start may have led to a plateau
+        if best.converged:
+            break
+        if family.has_edge and found.met_bound:  # other starts would meet it too
+            break
+    if best is None:
+        raise ModelError(
+            f"no coefficients were found for which the {family.link_name} link gives means that the {family.name} "
+            "family can have. Give start=, or use another link"
+        )
+    may_be_jammed = best.converged and best.met_bound and family.has_edge
+    is_unfinished = may_retry and not best.converged and not search.is_negligible(best.deviance)
+    if may_be_jammed or is_unfinished:
+        found = _by_newton(search, best)
+        if found is not None and _is_better(search, found, best):
+            return found
+        if may_be_jammed and (found is None or not found.converged):
+            return best._replace(converged=False)
+    return best
+
+
+def _is_better(search: Search, found: Descent, best: Descent) -> bool:
+    margin = 10 * search.tolerance(best.deviance)
+    if found.converged and not best.converged:
+        return found.deviance <= best.deviance + margin
+    return found.deviance < best.deviance - margin
+
+
+def _starts(search: Search, given: Iterate | None) -> Iterator[Iterate]:
+    if given is not None:
+        yield given
+    yield search.origin
+    if (constant := _constant_start(search)) is not None:
+        yield constant
+
+
+def _constant_start(search: Search) -> Iterate | None:
+    """The response's mean in every row, as nearly as the design and the offset allow. None if that is not valid."""
+    data, design, origin = search.data, search.design, search.origin
+    mean = origin.totals.mean
+    if mean in origin.family.distribution.bounds:
+        mean = 0.5
+    with np.errstate(all="ignore"):
+        level = float(origin.family.link.apply(np.array(mean)))
+    if not math.isfinite(level):
+        return None
+    ones = solve(problem_of(data, design, block_fold(data, design, _posed_for_ones))).centred_coefficients
+    lowest, highest = fold_batches(data, design, _offset_range, _merge_ranges)
+    # Without an intercept the predictor is only roughly constant, so other multiples may be the valid ones.
+    multiples = (level - lowest, level - highest, level / 10, level * 10)
+    points = [origin.at(ones * multiple) for multiple in dict.fromkeys(multiples)]
+    deviances = np.array([search.deviance_at(point) for point in points])
+    return points[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
+
+
+def _posed_for_ones(batch: Batch) -> Block:
+    return batch.block.posed(np.ones(batch.size), None)
+
+
+def _offset_range(batch: Batch) -> tuple[float, float]:
+    offset = batch.plus_offset(np.zeros(batch.size))
+    return float(offset.min(initial=math.inf)), float(offset.max(initial=-math.inf))
+
+
+def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return min(first[0], second[0]), max(first[1], second[1])
+
+
+def _by_newton(search: Search, scored: Descent) -> Descent | None:
+    """The result has the expected information, as that of scoring does."""
+    point = search.origin.at(scored.solution.centred_coefficients)
+    shrinkages: tuple[float, ...] = (0.0,)
+    if search.origin.family.has_edge:
+        shrinkages = _BARRIER_WEIGHTS
+        point = _constant_start(search) or point  # well inside the bounds
+    iterations = scored.iterations
+    for shrinkage in shrinkages:
+        found = search.descend(point._replace(uses_newton=True, shrinkage=shrinkage))
+        if found is None:
+            return None
+        iterations += found.iterations
+        point = search.origin.at(found.solution.centred_coefficients)
+    assert found is not None
+    solution = search.moved(search.solved(point), found.solution.centred_coefficients)
+    return Descent(solution, point, search.deviance_at(point), iterations, found.converged, found.met_bound)
