@@ -98,7 +98,7 @@ def _same_fixed_effects(first: Model, second: Model) -> bool:
 def _fold_pair(first: Model, second: Model, step: Callable[[ModelFrame, ModelFrame], T], merge: Merge[T]) -> T:
     source, one, other = first.data.source, first.data.recipe, second.data.recipe
     if isinstance(source, Table):
-        return step(first.data.sample, second.data.sample)
+        return step(first.data.whole("anova"), second.data.whole("anova"))
     columns = one.columns(source, other.request.names)
     return source.fold(columns, lambda table: step(one.frame(table), other.frame(table)), merge)
 

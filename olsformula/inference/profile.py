@@ -43,17 +43,17 @@ def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> floa
     template = reweighted_problem(data, design, model.current)
     reduce_block, merge = first_pass(template)
     solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
-    end, error = math.nan, math.sqrt(model.solution.variances[position] * model.dispersion)
+    end, error = math.nan, model.solution.unit_errors[position] * math.sqrt(model.dispersion)
     for _ in range(_MOST_STEPS):
         factor = solution.factor
         if factor.rank != model.rank:
             return math.nan
         to_optimum = factor.centred[:, :-1] @ (solution.centred_coefficients - point)
         reach = side * math.sqrt(max(target - deviance + float(to_optimum @ to_optimum), 0.0))
-        along = factor.inverse[position] / math.sqrt(solution.variances[position])
+        along = factor.inverse[position] / solution.unit_errors[position]
         previous, end = (
             end,
-            float(solution.coefficients[factor.kept[position]] + reach * math.sqrt(solution.variances[position])),
+            float(solution.coefficients[factor.kept[position]] + reach * solution.unit_errors[position]),
         )
         if (
             abs(end - previous) < 1e-5 * min(error, abs(end - model.solution.coefficients[factor.kept[position]]))

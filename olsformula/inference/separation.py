@@ -65,7 +65,8 @@ def _rows_still_moving(model: GeneralizedModel, batch: Batch) -> int:
     with np.errstate(all="ignore"):
         (outcomes, _, earlier), means = model.previous.state(batch), model.fitted(batch)
     distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier)
-    at_bound = np.isin(outcomes.y, model.family.distribution.bounds) & (outcomes.every_weight > 0)
+    at_infinity = (0,) if model.family.link_name == "log" else model.family.distribution.bounds
+    at_bound = np.isin(outcomes.y, at_infinity) & (outcomes.every_weight > 0)
     unit = 1.0 if model.family.is_binomial else model.totals.unit
     moving = at_bound & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
     return int(np.count_nonzero(moving | (at_bound & (distance < 1e-14 * unit)))) if moving.any() else 0

@@ -130,7 +130,7 @@ def submodels_of(model: Model, data: ModelData | None = None) -> Submodels:
 
 def extra_squares(factor: Factorisation, spans: Sequence[slice]) -> list[float]:
     """What each span of kept columns adds to the fit after all the others: b' V^-1 b."""
-    singly = ((factor.inverse @ factor.effects) ** 2 / factor.variances).tolist()
+    singly = ((factor.inverse @ factor.effects / factor.unit_errors) ** 2).tolist()
 
     def jointly(span: slice) -> float:
         along = triangle_of(np.vstack([factor.inverse[span], factor.effects]).T)[:-1, -1]

@@ -72,7 +72,8 @@ class Search:
             variation = max(totals.squares - totals.total * totals.mean, 0.0) / variance
         else:  # every outcome is on one bound
             self._squares = variation = totals.weight
-        self._floor = 0.1 * min(variation, 1.0)
+        is_least_squares = origin.family.name == "gaussian" and origin.family.is_canonical  # exact after one step
+        self._floor = 0.1 if is_least_squares else 0.1 * min(variation, 1.0)
 
     def tolerance(self, deviance: float) -> float:
         return self.control.epsilon * (abs(deviance) + self._floor)

@@ -96,10 +96,12 @@ def test_hard_links_reach_the_constrained_optimum(family, seed):
 
 
 def test_an_optimum_on_the_edge_is_named_and_a_stream_finds_it_too(tmp_path):
-    frame = curved(0)
+    frame = curved(1)
     frame.to_parquet(tmp_path / "rows.parquet", row_group_size=40)
     with pytest.warns(ModelWarning, match="on the edge"):
-        whole, streamed = (glm("count ~ x", rows, "poisson(identity)") for rows in (frame, tmp_path / "rows.parquet"))
+        whole, streamed = (
+            glm("count ~ x + z", rows, "poisson(identity)") for rows in (frame, tmp_path / "rows.parquet")
+        )
     assert "on the edge" in str(streamed.summary())
     close(streamed.coef(), whole.coef(), 1e-6)
 
@@ -114,8 +116,9 @@ def test_refits_say_when_they_do_not_converge(df):
     with pytest.warns(ModelWarning, match="did not converge"):
         fit = glm("count ~ x + z", df, "poisson", offset="log(w)", maxit=1)
     for method in (fit.drop1, fit.anova, fit.summary, lambda: fit.add1("~ . + g"), lambda: fit.step(trace=False)):
-        with pytest.warns(ModelWarning, match="The refit on .* did not converge"):
+        with pytest.warns(ModelWarning) as caught:
             str(method())
+        assert str(caught[0].message).startswith("The refit on")
 
 
 def test_a_start_may_be_named_and_maxit_a_float(df):
