@@ -60,12 +60,15 @@ class Design:
         self._shifts: list[Array | None] = [None] * len(self.terms)
         # Columns that add up to one in every row: the intercept, or a full set of dummies.
         self.constant = range(1) if intercept else self._first_full_factor()
-        self.sampled = SampledRows.of(sample)
         self.centring = self._centre(sample)
         self._small_frame = (
             sample if rows == sample.size and rows * self.width <= policy.current.kept_block_cells else None
         )
         self._small_block: Block | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds none of the rows."""
+        return {**self.__dict__, "_small_frame": None, "_small_block": None}
 
     @cached_property
     def names(self) -> list[str]:
@@ -91,14 +94,15 @@ class Design:
         """Shift the numeric part of each term whose factor part stands earlier as a term of its own."""
         entries: list[tuple[int, int, float]] = []
         bases: dict[Any, int] = {}
+        sampled = SampledRows.of(sample)
         for position, term in enumerate(self.terms):
             start, factors = term.span.start, (tuple(term.codings), term.coded.in_full)
             if not term.numeric:
                 bases[factors] = start
             elif factors in bases or (not term.codings and self.constant and self.constant.stop <= start):
-                sampled = term.numbers(sample.values, self.sampled.rows)
-                centres = [self.sampled.centre(column) for column in (sampled if sampled.ndim > 1 else [sampled])]
-                self._shifts[position] = np.array(centres if sampled.ndim > 1 else centres[0])
+                columns = term.numbers(sample.values, sampled.rows)
+                centres = [sampled.centre(column) for column in (columns if columns.ndim > 1 else [columns])]
+                self._shifts[position] = np.array(centres if columns.ndim > 1 else centres[0])
                 for index, centre in enumerate(centres):
                     if not term.codings:
                         entries += [(base, start + index, centre) for base in self.constant]

@@ -48,7 +48,7 @@ def weighted_residuals(model: Model, batch: Batch) -> Array:
 def five_numbers(model: Model, statistic: Callable[[Model, Batch], Array]) -> Array:
     """The extremes and the exact quartiles of a statistic of the rows."""
     if model.data.in_memory:
-        return quantiles(model.of_frame(statistic, model.data.sample), _QUARTILES)
+        return quantiles(model.of_frame(statistic, model.data.whole("quartiles")), _QUARTILES)
     search, travelling = QuantileSearch(_QUARTILES), model.travelling()
     while search.result is None:
         search = search.advance(

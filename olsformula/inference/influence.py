@@ -10,42 +10,9 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
+from olsformula.inference.leverage import leverage
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import Model
-from olsformula.solve.block import Block
-from olsformula.solve.rank import ROUNDING
-from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import column_norms
-
-_FULL_LEVERAGE = 1 - 1e-12
-_DOUBTFUL_LEVERAGE = 1 - 1e-5
-
-
-def leverage(model: Model, batch: Batch) -> Array:
-    """Exactly 1 where it is within its rounding error of 1."""
-    h, weights = model.solution.unscaled_variances.of(batch.block), model.solver_weights(batch)
-    if weights is not None:
-        h *= weights
-    if np.maximum.reduce(h, initial=0.0) > _DOUBTFUL_LEVERAGE:
-        h[h > _FULL_LEVERAGE] = 1.0
-        doubtful = np.flatnonzero((h > _DOUBTFUL_LEVERAGE) & (h < 1))
-        if len(doubtful):
-            roots = 1.0 if weights is None else np.sqrt(weights[doubtful])
-            noise = _leverage_noise(model.solution, batch.block.part(doubtful), roots)
-            h[doubtful[1 - h[doubtful] < noise]] = 1.0
-    return h
-
-
-def _leverage_noise(solution: Solution, rows: Block, root_weights: Array | float) -> Array:
-    """A row of leverage 1 is singled out by a combination of columns. Rounding grows with all that cancels in it.
-
-    For the only row of a reference level, that is the whole intercept less every dummy.
-    """
-    factor = solution.factor
-    combinations = factor.whitener @ (solution.basis(rows) * root_weights)
-    cancelled = column_norms(combinations * factor.centred_norms[:, np.newaxis])
-    is_squared = solution.from_cross_products or solution.counts_cells
-    return ROUNDING * (cancelled**2 if is_squared else cancelled)
 
 
 class Influence:

@@ -15,7 +15,7 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
 from olsformula.errors import ModelError
-from olsformula.inference.influence import leverage
+from olsformula.inference.leverage import leverage
 from olsformula.models.linear import fit_linear
 from olsformula.models.model import Model
 from olsformula.solve.triangle import column_norms

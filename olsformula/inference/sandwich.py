@@ -22,14 +22,14 @@ from olsformula import limits
 from olsformula.arrays import Array, add_each
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
-from olsformula.errors import ModelError, counted, warn
+from olsformula.errors import ModelError, counted, warn, whole_number
 from olsformula.inference.estimates import Sandwich
-from olsformula.inference.influence import leverage
+from olsformula.inference.leverage import leverage
 from olsformula.models.model import Model
 from olsformula.solve import policy
 from olsformula.solve.block import Block
 from olsformula.solve.rank import ROUNDING
-from olsformula.solve.triangle import column_norms, merge_triangles, triangle_of
+from olsformula.solve.triangle import merge_triangles, triangle_of
 
 HC_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
@@ -39,16 +39,6 @@ def root_of(meat: Array) -> Array:
     sizes = np.sqrt(np.maximum(meat.diagonal(), 0.0))
     divisors = np.where(sizes > 0, sizes, np.inf)
     return np.asarray(_pivoted_root(meat / divisors / divisors[:, np.newaxis])[0] * sizes[:, np.newaxis])
-
-
-def root_of_scores(scores: Array) -> Array:
-    """L with L L' = S S', for scores with one row for each direction. It holds for any sizes among them."""
-    if scores.shape[1] <= len(scores) or not len(scores):
-        return scores
-    unit = float(column_norms(scores.T).max()) or 1.0
-    scaled = scores / unit
-    root, clear = _pivoted_root(scaled @ scaled.T)
-    return root * unit if clear == len(scores) else triangle_of(scores.T).T
 
 
 def _pivoted_root(meat: Array) -> tuple[Array, int]:
@@ -158,9 +148,9 @@ def _moving_sums(rows: Array, window: int) -> Array:
 def newey_west(lag: int | None, model: Model) -> Sandwich:
     """Bartlett's weights are what the squares of moving sums give, so the cost hardly grows with the lag."""
     frame = model.data.whole("Newey-West").without_zero_weights()
-    if lag is not None and (isinstance(lag, bool) or lag != int(lag) or not 0 <= lag < frame.size):
-        raise ModelError(f"lag must be a whole number from 0 to {frame.size - 1:,}, not {lag!r}")
-    window = 1 + (usual_lag(frame.size) if lag is None else int(lag))
+    if lag is not None:
+        lag = whole_number("lag", lag, 0, frame.size - 1)
+    window = 1 + (usual_lag(frame.size) if lag is None else lag)
     if window * model.rank > limits.BASIS_CELLS:
         raise ModelError(f"a lag of {window - 1:,} is too long for {model.rank:,} coefficients")
     meat = np.zeros((model.rank, model.rank))

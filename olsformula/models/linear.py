@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.centres import SampledRows
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.request import RESPONSE
@@ -91,11 +92,11 @@ def fit_linear(data: ModelData, design: Design) -> LinearModel:
 def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
     """The problem, and the level at which its response is centred."""
     require_numeric_response(data)
-    rows = design.sampled.rows
-    targets = numbers(data.sample.values[RESPONSE][rows])
+    sampled = SampledRows.of(data.sample)
+    targets = numbers(data.sample.values[RESPONSE][sampled.rows])
     for key in data.request.offsets:
-        targets = targets - numbers(data.sample.values[key][rows])
-    level = design.sampled.centre(targets) if design.constant else 0.0
+        targets = targets - numbers(data.sample.values[key][sampled.rows])
+    level = sampled.centre(targets) if design.constant else 0.0
     centring = Centring((*design.centring.entries, *((base, design.width, level) for base in design.constant)))
     centred, uncentred = block_fold(data, design, partial(centred_block, level)), block_fold(data, design, _uncentred)
     problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)

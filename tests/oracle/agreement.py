@@ -47,11 +47,11 @@ def is_rounding(found):
     return bool(pairs) and all(math.isclose(a, b, rel_tol=1e-8, abs_tol=1e-13 * max(largest, 1)) for a, b in pairs)
 
 
-def outcome(case, probe, answer):
+def outcome(case, probe, answer, fit=None):
     if "noise" in answer:
         return "R's answer is rounding noise", None
     try:
-        found = difference(case, probe, {"text": []} if "error" in answer else answer)
+        found = difference(case, probe, {"text": []} if "error" in answer else answer, fit)
     except OlsFormulaError as error:
         return ("both refuse", None) if "error" in answer else ("only we refuse", str(error))
     except Exception as error:

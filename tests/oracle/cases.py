@@ -80,10 +80,11 @@ def fitted(case):
     return _run(case.py, case)
 
 
-def difference(case, probe, answer):
+def difference(case, probe, answer, fit=None):
     """How our answer differs from R's, or None. Errors of ours are raised."""
     with contextlib.redirect_stdout(printed := io.StringIO()):
-        result = _run(probe.py, case, fit=fitted(case))
+        result = _run(probe.py, case, fit=fitted(case) if fit is None else fit)
+        result = result.compute() if hasattr(result, "dask") else result
     if "text" in answer:
         theirs, ours = _lines("\n".join(answer["text"])), _lines(printed.getvalue() + str(result))
         return "\n".join(difflib.unified_diff(theirs, ours, "R", "ours", lineterm="", n=1)) or None

@@ -69,7 +69,7 @@ LINEAR = [
     *(values(f'vcovHC(fit, "HC{kind}")', f"fit.vcov('HC{kind}')") for kind in range(5)),
     values("NeweyWest(fit, lag = 4, prewhite = FALSE)", "fit.vcov('NW', lag=4)"),
     values("vcovCL(fit, ~ firm)", "fit.vcov(cluster='firm')"),
-    values("vcovCL(fit, ~ firm + year, fix = TRUE)", "fit.vcov(cluster=['firm', 'year'])"),
+    values("vcovCL(fit, ~ firm + year)", "fit.vcov(cluster=['firm', 'year'])"),
     values("head(Anova(fit, vcov. = vcovHC(fit))[, 2:3], -1)", "fit.robust().anova(type=2).iloc[:-1, 1:]"),
     values("as.data.frame(emmeans(fit, 'f'))[, -1]", "fit.emmeans('f')"),
     values(
@@ -92,6 +92,8 @@ UNWEIGHTED = [
     Probe("bptest(fit, studentize = FALSE)", "fit.bptest(studentize=False)"),
     Probe("bgtest(fit, 3)", "fit.bgtest(3)"),
     Probe("resettest(fit)", "fit.resettest()"),
+    Probe("resettest(fit, 3)", "fit.resettest(3)"),
+    Probe("resettest(fit, c(2, 4))", "fit.resettest([2, 4])"),
     Probe("shapiro.test(residuals(fit))", "fit.shapiro_test()"),
     Probe('dwtest(fit, alternative = "two.sided", iterations = 500)', "fit.dwtest('two.sided')"),
     Probe("dwtest(fit, exact = FALSE)", "fit.dwtest(exact=False)"),
