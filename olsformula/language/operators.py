@@ -3,24 +3,43 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
 from olsformula.language.collation import collated
-from olsformula.language.functions.arithmetic import as_logical, common_length, elementwise
-from olsformula.language.functions.dates import as_date
+from olsformula.language.functions import choices, python_names, transforms  # noqa: F401
+from olsformula.language.functions.arithmetic import as_logical, cells, common_length, elementwise
+from olsformula.language.functions.dates import on_one_clock
 from olsformula.language.functions.factors import as_factor, interaction
 from olsformula.language.functions.polynomials import whole_power
-from olsformula.language.functions.sequences import sequence
+from olsformula.language.functions.sequences import stepped
+from olsformula.language.functions.time_values import like_times
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Sample
-from olsformula.language.values import Dates, Factor, Value, has_words, labelled, logical, missing, numbers, words
+from olsformula.language.times import Dates
+from olsformula.language.values import (
+    Factor,
+    Value,
+    exact_integers,
+    has_words,
+    labelled,
+    logical,
+    missing,
+    numbers,
+    scalar,
+)
 
 
 def _power(base: Array, exponent: Array) -> Array:
     if exponent.size == 1 and (power := float(exponent.flat[0])).is_integer():
         return whole_power(base, power)
     return np.asarray(base**exponent)
+
+
+def _whole_quotient(dividend: Array, divisor: Array) -> Array:
+    quotient = np.asarray(dividend / divisor)
+    return np.asarray(np.floor_divide(dividend, divisor, out=quotient, where=np.isfinite(quotient)))
 
 
 _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
@@ -30,7 +49,7 @@ _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
     "/": np.divide,
     "^": _power,
     "%%": np.mod,
-    "%/%": np.floor_divide,
+    "%/%": _whole_quotient,
 }
 _COMPARISONS: dict[str, np.ufunc] = {
     "==": np.equal,
@@ -51,8 +70,12 @@ def unary(sample: Sample, operator: str, value: Value | None) -> Value:
 
 
 def binary(sample: Sample, operator: str, left: Value | None, right: Value | None) -> Value:
+    if operator == "%in%" and left is not None and right is None:
+        return logical(np.zeros(len(left), dtype=bool))
     if left is None or right is None:
         raise DataError(f"NULL cannot stand beside {operator}")
+    if operator in ("+", "-") and (isinstance(left, Dates) or isinstance(right, Dates)):
+        return _with_times(operator, left, right)
     if operator in _ARITHMETIC:
         return elementwise(_ARITHMETIC[operator], left, right)
     if operator in _COMPARISONS:
@@ -64,8 +87,16 @@ def binary(sample: Sample, operator: str, left: Value | None, right: Value | Non
     if operator == ":":
         if has_words(left) and has_words(right):
             return interaction(sample, left, right, sep=":", lex_order=True)
-        return sequence(sample, left, right)
+        return stepped(sample, scalar(left, "each end of a range"), scalar(right, "each end of a range"))
     raise DataError(f"there is no operator {operator} here")
+
+
+def _with_times(operator: str, left: Value, right: Value) -> Value:
+    """Days added to a time or taken from it give a time. One time taken from another gives days."""
+    if isinstance(left, Dates) and isinstance(right, Dates):
+        return elementwise(_ARITHMETIC[operator], *on_one_clock(left, right))
+    result = elementwise(_ARITHMETIC[operator], left, right)
+    return like_times(result, left, right) if operator == "+" else like_times(result, left)
 
 
 def _both_or_either(sample: Sample, both: bool, left: Value, right: Value) -> Value:
@@ -79,11 +110,21 @@ def _both_or_either(sample: Sample, both: bool, left: Value, right: Value) -> Va
 def _compare(sample: Sample, operator: str, left: Value, right: Value) -> Value:
     common_length([left, right])
     if isinstance(left, Dates) or isinstance(right, Dates):
-        left, right = as_date(sample, left), as_date(sample, right)
+        left, right = on_one_clock(left, right)
     if has_words(left) or has_words(right):
         left, right = _on_one_scale(sample, operator, labelled(left), labelled(right))
-    first, second = numbers(left), numbers(right)
-    return logical(_COMPARISONS[operator](first, second), np.isnan(first) | np.isnan(second))
+    first, second = _with_all_digits(left, right) or (numbers(left), numbers(right))
+    return logical(_COMPARISONS[operator](first, second), missing(left) | missing(right))
+
+
+def _with_all_digits(left: Value, right: Value) -> tuple[Array, Array] | None:
+    """Both sides as whole numbers, if they are held as such: floats would make large ids equal."""
+    first, second = exact_integers(left), exact_integers(right)
+    if first is None or second is None:
+        return None
+    if np.result_type(first, second).kind not in "iu":  # signed beside unsigned
+        return first.astype(object), second.astype(object)
+    return first, second
 
 
 def _on_one_scale(sample: Sample, operator: str, left: Factor, right: Factor) -> tuple[Array, Array]:
@@ -105,16 +146,20 @@ def _on_one_scale(sample: Sample, operator: str, left: Factor, right: Factor) ->
     return left.recoded(levels).per_row(ranks, np.nan), right.recoded(levels).per_row(ranks, np.nan)
 
 
-def _is_among(sample: Sample, values: Value, choices: Value) -> Value:
-    if sample.size > 1 and len(choices) == sample.size and sample.node.parts[-1].kind == "name":
-        given = choices
-        choices = sample.remember(lambda: given)
-    if isinstance(values, Dates):
-        choices = as_date(sample, choices)
-    takes_missing = bool(missing(choices).any())
-    if has_words(values) or has_words(choices):
-        factor, wanted = labelled(values), {spelt for each in words(choices) for spelt in (each, respelt(each))}
-        return logical(
-            factor.per_row(np.array([level in wanted for level in factor.levels], dtype=bool), takes_missing)
-        )
-    return logical(np.isin(numbers(values), numbers(choices)) | (missing(values) & takes_missing))
+def _is_among(sample: Sample, values: Value, table: Value) -> Value:
+    if any(map(sample.varies_by_row, sample.node.parts[1:])):
+        given = table
+        table = sample.remember(lambda: given)
+    if isinstance(values, Dates) or isinstance(table, Dates):
+        values, table = on_one_clock(values, table)
+    takes_missing = bool(missing(table).any())
+    if has_words(values) or has_words(table):
+        factor = labelled(values)
+        wanted = {spelt for level in labelled(table).present() for spelt in (level, respelt(level))}
+        is_wanted = np.array([level in wanted for level in factor.levels], dtype=bool)
+        return logical(factor.per_row(is_wanted, takes_missing))
+    if exact := _with_all_digits(values, table):
+        is_found = pd.Index(exact[0]).isin(exact[1][~missing(table)])
+    else:
+        is_found = np.isin(numbers(values), cells(table))
+    return logical(np.where(missing(values), takes_missing, is_found))

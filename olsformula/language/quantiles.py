@@ -127,7 +127,8 @@ def quantiles(values: Array, probabilities: Array) -> Array:
 
 def _ranks(count: int, probabilities: Array) -> tuple[list[int], list[float]]:
     """The ranks below and then above each quantile, and how far between them it lies."""
-    positions = [(count - 1) * probability for probability in probabilities.tolist()]
+    # R counts from 1, which rounds differently, and so decides on which side of a break a value falls.
+    positions = [(1 + (count - 1) * probability) - 1 for probability in probabilities.tolist()]
     return [*map(math.floor, positions), *map(math.ceil, positions)], [position % 1 for position in positions]
 
 

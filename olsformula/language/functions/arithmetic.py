@@ -4,24 +4,22 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
-import scipy
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.functions.time_values import like_times, on_common_clock
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
+from olsformula.language.tree import Node
 from olsformula.language.values import (
     Factor,
     Matrix,
     Value,
     flag,
     has_words,
-    is_logical,
-    labelled,
     logical,
     missing,
     numbers,
-    whole_number,
 )
 
 _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
@@ -31,14 +29,13 @@ _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "np.square": np.square,
     "exp np.exp": np.exp,
     "expm1 np.expm1": np.expm1,
+    "np.log": np.log,
     "log2 np.log2": np.log2,
     "log10 np.log10": np.log10,
     "log1p np.log1p": np.log1p,
     "sin np.sin": np.sin,
     "cos np.cos": np.cos,
     "tan np.tan": np.tan,
-    "sinpi": lambda x: np.sin(np.pi * x),
-    "cospi": lambda x: np.cos(np.pi * x),
     "asin np.arcsin": np.arcsin,
     "acos np.arccos": np.arccos,
     "atan np.arctan": np.arctan,
@@ -52,16 +49,10 @@ _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "ceiling np.ceil": np.ceil,
     "trunc np.trunc": np.trunc,
     "sign np.sign": np.sign,
-    "gamma": lambda x: scipy.special.gamma(x),
-    "lgamma": lambda x: scipy.special.gammaln(x),
-    "digamma": lambda x: scipy.special.digamma(x),
-    "factorial": lambda x: scipy.special.gamma(x + 1),
-    "lfactorial": lambda x: scipy.special.gammaln(x + 1),
-    "plogis": lambda x: scipy.special.expit(x),
-    "qlogis logit": lambda x: scipy.special.logit(x),
-    "pnorm": lambda x: scipy.special.ndtr(x),
-    "qnorm": lambda x: scipy.special.ndtri(x),
 }
+_LOGICAL_WORDS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0) | dict.fromkeys(
+    ["FALSE", "False", "false", "F"], 0.0
+)
 
 
 def common_length(values: Sequence[Value | None]) -> int:
@@ -86,22 +77,47 @@ def elementwise(operation: Callable[..., Array], *values: Value | None) -> Value
     return Matrix(result, max(matrices, key=lambda matrix: len(matrix.columns)).names)
 
 
-def _enter(names: str, operation: Callable[[Array], Array]) -> None:
-    function(*names.split())(lambda sample, x: elementwise(operation, x))
+def enter_elementwise(operations: dict[str, Callable[[Array], Array]]) -> None:
+    """Enter functions of one argument in the table. A key holds all the names of one."""
+    for names, operation in operations.items():
+        function(*names.split())(_of_one_argument(operation))
 
 
-for _names, _operation in _MATHEMATICS.items():
-    _enter(_names, _operation)
+def _of_one_argument(operation: Callable[[Array], Array]) -> Callable[[Sample, Value], Value]:
+    def run(sample: Sample, x: Value) -> Value:
+        return elementwise(operation, x)
+
+    return run
 
 
-@function("I", "identity", "offset", "as.vector", "unname", "drop", "ts")
+enter_elementwise(_MATHEMATICS)
+
+
+def cells(value: Value | None) -> Array:
+    """All the numbers, with a matrix taken column by column."""
+    return value.columns.ravel() if isinstance(value, Matrix) else numbers(value)
+
+
+def is_na_constant(node: Node) -> bool:
+    """A written NA takes the type of the values beside it."""
+    return node.kind == "constant" and node.text == "NA"
+
+
+@function("I", "offset")
 def identity(sample: Sample, x: Value) -> Value:
     return x
 
 
-@function("log", "logb", "np.log")
-def logarithm(sample: Sample, x: Value, base: Value | None = None) -> Value:
-    if base is None:
+@function("as.vector")
+def as_vector(sample: Sample, x: Value) -> Value:
+    if isinstance(x, Factor):
+        return Factor(x.codes, x.levels, "text") if has_words(x) else x
+    return cells(x)
+
+
+@function("log")
+def logarithm(sample: Sample, x: Value, base: Value | float = np.e) -> Value:
+    if isinstance(base, float):
         return elementwise(np.log, x)
     exact = {2.0: np.log2, 10.0: np.log10}.get(numbers(base)[0]) if len(base) == 1 else None
     return elementwise(exact, x) if exact else elementwise(lambda x, base: np.log(x) / np.log(base), x, base)
@@ -112,89 +128,74 @@ def angle(sample: Sample, y: Value, x: Value) -> Value:
     return elementwise(np.arctan2, y, x)
 
 
-@function("bcPower")
-def box_cox(sample: Sample, x: Value, lambda_: Value) -> Value:
-    return elementwise(scipy.special.boxcox, x, lambda_)
-
-
-@function("choose")
-def binomial_coefficient(sample: Sample, n: Value, k: Value) -> Value:
-    return elementwise(scipy.special.binom, n, k)
-
-
 @function("rowSums", "rowMeans")
-def across_columns(sample: Sample, x: Value) -> Value:
-    columns = x.columns if isinstance(x, Matrix) else numbers(x)[np.newaxis]
-    return np.asarray(columns.sum(axis=0) / (len(columns) if sample.function_name == "rowMeans" else 1))
+def across_columns(sample: Sample, x: Value, na_rm: Value | bool = False) -> Value:
+    if not isinstance(x, Matrix):
+        raise DataError("a matrix is needed, such as cbind(a, b)")
+    counted = ~np.isnan(x.columns) if flag(na_rm, "na.rm") else np.True_
+    totals = np.asarray(x.columns.sum(axis=0, where=counted))
+    if sample.function_name == "rowSums":
+        return totals
+    counts = np.broadcast_to(counted, x.columns.shape).sum(axis=0)
+    return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
 
-@function("np.power")
-def power(sample: Sample, x: Value, y: Value) -> Value:
-    return elementwise(np.power, x, y)
+def _powers_of_ten(places: Array) -> tuple[Array, Array]:
+    """10^places as a numerator and a denominator, since a float holds 10 exactly but not 0.1."""
+    return 10.0 ** np.clip(places, 0, 308), 10.0 ** np.clip(-places, 0, 308)
 
 
-def _rounded(x: Array, digits: int) -> Array:
+def _rounded(x: Array, digits: Array) -> Array:
     """The nearer of the two candidates as floats hold them, and the even one in a tie: 0.15 goes down."""
-    if digits <= 0:
-        return np.asarray(np.round(x, digits))
-    scale = 10.0**digits
-    below = np.floor(x * scale)
-    down, up = below / scale, np.ceil(x * scale) / scale
+    numerator, denominator = _powers_of_ten(np.floor(digits + 0.5))
+    scaled = x * numerator / denominator
+    below = np.floor(scaled)
+    down = below * denominator / numerator
+    up = np.ceil(scaled) * denominator / numerator
     goes_down = (x - down < up - x) | ((x - down == up - x) & (below % 2 == 0))
-    return np.where(np.abs(x * scale) < 1e15, np.where(goes_down, down, up), x)
+    return np.where(np.abs(scaled) >= 2**52, x, np.where(goes_down, down, up))
 
 
-@function("round", "np.round")
+@function("round")
 def round_(sample: Sample, x: Value, digits: Value | int = 0) -> Value:
-    places = whole_number(digits, "digits", -300, 300)
-    return elementwise(lambda x: _rounded(x, places), x)
+    return elementwise(np.rint, x) if isinstance(digits, int) else elementwise(_rounded, x, digits)
+
+
+def _to_significant_digits(x: Array, digits: Array) -> Array:
+    magnitude = np.floor(np.log10(np.where(np.isfinite(x) & (x != 0), np.abs(x), 1)))
+    numerator, denominator = _powers_of_ten(np.clip(np.floor(digits + 0.5), 1, 22) - 1 - magnitude)
+    return np.asarray(np.rint(x * numerator / denominator) * denominator / numerator)
 
 
 @function("signif")
 def significant(sample: Sample, x: Value, digits: Value | int = 6) -> Value:
-    count = whole_number(digits, "digits", 1, 22)
-
-    def to_digits(x: Array) -> Array:
-        places = count - 1 - np.floor(np.log10(np.where(np.isfinite(x) & (x != 0), np.abs(x), 1)))
-        up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
-        return np.asarray(np.rint(x * up / down) * down / up)
-
-    return elementwise(to_digits, x)
+    return elementwise(_to_significant_digits, x, as_numbers(digits))
 
 
-@function("pmax", "np.maximum")
+def as_numbers(given: Value | float) -> Value:
+    """An argument whose default is a plain number."""
+    return np.array([float(given)]) if isinstance(given, int | float) else given
+
+
+@function("pmax")
 def parallel_maximum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
-    larger = np.fmax if flag(na_rm, "na.rm") else np.maximum
-    return elementwise(lambda *arrays: reduce(larger, arrays), *values)
+    return _extreme(np.fmax if flag(na_rm, "na.rm") else np.maximum, values)
 
 
-@function("pmin", "np.minimum")
+@function("pmin")
 def parallel_minimum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
-    smaller = np.fmin if flag(na_rm, "na.rm") else np.minimum
-    return elementwise(lambda *arrays: reduce(smaller, arrays), *values)
+    return _extreme(np.fmin if flag(na_rm, "na.rm") else np.minimum, values)
 
 
-@function("np.clip")
-def clip(sample: Sample, x: Value, lower: Value, upper: Value) -> Value:
-    return elementwise(np.clip, x, lower, upper)
+def _extreme(of_two: np.ufunc, values: Sequence[Value]) -> Value:
+    comparable = on_common_clock(values)
+    return like_times(elementwise(lambda *arrays: reduce(of_two, arrays), *comparable), *comparable)
 
 
-@function("ifelse", "np.where")
-def ifelse(sample: Sample, test: Value, yes: Value, no: Value) -> Value:
-    common_length([test, yes, no])
-    condition = numbers(test)
-    unknown, holds = np.isnan(condition), condition != 0
-    if has_words(yes) or has_words(no):
-        first, second = labelled(yes), labelled(no)
-        levels = tuple(dict.fromkeys([*first.levels, *second.levels]))
-        codes = np.where(holds, first.recoded(levels).codes, second.recoded(levels).codes)
-        return Factor(np.where(unknown, -1, codes), levels, "text")
-    chosen = np.where(unknown, np.nan, np.where(holds, numbers(yes), numbers(no)))
-    return as_logical(sample, chosen) if is_logical(yes) and is_logical(no) else chosen
-
-
-@function("is.na", "is.nan", "np.isnan")
+@function("is.na", "np.isnan")
 def is_missing(sample: Sample, x: Value) -> Value:
+    if isinstance(x, Matrix) and len(x.columns) > 1:
+        return Matrix(np.isnan(x.columns).astype(float), x.names)
     return logical(missing(x))
 
 
@@ -206,20 +207,22 @@ def is_finite(sample: Sample, x: Value) -> Value:
 @function("as.logical")
 def as_logical(sample: Sample, x: Value | None) -> Factor:
     if isinstance(x, Factor) and has_words(x):
-        meanings = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
-        x = x.per_row([meanings.get(level.lower(), np.nan) for level in x.levels], np.nan)
+        x = x.per_row([_LOGICAL_WORDS.get(level, np.nan) for level in x.levels], np.nan)
     values = numbers(x)
     return logical(values != 0, np.isnan(values))
 
 
 @function("xor")
 def exclusive_or(sample: Sample, x: Value, y: Value) -> Value:
-    return as_logical(sample, elementwise(np.subtract, as_logical(sample, x), as_logical(sample, y)))
+    first, second = (as_logical(sample, numbers(side)) for side in (x, y))
+    return as_logical(sample, elementwise(np.subtract, first, second))
 
 
 @function("cbind")
-def bind_columns(sample: Sample, *values: Value) -> Value:
-    length = common_length(values)
+def bind_columns(sample: Sample, *values: Value | None) -> Value:
+    if "deparse.level" in sample.node.tags:
+        raise DataError("deparse.level is not available. Name the columns, as in cbind(a = x, b = z)")
+    length = common_length([value for value in values if value is not None])
     sample.check_basis(sum(len(value.columns) if isinstance(value, Matrix) else 1 for value in values))
     columns: list[Array] = []
     names: list[str] = []
@@ -227,7 +230,7 @@ def bind_columns(sample: Sample, *values: Value) -> Value:
         if isinstance(value, Matrix):
             columns.extend(value.columns)
             names.extend(value.names or [""] * len(value.columns))
-        else:
+        elif value is not None:
             columns.append(numbers(value))
             names.append(tag or (part.head if part.kind == "name" and "$" not in part.head else ""))
     return Matrix(

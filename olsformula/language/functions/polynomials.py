@@ -16,9 +16,8 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError
-from olsformula.language.functions.arithmetic import common_length
 from olsformula.language.sample import Sample
-from olsformula.language.table import function
+from olsformula.language.table import argument_nodes, function
 from olsformula.language.values import Matrix, Value, flag, numbers, whole_number
 
 
@@ -112,7 +111,8 @@ def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
 
 @function("polym")
 def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False) -> Matrix:
-    common_length(values)
+    if not values or any(value is None or len(value) != len(values[0]) for value in values):
+        raise DataError("it takes variables of one length. Name the other arguments, as in degree = 2, raw = TRUE")
     highest = whole_number(degree, "the degree", 1, limits.DEGREE)
     columns = [
         column for value in values for column in (value.columns if isinstance(value, Matrix) else [numbers(value)])
@@ -128,9 +128,16 @@ def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | 
 
 @function("poly")
 def poly(
-    sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False, simple: Value | None = None
+    sample: Sample,
+    x: Value,
+    *others: Value,
+    degree: Value | int = 1,
+    raw: Value | bool = False,
+    simple: Value | bool = False,
 ) -> Matrix:
-    # The fit decides, since with one new row the z of poly(x, z) has length 1 and is still no degree.
-    if len(values) == 2 and isinstance(degree, int) and sample.decide(lambda: len(values[1]) == 1):
-        return polym(sample, values[0], degree=values[1], raw=raw)
-    return polym(sample, *values, degree=degree, raw=raw)
+    flag(simple, "simple")  # in R it drops what predict needs, and leaves the columns as they are
+    is_one_number = [other is not None and len(other) == 1 for other in others] == [True]
+    # With one row, the z of poly(x, z) has length 1 and is still no degree.
+    if is_one_number and isinstance(degree, int) and not sample.varies_by_row(argument_nodes(sample)[0][0]):
+        return polym(sample, x, degree=others[0], raw=raw)
+    return polym(sample, x, *others, degree=degree, raw=raw)

@@ -9,23 +9,32 @@ from olsformula.errors import DataError, warn
 from olsformula.language.functions.summaries import moments
 from olsformula.language.sample import Rows, Sample
 from olsformula.language.table import function
-from olsformula.language.values import Matrix, Value, flag, numbers, whole_number
+from olsformula.language.values import Matrix, Value, flag, numbers, scalar, whole_number
 
 _MOST_COLUMNS = 1000
 
 
 def _knots(
-    sample: Sample, x: Array, df: Value | None, least_df: int, knots: Value | None, boundary: Value | None
+    sample: Sample,
+    x: Array,
+    df: Value | None,
+    least_df: int,
+    knots: Value | None,
+    boundary: Value | None,
+    bounds: tuple[Value | None, Value | None] = (None, None),
 ) -> tuple[Array, Array]:
-    """The inner knots, at quantiles unless given, and the two boundary knots."""
-    count = 0 if df is None else max(0, whole_number(df, "df", 1, _MOST_COLUMNS) - least_df)
-    sample.check_basis(least_df + (count if knots is None else len(knots)))
+    """The inner knots, at quantiles unless given, and the two boundary knots. `bounds` may set either one."""
+    count = _inner_knot_count(sample, df, least_df, knots)
+    sample.check_basis(least_df + count)
     if boundary is None:
         learned = moments(sample, x)
         ends = np.array([learned.least, learned.most])
+        for side, bound in enumerate(bounds):
+            if bound is not None:
+                ends[side] = scalar(bound, "a bound")
     else:
         ends = np.sort(numbers(boundary))
-    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1]:
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] >= ends[1]:
         raise DataError("a spline needs finite values that are not all the same, or two distinct Boundary.knots")
     if knots is not None:
         inner = np.sort(numbers(knots))
@@ -34,8 +43,20 @@ def _knots(
         return inner, ends
     if not count:
         return np.empty(0), ends
-    inside = x if boundary is None else np.where((x >= ends[0]) & (x <= ends[1]), x, np.nan)
+    is_whole_range = all(given is None for given in (boundary, *bounds))
+    inside = x if is_whole_range else np.where((x >= ends[0]) & (x <= ends[1]), x, np.nan)
     return _off_the_boundary(sample.quantiles(inside, np.linspace(0, 1, count + 2)[1:-1]), ends), ends
+
+
+def _inner_knot_count(sample: Sample, df: Value | None, least_df: int, knots: Value | None) -> int:
+    if df is None:
+        return 0 if knots is None else len(knots)
+    count = whole_number(df, "df", 1, _MOST_COLUMNS) - least_df
+    if knots is not None and len(knots) != count:
+        raise DataError(f"these knots give df = {least_df + len(knots)}. Give df or knots, not both")
+    if count < 0:
+        sample.decide(lambda: warn(f"In {sample.node.text}, df is too small, so {least_df} is used."))
+    return max(0, count)
 
 
 def _off_the_boundary(inner: Array, ends: Array) -> Array:
@@ -65,11 +86,24 @@ def b_spline(
     degree: Value | int = 3,
     intercept: Value | bool = False,
     boundary_knots: Value | None = None,
+    warn_outside: Value | bool = True,
+    *,
+    include_intercept: Value | None = None,
+    lower_bound: Value | None = None,
+    upper_bound: Value | None = None,
 ) -> Matrix:
+    """The last three arguments are patsy's, for formulas from statsmodels."""
+    if include_intercept is not None:
+        if not isinstance(intercept, bool):
+            raise DataError("give intercept or include_intercept, not both")
+        intercept = include_intercept
+    if boundary_knots is not None and (lower_bound is not None or upper_bound is not None):
+        raise DataError("give Boundary.knots or the bounds, not both")
     values, order = numbers(x), whole_number(degree, "the degree", 1, limits.DEGREE)
     complete = flag(intercept, "intercept")
-    inner, ends = _knots(sample, values, df, order + complete, knots, boundary_knots)
-    if sample.rows is Rows.NEW and ((values < ends[0]) | (values > ends[1])).any():
+    inner, ends = _knots(sample, values, df, order + complete, knots, boundary_knots, (lower_bound, upper_bound))
+    warns = flag(warn_outside, "warn.outside") and sample.rows is Rows.NEW
+    if warns and ((values < ends[0]) | (values > ends[1])).any():
         warn(f"{sample.node.text} is extrapolated beyond its boundary knots, {ends[0]:g} and {ends[1]:g}.")
     selection = np.eye(len(inner) + order + 1)[:, 0 if complete else 1 :]
     return _numbered(scipy.interpolate.BSpline(_all_knots(inner, ends, order), selection, order)(values))

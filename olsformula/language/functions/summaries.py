@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
+from olsformula.language.functions.arithmetic import cells
+from olsformula.language.functions.time_values import like_times, on_common_clock
 from olsformula.language.sample import Sample
-from olsformula.language.table import function
+from olsformula.language.table import argument_nodes, function
 from olsformula.language.values import Matrix, Value, flag, is_logical, logical, numbers, scalar
+
+_MISSING_RESULT = "the result is missing, because some values are. Add na.rm = TRUE"
+_MAD_OF_THE_NORMAL = 1.4826
 
 
 class Moments(NamedTuple):
@@ -31,12 +38,14 @@ class Moments(NamedTuple):
         present = values[~gaps] if absent else values
         if not len(present):
             return Moments(absent, 0, 0.0, 0.0, np.inf, -np.inf)
-        total = present.sum()
-        deviations = present - total / len(present)
-        return Moments(absent, len(present), total, deviations @ deviations, present.min(), present.max())
+        extent = Moments(absent, len(present), float(present.sum()), 0.0, float(present.min()), float(present.max()))
+        deviations = present - extent.mean
+        return extent._replace(squares=float(deviations @ deviations))
 
     @property
     def mean(self) -> float:
+        if self.least == self.most:  # rounding must not give a constant a spread
+            return self.least
         return self.total / self.present if self.present else np.nan
 
     @property
@@ -45,11 +54,8 @@ class Moments(NamedTuple):
 
     def merge(self, other: Moments) -> Moments:
         present = self.present + other.present
-        between = (
-            (self.mean - other.mean) ** 2 * self.present * other.present / present
-            if self.present and other.present
-            else 0
-        )
+        gap = self.mean - other.mean
+        between = gap * gap * self.present * other.present / present if self.present and other.present else 0
         return Moments(
             self.absent + other.absent,
             present,
@@ -62,112 +68,197 @@ class Moments(NamedTuple):
 
 def moments(sample: Sample, values: Array, na_rm: Value | bool = True) -> Moments:
     learned: Moments = sample.learn(lambda: Moments.of(values), Moments.merge)
-    if learned.absent and not flag(na_rm, "na.rm"):
-        raise DataError("the result is missing, because some values are. Add na.rm = TRUE")
+    return _unless_missing(learned, na_rm)
+
+
+def _unless_missing(learned: Moments, na_rm: Value | bool) -> Moments:
+    if not flag(na_rm, "na.rm") and learned.absent:
+        raise DataError(_MISSING_RESULT)
     return learned
 
 
-def _joined(*values: Value) -> Array:
-    if not values:
-        raise DataError("the argument 'x' is missing")
-    arrays = [value.columns.ravel() if isinstance(value, Matrix) else numbers(value) for value in values]
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _pooled(sample: Sample, values: Sequence[Value | None], read: Callable[[Value], Array]) -> Moments:
+    """The moments of all the values of a call. A constant counts once, though every block holds it."""
+    if all(value is None for value in values):
+        raise DataError("a value is needed, but there is none")
+    if len(values) == 1 and values[0] is not None:
+        return moments(sample, read(values[0]))
+    constants, by_row = [np.empty(0)], [np.empty(0)]
+    for node, value in zip(argument_nodes(sample)[0], values):
+        if value is not None:
+            pool = by_row if sample.varies_by_row(node) else constants
+            pool.append(read(value))
+    return moments(sample, np.concatenate(by_row)).merge(Moments.of(np.concatenate(constants)))
 
 
-@function("mean", "np.mean", summary=True)
-def mean(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return np.array([moments(sample, _joined(x), na_rm).mean])
+@function("mean", summary=True)
+def mean(sample: Sample, x: Value, trim: Value | float = 0, na_rm: Value | bool = False) -> Value:
+    if not isinstance(trim, int | float) and is_logical(trim):
+        raise DataError("trim must be a number. To leave out missing values, write na.rm = TRUE")
+    fraction = scalar(trim, "trim")
+    if fraction < 0:
+        raise DataError("trim must not be negative")
+    if fraction >= 0.5:
+        return median(sample, x, na_rm)
+    values = cells(x)
+    learned = moments(sample, values, na_rm)
+    dropped = math.floor(learned.present * fraction)
+    average = _trimmed_mean(sample, values, learned.present, dropped) if dropped else learned.mean
+    return like_times(np.array([average]), x)
 
 
-@function("sum", "np.sum", summary=True)
-def total(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return np.array([moments(sample, _joined(x), na_rm).total])
+def _trimmed_mean(sample: Sample, values: Array, present: int, dropped: int) -> float:
+    """Pull the `dropped` values at each end in to the last that stays, and take them off the total."""
+    share = dropped / (present - 1)
+    least, most = sample.quantiles(values, np.array([share, 1 - share]))
+    winsorised = moments(sample, np.clip(values, least, most))
+    return float((winsorised.total - dropped * (least + most)) / (present - 2 * dropped))
+
+
+@function("sum", summary=True)
+def total(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
+    return np.array([_unless_missing(_pooled(sample, values, cells), na_rm).total])
 
 
 @function("var", summary=True)
-def variance(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return np.array([moments(sample, numbers(x), na_rm).variance])
+def variance(sample: Sample, x: Value, y: Value | None = None, na_rm: Value | bool = False) -> Array:
+    if y is None:
+        return np.array([moments(sample, numbers(x), na_rm).variance])
+    first, second = _paired(x, y)
+    incomplete = np.isnan(first) | np.isnan(second)
+    first_mean = moments(sample, np.where(incomplete, np.nan, first), na_rm).mean
+    second_mean = moments(sample, np.where(incomplete, np.nan, second)).mean
+    products = moments(sample, (first - first_mean) * (second - second_mean))
+    return np.array([products.total / (products.present - 1) if products.present > 1 else np.nan])
+
+
+def _paired(x: Value, y: Value) -> tuple[Array, Array]:
+    if len(x) != len(y):
+        raise DataError("the first two arguments differ in length. To leave out missing values, write na.rm = TRUE")
+    return numbers(x), numbers(y)
 
 
 @function("sd", summary=True)
 def standard_deviation(sample: Sample, x: Value, na_rm: Value | bool = False) -> Value:
-    return np.sqrt([moments(sample, numbers(x), na_rm).variance])
-
-
-@function("np.std", summary=True)
-def numpy_standard_deviation(sample: Sample, x: Value, *, ddof: Value | int = 0) -> Value:
-    learned = moments(sample, numbers(x))
-    return np.sqrt(np.divide([learned.squares], learned.present - scalar(ddof, "ddof")))
+    return np.sqrt(variance(sample, x, na_rm=na_rm))
 
 
 @function("range", summary=True)
-def value_range(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Array:
-    learned = moments(sample, _joined(*values), na_rm)
-    return np.array([learned.least, learned.most])
+def value_range(
+    sample: Sample, *values: Value | None, na_rm: Value | bool = False, finite: Value | bool = False
+) -> Array:
+    comparable = on_common_clock(values)
+    if flag(finite, "finite"):
+        learned = _pooled(sample, comparable, _finite_cells)
+    else:
+        learned = _unless_missing(_pooled(sample, comparable, cells), na_rm)
+    return like_times(np.array([learned.least, learned.most]), *comparable)
 
 
-@function("min", "np.min", summary=True)
-def minimum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
+def _finite_cells(value: Value) -> Array:
+    return np.extract(np.isfinite(cells(value)), cells(value))
+
+
+@function("min", summary=True)
+def minimum(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
     return value_range(sample, *values, na_rm=na_rm)[:1]
 
 
-@function("max", "np.max", summary=True)
-def maximum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
+@function("max", summary=True)
+def maximum(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
     return value_range(sample, *values, na_rm=na_rm)[1:]
 
 
 @function("any", summary=True)
-def any_true(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return logical(np.array([moments(sample, numbers(x), na_rm).most > 0]))
+def any_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
+    """One true value settles it, whatever is missing."""
+    learned = _pooled(sample, values, _magnitudes)
+    holds = learned.most > 0
+    _unless_missing(learned, na_rm=flag(na_rm, "na.rm") or holds)
+    return logical(np.array([holds]))
 
 
 @function("all", summary=True)
-def all_true(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return logical(np.array([moments(sample, numbers(x), na_rm).least > 0]))
+def all_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
+    """One false value settles it, whatever is missing."""
+    learned = _pooled(sample, values, _magnitudes)
+    holds = learned.least > 0
+    _unless_missing(learned, na_rm=flag(na_rm, "na.rm") or not holds)
+    return logical(np.array([holds]))
 
 
-@function("length", "NROW", "len", summary=True)
+def _magnitudes(value: Value) -> Array:
+    return np.abs(cells(value))
+
+
+def count(sample: Sample, in_these_rows: int) -> Array:
+    return np.array([float(sample.learn(lambda: in_these_rows, operator.add))])
+
+
+@function("length", summary=True)
 def length(sample: Sample, x: Value) -> Value:
-    return np.array([float(sample.learn(lambda: len(x), operator.add))])
+    return count(sample, x.columns.size if isinstance(x, Matrix) else len(x))
 
 
 @function("weighted.mean", summary=True)
-def weighted_mean(sample: Sample, x: Value, w: Value, *, na_rm: Value | bool = False) -> Value:
-    values, weights = numbers(x), numbers(w)
-    if len(values) != len(weights):
-        raise DataError("x and w differ in length")
-    kept = ~np.isnan(values) if flag(na_rm, "na.rm") else slice(None)
-    weighted, weight = sample.learn(lambda: (values[kept] @ weights[kept], weights[kept].sum()), add_each)
+def weighted_mean(sample: Sample, x: Value, w: Value | None = None, *, na_rm: Value | bool = False) -> Value:
+    if w is None:
+        return mean(sample, x, na_rm=na_rm)
+    values, weights = _paired(x, w)
+    counts = weights != 0
+    if flag(na_rm, "na.rm"):
+        counts &= ~np.isnan(values)
+    values, weights = values[counts], weights[counts]
+    if np.isnan(weights).any():
+        raise DataError("the result is missing, because some weights are. Set them to 0")
+    if np.isnan(values).any():
+        raise DataError(_MISSING_RESULT)
+    weighted, weight = sample.learn(lambda: (values @ weights, weights.sum()), add_each)
     return np.array([weighted / weight])
 
 
-@function("quantile", "np.quantile", summary=True)
+@function("quantile", summary=True)
 def quantile(
-    sample: Sample, x: Value, probs: Value | None = None, na_rm: Value | bool = False, names: Value | None = None
+    sample: Sample,
+    x: Value,
+    probs: Value | None = None,
+    na_rm: Value | bool = False,
+    names: Value | bool = True,
+    type: Value | int = 7,
 ) -> Array:
+    flag(names, "names")  # a vector's names never reach a model
+    if scalar(type, "type") != 7:
+        raise DataError("only quantiles of type 7, R's default, are available")
     probabilities = np.linspace(0, 1, 5) if probs is None else numbers(probs)
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
         raise DataError("probs must lie between 0 and 1")
-    moments(sample, numbers(x), na_rm)
-    return sample.quantiles(numbers(x), probabilities)
+    moments(sample, cells(x), na_rm)
+    return like_times(sample.quantiles(cells(x), probabilities), x)
 
 
-@function("median", "np.median", summary=True)
+@function("median", summary=True)
 def median(sample: Sample, x: Value, na_rm: Value | bool = False) -> Array:
     return quantile(sample, x, np.array([0.5]), na_rm)
 
 
 @function("IQR", summary=True)
-def interquartile_range(sample: Sample, x: Value, na_rm: Value | bool = False) -> Value:
-    return np.diff(quantile(sample, x, np.array([0.25, 0.75]), na_rm))
+def interquartile_range(sample: Sample, x: Value, na_rm: Value | bool = False, type: Value | int = 7) -> Value:
+    return np.diff(quantile(sample, cells(x), np.array([0.25, 0.75]), na_rm, type=type))
 
 
 @function("mad", summary=True)
-def median_absolute_deviation(sample: Sample, x: Value, *, na_rm: Value | bool = False) -> Value:
-    return 1.4826 * median(sample, np.abs(numbers(x) - median(sample, x, na_rm)), na_rm)
+def median_absolute_deviation(
+    sample: Sample,
+    x: Value,
+    center: Value | None = None,
+    constant: Value | float = _MAD_OF_THE_NORMAL,
+    na_rm: Value | bool = False,
+) -> Value:
+    middle = median(sample, cells(x), na_rm) if center is None else scalar(center, "center")
+    return scalar(constant, "constant") * median(sample, np.abs(cells(x) - middle), na_rm)
 
 
-@function("scale", "standardize")
+@function("scale")
 def scale(sample: Sample, x: Value, center: Value | bool = True, scale: Value | bool = True) -> Value:
     matrix = x if isinstance(x, Matrix) else Matrix(numbers(x)[np.newaxis])
     learned = [moments(sample, column) for column in matrix.columns]
@@ -185,8 +276,3 @@ def scale(sample: Sample, x: Value, center: Value | bool = True, scale: Value | 
     if (spreads == 0).any():
         raise DataError("a constant cannot be scaled. Leave it out")
     return Matrix((matrix.columns - centres[:, np.newaxis]) / spreads[:, np.newaxis], matrix.names)
-
-
-@function("center")
-def centred(sample: Sample, x: Value) -> Value:
-    return scale(sample, x, True, False)

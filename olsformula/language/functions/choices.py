@@ -1,0 +1,42 @@
+"""`ifelse` and `np.where`: in each row, one of two values."""
+
+import numpy as np
+
+from olsformula.errors import DataError
+from olsformula.language.functions.arithmetic import as_logical, common_length, is_na_constant
+from olsformula.language.functions.factors import as_numeric
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.values import Factor, Value, has_words, is_logical, labelled, numbers
+
+
+@function("ifelse")
+def ifelse(sample: Sample, test: Value, yes: Value, no: Value) -> Value:
+    """As in R, a factor gives its codes and not its labels."""
+    if len(test) < common_length([test, yes, no]):
+        raise DataError("the test is one value, so the result would be one too. To use it in all rows, write np.where")
+    return where(sample, test, _without_levels(sample, yes), _without_levels(sample, no))
+
+
+def _without_levels(sample: Sample, value: Value) -> Value:
+    if isinstance(value, Factor):
+        return as_numeric(sample, value) if value.kind in ("factor", "ordered") else value
+    return numbers(value)
+
+
+@function("np.where")
+def where(sample: Sample, condition: Value, x: Value, y: Value) -> Value:
+    common_length([condition, x, y])
+    truth = numbers(condition)
+    unknown, holds = np.isnan(truth), truth != 0
+    if has_words(x) or has_words(y):
+        first, second = labelled(x), labelled(y)
+        levels = tuple(dict.fromkeys([*first.levels, *second.levels]))
+        codes = np.where(holds, first.recoded(levels).codes, second.recoded(levels).codes)
+        return Factor(np.where(unknown, -1, codes), levels, "text")
+    chosen = np.where(unknown, np.nan, np.where(holds, numbers(x), numbers(y)))
+    logical_branches = sum(map(is_logical, (x, y)))
+    has_na_branch = any(map(is_na_constant, sample.node.parts))
+    if logical_branches == 2 or (logical_branches == 1 and has_na_branch):
+        return as_logical(sample, chosen)
+    return chosen

@@ -1,0 +1,120 @@
+"""Functions whose value in one row depends on the other rows, or on their order."""
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.errors import DataError, listed
+from olsformula.language.functions.arithmetic import cells
+from olsformula.language.functions.factors import as_factor
+from olsformula.language.functions.sequences import refuse_parts_of_columns, taken
+from olsformula.language.functions.time_values import like_times
+from olsformula.language.sample import Sample
+from olsformula.language.table import function
+from olsformula.language.values import (
+    Matrix,
+    Value,
+    flag,
+    has_words,
+    is_logical,
+    missing,
+    numbers,
+    scalar,
+    whole_number,
+    word,
+)
+
+_ACCUMULATED: dict[str, np.ufunc] = {
+    "cumsum": np.add,
+    "cumprod": np.multiply,
+    "cummax": np.maximum,
+    "cummin": np.minimum,
+}
+_TIES_METHODS = ("average", "first", "last", "max", "min")
+
+
+@function("rev")
+def reverse(sample: Sample, x: Value) -> Value:
+    refuse_parts_of_columns(sample)
+    return (cells(x) if isinstance(x, Matrix) else x)[::-1]
+
+
+@function("which")
+def which(sample: Sample, x: Value) -> Value:
+    refuse_parts_of_columns(sample)
+    if not is_logical(x):
+        raise DataError("a condition is needed, such as x > 0")
+    return np.flatnonzero(numbers(x) > 0) + 1.0
+
+
+@function("diff")
+def difference(sample: Sample, x: Value, lag: Value | int = 1, differences: Value | int = 1) -> Value:
+    refuse_parts_of_columns(sample)
+    values = numbers(x)
+    gap = whole_number(lag, "lag", 1, max(1, len(values) - 1))
+    for _ in range(whole_number(differences, "differences", 1, 100)):
+        values = values[gap:] - values[:-gap]
+    return values
+
+
+@function("lag")
+def lag(sample: Sample, x: Value, n: Value | int = 1, default: Value | None = None) -> Value:
+    """The value `n` rows earlier. R's own `lag` leaves a plain vector as it is; this is dplyr's."""
+    refuse_parts_of_columns(sample)
+    earlier = np.arange(len(x)) - whole_number(n, "n", 0, len(x))
+    shifted = taken(x, np.maximum(earlier, -1))
+    if default is None or (len(default) == 1 and missing(default).all()):
+        return shifted
+    if not isinstance(shifted, np.ndarray):
+        raise DataError("a default can only be given for numbers")
+    return like_times(np.where(earlier < 0, scalar(default, "default"), numbers(shifted)), x)
+
+
+@function(*_ACCUMULATED)
+def cumulative(sample: Sample, x: Value) -> Value:
+    refuse_parts_of_columns(sample)
+    return _ACCUMULATED[sample.function_name].accumulate(numbers(x))
+
+
+@function("rank")
+def rank(sample: Sample, x: Value, na_last: Value | bool = True, ties_method: Value | str = "average") -> Value:
+    """Ranks among the fitted rows. Missing values are ranked last or first in the order of their rows, or kept."""
+    absent = missing(x)
+    values = as_factor(sample, x).codes if has_words(x) else numbers(x)
+    fitted, fitted_absent = sample.remember(lambda: (np.sort(values[~absent]), int(absent.sum())))
+    ranks = _ranks_among(sample, fitted, values, _ties_method(ties_method))
+    place = _place_of_missing(na_last)
+    if place == "keep" or not fitted_absent:
+        return np.where(absent, np.nan, ranks)
+    if absent.any():
+        sample.needs_other_rows()
+    if place == "first":
+        return np.where(absent, absent.cumsum(), fitted_absent + ranks)
+    return np.where(absent, len(fitted) + absent.cumsum(), ranks)
+
+
+def _ties_method(given: Value | str) -> str:
+    matches = [method for method in _TIES_METHODS if method.startswith(word(given, "ties.method"))]
+    if len(matches) != 1:
+        raise DataError(f"ties.method must be one of {listed(_TIES_METHODS)}")
+    return matches[0]
+
+
+def _place_of_missing(na_last: Value | bool) -> str:
+    if isinstance(na_last, bool) or is_logical(na_last):
+        return "last" if flag(na_last, "na.last") else "first"
+    if word(na_last, "na.last") != "keep":
+        raise DataError("na.last must be TRUE, FALSE or 'keep'")
+    return "keep"
+
+
+def _ranks_among(sample: Sample, fitted: Array, values: Array, ties_method: str) -> Array:
+    lowest = fitted.searchsorted(values, "left") + 1.0
+    highest = fitted.searchsorted(values, "right") + 0.0
+    if ties_method == "average":
+        return np.asarray((lowest + highest) / 2)
+    if ties_method in ("min", "max"):
+        return np.asarray(lowest if ties_method == "min" else highest)
+    sample.needs_other_rows()
+    earlier_ties = pd.Series(values).groupby(values, dropna=False).cumcount().to_numpy()
+    return np.asarray(lowest + earlier_ties if ties_method == "first" else highest - earlier_ties)

@@ -1,0 +1,56 @@
+"""Functions of the whole sample."""
+
+from tests.oracle.functions.subjects import Case
+
+SUMMARIES = ["mean", "median", "sum", "var", "sd", "min", "max", "range", "quantile", "IQR", "mad", "weighted.mean"]
+
+CASES = [
+    *(f"{name}(z)" for name in SUMMARIES),
+    *(f"{name}(x, na.rm = TRUE)" for name in SUMMARIES),
+    *(Case(f"{name}(x)", refused="Add na.rm = TRUE") for name in SUMMARIES),
+    *("mean(yes)", "mean(z, 0.1)", "mean(x, 0.25, TRUE)", "mean(z, 0.49)", "mean(z, 0.6)", "mean(z, 0.01)"),
+    *("mean(cbind(z, w))", "mean(x, TRUE)", "mean(z, w)", "z - mean(z[yes])", "mean(z[b], na.rm = TRUE)"),
+    *("sum(z, w)", "sum(z, 100)", "sum(z, TRUE)", "sum(z, NULL)", "sum(x, k, 1:3, na.rm = TRUE)", "sum(s)"),
+    *("sum(z, mean(w))", "sum(quantile(z))", "sum(1:4)", "mean(range(z))", "length(range(z))", "sum(is.na(x))"),
+    *("var(z, w)", "var(x, k, TRUE)", "var(z, NULL)", "var(y = z, x = w + 1e6)", "var(x, TRUE)", "sd(x, TRUE)"),
+    Case("var(z, x)", refused="Add na.rm = TRUE"),
+    Case("var(x, z, use = 'complete')", refused="'use' is unknown"),
+    *("min(z, w, -3)", "max(z, 100)", "max(x, k, na.rm = TRUE)", "range(z, w)", "range(1 / x, finite = TRUE)"),
+    *(
+        "any(yes)",
+        "any(b)",
+        "any(-w)",
+        "any(z > 9, yes)",
+        "any(z > 9)",
+        "any(x > 99, na.rm = TRUE)",
+        "any(z > 9, TRUE)",
+    ),
+    *("all(yes)", "all(b)", "all(-w)", "all(w > 0, yes)", "all(w > 0)", "all(x < 99, na.rm = TRUE)"),
+    Case("any(x > 99)", refused="Add na.rm = TRUE"),
+    Case("all(x < 99)", refused="Add na.rm = TRUE"),
+    *("length(x)", "length(s)", "length(cbind(x, z))", "length(z[b])", "length(1:3)"),
+    *("weighted.mean(z, w)", "weighted.mean(x, w, na.rm = TRUE)", "weighted.mean(x, !is.na(x))", "weighted.mean(z, 1)"),
+    Case("weighted.mean(x, w, TRUE)", refused="too many arguments"),
+    Case("weighted.mean(z, k, na.rm = TRUE)", refused="some weights are"),
+    *("quantile(x, c(0.9, 0.1), TRUE)", "quantile(z, 0.3, FALSE, FALSE, 7)", "quantile(z, 2)", "quantile(z)[2]"),
+    *("quantile(z, seq(0, 1, 0.1))", "z <= quantile(z, 3 / 13)", "median(x, TRUE)", "IQR(x, TRUE, 7)"),
+    Case("quantile(z, 0.3, type = 1)", refused="type 7"),
+    *("mad(z, 0)", "mad(z, mean(z), 1)", "mad(x, 1, 2, TRUE)", "mad(z, constant = 1)"),
+    Case("mad(z, low = TRUE)", refused="'low' is unknown"),
+    *("scale(x)", "scale(x, FALSE)", "scale(x, TRUE, FALSE)", "scale(x, 1)", "scale(x, 0, 2)", "scale(b)"),
+    *("scale(cbind(x, z))", "scale(cbind(x, z), c(1, 2), c(3, 4))", "scale(x, c(1, 2))", "scale(x, NULL)", "scale(f)"),
+    Case("scale(0 * z + 0.1)", refused="a constant cannot be scaled"),
+    # NumPy and patsy
+    *(Case(f"np.{name}(x)", f"{name}(x, na.rm = TRUE)") for name in ("mean", "median", "sum", "min", "max")),
+    Case("np.mean(z, na.rm = FALSE)", "mean(z)"),
+    Case("np.max(z, 0)", refused="too many arguments"),
+    Case("np.quantile(x, q = 0.3, na.rm = TRUE)", "quantile(x, 0.3, TRUE)"),
+    Case("np.std(z)", "sqrt(mean((z - mean(z))^2))"),
+    Case("np.std(x, ddof = 1)", "sd(x, TRUE)"),
+    Case("np.std(z, 1)", refused="too many arguments"),
+    Case("len(cbind(x, z))", "length(x)"),
+    Case("center(x)", "scale(x, scale = FALSE)"),
+    Case("standardize(z)", "(z - mean(z)) / sqrt(mean((z - mean(z))^2))"),
+    Case("standardize(x, False, True, 1)", "x / sd(x, TRUE)"),
+    Case("standardize(x, rescale = False)", "scale(x, scale = FALSE)"),
+]
