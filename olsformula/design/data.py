@@ -23,7 +23,9 @@ from olsformula.language.functions.factors import with_fitted_levels
 from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, has_words, labelled, numbers
+from olsformula.sources.frozen import frozen
 from olsformula.sources.memory import DictTable
+from olsformula.sources.stored import StoredTable
 from olsformula.sources.table import PILOT_ROWS, Source, Stream, Table
 
 
@@ -70,6 +72,37 @@ class ModelData:
     sample: ModelFrame
     variables: dict[str, Variable]
     counted: Census | None  # a stream without factors is counted during its first pass
+    also_stored: Sequence[str] = ()  # columns that a pickle keeps besides those of the request
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the columns, and the entries of `env`, that the fit uses."""
+        self._require_unchanged()
+        request, source, table = self.request, self.source, self.sample.table
+        env = {
+            name: request.env[name]
+            for name in request.names
+            if name in request.env and (name in self.recipe.constants or name not in source.names)
+        }
+        columns = [*request.names, *self.also_stored]
+        if isinstance(source, Table):
+            stored_table = StoredTable(table, columns)
+            source = stored_table if source is table else StoredTable(source, columns)
+        else:
+            stored_table = StoredTable(table, request.names)
+        return vars(self) | {
+            "source": source,
+            "recipe": replace(self.recipe, request=replace(request, env=env)),
+            "sample": replace(self.sample, table=stored_table),
+        }
+
+    def hand_over(self) -> None:
+        """From now on the user may edit the data, so each pass first makes sure that they have not."""
+        if isinstance(self.source, Table):
+            self.source.hand_over()
+
+    def _require_unchanged(self) -> None:
+        if isinstance(self.source, Table):
+            self.source.require_unchanged()
 
     @property
     def request(self) -> Request:
@@ -91,6 +124,7 @@ class ModelData:
             raise ModelError(
                 f"{purpose} needs all the rows at once, but these data are read in blocks. Fit a sample in memory"
             )
+        self._require_unchanged()
         return self.sample
 
     def detached(self) -> ModelData:
@@ -99,6 +133,7 @@ class ModelData:
 
     def fold(self, step: Callable[[ModelFrame], T], merge: Merge[T], also: Iterable[str] = ()) -> T:
         if isinstance(self.source, Table):
+            self.source.require_unchanged()
             return step(self.sample)
         recipe, columns = self.recipe, self.recipe.columns(self.source, also)
         if self.counted:
@@ -113,6 +148,7 @@ class ModelData:
 
     def per_row(self, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
         if isinstance(self.source, Table):
+            self.source.require_unchanged()
             return step(self.sample)
         recipe = self.recipe
         lazy: T = self.source.per_row(recipe.columns(self.source, also), lambda table: step(recipe.frame(table)))
@@ -134,6 +170,8 @@ class ModelData:
 
 
 def prepare(request: Request, source: Source) -> ModelData:
+    if isinstance(source, Table):
+        source = frozen(source)
     bound, constants = request.bound(source)
     recipe = Recipe(request, constants, {}, {})
     if isinstance(bound, Table):

@@ -15,7 +15,7 @@ from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
-from olsformula.sources.memory import is_vector, snapshot
+from olsformula.sources.memory import is_vector, own_copy
 from olsformula.sources.table import ExtendedTable, Source, Table
 
 RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"
@@ -96,9 +96,9 @@ def captured(names: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, An
         if name in namespace:
             given = namespace[name]
             if not isinstance(given, ModuleType) and not (callable(given) and name in FUNCTIONS):
-                found[name] = snapshot(given)
+                found[name] = own_copy(given)
         elif member and isinstance(frame := namespace.get(owner), Mapping | pd.DataFrame) and member in frame:
-            found[name] = snapshot(frame[member])
+            found[name] = own_copy(frame[member])
         elif member and member in getattr(frame, "columns", ()):
-            found[name] = frame[member]  # type: ignore[index]
+            found[name] = own_copy(frame[member])  # type: ignore[index]
     return found

@@ -20,7 +20,7 @@ from olsformula.language.evaluate import BUILT_IN
 from olsformula.language.formula import Formula, read_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
-from olsformula.sources.memory import is_vector, shape_of, snapshot
+from olsformula.sources.memory import is_vector, own_copy, shape_of
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source, Table, column_names
 
@@ -97,7 +97,7 @@ def with_options(
         if not isinstance(options["contrasts"] or {}, Mapping):
             raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
         changes["contrasts"] = {
-            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
+            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): own_copy(given)
             for key, given in (options["contrasts"] or {}).items()
         }
     if "na_action" in options:
@@ -107,7 +107,7 @@ def with_options(
     request = replace(request, **changes, also_complete=options.get("also_complete", request.also_complete))
     given = options.get("env") or {}
     if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
-        env |= {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
+        env |= {key: own_copy(value) for key, value in given.items() if not isinstance(value, ModuleType)}
     env |= captured([each for each in request.names if each not in env or "__name__" in given], given)
     return with_callers_variables(request, source, caller)
 
@@ -150,7 +150,7 @@ def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict
         and pd.api.types.infer_dtype(np.asarray(given) if not isinstance(given, pd.Series) else given) != "boolean"
     ):
         key, given = _POSITIONS, _positions(given, source) + 1
-    env[key] = snapshot(given)
+    env[key] = own_copy(given)
     return Node("name", shown, key)
 
 

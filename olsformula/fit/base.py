@@ -1,7 +1,7 @@
 """The frozen state that every group of `Fit`'s methods works on."""
 
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from olsformula.errors import ModelError
 from olsformula.inference.estimates import Estimates
@@ -13,6 +13,15 @@ M = TypeVar("M", bound=Model)
 @dataclass(frozen=True, repr=False, eq=False)
 class FitState:
     _estimates: Estimates
+
+    def __post_init__(self) -> None:
+        self._model.data.hand_over()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A robust fit also keeps the columns of its clusters."""
+        estimates, model = self._estimates, self._model
+        data = replace(model.data, also_stored=estimates.sandwich.columns if estimates.sandwich else ())
+        return {"_estimates": replace(estimates, model=replace(model, data=data))}
 
     @property
     def _model(self) -> Model:

@@ -15,7 +15,9 @@ from olsformula.language.parser import parse
 from olsformula.language.tree import Node
 from olsformula.models.grouped import fit_together
 from olsformula.progress import tracked
+from olsformula.sources.frozen import frozen
 from olsformula.sources.grouping import split_rows
+from olsformula.sources.stored import StoredOnPickling
 from olsformula.sources.table import SelectedTable, Source, Table
 
 
@@ -39,6 +41,8 @@ def responses_of(request: Request, source: Source) -> dict[str, Node]:
 
 def fit_by_response(request: Request, source: Source, responses: dict[str, Node]) -> Fits:
     """As in R, a row that lacks one response is dropped for all."""
+    if isinstance(source, Table):
+        source = frozen(source)
     shared = replace(request, also_complete=tuple(responses.values()))
     fits = {
         name: Fit(Estimates(linear_model(replace(shared, formula=request.formula.with_response(node)), source)))
@@ -51,6 +55,7 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
     """Each fit is the one that its group's rows alone would give."""
     if not isinstance(source, Table) or request.data_name is None or responses_of(request, source):
         raise ModelError("by= needs one response, and a frame in memory")
+    source = frozen(source, copy_columns=True)
     table, constants = request.bound(source)
     assert isinstance(table, Table)
     request, groups = replace(request, env=constants), split_rows(source, by)
@@ -72,4 +77,6 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
         )
     if without_group := source.size - sum(map(len, groups.values())):
         warn(f"{counted(without_group, 'row')} with a missing {' or '.join(by)} belong to no group, and are left out.")
-    return Fits(fits, {key: str(error) for key, error in errors.items()}, by, table)
+    source.hand_over()
+    failed = {key: str(error) for key, error in errors.items()}
+    return Fits(fits, failed, by, StoredOnPickling(table, request.names, by))

@@ -1,4 +1,4 @@
-"""Tables over pandas frames and dicts. Each is a snapshot: later edits by the user do not reach it."""
+"""Tables over pandas frames and dicts, and copies of the vectors that come with them."""
 
 import copy
 from collections import Counter
@@ -18,11 +18,64 @@ _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def snapshot(given: Any) -> Any:
-    if isinstance(given, pd.DataFrame | pd.Series):
-        return given.copy(deep=not _COPIES_ON_WRITE)
+    """A vector, matrix or constant that no later edit by the user can reach. A frame is left to its table."""
+    return given if isinstance(given, pd.DataFrame) else own_copy(given)
+
+
+def own_copy(given: Any) -> Any:
+    """A vector, matrix or constant that no later edit by the user can reach."""
+    if isinstance(given, pd.DataFrame):
+        return _own_frame(given)
+    if isinstance(given, pd.Series):
+        values = given.to_numpy(copy=True) if isinstance(given.dtype, np.dtype) else _own_array(given.array)
+        return pd.Series(values, _own_index(given.index), given.dtype, given.name, copy=False)
+    if isinstance(given, pd.Index):
+        return _own_index(given)
     if isinstance(given, pd.api.extensions.ExtensionArray):
-        return given.copy()
-    return copy.copy(given) if isinstance(given, np.ndarray | list) else given
+        return _own_array(given)
+    if isinstance(given, np.ndarray):
+        return given.copy(order="K")
+    if isinstance(given, list):
+        is_matrix = given and isinstance(given[0], list | np.ndarray)
+        return list(map(own_copy, given)) if is_matrix else list(given)
+    if type(given).__module__.startswith("polars.") and is_vector(given):
+        return given[np.arange(len(given))]  # its own copies share their memory
+    return copy.deepcopy(given) if is_vector(given) and hasattr(given, "__array__") else given
+
+
+def _may_lie_over_numpy(dtype: Any) -> bool:
+    """Arrow's arrays count as immutable, so pandas never copies them. Their memory may be NumPy's, though."""
+    return isinstance(dtype, pd.ArrowDtype) and dtype.kind in "iufmM"
+
+
+def _own_array(array: Any) -> Any:
+    return array.take(np.arange(len(array))) if _may_lie_over_numpy(array.dtype) else array.copy()
+
+
+def _own_index(index: "pd.Index[Any]") -> "pd.Index[Any]":
+    return index.view() if isinstance(index, pd.RangeIndex) else index.copy(deep=True)
+
+
+def _own_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas' own deep copy shares the index, and what Arrow holds."""
+    own = frame.copy()
+    if not isinstance(frame.index, pd.RangeIndex):
+        own.index = _own_index(frame.index)
+    for block in _blocks(frame):
+        if _may_lie_over_numpy(block.dtype):
+            own.isetitem(int(block.mgr_locs.as_array[0]), _own_array(block.values))
+    return own
+
+
+def _blocks(frame: Any) -> Any:
+    """The arrays behind a frame. Nothing public tells whose memory they are."""
+    return frame._mgr.blocks
+
+
+def _arrays_of_pandas(frame: pd.DataFrame) -> set[int]:
+    """The ids of the arrays that pandas made for this frame. One over the user's memory is a view, and has a base."""
+    arrays = (block.values for block in _blocks(frame))
+    return {id(array) for array in arrays if type(array) is np.ndarray and array.base is None}
 
 
 def by_name(labels: Iterable[Any]) -> dict[str, Any]:
@@ -77,6 +130,7 @@ class PandasTable(Table):
         index = frame.index
         super().__init__(len(index), index)
         self.frame = frame
+        self._private_arrays: Collection[int] = ()
         self._columns = _Labels(frame.columns)
         self._levels = index_levels(index, self._columns)
         self.names = dict.fromkeys([*self._columns, *self._levels]) if self._levels else self._columns
@@ -91,6 +145,31 @@ class PandasTable(Table):
             return self.index.get_level_values(position).array
         return _column_at(self.frame, self._columns.position(name))
 
+    @property
+    def width(self) -> int:
+        return len(self._columns.labels)
+
+    def copied(self) -> Table:
+        return PandasTable(_own_frame(self.frame))
+
+    def detached(self) -> Table:
+        if not _COPIES_ON_WRITE and pd.get_option("mode.copy_on_write") is not True:
+            return _CopiedFrame(_own_frame(self.frame))  # or any assignment to the frame would end the fit's use
+        shallow = self.frame.copy(deep=False)
+        shallow.index = _own_index(self.index)
+        table = PandasTable(shallow)
+        table._private_arrays = _arrays_of_pandas(self.frame)
+        return table
+
+    def is_private(self, name: str) -> bool:
+        """Under copy-on-write, pandas copies an array of its own before it edits one that a fit refers to."""
+        return name in self._levels or id(getattr(self.original(name), "base", None)) in self._private_arrays
+
+
+class _CopiedFrame(PandasTable):
+    def is_private(self, name: str) -> bool:
+        return True
+
 
 def index_levels(index: "pd.Index[Any]", columns: Collection[str]) -> dict[str, Any]:
     """The labels of the index's levels by name, without those that have no name or that a column hides."""
@@ -104,9 +183,10 @@ class DictTable(Table):
     """Columns by name. A scalar stands for every row."""
 
     names: dict[str, Any]
+    is_frozen = True
 
     def __init__(self, columns: Mapping[Any, Any]) -> None:
-        self.columns = {key: snapshot(column) for key, column in columns.items()}
+        self.columns = {key: own_copy(column) for key, column in columns.items()}
         self.names = by_name(columns)
         super().__init__(*shape_of(self.columns.values()))
 

@@ -23,6 +23,7 @@ class Table:
     """
 
     names: Collection[str] = ()
+    is_frozen = False  # whether it is already safe from the user's edits
 
     @property
     def index_names(self) -> Collection[str]:
@@ -49,6 +50,28 @@ class Table:
         """The column with the type that the user gave it, in a form that pandas takes."""
         raise KeyError(name)
 
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def copied(self) -> Table:
+        """The same table in memory of its own, or this one if it cannot be copied."""
+        return self
+
+    def detached(self) -> Table:
+        """The same cells in the same memory, safe from any change to the frame's names, labels or set of columns."""
+        return self
+
+    def is_private(self, name: str) -> bool:
+        """Whether nobody else can write to the column's memory."""
+        return False
+
+    def hand_over(self) -> None:
+        """Note that the fit is done, so that from now on the user may edit the data between passes."""
+
+    def require_unchanged(self) -> None:
+        """Refuse if a column that the table does not own was edited since it was read."""
+
     def aligned(self, given: Any, name: str) -> tuple[Value, Array | None]:
         """One value for each row, and the rows for which a Series, matched by label, has none."""
         absent = None
@@ -67,6 +90,8 @@ class Table:
 
 class ExtendedTable(Table):
     """A table with more columns, from vectors that the user passed beside it."""
+
+    is_frozen = True  # it is only built over frozen tables, and the vectors are copies
 
     def __init__(self, base: Table, vectors: Mapping[str, Any]) -> None:
         super().__init__(base.size, base.index)
@@ -93,6 +118,8 @@ class ExtendedTable(Table):
 
 class SelectedTable(Table):
     """Some rows of a table."""
+
+    is_frozen = True  # choosing rows copies them
 
     def __init__(self, base: Table, rows: Array | slice) -> None:
         super().__init__(len(range(base.size)[rows]) if isinstance(rows, slice) else len(rows))

@@ -66,12 +66,12 @@ def test_fits_pickle(df, make):
     printed, copy = str(fit.summary()), pickle.loads(pickle.dumps(fit))
     assert str(copy.summary()) == printed
     close(copy.predict(df), fit.predict(df))
-    same_fit(copy.update(". ~ . + w"), fit.update(". ~ . + w"))
+    same_fit(copy.update(". ~ . + I(x^3)"), fit.update(". ~ . + I(x^3)"))
 
 
 def test_fits_cross_into_joblib_workers_and_back(df):
     fit, changes = ols("y ~ x", df), [". ~ . + z", ". ~ . * g"]
-    for result, change in zip(joblib.Parallel(2)(joblib.delayed(fit.update)(each) for each in changes), changes):
+    for result, change in zip(joblib.Parallel(2)(joblib.delayed(fit.update)(each, df) for each in changes), changes):
         same_fit(result, fit.update(change))
 
 
