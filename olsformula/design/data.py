@@ -78,11 +78,6 @@ class ModelData:
         """A pickle holds only the columns, and the entries of `env`, that the fit uses."""
         self._require_unchanged()
         request, source, table = self.request, self.source, self.sample.table
-        env = {
-            name: request.env[name]
-            for name in request.names
-            if name in request.env and (name in self.recipe.constants or name not in source.names)
-        }
         columns = [*request.names, *self.also_stored]
         if isinstance(source, Table):
             stored_table = StoredTable(table, columns)
@@ -91,7 +86,7 @@ class ModelData:
             stored_table = StoredTable(table, request.names)
         return vars(self) | {
             "source": source,
-            "recipe": replace(self.recipe, request=replace(request, env=env)),
+            "recipe": replace(self.recipe, request=replace(request, env=request.used_env(source))),
             "sample": replace(self.sample, table=stored_table),
         }
 

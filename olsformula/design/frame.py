@@ -13,13 +13,14 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.request import SUBSET, WEIGHTS, Request
+from olsformula.design.subsets import positions_of_labels
 from olsformula.errors import DataError, counted, listed
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.sequences import positions
 from olsformula.language.sample import Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Matrix, Value, has_words, is_logical, missing, numbers
-from olsformula.sources.table import ExtendedTable, Table
+from olsformula.sources.table import Table
 
 
 @dataclass(slots=True)
@@ -95,7 +96,7 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
         chosen, nodes = _chosen(request.subset, subset, table, scope.rows), {**nodes, SUBSET: request.subset}
         if is_logical(subset) and len(subset) == table.size:
             gaps[SUBSET] = missing(subset)
-    if isinstance(table, ExtendedTable) and table.unmatched:
+    if table.unmatched:
         _check_matched(table, nodes, gaps, chosen)
     frame = _without_gaps(values, table, gaps, chosen, nodes)
     if frame.gaps:
@@ -122,6 +123,7 @@ def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table) -> ModelFra
 
 def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[dict[str, Value], Table]:
     """The variables, and the table that labels their rows. That is another if all are shorter, as with diff."""
+    scope.plan_bases(nodes.values())
     values = {key: scope.value(node) for key, node in nodes.items()}
     size = len(next(iter(values.values()))) if values else table.size
     for key, value in values.items():
@@ -137,10 +139,11 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
     if not is_logical(value) and rows is Rows.BLOCK:
         raise subset.error("a subset by position cannot be taken in blocks. Write a condition on the columns.")
     if isinstance(value, Factor) and has_words(value):
-        found = table.index.astype(str).get_indexer_for(pd.Index(value.levels)[value.codes])
-        if (found < 0).any():
+        labels = pd.Index(value.per_row(np.array(value.levels, dtype=object), None))
+        index = table.index.to_flat_index().astype(str)
+        if not labels.isin(index).all():
             raise subset.error("the subset is text, but not labels of rows. Write a condition, such as g == 'a'.")
-        return np.asarray(found)
+        return positions_of_labels(labels, index)
     if not is_logical(value) and len(value) == table.size > 2 and np.isin(numbers(value), (0, 1)).all():
         raise subset.error(f"the subset holds 0 and 1, which would be read as positions. Write {subset.text} == 1.")
     try:
@@ -199,9 +202,7 @@ def _undefined(nodes: Mapping[str, Node], gaps: dict[str, Array], table: Table, 
     return counts
 
 
-def _check_matched(
-    table: ExtendedTable, nodes: Mapping[str, Node], gaps: dict[str, Array], chosen: Array | None
-) -> None:
+def _check_matched(table: Table, nodes: Mapping[str, Node], gaps: dict[str, Array], chosen: Array | None) -> None:
     """A Series may lack the labels only of rows that are dropped anyway."""
     for name, absent in table.unmatched.items():
         others = [gap for key, gap in gaps.items() if not set(nodes[key].names()) & set(table.unmatched)]

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from olsformula.design.subsets import row_positions
 from olsformula.errors import DataError
 from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
@@ -19,6 +20,8 @@ from olsformula.sources.memory import is_vector, own_copy
 from olsformula.sources.table import ExtendedTable, Source, Table
 
 RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"
+LISTED_ROWS = "(rows)"  # a subset of positions or labels
+_SET_ARGUMENTS = ("breaks", "knots", "Boundary.knots", "labels", "levels")
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,11 @@ class Request:
         """Split `env`: vectors with one value for each row join the table, and the rest are constants."""
         if not self.env:
             return source, {}
-        used = {name: self.env[name] for name in self.names if name in self.env}
-        used = {name: given for name, given in used.items() if callable(given) or name not in source.names}
+        used = self.used_env(source)
+        if LISTED_ROWS in used:
+            used[LISTED_ROWS] = row_positions(used[LISTED_ROWS], source) + 1
         vectors = {name: given for name, given in used.items() if _is_per_row(name, given, source)}
+        vectors = {name: given for name, given in vectors.items() if not self._is_only_a_set(name)}
         if vectors and not isinstance(source, Table):
             raise DataError(f"{next(iter(vectors)).strip('()')} must name columns when the data are read in blocks")
         constants = {
@@ -74,11 +79,34 @@ class Request:
         }
         return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
 
+    def used_env(self, source: Source) -> dict[str, Any]:
+        return {name: self.env[name] for name in self.names if name in self.env and not self._is_hidden(name, source)}
+
+    def _is_hidden(self, name: str, source: Source) -> bool:
+        """A column hides a value in `env`, but neither a function nor a vector that was given as an argument."""
+        return name in source.names and not callable(self.env[name]) and name not in (WEIGHTS, OFFSET, SUBSET)
+
+    def _is_only_a_set(self, name: str) -> bool:
+        """Whether it only stands where its values belong to no row, as after %in%, however many they are."""
+        roots = filter(None, [*self.variables.values(), self.subset])
+        nodes = [node for root in roots for node in root.walk()]
+        uses = sum(node.kind == "name" and node.head == name for node in nodes)
+        uses_as_set = sum(part.kind == "name" and part.head == name for node in nodes for part in _sets_in(node))
+        return uses == uses_as_set
+
+
+def _sets_in(node: Node) -> list[Node]:
+    if node.kind == "chain":
+        return [part for operator, part in zip(node.tags, node.parts[1:]) if operator == "%in%"]
+    if node.kind == "call":
+        return [part for tag, part in zip(node.tags, node.parts) if tag in _SET_ARGUMENTS]
+    return []
+
 
 def _is_per_row(name: str, given: Any, source: Source) -> bool:
     if name in (WEIGHTS, OFFSET, SUBSET):
         return True
-    if not is_vector(given) or not isinstance(source, Table):
+    if name == LISTED_ROWS or not is_vector(given) or not isinstance(source, Table):
         return False
     is_labelled = isinstance(given, pd.Series) and len(given) > source.size / 2 > 5
     return len(given) == source.size or is_labelled

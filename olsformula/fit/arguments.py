@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import reprlib
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
 from functools import lru_cache
 from types import ModuleType
@@ -13,11 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from olsformula.design.request import OFFSET, SUBSET, WEIGHTS, Request, captured
+from olsformula.design.request import LISTED_ROWS, OFFSET, SUBSET, WEIGHTS, Request, captured
+from olsformula.design.subsets import listed_rows
 from olsformula.design.variables import find_label
-from olsformula.errors import DataError, choose, listed, warn
+from olsformula.errors import DataError, choose, mapping, warn
 from olsformula.language.evaluate import BUILT_IN
-from olsformula.language.formula import Formula, read_formula
+from olsformula.language.formula import Formula, read_formula, text_if_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, own_copy, shape_of
@@ -26,7 +28,6 @@ from olsformula.sources.table import Source, Table, column_names
 
 PerRow: TypeAlias = str | ArrayLike | None
 NaAction: TypeAlias = Literal["omit", "exclude", "fail"]
-_POSITIONS = "(positions)"
 
 
 class Caller:
@@ -94,18 +95,19 @@ def with_options(
         if option in options:
             changes[option] = per_row_node(options[option], key, source, caller, env)
     if "contrasts" in options:
-        if not isinstance(options["contrasts"] or {}, Mapping):
+        contrasts = {} if options["contrasts"] is None else options["contrasts"]
+        if not isinstance(contrasts, Mapping):
             raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
         changes["contrasts"] = {
             find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): own_copy(given)
-            for key, given in (options["contrasts"] or {}).items()
+            for key, given in contrasts.items()
         }
     if "na_action" in options:
         changes["na_action"] = choose(
             "na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail")
         )
     request = replace(request, **changes, also_complete=options.get("also_complete", request.also_complete))
-    given = options.get("env") or {}
+    given = mapping("env", options.get("env"), "{'k': 2}")
     if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
         env |= {key: own_copy(value) for key, value in given.items() if not isinstance(value, ModuleType)}
     env |= captured([each for each in request.names if each not in env or "__name__" in given], given)
@@ -138,36 +140,31 @@ def expression(text: str, source: Source) -> Node:
 
 def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict[str, Any]) -> Node | None:
     """The node for an expression or a vector. A vector goes into `env`."""
-    if given is None or isinstance(given, str):
-        return None if given is None else expression(given, source)
-    if not is_vector(given):
+    given = text_if_formula(given)
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return expression(given, source)
+    if not is_vector(given) or isinstance(given, Set):
         raise DataError(
-            f"{key.strip('()')} must be an expression in quotes or have one value for each row, not {given!r}"
+            f"{key.strip('()')} must be an expression in quotes or have one value for each row, "
+            f"not {reprlib.repr(given)}"
         )
     shown = caller.name_of(given, "<vector>")
-    if (
-        key == SUBSET
-        and pd.api.types.infer_dtype(np.asarray(given) if not isinstance(given, pd.Series) else given) != "boolean"
-    ):
-        key, given = _POSITIONS, _positions(given, source) + 1
+    if key == SUBSET:
+        key, given = _subset_vector(given)
     env[key] = own_copy(given)
     return Node("name", shown, key)
 
 
-def _positions(given: Any, source: Source) -> Any:
-    """Integers count from 0, as in Python. An Index, or text, gives labels."""
-    values = np.asarray(given)
-    if not isinstance(source, Table):
-        raise DataError("subset must be a condition on the columns when the data are read in blocks")
-    if isinstance(given, pd.Index) or values.dtype.kind not in "iuf":
-        found = source.index.get_indexer_for(given)
-        if (found < 0).any():
-            raise DataError(
-                f"the subset names rows that the data lack: {listed(pd.Index(given).difference(source.index).tolist())}"
-            )
-        return found
-    if len(values) == source.size > 2 and np.isin(values, (0, 1)).all():
-        raise DataError("the subset holds 0 and 1, which would be read as positions. Pass booleans, with .astype(bool)")
-    if not ((values >= 0) & (values == np.floor(values))).all() or (source.names and (values >= source.size).any()):
-        raise DataError(f"positions in the subset must be whole numbers from 0 to {source.size - 1:,}")
-    return values.astype(np.intp)
+def _subset_vector(given: Any) -> tuple[str, Any]:
+    """Booleans or a list of rows, with the name under which `env` keeps that kind."""
+    if isinstance(given, tuple) and len(given) == 1 and is_vector(given[0]):
+        given = given[0]  # as np.where and np.nonzero return it
+    if isinstance(given, list | tuple):
+        cells = pd.Series(given, dtype=object)
+    else:
+        cells = given if isinstance(given, pd.Series) else np.asarray(given)
+    if pd.api.types.infer_dtype(cells) == "boolean":
+        return SUBSET, given
+    return LISTED_ROWS, listed_rows(given)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from olsformula.design.request import Request
+import numpy as np
+
+from olsformula.design.request import LISTED_ROWS, SUBSET, Request
+from olsformula.design.subsets import row_positions
 from olsformula.errors import DataError, ModelError, OlsFormulaError, counted, listed, warn
 from olsformula.fit.fit import Fit
 from olsformula.fit.fitting import linear_model
@@ -56,9 +59,11 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
     if not isinstance(source, Table) or request.data_name is None or responses_of(request, source):
         raise ModelError("by= needs one response, and a frame in memory")
     source = frozen(source, copy_columns=True)
+    request = _with_subset_as_booleans(request, source)
     table, constants = request.bound(source)
     assert isinstance(table, Table)
-    request, groups = replace(request, env=constants), split_rows(source, by)
+    unused = {name: given for name, given in request.env.items() if name not in table.names}
+    request, groups = replace(request, env=unused | constants), split_rows(source, by)
     fits, errors = {}, {}
     together = fit_together(request, table, list(groups.values()))
     for (key, rows), model in tracked(zip(groups.items(), together), "groups fitted", len(groups)):
@@ -80,3 +85,14 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
     source.hand_over()
     failed = {key: str(error) for key, error in errors.items()}
     return Fits(fits, failed, by, StoredOnPickling(table, request.names, by))
+
+
+def _with_subset_as_booleans(request: Request, table: Table) -> Request:
+    """A list of rows refers to the whole table, and booleans are what can be split among the groups."""
+    if not request.subset or request.subset.head != LISTED_ROWS:
+        return request
+    env = dict(request.env)
+    counts = np.bincount(row_positions(env.pop(LISTED_ROWS), table), minlength=table.size)
+    if (counts > 1).any():
+        raise DataError("with by=, the subset may list each row only once. Pass the rows themselves, as df.iloc[rows]")
+    return replace(request, subset=Node("name", request.subset.text, SUBSET), env=env | {SUBSET: counts > 0})

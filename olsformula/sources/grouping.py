@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.errors import DataError, did_you_mean
+from olsformula.errors import DataError, did_you_mean, listed
 from olsformula.sources.table import Table
 
 
@@ -19,8 +19,14 @@ def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
                 "by takes names of columns, "
                 f"and there is no column {str(name)[:50]!r}.{did_you_mean(str(name), table.names)}"
             )
-    grouped = pd.DataFrame({name: table.original(name) for name in by}).groupby(list(by), observed=True)
-    sizes = grouped.size()
+    if len(set(by)) < len(by):
+        raise DataError(f"by names a column twice: {listed(by)}")
+    keys = {name: table.original(name) for name in by}
+    try:
+        grouped = pd.DataFrame(keys).groupby(list(by), observed=True)
+        sizes = grouped.size()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"the rows cannot be grouped by {listed(by)}, which must hold single values") from error
     codes = grouped.ngroup().to_numpy(dtype=np.intp, na_value=len(sizes))
     order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
     ends = sizes.to_numpy().cumsum().tolist()

@@ -51,6 +51,11 @@ class Table:
         raise KeyError(name)
 
     @property
+    def unmatched(self) -> Mapping[str, Array]:
+        """For each Series that was matched by label, the rows that it lacks, if any."""
+        return {}
+
+    @property
     def width(self) -> int:
         return len(self.names)
 
@@ -98,7 +103,11 @@ class ExtendedTable(Table):
         self.base = base
         self.names = dict.fromkeys([*base.names, *vectors])
         self.vectors = vectors
-        self.unmatched: dict[str, Array] = {}
+        self._unmatched: dict[str, Array] = {}
+
+    @property
+    def unmatched(self) -> Mapping[str, Array]:
+        return self._unmatched
 
     @property
     def index_names(self) -> Collection[str]:
@@ -109,11 +118,11 @@ class ExtendedTable(Table):
             return self.base.column(name)
         value, absent = self.aligned(self.vectors[name], name.strip("()"))
         if absent is not None:
-            self.unmatched[name] = absent
+            self._unmatched[name] = absent
         return value
 
     def original(self, name: str) -> Any:
-        return self.base.original(name) if name in self.base.names else as_python(self.column(name))
+        return as_python(self.column(name)) if name in self.vectors else self.base.original(name)
 
 
 class SelectedTable(Table):
@@ -134,6 +143,10 @@ class SelectedTable(Table):
     @cached_property
     def index(self) -> pd.Index[Any]:
         return self.base.index[self.rows]
+
+    @property
+    def unmatched(self) -> Mapping[str, Array]:
+        return {name: absent[self.rows] for name, absent in self.base.unmatched.items()}
 
     def _read(self, name: str) -> Value:
         return self.base.column(name)[self.rows]
