@@ -17,7 +17,19 @@ from olsformula.design.variables import find_label
 from olsformula.errors import ModelError
 from olsformula.language.convert import as_value
 from olsformula.language.functions.factors import LevelCount
-from olsformula.language.values import Dates, Factor, Matrix, Value, is_logical, labelled, numbers, words
+from olsformula.language.times import dates
+from olsformula.language.values import (
+    Dates,
+    Factor,
+    Matrix,
+    Value,
+    exact_integers,
+    is_logical,
+    labelled,
+    missing,
+    numbers,
+    words,
+)
 from olsformula.models.model import Model
 from olsformula.sources.memory import DictTable
 
@@ -123,8 +135,10 @@ def _survey(most: Mapping[str, int], frame: ModelFrame) -> dict[str, Any]:
             seen[name] = _Seen(value.columns.sum(axis=1), frame.size, np.arange(count + 1.0))
         else:
             present = np.asarray(value if math.isfinite(total := value.sum(dtype=float)) else value[np.isfinite(value)])
-            distinct = np.unique(present[:100])
-            distinct = distinct if len(distinct) > count else np.unique(present)
+            digits = exact_integers(value)
+            exact = present if digits is None else digits[~missing(value)]
+            distinct = np.unique(exact[:100])
+            distinct = distinct if len(distinct) > count else np.unique(exact)
             seen[name] = _Seen(
                 total if len(present) == len(value) else present.sum(dtype=float), len(present), distinct[: count + 1]
             )
@@ -149,4 +163,4 @@ def _typical(seen: LevelCount | _Seen, most: int, like: Value) -> Value:
     if isinstance(like, Matrix):
         return Matrix(seen.total[:, np.newaxis] / seen.rows, like.names)
     values = seen.distinct if len(seen.distinct) <= most else np.array([seen.total / seen.rows])
-    return values.view(Dates) if isinstance(like, Dates) else values
+    return dates(values, like.zone) if isinstance(like, Dates) else values

@@ -12,7 +12,7 @@ can hide an edit.
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.language.values import Factor, Matrix, Value
+from olsformula.language.values import Factor, Integers, Matrix, Value
 
 _RUN = 512
 _HIGH_BITS = np.random.default_rng(0).integers(2**54, size=_RUN, dtype=np.uint64) << np.uint64(10)
@@ -22,6 +22,8 @@ _MULTIPLIERS = _HIGH_BITS + np.arange(1, 2 * _RUN, 2, dtype=np.uint64)
 def fingerprint(value: Value) -> bytes:
     if isinstance(value, Matrix):
         return b"".join(map(_of_vector, value.columns))
+    if isinstance(value, Integers) and value.exact is not None and value.exact.dtype.kind in "iu":
+        return _of_vector(value.exact)  # the floats are a copy
     return _of_vector(value.codes if isinstance(value, Factor) else np.asarray(value))
 
 
