@@ -60,7 +60,7 @@ class RowCheck:
         telling = self._telling_rows()
         if not all(self._holds_alone(row) for row in telling):
             return False
-        parts = [slice(0, None, 2), slice(1, None, 2), *telling]
+        parts: list[Array | slice] = [slice(0, None, 2), slice(1, None, 2), *telling]
         return all(self._holds_beside(rows, fitted, fitted_result) for rows in parts)
 
     def attempt(self, arguments: RowArguments) -> Value | None:
