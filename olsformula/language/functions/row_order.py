@@ -87,7 +87,7 @@ def rank(sample: Sample, x: Value, na_last: Value | bool = True, ties_method: Va
     if place == "keep" or not fitted_absent:
         return np.where(absent, np.nan, ranks)
     if absent.any():
-        sample.needs_other_rows()
+        sample.needs_other_rows("To leave missing values unranked, write na.last = 'keep'")
     if place == "first":
         return np.where(absent, absent.cumsum(), fitted_absent + ranks)
     return np.where(absent, len(fitted) + absent.cumsum(), ranks)
