@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,11 +60,37 @@ def test_poly_works_on_the_values_present(df):
     close(ols("y ~ poly(x, 2)", df).coef(), ols("y ~ poly(x, 2)", df.dropna()).coef())
 
 
+@pytest.mark.parametrize(
+    "right",
+    [
+        "bs(x, df = 900) + ns(z, df = 900)",
+        "cbind(bs(x, df = 900), bs(x, df = 900))",
+        "poly(x, 90) + cr(z, df = 500):splines::bs(log(x), df = 500)",
+    ],
+)
+def test_large_bases_together_are_refused_before_the_first_is_computed(right):
+    x = np.linspace(1, 2, 200_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(FormulaError, match="the formula's bases have"):
+            ols(f"y ~ {right}", {"x": x, "y": x, "z": x})
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
 def test_bases_have_a_running_total_in_which_cbind_counts_once(df, monkeypatch):
     monkeypatch.setattr(limits, "BASIS_CELLS", 10 * len(df))
     assert len(ols("y ~ cbind(bs(x, df = 5), ns(z, df = 5))", df).coef()) == 11
     with pytest.raises(FormulaError, match=r"in cbind\(w, firm\).*2,400 cells"):
         ols("y ~ bs(x, df = 5) + ns(z, df = 5) + cbind(w, firm)", df)
+
+
+def test_a_long_id_in_a_formula_keeps_its_digits(df):
+    df["id"] = 10**17 + df["firm"] % 3
+    assert ols("y ~ x", df, subset="id == 100000000000000001").nobs() == (df["firm"] % 3 == 1).sum()
+    assert ols("y ~ x", df, subset="id == 1e17").nobs() == (df["firm"] % 3 == 0).sum()
+    assert ols("y ~ I(id > 100000000000000001)", df).coef().index[1] == "I(id > 100000000000000001)TRUE"
 
 
 def test_new_times_are_read_in_the_zone_of_the_fit(df):
