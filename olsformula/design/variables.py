@@ -18,7 +18,7 @@ from olsformula.language.convert import as_value, label
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.contrasts import as_contrast, scheme_named
 from olsformula.language.functions.factors import LevelCount
-from olsformula.language.labels import same_label_key as same_label_key
+from olsformula.language.labels import same_label_key
 from olsformula.language.parser import parse
 from olsformula.language.sample import Rows
 from olsformula.language.text import are_misread_numbers, look_alikes, reads_as_quantity, why_not_numbers
@@ -99,11 +99,12 @@ def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
         return LOGICAL_LEVELS
     distinct = len(count.present)
     if count.kind == "text" and node.kind == "name":
+        written = count.present | count.unused_text  # a mark in a row that was dropped still made the column text
         many_numerals = distinct > _MOST_NUMERALS_AS_LEVELS and reads_as_quantity(count.present)
-        if many_numerals or are_misread_numbers(count.present):
+        if many_numerals or are_misread_numbers(written):
             raise DataError(
                 f"the column {node.head!r} is text, so each of its {distinct:,} values would become a level. "
-                f"{why_not_numbers(count.present)}; or write factor({node.text}) if they are levels"
+                f"{why_not_numbers(written)}; or write factor({node.text}) if they are levels"
             )
         if distinct == rows > 2:
             raise DataError(

@@ -189,16 +189,16 @@ def _from_number_objects(objects: Array, gaps: Array, name: str) -> Value:
 
 
 def _from_time_objects(objects: Array, gaps: Array, name: str) -> Value:
-    present = objects[~gaps]
-    zones = [getattr(item, "tzinfo", None) for item in present]
+    codes, distinct = pd.factorize(objects[~gaps])  # dates repeat, and each object is slow to convert
+    zones = [getattr(item, "tzinfo", None) for item in distinct]
     if all(zone is None for zone in zones):
-        return dates(days_of(_spread(np.array(present.tolist(), dtype="M8[us]"), gaps)))
+        return dates(days_of(_spread(np.array(distinct.tolist(), dtype="M8[us]")[codes], gaps)))
     if None in zones:
         raise DataError(f"some times in {name!r} have a zone and some have none. Give them all one zone")
-    instants = np.array([item.astimezone(UTC).replace(tzinfo=None) for item in present], dtype="M8[us]")
+    instants = np.array([item.astimezone(UTC).replace(tzinfo=None) for item in distinct], dtype="M8[us]")
     # By name, since pytz has one object for a zone's summer and another for its winter.
-    shares_zone = len(set(map(str, zones))) == 1
-    return dates(days_of(_spread(instants, gaps)), zones[0] if shares_zone else "mixed")
+    shares_zone = len({str(item.tzinfo) for item in objects[~gaps]}) == 1
+    return dates(days_of(_spread(instants[codes], gaps)), zones[0] if shares_zone else "mixed")
 
 
 def _from_text(array: Any, name: str) -> Factor:

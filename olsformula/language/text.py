@@ -75,9 +75,15 @@ def why_not_numbers(levels: Collection[str]) -> str:
     return f"Its numbers are written like {shown}. Remove the extra signs and convert it with pd.to_numeric"
 
 
+def _as_it_looks(level: str) -> str:
+    spaced = " ".join(unicodedata.normalize("NFKC", level).split())
+    visible = spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))
+    return visible.rstrip(".").casefold()
+
+
 def look_alikes(levels: Collection[str]) -> list[list[str]]:
-    """The groups of levels that differ only by case, outer spaces, a full stop, or how their letters are encoded."""
-    plain = [unicodedata.normalize("NFKC", level).strip().rstrip(".").casefold() for level in levels]
+    """The groups of levels that differ only by case, spacing, a full stop, or characters that do not show."""
+    plain = list(map(_as_it_looks, levels))
     if len(set(plain)) == len(levels):
         return []
     groups = defaultdict(list)

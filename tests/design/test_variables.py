@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import DataError, ols
-from olsformula.design.variables import find_label, same_label_key
+from olsformula import DataError, ModelWarning, ols
+from olsformula.design.variables import find_label
+from olsformula.language.labels import same_label_key
 
 
 @pytest.mark.parametrize("stray", ["-", "--", ".", " . ", "n/a", "N.A.", "nan", "?", "", "#DIV/0!", "\u2013", "NULL"])
@@ -12,6 +13,21 @@ def test_few_numbers_with_a_stray_mark_are_refused(df, values, stray):
     df["rating"] = np.resize([*values, stray], len(df))
     with pytest.raises(DataError, match=r"'rating' is text.*factor\(rating\)"):
         ols("y ~ rating", df)
+
+
+def test_a_stray_mark_counts_in_a_row_that_is_dropped(df, tmp_path):
+    df["rating"] = (df.index % 5).astype(str)
+    df.loc[len(df) - 1, ["rating", "y"]] = "-", np.nan
+    df.to_parquet(tmp_path / "data.parquet", row_group_size=20)
+    for data in (df, tmp_path / "data.parquet"):
+        with pytest.raises(DataError, match="Among its numbers stand '-'"):
+            ols("y ~ rating", data)
+
+
+@pytest.mark.parametrize("slip", ["New  York", "New\tYork", "New York\u200b", "\ufeffNew York"])
+def test_levels_that_look_the_same_warn(df, slip):
+    with pytest.warns(ModelWarning, match="differ only by"):
+        ols("y ~ city", df.assign(city=np.resize(["New York", slip, "Boston"], len(df))))
 
 
 @pytest.mark.parametrize("values", [["0,5", "1", "1,5"], ["500", "1,000"], ["\u22121", "0", "1"]])

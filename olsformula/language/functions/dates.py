@@ -36,10 +36,6 @@ def on_one_clock(left: Value, right: Value) -> tuple[Dates, Dates]:
     return read_times(left, zone), read_times(right, zone)
 
 
-def as_date(sample: Sample, x: Value) -> Dates:
-    return x if isinstance(x, Dates) else read_times(x)
-
-
 def _from_text(x: Factor, pattern: str | None, zone: Zone) -> Dates:
     """Without a zone to convert to, an offset in ISO text is dropped and the clock's reading kept, as in R."""
     x = x.recoded(tuple(level for level in x.present() if level.strip()))
@@ -153,6 +149,8 @@ def formatted_date(sample: Sample, x: Value, format: Value | str, tz: Value | No
         raise DataError("format is for dates, as in format(day, '%Y')")
     if unknown := letters.difference(_OF_THE_DAY, _OF_THE_CLOCK, _OF_THE_ZONE):
         raise DataError(f"the format {listed(sorted(f'%{letter}' for letter in unknown))} is not supported")
+    if _is_number(x):
+        raise DataError("dates are needed, but these are numbers. If they count days since 1970, write as.Date(...)")
     times = _converted(x if isinstance(x, Dates) else read_times(x), tz)
     codes, distinct = pd.factorize(_as_coarse_as(letters, timestamps(times)))
     return with_distinct_levels(Factor(codes, tuple(pd.DatetimeIndex(distinct).strftime(pattern)), "text"))

@@ -47,17 +47,20 @@ class LevelCount(NamedTuple):
     kind: FactorKind
     orders: frozenset[tuple[str, ...]]
     present: frozenset[str]
+    unused_text: frozenset[str] = frozenset()  # what some block holds only in rows that were dropped
 
     @staticmethod
     def of(factor: Factor) -> LevelCount:
-        orders = [] if factor.kind == "text" else [tuple(factor.levels)]
-        return LevelCount(factor.kind, frozenset(orders), frozenset(factor.present()))
+        present = frozenset(factor.present())
+        if factor.kind == "text":
+            return LevelCount(factor.kind, frozenset(), present, frozenset(factor.levels) - present)
+        return LevelCount(factor.kind, frozenset([tuple(factor.levels)]), present)
 
     def merge(self, other: LevelCount) -> LevelCount:
         present = self.present | other.present
         if len(present) > limits.VECTOR_LENGTH:
             raise DataError(f"a factor has more than {limits.VECTOR_LENGTH:,} levels, such as {listed(present, 3)}")
-        return LevelCount(self.kind, self.orders | other.orders, present)
+        return LevelCount(self.kind, self.orders | other.orders, present, self.unused_text | other.unused_text)
 
     def declared(self) -> tuple[str, ...]:
         return collated(self.present) if self.kind == "text" else merged_order(self.orders)
