@@ -19,7 +19,7 @@ from olsformula.language.evaluate import Scope
 from olsformula.language.functions.sequences import positions
 from olsformula.language.sample import Rows
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix, Value, has_words, is_logical, missing, numbers
+from olsformula.language.values import Dates, Factor, Matrix, Value, has_words, is_logical, missing, numbers
 from olsformula.sources.table import Table
 
 
@@ -108,6 +108,8 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
         _check_finite(frame, key, nodes[key])
     if WEIGHTS in values:
         _check_weights(frame)
+    for key, node in request.offsets.items():
+        values[key] = _numbers_of(values[key], f"the offset {node.text}")
     return frame
 
 
@@ -232,10 +234,16 @@ def _check_finite(frame: ModelFrame, key: str, node: Node) -> None:
         )
 
 
-def _check_weights(frame: ModelFrame) -> None:
+def _numbers_of(value: Value, what: str) -> Array:
     try:
-        frame.values[WEIGHTS] = numbers(frame.values[WEIGHTS])
+        return numbers(value)
     except DataError as error:
-        raise DataError(f"in the weights: {error}") from None
+        raise DataError(f"in {what}: {error}") from None
+
+
+def _check_weights(frame: ModelFrame) -> None:
+    if isinstance(frame.values[WEIGHTS], Dates):
+        raise DataError("the weights are dates. Turn them into numbers, such as the days since the first")
+    frame.values[WEIGHTS] = _numbers_of(frame.values[WEIGHTS], "the weights")
     if (negative := numbers(frame.value(WEIGHTS)) < 0).any():
         raise DataError(f"the weights are negative in {_labels(frame, negative)}. They must be zero or more")

@@ -161,6 +161,10 @@ def _subset_vector(given: Any) -> tuple[str, Any]:
     """Booleans or a list of rows, with the name under which `env` keeps that kind."""
     if isinstance(given, tuple) and len(given) == 1 and is_vector(given[0]):
         given = given[0]  # as np.where and np.nonzero return it
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if isinstance(given, pd.Series) and isinstance(given.dtype, pd.CategoricalDtype):
+        given = given.astype(object)
     cells = given if isinstance(given, list | tuple | pd.Series) else np.asarray(given)
     if pd.api.types.infer_dtype(cells) == "boolean":
         return SUBSET, given

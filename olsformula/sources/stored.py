@@ -36,7 +36,7 @@ class StoredTable(Table):
     def _read(self, name: str) -> Value:
         raise DataError(
             f"this fit was pickled without the column {name!r}, which it did not use. "
-            "Give it the frame again with data=, as in fit.update(data=df)"
+            "Give it the rows that it was fitted to with data=, as in fit.update(data=df)"
         )
 
     def original(self, name: str) -> Any:

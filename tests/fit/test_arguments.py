@@ -74,3 +74,15 @@ def test_weights_that_lack_labels_are_refused_under_by(df):
 def test_slips_get_our_own_error(df, options):
     with pytest.raises(OlsFormulaError):
         ols(F, df.assign(lists=[[1]] * len(df)), **options)
+
+
+@pytest.mark.parametrize("convert", [pd.Series.to_frame, lambda chosen: chosen.astype("category"), list])
+def test_booleans_in_any_container_are_a_subset(df, convert):
+    close(ols(F, df, subset=convert(df["z"] > 0)).coef(), ols(F, df[df["z"] > 0]).coef())
+
+
+def test_errors_name_the_argument_that_is_not_numeric(df):
+    with pytest.raises(DataError, match="in the offset g"):
+        ols(F, df, offset="g")
+    with pytest.raises(DataError, match="the weights are dates"):
+        ols(F, df, weights=pd.to_datetime(df["firm"], unit="D"))
