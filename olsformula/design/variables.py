@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from olsformula import limits
 from olsformula.design.census import Census
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import Request
-from olsformula.errors import DataError, did_you_mean, listed, warn
+from olsformula.errors import DataError, did_you_mean, finite_numbers, listed, warn
 from olsformula.language.convert import as_value, label
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.contrasts import as_contrast, scheme_named
@@ -137,6 +136,5 @@ def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
         return as_contrast(value)
     if isinstance(given, pd.DataFrame) and set(levels) <= set(map(label, given.index)):
         given = given.rename(index=label).loc[list(levels)]
-    return as_contrast(
-        as_value(given if isinstance(given, pd.DataFrame) else np.asarray(given, dtype=float), "contrasts")
-    )
+    coding = given if isinstance(given, pd.DataFrame) else finite_numbers("contrasts", given)
+    return as_contrast(as_value(coding, "contrasts"))

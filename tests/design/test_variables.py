@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import DataError, ModelWarning, ols
+from olsformula import DataError, ModelWarning, OlsFormulaError, ols
 from olsformula.design.variables import find_label
 from olsformula.language.labels import same_label_key
 
@@ -86,3 +86,9 @@ def test_colons_in_levels_do_not_join_different_labels():
     assert same_label_key("gA:D:hC:B", ["g", "h"]) == ("gA:D", "hC:B")
     with pytest.raises(DataError, match="no"):
         find_label("hC:D:gA:B", ["gA:B:hC:D", "gA:D:hC:B"], "no")
+
+
+@pytest.mark.parametrize("coding", [len, [[1, 2], [3]], [["a"]], [1, np.nan, 0]])
+def test_contrasts_that_are_no_matrix_are_refused(df, coding):
+    with pytest.raises(OlsFormulaError, match="contrasts"):
+        ols("y ~ g", df, contrasts={"g": coding})

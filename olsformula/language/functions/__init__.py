@@ -2,30 +2,38 @@
 
 from olsformula.language.functions import (
     arithmetic,
+    choices,
     contrasts,
     dates,
     factors,
     groups,
     intervals,
     polynomials,
+    python_names,
     regression_splines,
+    row_order,
     sequences,
     splines,
     strings,
     summaries,
+    transforms,
 )
 
 __all__ = [
     "arithmetic",
+    "choices",
     "contrasts",
     "dates",
     "factors",
     "groups",
     "intervals",
     "polynomials",
+    "python_names",
     "regression_splines",
+    "row_order",
     "sequences",
     "splines",
     "strings",
     "summaries",
+    "transforms",
 ]
