@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from olsformula.arrays import Array
+from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
 from olsformula.language.values import Factor, FactorKind, Value, labelled, with_distinct_levels
 from olsformula.sources.memory import by_name, sole_label
@@ -20,8 +21,9 @@ from olsformula.sources.metadata import IndexLevel, Metadata
 from olsformula.sources.table import Table
 
 _DIGITS_OF_INT64 = 18
+_DECODING_ERRORS = (pa.ArrowException, UnicodeError, OverflowError)
 
-pa.array(pd.array([], dtype="period[D]"))  # pandas tells pyarrow of its periods and intervals only on first use
+pa.array(pd.PeriodIndex([], freq="D").array)  # pandas tells pyarrow of its periods and intervals only on first use
 
 
 class ArrowTable(Table):
@@ -68,20 +70,26 @@ class ArrowTable(Table):
     def _read(self, name: str) -> Value:
         column = sole_label(self.names, name)
         stored = self._stored(column)
-        if is_text(value_type(stored.type)):
-            return self._factor(column, stored)
-        restored = self._restored(column, stored)
-        return as_value(_values(stored) if restored is None else restored, name)
+        try:
+            if is_text(value_type(stored.type)):
+                return self._factor(column, stored)
+            restored = self._restored(column, stored)
+            return as_value(_values(stored) if restored is None else restored, name)
+        except _DECODING_ERRORS as error:
+            raise _undecodable(name, stored.type, error) from error
 
     def original(self, name: str) -> Any:
         return self._as_pandas(sole_label(self.names, name))
 
     def _as_pandas(self, column: str) -> Any:
         stored = self._stored(column)
-        if is_text(value_type(stored.type)):
-            return as_python(self._factor(column, stored))
-        restored = self._restored(column, stored)
-        return _to_pandas(stored, column) if restored is None else restored
+        try:
+            if is_text(value_type(stored.type)):
+                return as_python(self._factor(column, stored))
+            restored = self._restored(column, stored)
+            return _to_pandas(stored, column) if restored is None else restored
+        except _DECODING_ERRORS as error:
+            raise _undecodable(column, stored.type, error) from error
 
     def _factor(self, column: str, stored: Any) -> Factor:
         is_dictionary = pa.types.is_dictionary(stored.type)
@@ -127,6 +135,10 @@ def value_type(dtype: Any) -> Any:
     return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
 
 
+def _undecodable(name: str, dtype: Any, error: Exception) -> DataError:
+    return DataError(f"the column {name!r} cannot be read as {dtype}. Cast it to numbers, text or dates. {error}")
+
+
 def _unpacked(stored: Any) -> Any:
     return pc.run_end_decode(stored) if pa.types.is_run_end_encoded(stored.type) else stored
 
@@ -146,6 +158,8 @@ def _values(stored: Any) -> Any:
 def _to_pandas(stored: Any, name: str) -> Any:
     if pa.types.is_integer(stored.type) and stored.null_count:
         return pd.arrays.IntegerArray(stored.fill_null(0).to_numpy(), stored.is_null().to_numpy())
+    if pa.types.is_float16(stored.type):  # pandas cannot group by these
+        return stored.to_numpy().astype(np.float32)
     try:
         return stored.to_pandas(date_as_object=False).array
     except (pa.ArrowException, ValueError, TypeError):  # pyarrow converts only some of its types

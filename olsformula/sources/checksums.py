@@ -24,6 +24,7 @@ from olsformula.sources.table import Table
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = np.float64(np.nan).view(np.uint64)
 _LARGEST_EXACT_FLOAT = 2**53
+_NO_FIXED_ORDER = -1
 _ROWS_IN_CACHE = 1 << 15
 
 
@@ -31,6 +32,14 @@ class Checksum(NamedTuple):
     rows: int = 0
     values: int = 0
     labelled: int = 0
+
+    @staticmethod
+    def of(hashes: Array, labels: Array) -> Checksum:
+        scrambled = hashes.copy()
+        _mix(scrambled, [hashes, hashes])
+        values = int(scrambled.sum())
+        _mix(scrambled, [labels, hashes])
+        return Checksum(len(hashes), values, int(scrambled.sum()))
 
     def merge(self, other: Checksum) -> Checksum:
         return Checksum(*((ours + theirs) % 2**64 for ours, theirs in zip(self, other)))
@@ -58,13 +67,13 @@ class Seen(NamedTuple):
     def tally(self, table: Table, columns: Sequence[str]) -> Tally:
         hashes = np.zeros(table.size, dtype=np.uint64)
         labels = _label_bits(table.index)
-        checksums = []
-        for group in (self.columns, self.widened(columns)[len(self.columns) :]):
-            _mix(hashes, [_bits(table.column(name)) for name in group])
-            with_labels = hashes.copy()
-            _mix(with_labels, [labels])
-            checksums.append(Checksum(table.size, int(hashes.sum()), int(with_labels.sum())))
-        return Tally(*checksums)
+        _mix(hashes, [_bits(table.column(name)) for name in self.columns])
+        old = Checksum() if self.checksum is None else Checksum.of(hashes, labels)
+        added = self.widened(columns)[len(self.columns) :]
+        if self.checksum is not None and not added:
+            return Tally(old, old)
+        _mix(hashes, [_bits(table.column(name)) for name in added])
+        return Tally(old, Checksum.of(hashes, labels))
 
     def after(self, tally: Tally, columns: Sequence[str], source: str, remedy: str, *, by_row: bool = False) -> Seen:
         """What has been seen once a pass is over, if that pass found the old columns as they were."""
@@ -80,7 +89,7 @@ class Seen(NamedTuple):
         elif by_row:
             change = "its rows come in another order, or with other labels"
         else:
-            return self
+            return Seen(self.widened(columns), tally.new._replace(labelled=_NO_FIXED_ORDER))
         raise DataError(
             f"{source} has changed since the fit began: {change}. "
             f"Fit again once nothing is writing to its data. If it differs each time it is computed, {remedy}"
@@ -88,14 +97,15 @@ class Seen(NamedTuple):
 
 
 def _mix(hashes: Array, columns: Sequence[Array]) -> None:
+    """A product carries each bit's effect upwards, and reversing the bytes brings it down for the next."""
     for start in range(0, len(hashes), _ROWS_IN_CACHE):
         rows = slice(start, start + _ROWS_IN_CACHE)
         block = hashes[rows]
+        product = np.empty_like(block)
         for bits in columns:
-            block ^= bits[rows]
-            block ^= block >> np.uint64(32)
-            block *= _ODD_MULTIPLIER
-            block ^= block >> np.uint64(29)
+            np.add(block, bits[rows], out=product)
+            product *= _ODD_MULTIPLIER
+            block[:] = product.view(product.dtype.newbyteorder())
 
 
 def _bits(value: Value) -> Array:

@@ -107,9 +107,9 @@ class DaskStream:
                 break
         if best is None or not len(best):
             raise DataError("there are no rows to fit: the data are empty")
-        for name in columns:
-            if name in self._columns and len(example := best[[self._columns[name]]].dropna().head(1)):
-                self._examples.setdefault(name, example)
+        first = best.iloc[:1]
+        complete = first.columns[first.notna().to_numpy(dtype=bool)[0]]
+        self._examples = {str(label): first for label in complete} | self._examples
         return self._opener(columns)(best)
 
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:

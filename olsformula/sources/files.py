@@ -40,7 +40,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> tuple[list[ParquetFil
     """The files that paths of files, paths of folders and patterns stand for, and the folder that holds them all."""
     files, folders = [], []
     for given in paths:
-        found = {}
+        found: dict[str, Any] = {}
         for path in _matches(os.path.expanduser(given)):
             with naming(path):
                 filesystem, root = pyarrow.fs.FileSystem.from_uri(path) if "://" in path else (None, path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 _ENUM_KEYS = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")
@@ -42,6 +42,15 @@ class Metadata:
             elif any(key in notes for key in _CATEGORICAL_KEYS):
                 texts.add(column.name)
         return Metadata(types, levels, enums, frozenset(texts))
+
+    def with_dictionaries(self, schema: Any) -> Metadata:
+        """What a dataset's schema calls a dictionary is categorical, however the files hold it."""
+        declared = {
+            column.name: {"pandas_type": "categorical", "metadata": {"ordered": column.type.ordered}}
+            for column in schema
+            if hasattr(column.type, "ordered") and not self.is_categorical(column.name)
+        }
+        return replace(self, pandas_types=self.pandas_types | declared)
 
     def pandas_dtype(self, column: str) -> str:
         return str(self.pandas_types.get(column, {}).get("numpy_type", ""))

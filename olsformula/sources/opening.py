@@ -67,8 +67,9 @@ def _open_other(data: Any) -> Source:
 
 
 def _unwrapped(frame: Any) -> Any:
-    """The frame inside a narwhals frame if it is of a kind that is read here, and otherwise its rows in Arrow."""
-    if frame.implementation.value in ("pandas", "polars", "pyarrow", "dask"):
-        return frame.to_native()
-    import_extra("pyarrow", "scale")
-    return frame.lazy().collect(backend="pyarrow").to_native()
+    if frame.implementation.value not in ("pandas", "polars", "pyarrow", "dask"):
+        raise DataError(
+            f"a narwhals frame over {frame.implementation.value} cannot be read. "
+            'Pass frame.lazy().collect(backend="pyarrow")'
+        )
+    return frame.to_native()

@@ -65,7 +65,7 @@ class ParquetStream(_ArrowStream):
         if schema is None:
             columns, metadata = _all_columns(self._filled), _joint_metadata(self._filled)
         else:
-            columns, metadata = schema.names, Metadata.of(schema)
+            columns, metadata = schema.names, Metadata.of(schema).with_dictionaries(schema)
             levels = tuple(level for level in levels if level.name is None or _is_declared(level, schema, metadata))
         unnamed = {level.column for file in files for level in file.levels if level.name is None}
         columns = [column for column in columns if column not in unnamed]  # even if only some files have that index
@@ -85,7 +85,7 @@ class ParquetStream(_ArrowStream):
         if self.schema is not None and column in self.schema.names:
             declared = self.schema.field(column).type
             if not pa.types.is_null(declared) and not _is_only_guessed(column, declared, typed):
-                return declared
+                return _without_partial_dictionary(column, declared, typed)
         elif not keys and (lacking := next((file for file in self._filled if column not in file.types), None)):
             raise DataError(
                 f"{lacking.path} has no column {column!r}, though other files do. Give all files one schema"
@@ -113,13 +113,12 @@ class ParquetStream(_ArrowStream):
         try:
             if pa.types.is_dictionary(array.type):
                 array = array.dictionary_decode()
-            array = array.cast(value_type(dtype))
+            return array.cast(value_type(dtype))
         except pa.ArrowException as error:
             raise DataError(
                 f"the column {column!r} is {file.types[column]} in {file.path}, and cannot be read as {dtype}. "
                 f"Give all files one schema. {error}"
             ) from error
-        return array.dictionary_encode() if pa.types.is_dictionary(dtype) else array
 
     def _needs_cast(self, file: ParquetFile, column: str, dtype: Any) -> bool:
         """Types of one kind are left to mix, unless a schema asks for a type other than the first file's."""
@@ -139,7 +138,7 @@ class ScannedStream(_ArrowStream):
         self.keys = _restored_keys(dataset, metadata)
         columns = dataset.schema.names
         levels = tuple(level for level in metadata.levels if level.steps is None and level.column in columns)
-        super().__init__(columns, replace(metadata, levels=levels))
+        super().__init__(columns, replace(metadata.with_dictionaries(dataset.schema), levels=levels))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ScannedStream) and self.dataset is other.dataset
@@ -279,7 +278,14 @@ def _agreed_type(column: str, files: list[ParquetFile]) -> Any:
     times = [file.types[column] for file in files if pa.types.is_timestamp(file.types[column])]
     if times:
         return max(times, key=lambda each: ("s", "ms", "us", "ns").index(each.unit))
-    return dtype
+    return _without_partial_dictionary(column, dtype, files)
+
+
+def _without_partial_dictionary(column: str, dtype: Any, files: list[ParquetFile]) -> Any:
+    """Text is a factor only if every file declares its levels."""
+    if all(pa.types.is_dictionary(file.types[column]) for file in files):
+        return dtype
+    return value_type(dtype)
 
 
 def _kind(dtype: Any) -> str:

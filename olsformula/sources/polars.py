@@ -46,7 +46,8 @@ class PolarsTable(Table):
 def _as_pandas(column: pl.Series) -> Any:
     dtype = column.dtype
     if dtype.is_float():
-        return column.to_numpy()
+        floats = column.to_numpy()
+        return floats.astype(np.float32) if floats.dtype == np.float16 else floats  # pandas cannot group by the latter
     if type(dtype) in _INTEGERS:
         if not column.null_count():
             return column.to_numpy()

@@ -33,6 +33,7 @@ def test_worker_processes_give_the_fit_in_memory(df, on_cluster):
     same_fit(fit.robust(cluster="firm"), expected.robust(cluster="firm"))
     same_fit(glm("event ~ z", frame, "binomial"), glm("event ~ z", df, "binomial"))
     close(fit.predict(frame).compute(), expected.fitted())
+    close(fit.residuals().compute(), expected.residuals())
 
 
 def test_a_worker_that_ends_during_a_fit_costs_no_rows(df, cluster, on_cluster, tmp_path):

@@ -164,11 +164,20 @@ def test_a_dataset_has_the_columns_and_types_of_its_schema(df, folder, column, d
 
 def test_files_may_differ_in_the_order_and_the_width_of_their_columns(df, tmp_path):
     df = df.assign(x=np.where(df.index < 120, df["firm"], df["x"]), day=pd.to_datetime(df["firm"], unit="D"))
+    df.loc[120:122, "g"] = ["c", "b", "a"]
+    df.loc[:119, "g"] = "a"
     first = df.iloc[:120].astype({"x": "int8", "g": "category"})
     first.assign(day=first["day"].dt.date).to_parquet(tmp_path / "a.parquet")
     df.iloc[120:, ::-1].to_parquet(tmp_path / "b.parquet")
     for data in (tmp_path, ds.dataset(tmp_path)):
         same_fit(ols("y ~ x + g + day", data), ols("y ~ x + g + day", df))
+
+
+def test_keys_that_a_dataset_declares_as_dictionaries_are_factors(df, tmp_path):
+    df[["y", "firm"]].to_parquet(tmp_path, partition_cols=["firm"])
+    dataset = ds.dataset(tmp_path, partitioning=ds.HivePartitioning.discover(infer_dictionary=True))
+    for data in (dataset, dataset.filter(ds.field("y") < 1e9)):
+        same_fit(ols("y ~ firm", data), ols("y ~ firm", df.astype({"firm": "category"})))
 
 
 def test_a_table_that_was_read_from_a_file_keeps_its_categories(df, tmp_path):
@@ -213,7 +222,7 @@ def test_an_interrupt_at_any_moment_ends_the_pass(folder):
             events = iter(range(moment, -1, -1))
 
             def interrupt(frame, event, argument, events=events):
-                if event == "c_return" and next(events) == 0:
+                if event == "c_return" and "weakref" not in frame.f_code.co_filename and next(events) == 0:
                     raise KeyboardInterrupt
 
             sys.setprofile(interrupt)

@@ -196,6 +196,24 @@ def test_containers_are_refused_where_they_are_used(source, cell, tmp_path):
     close(fit.augment(data)[".fitted"], fit.fitted())
 
 
+@pytest.mark.parametrize(
+    "array",
+    [pa.array([1, 2], pa.timestamp("s", "No/Zone")), pa.array([b"\xff", b"a"]).view(pa.string())],
+    ids=["zone", "text"],
+)
+def test_what_pyarrow_cannot_decode_is_named(array):
+    table = pa.table({"y": [1, 2], "v": array})
+    for by, formula in ((None, "y ~ v"), ("v", "y ~ 1")):
+        with pytest.raises(DataError, match="column 'v' cannot be read"):
+            ols(formula, table, by=by)
+
+
+@pytest.mark.parametrize("source", ["file", "filtered", "Dask", "Polars, lazy"])
+def test_a_prediction_that_needs_no_column(df, source, tmp_path):
+    predicted = ols("y ~ 1", df).predict(SOURCES[source](df, tmp_path))
+    close(dask.compute(predicted)[0], [df["y"].mean()] * len(df))
+
+
 @pytest.mark.parametrize("source", ["Arrow", "Polars"])
 @pytest.mark.parametrize("column", ["int8", "text", "zoned"])
 def test_groups_keep_their_keys(source, column):
