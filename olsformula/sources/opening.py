@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from olsformula.errors import DataError, import_extra
-from olsformula.sources.memory import DictTable, PandasTable, snapshot
+from olsformula.sources.memory import DictTable, PandasTable
 from olsformula.sources.table import Source, Table
 
 
 def open_source(data: Any) -> Source:
     """The other kinds of data import their libraries here, so that pandas users never load them."""
     if isinstance(data, pd.DataFrame):
-        return PandasTable(snapshot(data))
+        return PandasTable(data)
     if isinstance(data, Table):
         return data
     if isinstance(data, Mapping):

@@ -22,7 +22,7 @@ def test_they_work_wherever_a_dataframe_does(df, convert):
     same_fit(fit.robust(cluster="firm"), expected.robust(cluster="firm"))
     close(expected.predict(frame), expected.predict(df))
     close(fit.augment(frame)[".fitted"], expected.predict(df))
-    same_fit(pickle.loads(pickle.dumps(fit)).update(". ~ z"), expected.update(". ~ z"))
+    same_fit(pickle.loads(pickle.dumps(fit)).update(". ~ z", frame), expected.update(". ~ z"))
     same_fit(glm("event ~ z + g", frame, "binomial"), glm("event ~ z + g", df, "binomial"))
     same_fit(*(gls("y ~ z", data, "corAR1(form = ~ 1 | firm)") for data in (frame, df)))
     close(ols("y ~ z", frame, by="firm").coef(), ols("y ~ z", df, by="firm").coef())
@@ -66,3 +66,13 @@ def test_a_repeated_name_is_refused_where_it_is_used(df, formula, by):
 
 def test_nan_and_null_are_both_missing():
     assert ols("y ~ x", pl.DataFrame({"y": [1, 2, None, 4, 6], "x": [1, np.nan, 3.0, 5, 4]}, strict=False)).nobs() == 3
+
+
+@pytest.mark.parametrize("wrap", [pl.DataFrame, pa.table], ids=["polars", "arrow"])
+def test_a_small_frame_shares_no_memory_with_its_fit(df, wrap):
+    columns = {name: df[name].to_numpy().copy() for name in "xyz"}
+    fit = ols("y ~ x", wrap(columns))
+    for column in columns.values():
+        column[7] += 1
+    close(fit.residuals(), ols("y ~ x", df).residuals())
+    same_fit(fit.update(". ~ z"), ols("y ~ z", df))

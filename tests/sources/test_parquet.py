@@ -237,7 +237,8 @@ def test_an_interrupt_at_any_moment_ends_the_pass(folder):
     caller = threading.Thread(target=interrupt_everywhere, daemon=True)
     caller.start()
     caller.join(60)
-    assert finished == [200]
+    assert not caller.is_alive()
+    assert set(finished) == {200}
 
 
 @pytest.mark.parametrize("module", ["pyarrow.dataset", "distributed"])

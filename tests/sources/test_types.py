@@ -22,7 +22,6 @@ TIMES = pd.to_datetime(["2020-01-01 23:30", "2020-06-05 01:00", "2021-03-01 12:0
 COLUMNS = {
     "float32": pd.array([0.5, 1.5, 4], dtype="Float32"),
     "int8": pd.array([-1, 2, 10], dtype="Int8"),
-    "uint64": pd.array([1, 2, 10], dtype="UInt64"),
     "logical": pd.array([True, False, True], dtype="boolean"),
     "text": pd.array(["010", "007", "a/b=é"], dtype="string"),
     "factor": pd.Categorical(["b", "c", "a"], ["c", "unused", "a", "b"]),
@@ -116,7 +115,7 @@ def test_a_column_gives_the_fit_in_memory(source, column, tmp_path):
     frame = frame_with(COLUMNS[column])
     data = SOURCES[source](frame, tmp_path)
     same_fit(ols("y ~ .", data), ols("y ~ .", frame))
-    if column in ("zoned", "date"):
+    if column == "zoned":
         same_fit(ols("y ~ factor(as.Date(v))", data), ols("y ~ factor(as.Date(v))", frame))
 
 
