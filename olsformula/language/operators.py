@@ -8,7 +8,6 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
 from olsformula.language.collation import collated
-from olsformula.language.functions import choices, python_names, transforms  # noqa: F401
 from olsformula.language.functions.arithmetic import as_logical, cells, common_length, elementwise
 from olsformula.language.functions.dates import on_one_clock
 from olsformula.language.functions.factors import as_factor, interaction
