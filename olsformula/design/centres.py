@@ -9,8 +9,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
@@ -41,16 +39,17 @@ class SampledRows(NamedTuple):
         """Of one column's values in these rows."""
         if len(values) < 2:  # a lone value may be an outlier
             return 0.0
-        order = values.argsort()
         if self.weights is None:
-            middle = len(values) // 2
+            ordered, middle = values.copy(), len(values) // 2
+            ordered.sort()
         else:
-            cumulative = self.weights[order].cumsum()
+            order = values.argsort()
+            ordered, cumulative = values[order], self.weights[order].cumsum()
             middle = int(cumulative.searchsorted(cumulative[-1] / 2))
-        median = float(values.item(order.item(middle)))
-        smallest = values.item(order.item(0))
+        median, smallest = float(ordered.item(middle)), ordered.item(0)
         if smallest < 0:
-            smallest = np.minimum.reduce(np.abs(values))
+            above = int(ordered.searchsorted(0))
+            smallest = min(map(abs, ordered[above - 1 : above + 1].tolist()))
         return median if smallest >= _TINY_SHARE * abs(median) else 0.0
 
 

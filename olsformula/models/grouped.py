@@ -13,7 +13,7 @@ from olsformula.design.census import Census
 from olsformula.design.data import ModelData, prepare
 from olsformula.design.request import Request
 from olsformula.errors import OlsFormulaError
-from olsformula.language.sample import COLUMN_KIND
+from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE
 from olsformula.language.values import Factor
 from olsformula.models.linear import LinearModel, centred_block, linear_problem
 from olsformula.models.model import fold_batches
@@ -75,7 +75,7 @@ def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
 def _is_row_wise(data: ModelData) -> bool:
     """Whether nothing was learned from the rows but the levels of factors that are variables in themselves."""
     variables = data.request.formula.variables
-    learners = {text for text, ordinal in data.recipe.learned if ordinal != COLUMN_KIND}
+    learners = {text for text, ordinal in data.recipe.learned if ordinal not in (COLUMN_KIND, COLUMN_ZONE)}
     others = [node.text for node in data.request.variables.values()]
     return all(
         text in data.recipe.levels

@@ -68,12 +68,17 @@ def _lines(text):
     )
 
 
+def _computed(result):
+    return result.compute() if hasattr(result, "dask") else result
+
+
 def _run(code, case, **names):
     scope = {name: getattr(olsformula, name) for name in olsformula.__all__} | {"df": case.frame, "np": np, "pd": pd}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", olsformula.ModelWarning)
         warnings.simplefilter("error", RuntimeWarning)
-        return eval(code, scope | names)
+        eager = re.sub(r"^fit\.\w+\([^()]*\)", r"computed(\g<0>)", code)
+        return eval(eager, scope | names | {"computed": _computed})
 
 
 def fitted(case):
@@ -84,7 +89,6 @@ def difference(case, probe, answer, fit=None):
     """How our answer differs from R's, or None. Errors of ours are raised."""
     with contextlib.redirect_stdout(printed := io.StringIO()):
         result = _run(probe.py, case, fit=fitted(case) if fit is None else fit)
-        result = result.compute() if hasattr(result, "dask") else result
     if "text" in answer:
         theirs, ours = _lines("\n".join(answer["text"])), _lines(printed.getvalue() + str(result))
         return "\n".join(difflib.unified_diff(theirs, ours, "R", "ours", lineterm="", n=1)) or None
