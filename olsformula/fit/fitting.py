@@ -44,7 +44,10 @@ def generalized_model(request: Request, source: Source, family: Family, control:
 def correlated_model(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:
     restricted = choose("method", method, ("REML", "ML")) == "REML"
     data = prepare(request, source)
-    return fit_correlated(data, data.design(), errors, restricted)
+    model = fit_correlated(data, data.design(), errors, restricted)
+    for trouble in model.troubles:
+        warn(trouble)
+    return model
 
 
 def changed_errors(model: CorrelatedModel, settings: dict[str, Any]) -> ErrorStructure:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import EllipsisType
 from typing import Any, Literal, Self
@@ -10,13 +10,13 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from olsformula.design.data import ModelData, prepare
-from olsformula.errors import ModelError, choose, counted, listed, warn
+from olsformula.errors import ModelError, choose, counted, flag, listed, real_number, warn, whole_number
 from olsformula.fit.arguments import Caller, NaAction, PerRow, data_name, with_options
 from olsformula.fit.base import FitState
 from olsformula.fit.fitting import SETTINGS, changed_errors, model_like
 from olsformula.inference import selection
 from olsformula.inference.results import Tabulated
-from olsformula.language.formula import Formula, Term
+from olsformula.language.formula import Formula, Term, text_if_formula
 from olsformula.language.numerals import format_number
 from olsformula.language.tree import wrapped
 from olsformula.models.correlated import CorrelatedModel
@@ -67,8 +67,10 @@ class Selecting(FitState):
         request, source = model.data.request, model.data.source
         if data is not None:
             request, source = replace(request, data_name=data_name(data, caller)), open_source(data)
+            request = replace(request, also_complete=())  # which only kept the rows of the data that were fitted
         request = replace(
-            request, formula=request.formula.updated(formula) if formula else replace(request.formula, cautions=())
+            request,
+            formula=request.formula.updated(formula) if formula is not None else replace(request.formula, cautions=()),
         )
         return type(self)(
             self._estimates.of(model_like(model, *with_options(request, source, caller, options), settings))
@@ -83,7 +85,7 @@ class Selecting(FitState):
             >>> df, round(criterion, 3)
             (3, 15.965)
         """
-        return selection.extract_aic(self._not_gls("extract_aic"), k)
+        return selection.extract_aic(self._not_gls("extract_aic"), _penalty(k))
 
     def drop1(self, scope: str | Sequence[str] | None = None, *, test: str | None = None, k: float = 2) -> pd.DataFrame:
         """The fit without each term, by default each that no other term contains.
@@ -103,7 +105,7 @@ class Selecting(FitState):
         if scope is not None:
             terms = list(_scope_formula(model, scope).terms)
             selection.require_within(terms, model.formula.terms, "the model has no such term to drop")
-        return AnovaTable.of(selection.single_terms(model, model.data, terms, False, test, k))
+        return AnovaTable.of(selection.single_terms(model, model.data, terms, False, test, _penalty(k)))
 
     def add1(self, scope: str | Sequence[str], *, test: str | None = None, k: float = 2) -> pd.DataFrame:
         """The fit with each term of `scope` added, if its lower-order terms are there. See `drop1` for the arguments.
@@ -118,7 +120,7 @@ class Selecting(FitState):
         if not (terms := selection.addable(model.formula.terms, upper.terms)):
             raise ModelError("the scope has no term to add")
         return AnovaTable.of(
-            selection.single_terms(model, _data_for(model, upper, terms, "add1"), terms, True, test, k)
+            selection.single_terms(model, _data_for(model, upper, terms, "add1"), terms, True, test, _penalty(k))
         )
 
     def step(
@@ -146,6 +148,7 @@ class Selecting(FitState):
             'Y ~ I(X^2) + X'
         """
         model, direction_ = self._selectable("step"), choose("direction", direction, ("both", "backward", "forward"))
+        k, steps, trace = _penalty(k), whole_number("steps", steps, 0), flag("trace", trace)
         bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
         if unknown := set(bounds) - {"lower", "upper"}:
             raise ModelError(f"a scope has the keys 'lower' and 'upper', not {listed(unknown)}")
@@ -201,7 +204,17 @@ class _Trace:
 def _scope_formula(model: Model, scope: Any) -> Formula:
     if isinstance(scope, FitState):
         return scope._model.formula
-    return model.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+    scope = text_if_formula(scope)
+    if isinstance(scope, str):
+        return model.formula.updated(scope)
+    terms = list(scope) if isinstance(scope, Iterable) else []
+    if not terms or not all(isinstance(term, str) for term in terms):
+        raise ModelError(f"scope must be a formula such as '~ . + x', a list of terms or a fit, not {scope!r}")
+    return model.formula.updated(" + ".join(terms))
+
+
+def _penalty(k: float) -> float:
+    return real_number("k", k, 0)
 
 
 def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:

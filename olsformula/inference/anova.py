@@ -21,13 +21,17 @@ from olsformula.language.values import Contrast
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import Model
 
-_NUMERALS = {2: "II", 3: "III"}
+_NUMERALS = {1: "I", 2: "II", 3: "III"}
 
 
 def chosen_test(model: Model, test: str | None) -> str:
-    """F where the dispersion is estimated, and otherwise chi-square."""
-    default = "Chisq" if math.isinf(model.test_df) else "F"
-    return {"LRT": "Chisq"}.get(chosen := choose("test", test or default, ("F", "Chisq", "LRT", "none")), chosen)
+    """By default F where the dispersion is estimated, and otherwise chi-square."""
+    return _named_test(test, "Chisq" if math.isinf(model.test_df) else "F")
+
+
+def _named_test(test: str | None, default: str) -> str:
+    chosen = default if test is None else choose("test", test, ("F", "Chisq", "LRT", "none"))
+    return "Chisq" if chosen == "LRT" else chosen
 
 
 def change_tests(df: Array, change: Array, largest: Model, test: str, f_name: str = "F") -> dict[str, Array]:
@@ -43,13 +47,15 @@ def term_tests(estimates: Estimates, kind: int, test: str | None) -> Tabulated:
     model = estimates.model
     if kind == 1 and model.kind != "gls":
         estimates.require_classical("the sequential table", "Use type=2 or type=3")
-        return _sequential_deviance(model, test) if isinstance(model, GeneralizedModel) else _sequential_squares(model)
+        if isinstance(model, GeneralizedModel):
+            return _sequential_deviance(model, test)
+        return _sequential_squares(model, _named_test(test, "F"))
     if kind == 2 and model.kind == "ols" and model.design.intercept and not model.design.terms:
         kind = 3  # as car does, since only the intercept is left to test
     if kind == 3:
         estimates = _with_sum_contrasts(estimates)
     if estimates.sandwich or model.kind == "gls":
-        return _wald_table(estimates, kind)
+        return _wald_table(estimates, kind, test)
     return _marginal_table(estimates.model, kind, test)
 
 
@@ -64,12 +70,12 @@ def _kept_spans(model: Model) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
-def _sequential_squares(model: Model) -> Tabulated:
+def _sequential_squares(model: Model, test: str) -> Tabulated:
     squares = (model.solution.factor.effects**2).tolist()
     present = [(label, span) for label, span in zip(model.design.labels, _kept_spans(model)) if span.stop > span.start]
     df = np.array([*(span.stop - span.start for _, span in present), model.df_residual], dtype=float)
     sums = np.array([*(sum(squares[span]) for _, span in present), model.deviance])
-    tests = change_tests(np.append(df[:-1], 0), sums, model, "F", "F value")
+    tests = change_tests(np.append(df[:-1], 0), sums, model, test, "F value")
     with np.errstate(all="ignore"):
         columns = {"Df": df, "Sum Sq": sums, "Mean Sq": sums / df, **tests}
     return Tabulated(
@@ -140,11 +146,14 @@ def _marginal_table(model: Model, kind: int, test: str | None) -> Tabulated:
         rows, labels = [(1, extra_squares(model.solution.factor, [slice(0, 1)])[0]), *rows], [INTERCEPT, *labels]
     df, change = np.array(rows, dtype=float).reshape(-1, 2).T
     change[df == 0] = np.nan
-    if model.kind == "glm" and chosen_test(model, test or "Chisq") != "F":
+    test = _named_test(test, "Chisq" if model.kind == "glm" else "F")
+    if model.kind == "glm" and test != "F":
         scaled = change / model.dispersion
         heading = [f"Analysis of Deviance Table (Type {_NUMERALS[kind]} tests)", "", _response_line(model)]
+        if test == "none":
+            return Tabulated(heading, labels, {"Deviance": change, "Df": df})
         return Tabulated(heading, labels, {"LR Chisq": scaled, "Df": df, "Pr(>Chisq)": chi_square_tail(scaled, df)})
-    tests = change_tests(np.append(df, 0), np.append(change, 0), model, "F", "F value")
+    tests = change_tests(np.append(df, 0), np.append(change, 0), model, test, "F value")
     residual_squares = model.deviance if model.kind == "ols" else model.dispersion * model.df_residual
     columns = {"Sum Sq": np.append(change, residual_squares), "Df": np.append(df, model.df_residual), **tests}
     return Tabulated(
@@ -152,8 +161,11 @@ def _marginal_table(model: Model, kind: int, test: str | None) -> Tabulated:
     )
 
 
-def _wald_table(estimates: Estimates, kind: int) -> Tabulated:
+def _wald_table(estimates: Estimates, kind: int, test: str | None) -> Tabulated:
     model = estimates.model
+    test = _named_test(test, "Chisq" if math.isinf(estimates.df) else "F")
+    if test == "none":
+        raise ModelError("this table holds only Wald tests, so test must be 'F' or 'Chisq'")
     spans, labels, relatives = _kept_spans(model), model.design.labels, _containing(model, kind)
     left_out = [[spans[position] for position in others] for others in relatives]
     if model.design.intercept and kind != 2:
@@ -164,16 +176,22 @@ def _wald_table(estimates: Estimates, kind: int) -> Tabulated:
         else map(partial(_wald_after, estimates), spans, left_out)
     )
     df, statistics, tails = np.array(list(tests)).reshape(-1, 3).T
-    if model.kind == "gls":
+    if model.kind == "gls" and test == "F":
         return Tabulated(
             [f"Denom. DF: {model.df_residual} "], labels, {"numDF": df, "F-value": statistics, "p-value": tails}
         )
     heading = [f"Analysis of Deviance Table (Type {_NUMERALS[kind]} tests)", "", _response_line(model)]
     notes = (f"Standard errors: {estimates.sandwich.description}",) if estimates.sandwich else ()
-    if math.isinf(estimates.df):
-        return Tabulated(heading, labels, {"Df": df, "Chisq": statistics * df, "Pr(>Chisq)": tails}, notes)
+    if test == "Chisq":
+        chi_squares = statistics * df
+        columns = {"Df": df, "Chisq": chi_squares, "Pr(>Chisq)": chi_square_tail(chi_squares, df)}
+        return Tabulated(heading, labels, columns, notes)
+    denominator_df = estimates.df
+    if math.isinf(denominator_df):  # as in car, an F test that is asked for has the residual degrees of freedom
+        denominator_df = model.df_residual
+        tails = f_tail(statistics, df, denominator_df)
     columns = {
-        "Df": np.append(df, estimates.df),
+        "Df": np.append(df, denominator_df),
         "F": np.append(statistics, np.nan),
         "Pr(>F)": np.append(tails, np.nan),
     }

@@ -13,7 +13,7 @@ from olsformula.arrays import Array, Merge, T, add_each
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, WEIGHTS
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, choose
 from olsformula.inference import goodness
 from olsformula.inference.anova import change_tests, chosen_test
 from olsformula.inference.distributions import chi_square_tail
@@ -30,7 +30,7 @@ def model_tests(models: Sequence[Model], test: str | None) -> Tabulated:
     for other in models[1:]:
         _require_comparable(models[0], other)
     if isinstance(models[0], CorrelatedModel):
-        return _likelihood_ratios([model for model in models if isinstance(model, CorrelatedModel)])
+        return _likelihood_ratios([model for model in models if isinstance(model, CorrelatedModel)], test)
     largest = min(range(len(models)), key=lambda position: models[position].df_residual)
     pairs = dict.fromkeys(
         [*pairwise(range(len(models))), *((each, largest) for each in range(len(models)) if each != largest)]
@@ -62,8 +62,10 @@ def _not_nested(pair: tuple[int, int] | None) -> tuple[str, ...]:
     return (f"Models {min(pair) + 1} and {max(pair) + 1} are not nested, so no test applies. Compare them by aic().",)
 
 
-def _likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
+def _likelihood_ratios(models: Sequence[CorrelatedModel], test: str | None) -> Tabulated:
     first = models[0]
+    if test is not None:
+        choose("test, for gls fits,", test, ("Chisq", "LRT"))
     if any(model.restricted != first.restricted for model in models):
         raise ModelError("fits by REML and by ML cannot be compared. Use one method for all")
     if first.restricted and not all(_same_fixed_effects(first, model) for model in models):
@@ -73,14 +75,8 @@ def _likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
     nested = [_is_special_case(*sorted(pair, key=lambda model: model.parameter_count)) for pair in pairwise(models)]
     df = np.abs(np.diff(counts, prepend=np.nan))
     ratios = np.where(np.append(False, nested) & (df > 0), 2 * np.abs(np.diff(loglik, prepend=np.nan)), np.nan)
-    columns = {
-        "df": counts,
-        "AIC": aic,
-        "BIC": bic,
-        "logLik": loglik,
-        "L.Ratio": ratios,
-        "p-value": chi_square_tail(ratios, df),
-    }
+    columns = {"df": counts, "AIC": aic, "BIC": bic, "logLik": loglik}
+    columns |= {"L.Ratio": ratios, "p-value": chi_square_tail(ratios, df)}
     return Tabulated(
         [], _numbers(models), columns, _not_nested(next(((i, i + 1) for i, ok in enumerate(nested) if not ok), None))
     )

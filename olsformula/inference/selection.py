@@ -138,7 +138,8 @@ class Neighbours:
 def single_terms(
     model: Model, data: ModelData, terms: Sequence[Term], adding: bool, test: str | None, k: float
 ) -> Tabulated:
-    neighbours, current, test = Neighbours(model, data, k), model.formula.terms, chosen_test(model, test or "none")
+    test = chosen_test(model, "none" if test is None else test)
+    neighbours, current = Neighbours(model, data, k), model.formula.terms
     columns = (neighbours.additions if adding else neighbours.deletions)(current, terms, test)
     heading = [f"Single term {'additions' if adding else 'deletions'}", "", "Model:", *wrapped(model.formula.tree)]
     return Tabulated(heading, ["<none>", *map(term_label, terms)], columns)

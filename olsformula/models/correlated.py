@@ -13,9 +13,10 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, warn
-from olsformula.models.likelihood import WIDEST, Estimated, Whitener, most_likely
+from olsformula.models.likelihood import Estimated, Whitener
 from olsformula.models.linear import LinearModel, fit_linear, normal_loglik
 from olsformula.models.model import Model, problem_of
+from olsformula.models.most_likely import most_likely
 from olsformula.models.structures import ErrorStructure
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.least_squares import solve
@@ -35,6 +36,7 @@ class CorrelatedModel(Model):
     log_scale: float  # of that geometric mean on nlme's scale
     deviations: Array
     whitened_residuals: Array
+    troubles: tuple[str, ...] = ()  # what the user must know about the search, in sentences
 
     kind = "gls"
     residual_types = ("response", "pearson", "normalized")
@@ -45,7 +47,7 @@ class CorrelatedModel(Model):
 
     @property
     def _whitened_sigma(self) -> float:
-        return math.sqrt(self.solution.rss / self.likelihood_rows)
+        return self.solution.residual_norm / math.sqrt(self.likelihood_rows)
 
     @property
     def sigma(self) -> float:
@@ -63,7 +65,10 @@ class CorrelatedModel(Model):
         return self.log_likelihood
 
     def refit(self, data: ModelData, design: Design) -> CorrelatedModel:
-        return fit_correlated(data, design, self.errors, self.restricted)
+        model = fit_correlated(data, design, self.errors, self.restricted)
+        for trouble in model.troubles:
+            warn(trouble)
+        return model
 
     def as_independent(self) -> LinearModel:
         return fit_linear(self.data, self.design)
@@ -86,23 +91,24 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
         lambda _, batch: batch.block.posed(plain.residuals(batch, "response"), None).dense(), frame
     )
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
-    basis = np.vstack([plain.solution.factor.whitener.T @ columns[:-1], columns[-1] / math.sqrt(plain.deviance)])
+    basis = np.vstack([plain.solution.factor.whitener.T @ columns[:-1], columns[-1] / plain.solution.residual_norm])
     model: Model = plain
     previous = None
     for _ in range(_ROUNDS):
         whitener = Whitener(errors, data, model.of_frame(type(model).fitted, frame))
-        free = most_likely(whitener, whitener.ordered(basis), restricted, previous)
+        free, troubles = most_likely(whitener, whitener.ordered(basis), restricted, previous)
         model = _solved(plain, columns, whitener, free, errors, restricted)
         has_settled = previous is not None and np.allclose(free, previous, 0, 1e-5)
         if has_settled or not any(part.uses_fitted for part in errors.variances):
             break
         previous = free
     else:
-        warn("the variance as a function of the fitted values did not settle. Name a column: form = ~ x.")
-    if (np.abs(free) > WIDEST - 4).any():
-        warn("a parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong.")
+        troubles += (
+            "The fit did not converge: the variance as a function of the fitted values did not settle. "
+            "Name a column: form = ~ x.",
+        )
     assert isinstance(model, CorrelatedModel)
-    return model
+    return replace(model, troubles=troubles)
 
 
 def _solved(

@@ -1,4 +1,4 @@
-"""The parameters of a `gls`'s errors, and the search for the most likely ones."""
+"""The parameters of a `gls`'s errors, and the whitening that they imply."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from olsformula.models.structures import ErrorStructure, Structure
 from olsformula.models.whitening import Autoregressive, CompoundSymmetry, Correlation, Variance
 
 _MOST_PARAMETERS = 200
-WIDEST = 16.0  # of the parameters as the search sees them
 
 
 class Estimated(NamedTuple):
@@ -53,6 +52,14 @@ class Whitener:
             return self.structure.value or 0.0
         return self.correlation.lowest + (1 - self.correlation.lowest) / (1 + math.exp(-free[0]))
 
+    def start(self) -> Array:
+        """The free parameters at the values that the structures were given, or else at 0."""
+        own = np.zeros(self.own_count)
+        if self.own_count and self.correlation and self.structure and self.structure.value is not None:
+            share = (self.structure.value - self.correlation.lowest) / (1 - self.correlation.lowest)
+            own[0] = scipy.special.logit(max(share, 1e-3))
+        return np.concatenate([own, *(variance.start() for variance in self.variances)])
+
     def ordered(self, rows: Array) -> Array:
         return rows[:, self.order] if (np.diff(self.order) < 0).any() else rows
 
@@ -60,11 +67,21 @@ class Whitener:
         parts = (each.log_deviations(free[start:][: each.count]) for each, start in zip(self.variances, self.edges))
         return sum(parts, np.zeros(len(self.order)))
 
+    def scaled(self, free: Array, rows: Array) -> Array:
+        """Over standard deviations whose geometric mean is 1. The rows are in `order`, here and below."""
+        if not self.variances:
+            return rows
+        logs = self.log_deviations(free)[self.order]
+        return np.asarray(rows * np.exp(np.clip(logs.mean() - logs, -100, 100)))
+
+    def precision_times(self, free: Array, rows: Array) -> Array:
+        if self.root is not None:
+            return np.asarray(scipy.linalg.cho_solve((self.root, True), rows.T, check_finite=False).T)
+        return self.correlation.precision_times(self.parameter(free), rows) if self.correlation else rows
+
     def prepared(self, free: Array, rows: Array, compress: bool = False) -> tuple[Array, ...]:
-        """All that does not depend on the correlation's parameter. The rows are in `order`."""
-        if self.variances:
-            logs = self.log_deviations(free)[self.order]
-            rows = rows * np.exp(np.clip(logs.mean() - logs, -100, 100))
+        """All that does not depend on the correlation's parameter."""
+        rows = self.scaled(free, rows)
         if self.root is not None:
             rows = scipy.linalg.solve_triangular(self.root, rows.T, lower=True, check_finite=False).T
         if not self.correlation:
@@ -107,33 +124,3 @@ def _cholesky(known: Array, data: ModelData) -> Array:
     except np.linalg.LinAlgError:
         pass
     raise DataError("the covariance matrix must be finite, symmetric and positive definite")
-
-
-def most_likely(whitener: Whitener, basis: Array, restricted: bool, start: Array | None) -> Array:
-    count, rows = int(whitener.edges[-1]), basis.shape[1] - (len(basis) - 1) * restricted
-    if not count:
-        return np.zeros(0)
-    constant = whitener.prepared(np.zeros(count), basis, compress=True) if count == whitener.own_count else None
-
-    def misfit(free: Array) -> float:
-        """Minus the profiled log-likelihood for each row, less a constant."""
-        whitened = whitener.whitened(free, constant or whitener.prepared(free, basis))
-        factor, failed = scipy.linalg.lapack.dpotrf(whitened @ whitened.T)
-        if failed:
-            return 1e3
-        logs = np.log(factor.diagonal())
-        return float(logs[-1] + (whitener.log_determinant(free) / 2 + restricted * logs[:-1].sum()) / rows)
-
-    if start is None:
-        start = np.zeros(count)
-        if whitener.own_count:  # a coarse look first: with gaps in time the likelihood can be flat at zero
-            trials = np.outer([-5, -3, -1.5, -0.5, 0.5, 1.5, 3, 5], np.eye(count)[0])
-            start = min(trials, key=misfit)
-    if count == whitener.own_count:
-        bounds = (start[0] - 2 if start[0] > -5 else -WIDEST, start[0] + 2 if start[0] < 5 else WIDEST)
-        return np.array([scipy.optimize.fminbound(lambda x: misfit(np.array([x])), *bounds, xtol=1e-7)])
-    limits_of_search = [(-WIDEST, WIDEST)] * count
-    found = scipy.optimize.minimize(
-        misfit, start, method="L-BFGS-B", bounds=limits_of_search, options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
-    )
-    return np.asarray(found.x)

@@ -47,7 +47,9 @@ class ErrorStructure(NamedTuple):
 
     @staticmethod
     def read(correlation: Any, weights: str | Sequence[str] | None) -> ErrorStructure:
-        texts = [weights] if isinstance(weights, str) else [] if weights is None else list(weights)
+        texts = list(weights) if isinstance(weights, list | tuple) else [weights]
+        if weights is None:
+            texts = []
         if not all(isinstance(text, str) for text in texts):
             raise ModelError(
                 "gls takes weights as a variance function, "
@@ -59,7 +61,10 @@ class ErrorStructure(NamedTuple):
         variances = tuple(_read(tree, VARIANCES) for tree in trees)
         if correlation is None or isinstance(correlation, str):
             return ErrorStructure(_read(parse(correlation), CORRELATIONS) if correlation else None, variances, None)
-        return ErrorStructure(None, variances, np.array(correlation, dtype=float))
+        try:
+            return ErrorStructure(None, variances, np.array(correlation, dtype=float))
+        except (TypeError, ValueError):
+            raise ModelError("correlation is one structure, such as 'corAR1()', or a covariance matrix") from None
 
     @property
     def parts(self) -> list[Structure]:
@@ -97,6 +102,7 @@ def _read(tree: Node, names: tuple[str, ...]) -> Structure:
             structure = structure._replace(is_fixed=part.text.startswith("T"))
         elif (
             tag in ("", "value", "fixed")
+            and structure.value is None
             and name not in ("varIdent", "varFixed")
             and (value := _number(part)) is not None
         ):
@@ -126,6 +132,10 @@ def _checked(tree: Node, structure: Structure) -> Structure:
         raise tree.error(f"{name} needs groups, as in {name}(form = ~ 1 | g).")
     if name in ("varFixed", "varPower", "varExp") and not structure.covariate:
         raise tree.error(f"{name} needs a covariate, as in {name}(form = ~ x).")
+    if name == "varFixed" and structure.groups:
+        raise tree.error("varFixed has no parameter that could differ between groups. Add varIdent(form = ~ 1 | g).")
+    if name in VARIANCES and structure.is_fixed and structure.value is None:
+        raise tree.error("there is no value to fix. varPower and varExp take one, as in fixed = 0.5.")
     if name in CORRELATIONS and not abs(structure.value or 0) < 1:
         raise tree.error("a correlation must lie between -1 and 1.")
     return structure._replace(covariate=None) if name in ("varIdent", "corCompSymm") else structure

@@ -23,6 +23,7 @@ from olsformula.models.structures import Structure
 from olsformula.solve.triangle import skipping_cholesky
 
 _ROWS_AT_ONCE = 8192
+_LONGEST_STEP = 1e9  # beyond which the correlation over one step rounds to 1
 
 
 def grouping(frame: ModelFrame, nodes: Sequence[Node]) -> Factor:
@@ -46,6 +47,7 @@ class Correlation(ABC):
     kinds: Array
     classes: Array
     lowest = -1.0
+    reach = 0.0  # how much nearer to 1, in logits, the parameter lies because time has small units
 
     @abstractmethod
     def companions(self, rows: Array) -> Array: ...
@@ -53,6 +55,10 @@ class Correlation(ABC):
     @abstractmethod
     def mix(self, parameter: float) -> tuple[Array, Array, Array]:
         """For each class: a, b, and each row's share of the log determinant."""
+
+    @abstractmethod
+    def precision_times(self, parameter: float, rows: Array) -> Array:
+        """The rows times the inverse of the correlation matrix."""
 
     def compressed(self, rows: Array) -> tuple[Array, Array, Array]:
         """Rows, companions and classes that give the same cross-products for every parameter."""
@@ -93,6 +99,12 @@ class Autoregressive(Correlation):
         if not follows.any():
             raise DataError("corAR1 needs a group with at least two rows")
         self.kinds, self.classes = np.unique(np.rint(gaps), return_inverse=True)
+        if self.kinds[1] > _LONGEST_STEP:
+            raise DataError(
+                f"corAR1 needs time in larger units: no two rows are less than {self.kinds[1]:.3g} steps apart. "
+                "Divide it by the usual gap"
+            )
+        self.reach = float(np.log(min(self.kinds[-1], _LONGEST_STEP)))
         if not (self.kinds % 2).any():
             self.lowest = 0.0  # even powers cannot tell the sign
 
@@ -103,6 +115,11 @@ class Autoregressive(Correlation):
         carried = np.where(self.kinds, parameter**self.kinds, 0.0)
         fresh = (1 - carried) * (1 + carried)
         return fresh**-0.5, -carried * fresh**-0.5, np.log(fresh)
+
+    def precision_times(self, parameter: float, rows: Array) -> Array:
+        own, other, _ = self.mix(parameter)
+        whitened = self.whitened(parameter, rows, self.companions(rows), self.classes)
+        return np.asarray(whitened * own[self.classes] + np.roll(whitened * other[self.classes], -1, axis=-1))
 
 
 class CompoundSymmetry(Correlation):
@@ -134,6 +151,10 @@ class CompoundSymmetry(Correlation):
         variances = 1 + (self.kinds - 1) * parameter
         return np.zeros(len(variances)), variances**-0.5, np.log(variances)
 
+    def precision_times(self, parameter: float, rows: Array) -> Array:
+        shared = np.add.reduceat(rows, self.starts, axis=-1) * parameter / (1 + (self.sizes - 1) * parameter)
+        return np.asarray((rows - shared.repeat(self.sizes, axis=-1)) / (1 - parameter))
+
 
 class Variance:
     """The log of each row's standard deviation is its stratum's parameter times `covariate`."""
@@ -161,6 +182,20 @@ class Variance:
             return np.append(0.0, free)
         held = 0.5 if self.structure.name == "varFixed" else self.structure.value or 0.0
         return free / self.unit if self.count else np.full(len(self.labels), held)
+
+    def start(self) -> Array:
+        return np.full(self.count, (self.structure.value or 0.0) * self.unit)
+
+    def gradient(self, by_row: Array) -> Array:
+        """From derivatives by each row's log deviation to those by the free parameters."""
+        sums = np.bincount(self.strata, by_row * self.covariate, len(self.labels)) / self.unit
+        return sums[len(sums) - self.count :]
+
+    def information(self) -> Array:
+        """The expected information on each free parameter, if the others but sigma were known."""
+        scaled = self.covariate / self.unit
+        sums = self.gradient(np.ones(len(scaled)))
+        return np.asarray(2 * (self.gradient(scaled) - sums**2 / len(scaled)))
 
     def by_name(self, free: Array) -> dict[str, float]:
         """The parameters as nlme shows them."""

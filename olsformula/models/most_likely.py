@@ -1,0 +1,154 @@
+"""The search for the most likely parameters of a `gls`'s errors.
+
+Let the rows of B be a basis of the design and then the response, S the diagonal of inverse standard deviations,
+C the correlation matrix, and L L' = B S C^-1 S B'. With the coefficients and sigma profiled out, minus the
+log-likelihood is, less a constant,
+
+    f = sum_j c_j log L_jj + log |C| / 2,
+
+where c is the number of rows (less the rank, under REML) for the response, and otherwise 1 under REML and 0
+under ML. With U = L^-1 B S, the derivative by the log of row i's entry in S is
+
+    sum_j c_j U_ji (U C^-1)_ji,
+
+which gives the gradient in all the variance parameters for the cost of one more evaluation. The correlation has
+one parameter, which gets central differences.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.models.likelihood import Whitener
+
+_WIDEST = 16.0  # of the free parameters
+_NEAR_EDGE = 4.0
+_DIFFERENCE = 1e-3
+_MOST_STEPS = 2000
+_MOST_RUNS = 4
+_SMALL_SLOPE = 1e-2  # of the log-likelihood, for each standard error of a parameter
+_IMPOSSIBLE = 1e3  # a misfit for each row that no parameters come near
+
+
+class Misfit:
+    """f. The basis has its rows in the whitener's order."""
+
+    def __init__(self, whitener: Whitener, basis: Array, restricted: bool) -> None:
+        self.whitener, self.basis = whitener, basis
+        self.multiples = np.full(len(basis), float(restricted))
+        self.multiples[-1] = basis.shape[1] - self.multiples[:-1].sum()
+
+    def _evaluated(self, free: Array, prepared: tuple[Array, ...]) -> tuple[float, Array | None]:
+        """f and L'."""
+        whitened = self.whitener.whitened(free, prepared)
+        factor, failed = scipy.linalg.lapack.dpotrf(whitened @ whitened.T)
+        if failed:
+            return _IMPOSSIBLE * self.basis.shape[1], None
+        return float(self.multiples @ np.log(factor.diagonal())) + self.whitener.log_determinant(free) / 2, factor
+
+    def value(self, free: Array) -> float:
+        return self._evaluated(free, self.whitener.prepared(free, self.basis))[0]
+
+    def at_correlation(self, free: Array, prepared: tuple[Array, ...], own: float) -> float:
+        return self._evaluated(np.append(own, free[1:]), prepared)[0]
+
+    def with_gradient(self, free: Array) -> tuple[float, Array]:
+        whitener = self.whitener
+        prepared = whitener.prepared(free, self.basis)
+        value, factor = self._evaluated(free, prepared)
+        if factor is None:
+            return value, np.zeros(len(free))
+        rotated = np.linalg.inv(factor).T @ whitener.scaled(free, self.basis)
+        by_scale = np.empty(self.basis.shape[1])
+        by_scale[whitener.order] = self.multiples @ (rotated * whitener.precision_times(free, rotated))
+        by_deviation = by_scale.mean() - by_scale
+        gradient = [variance.gradient(by_deviation) for variance in whitener.variances]
+        if whitener.own_count:
+            below, above = self._either_side(free, prepared)
+            gradient.insert(0, np.array([(above - below) / (2 * _DIFFERENCE)]))
+        return value, np.concatenate(gradient)
+
+    def _either_side(self, free: Array, prepared: tuple[Array, ...]) -> list[float]:
+        return [self.at_correlation(free, prepared, free[0] + side * _DIFFERENCE) for side in (-1, 1)]
+
+    def scales(self, free: Array) -> Array:
+        """About one over each parameter's standard error, and at least 1."""
+        information = [variance.information() for variance in self.whitener.variances]
+        if self.whitener.own_count:
+            prepared = self.whitener.prepared(free, self.basis)
+            bend = sum(self._either_side(free, prepared)) - 2 * self._evaluated(free, prepared)[0]
+            information.insert(0, np.array([bend / _DIFFERENCE**2]))
+        return np.asarray(np.sqrt(np.maximum(np.concatenate(information), 1.0)))
+
+
+def most_likely(
+    whitener: Whitener, basis: Array, restricted: bool, start: Array | None
+) -> tuple[Array, tuple[str, ...]]:
+    """The free parameters, and what the user must know about the search."""
+    count = int(whitener.edges[-1])
+    if not count:
+        return np.zeros(0), ()
+    misfit, widest = Misfit(whitener, basis, restricted), np.full(count, _WIDEST)
+    if whitener.correlation and whitener.own_count:
+        widest[0] = min(_WIDEST + whitener.correlation.reach, 33.0)  # from about 36, the correlation rounds to 1
+    converged = True
+    if start is None:
+        start = whitener.start().clip(-widest, widest)
+        if start.any() and misfit.value(start) > misfit.value(np.zeros(count)):
+            start = np.zeros(count)
+        if whitener.own_count:
+            start[0], converged = _best_correlation(misfit, start, float(widest[0]))
+    free = start
+    if count > whitener.own_count:
+        free, converged = _best_jointly(misfit, start, widest)
+    if (np.abs(free) > widest - _NEAR_EDGE).any():
+        return free, (
+            "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong.",
+        )
+    if not converged:
+        return free, (
+            "The fit did not converge: the likelihood may be higher at other parameters of the errors' structure. "
+            "Simplify the structure, or merge small groups.",
+        )
+    return free, ()
+
+
+def _best_correlation(misfit: Misfit, free: Array, widest: float) -> tuple[float, bool]:
+    """A coarse look comes first, since with gaps in time the likelihood is flat around zero."""
+    prepared = misfit.whitener.prepared(free, misfit.basis, compress=True)
+    at = partial(misfit.at_correlation, free, prepared)
+    positive = np.append([0.5, 1.5], np.arange(3, widest - _WIDEST + 6, 2))
+    best = min([*-positive, *positive, float(free[0])], key=at)
+    lowest = best - 2 if best > -positive[-1] else -widest
+    highest = best + 2 if best < positive[-1] else widest
+    found = scipy.optimize.minimize_scalar(at, bounds=(lowest, highest), method="bounded", options={"xatol": 1e-7})
+    return (float(found.x) if found.fun <= at(best) else best), bool(found.success)
+
+
+def _best_jointly(misfit: Misfit, free: Array, widest: Array) -> tuple[Array, bool]:
+    """The optimiser's own verdict is not trusted: the gradient must be small where it stops."""
+    for _ in range(_MOST_RUNS):
+        scales = misfit.scales(free)
+        found = scipy.optimize.minimize(
+            partial(_in_scaled_units, misfit, scales),
+            free * scales,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(-widest * scales, widest * scales),
+            options={"ftol": 1e-15, "gtol": 1e-6, "maxiter": _MOST_STEPS, "maxcor": 30},
+        )
+        free = found.x / scales
+        slopes = found.jac[np.abs(free) < widest - 1e-6]
+        if math.hypot(*slopes) < _SMALL_SLOPE and found.fun < _IMPOSSIBLE * misfit.basis.shape[1]:
+            return free, True
+    return free, False
+
+
+def _in_scaled_units(misfit: Misfit, scales: Array, scaled: Array) -> tuple[float, Array]:
+    value, gradient = misfit.with_gradient(scaled / scales)
+    return value, gradient / scales
