@@ -42,6 +42,7 @@ class Selecting(FitState):
         """Refit with changes. In the formula, `.` stands for what was there. None removes an argument.
 
         The data are those that were fitted, unless others are given, and a robust covariance carries over.
+        Rows that `step` left out stay out, until other data are given.
         `settings` are the arguments that only `glm` or `gls` has, such as `family` or `method`.
 
         Examples:
@@ -68,10 +69,10 @@ class Selecting(FitState):
         if data is not None:
             request, source = replace(request, data_name=data_name(data, caller)), open_source(data)
             request = replace(request, also_complete=())  # which only kept the rows of the data that were fitted
-        request = replace(
-            request,
-            formula=request.formula.updated(formula) if formula is not None else replace(request.formula, cautions=()),
-        )
+        if "env" in options and options["env"] is None:  # vectors given as other arguments stand in brackets
+            request = replace(request, env={name: value for name, value in request.env.items() if name.startswith("(")})
+        changed = replace(request.formula, cautions=()) if formula is None else request.formula.updated(formula)
+        request = replace(request, formula=changed)
         return type(self)(
             self._estimates.of(model_like(model, *with_options(request, source, caller, options), settings))
         )
@@ -148,7 +149,8 @@ class Selecting(FitState):
             'Y ~ I(X^2) + X'
         """
         model, direction_ = self._selectable("step"), choose("direction", direction, ("both", "backward", "forward"))
-        k, steps, trace = _penalty(k), whole_number("steps", steps, 0), flag("trace", trace)
+        k, steps = _penalty(k), whole_number("steps", steps, 0)
+        trace = trace > 0 if isinstance(trace, int) and trace >= 0 else flag("trace", trace)  # R's levels are numbers
         bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
         if unknown := set(bounds) - {"lower", "upper"}:
             raise ModelError(f"a scope has the keys 'lower' and 'upper', not {listed(unknown)}")
@@ -220,6 +222,8 @@ def _penalty(k: float) -> float:
 def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:
     """The model's data with the variables of these terms too, on the rows that are complete in all."""
     data, formula = model.data, model.formula
+    if offsets := [node.text for node in upper.offsets if node.text not in data.request.offsets]:
+        raise ModelError(f"{method} chooses terms, not offsets. Add {listed(offsets)} with update first")
     if not (new := [key for key in dict.fromkeys(key for term in terms for key in term) if key not in formula.used]):
         return data
     together = replace(formula, variables=formula.variables | upper.variables).with_terms(

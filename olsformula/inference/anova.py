@@ -10,14 +10,15 @@ from itertools import pairwise
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.coding import CodedTerm
+from olsformula.design.coding import CodedTerm, contrast_coding
 from olsformula.design.design import INTERCEPT
+from olsformula.design.variables import Variable
 from olsformula.errors import ModelError, choose
 from olsformula.inference.distributions import chi_square_tail, f_tail
 from olsformula.inference.estimates import Estimates, ratio
 from olsformula.inference.results import Tabulated
 from olsformula.inference.submodels import extra_squares, submodels_of
-from olsformula.language.values import Contrast
+from olsformula.language.values import Contrast, Matrix
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.model import Model
 
@@ -113,7 +114,7 @@ def _sequential_deviance(model: GeneralizedModel, test: str | None) -> Tabulated
 def _with_sum_contrasts(estimates: Estimates) -> Estimates:
     model = estimates.model
     variables = model.design.variables
-    summed = {key: each._replace(contrast=Contrast("sum")) if each.levels else each for key, each in variables.items()}
+    summed = {key: _summing_to_zero(key, each) for key, each in variables.items()}
     if any(each.levels and each.contrast.scheme != "sum" for each in variables.values()):
         estimates = estimates.of(model.refit(model.data, model.data.design(model.design.coded, summed)))
     if estimates.model.rank < estimates.model.design.width:
@@ -121,6 +122,17 @@ def _with_sum_contrasts(estimates: Estimates) -> Estimates:
             "type III tests have no single meaning when coefficients are aliased, as with empty cells. Use type=2"
         )
     return estimates
+
+
+def _summing_to_zero(name: str, variable: Variable) -> Variable:
+    """A factor with fewer contrasts than it could have keeps them, centred, so that the model stays the same."""
+    if not variable.levels:
+        return variable
+    coding = contrast_coding(name, variable.levels, variable.contrast)
+    if len(coding.suffixes) >= len(variable.levels) - 1:
+        return variable._replace(contrast=Contrast("sum"))
+    columns = coding.columns(np.arange(len(variable.levels)))
+    return variable._replace(contrast=Contrast(Matrix(columns - columns.mean(axis=1, keepdims=True))))
 
 
 def _containing(model: Model, kind: int) -> list[list[int]]:

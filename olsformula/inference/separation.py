@@ -30,7 +30,9 @@ def troubles(model: GeneralizedModel) -> tuple[str, ...]:
 
 
 def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
-    means, (low, high) = model.fitted(batch), model.family.distribution.bounds
+    low, high = model.family.distribution.bounds
+    with np.errstate(all="ignore"):
+        _, _, means = model.current.state(batch)
     on_edge = high - means < 1e-6
     if model.family.link_name != "log":  # which only nears 0
         on_edge |= means - low < 1e-6 * model.totals.mean

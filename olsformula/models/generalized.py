@@ -98,17 +98,22 @@ class GeneralizedModel(Model):
             return self.previous.linearised(*self.previous.state(batch))[1]
 
     def residuals(self, batch: Batch, kind: str) -> Array:
+        distribution = self.family.distribution
         with np.errstate(all="ignore"):
-            outcomes, predictor, means = self.current.state(batch)
-        differences: Array = outcomes.y - means
-        if kind == "working":
-            return differences / self.family.link.slope(predictor, means)
+            if kind in ("response", "working"):  # which rows of weight 0 have too
+                predictor = self.predictor(batch)
+                means = self.family.link.inverse(predictor)
+                differences: Array = outcomes_of(self.family, batch).y - means
+                return differences if kind == "response" else differences / self.family.link.slope(predictor, means)
+            outcomes, _, means = self.current.state(batch)
         if kind == "pearson":
-            return np.asarray(differences * np.sqrt(outcomes.every_weight / self.family.distribution.variance(means)))
-        if kind == "deviance":
-            units = np.maximum(self.family.distribution.unit_deviance(outcomes.y, means), 0.0)
-            return np.asarray(np.copysign(np.sqrt(units * outcomes.every_weight), differences))
-        return differences
+            return np.asarray((outcomes.y - means) * np.sqrt(outcomes.every_weight / distribution.variance(means)))
+        units = np.maximum(distribution.unit_deviance(outcomes.y, means), 0.0)
+        return np.asarray(np.copysign(np.sqrt(units * outcomes.every_weight), outcomes.y - means))
+
+    def scores(self, batch: Batch) -> Array:
+        weights = self.solver_weights(batch)
+        return np.asarray(weights * np.where(weights > 0, self.residuals(batch, "working"), 0.0))
 
     def loglik(self) -> float:
         if self.family.is_quasi:
@@ -129,7 +134,8 @@ class GeneralizedModel(Model):
 
 
 def _working_squares(model: GeneralizedModel, batch: Batch) -> float:
-    return float(model.solver_weights(batch) @ model.residuals(batch, "working") ** 2)
+    weights = model.solver_weights(batch)
+    return float(weights @ np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
 
 
 def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -> float:
@@ -139,7 +145,8 @@ def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -
         means = (
             family.link.inverse(batch.plus_offset(np.zeros(batch.size))) if mean is None else np.full(batch.size, mean)
         )
-        return float(family.distribution.unit_deviance(outcomes.y, means) @ outcomes.every_weight)
+        units, weights = family.distribution.unit_deviance(outcomes.y, means), outcomes.every_weight
+        return float(np.where(weights > 0, units, 0.0) @ weights)
 
 
 def _log_likelihood(dispersion: float, model: GeneralizedModel, batch: Batch) -> float:

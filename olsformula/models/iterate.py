@@ -47,11 +47,24 @@ class Iterate(NamedTuple):
         return Iterate(self.family, self.totals, coefficients, None, self.uses_newton, self.shrinkage)
 
     def state(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
-        """The outcomes, the linear predictor and the means."""
+        """The outcomes, the linear predictor and the means. Rows of weight 0, however wild, get a harmless mean."""
+        outcomes, predictor, means = self._state_of_all(batch)
+        if outcomes.weights is None or outcomes.weights.all():
+            return outcomes, predictor, means
+        counts = outcomes.weights > 0
+        means = np.where(counts, means, self._middle)
+        predictor = np.where(counts, predictor, self.family.link.apply(np.array(self._middle)))
+        return outcomes._replace(y=np.where(counts, outcomes.y, means)), predictor, means
+
+    @property
+    def _middle(self) -> float:
+        """A mean that is well inside the bounds."""
+        return 0.5 if self.family.is_binomial else abs(self.totals.mean) or 1.0
+
+    def _state_of_all(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
         outcomes, link = outcomes_of(self.family, batch), self.family.link
         if self.shrinkage:
-            middle = 0.5 if self.family.is_binomial else self.totals.mean or 1.0
-            outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (middle - outcomes.y))
+            outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (self._middle - outcomes.y))
         if self.coefficients is not None and self.other_design is None:
             predictor = batch.plus_offset(batch.block.times(self.coefficients))
             return outcomes, predictor, link.inverse(predictor)

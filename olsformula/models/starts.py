@@ -94,11 +94,13 @@ def _constant_start(search: Search) -> Iterate | None:
 
 
 def _posed_for_ones(batch: Batch) -> Block:
-    return batch.block.posed(np.ones(batch.size), None)
+    return batch.block.posed(np.ones(batch.size), batch.weights)
 
 
 def _offset_range(batch: Batch) -> tuple[float, float]:
     offset = batch.plus_offset(np.zeros(batch.size))
+    if batch.weights is not None:
+        offset = offset[batch.weights > 0]
     return float(offset.min(initial=math.inf)), float(offset.max(initial=-math.inf))
 
 

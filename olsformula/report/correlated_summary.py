@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from textwrap import wrap
+
 import pandas as pd
 
 from olsformula.inference import goodness
@@ -10,7 +12,7 @@ from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.likelihood import Estimated
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
-from olsformula.report.document import Document, Grid
+from olsformula.report.document import WIDTH, Document, Grid
 from olsformula.report.summary import Summary, deleted_lines
 
 _TITLES = {
@@ -79,6 +81,9 @@ class CorrelatedSummary(Summary):
             f"Degrees of freedom: {model.nobs} total; {model.df_residual} residual",
         ]
 
+    def _trouble_lines(self) -> list[str]:
+        return [line for trouble in self._model.troubles for line in ("", *wrap(trouble, WIDTH))]
+
     def _document(self) -> Document:
         model, estimates = self._model, self._estimates
         criteria = [goodness.information_criterion(model, 2), goodness.bic(model), model.loglik()]
@@ -103,7 +108,7 @@ class CorrelatedSummary(Summary):
             ]
         quartiles = goodness.five_numbers(model, goodness.weighted_residuals).tolist()
         lines += ["Standardized residuals:", numbers.named_vector(["Min", "Q1", "Med", "Q3", "Max"], quartiles), ""]
-        return [*lines, *self._closing(), *deleted_lines(model)]
+        return [*lines, *self._closing(), *deleted_lines(model), *self._trouble_lines()]
 
     def _fit_document(self) -> Document:
         model, estimates = self._model, self._estimates
@@ -118,6 +123,7 @@ class CorrelatedSummary(Summary):
             ),
             *self._structure_lines(),
             *self._closing()[::-1],
+            *self._trouble_lines(),
         ]
 
 
