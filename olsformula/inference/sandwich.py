@@ -70,7 +70,7 @@ def heteroskedastic(kind: str, model: Model) -> Sandwich:
             "so the errors of what they alone determine are too small."
         )
     root, clear = _pivoted_root(meat)
-    if clear < model.rank and not (solution.counts_cells and _misses_nothing(kind, model, root, clear)):
+    if clear < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):
         root = model.fold(partial(_score_triangle, kind), merge_triangles).T
     scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
     return Sandwich(
@@ -110,22 +110,21 @@ def _score_triangle(kind: str, model: Model, batch: Batch) -> Array:
     return reduce(merge_triangles, (triangle_of(rows.T) for rows in _in_basis(model, block)))
 
 
-def _misses_nothing(kind: str, model: Model, root: Array, clear: int) -> bool:
-    """Whether the root has the scores' own variance along a mix of its unclear directions.
+def _has_swamped_rows(model: Model, root: Array) -> bool:
+    """Whether more rows than chance would give have scores that are lost beside the meat's largest direction.
 
     A level with one row leaves a direction with no variance at all. That is common, and QR would be dear.
     """
-    others = np.linalg.qr(root[:, :clear])[0]
-    mix = np.random.default_rng(0).normal(size=model.rank)
-    mix -= others @ (mix @ others)
-    actual = model.fold(partial(_variance_along, kind, model.solution.factor.whitener @ mix), operator.add)
-    noise = (ROUNDING * np.abs(root).max(initial=0.0)) ** 2 * (mix @ mix)
-    return math.isclose(actual, np.sum((mix @ root) ** 2), rel_tol=1e-7, abs_tol=noise)
+    largest = float(np.abs(root).max(initial=0.0)) * _score_unit(model)
+    swamped = model.fold(partial(_count_swamped, largest), operator.add)
+    return bool(swamped > policy.current.swamped_share * model.nobs)
 
 
-def _variance_along(kind: str, coefficients: Array, model: Model, batch: Batch) -> float:
-    block, _ = _scored_block(kind, model, batch)
-    return float(np.sum((block.times(coefficients) * block.response) ** 2))
+def _count_swamped(largest: float, model: Model, batch: Batch) -> int:
+    sizes = np.abs(model.residuals(batch, "pearson"))
+    is_small = sizes * math.sqrt(policy.current.meat_condition) < largest
+    is_real = (sizes > ROUNDING * largest) & (leverage(model, batch) < 1)
+    return int(np.count_nonzero(is_small & is_real))
 
 
 def usual_lag(rows: int) -> int:

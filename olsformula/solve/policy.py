@@ -33,6 +33,7 @@ class Policy:
     unrefined_inflation: float = 100  # of a numeric column, after Cholesky
     # Sandwiches, by the ratio of variances in the meat that calls for QR of the scores
     meat_condition: float = 1e7
+    swamped_share: float = 0.01  # of the rows, which must be affected too where coded factors make QR dear
     # Blocks
     cached_cells: int = 1 << 17
     least_block_rows: int = 2048
