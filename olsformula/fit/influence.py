@@ -13,7 +13,8 @@ from olsformula.arrays import Array
 from olsformula.errors import choose
 from olsformula.fit.base import FitState
 from olsformula.inference.collinearity import alias_combinations, variance_inflation
-from olsformula.inference.influence import Influence, leverage, measure
+from olsformula.inference.influence import Influence, measure
+from olsformula.inference.leverage import leverage
 from olsformula.language.tree import wrapped
 from olsformula.models.model import text_index
 from olsformula.report.call import call_lines

@@ -76,7 +76,7 @@ def _read_equation(text: str, names: Sequence[str]) -> Array:
 
 def _other_spellings(names: Sequence[str]) -> dict[str, int]:
     """The column of each label without its spaces, and of each interaction with its parts in any order."""
-    spellings = {}
+    spellings: dict[str, int] = {}
     for column, name in enumerate(names):
         parts = same_label_key(name)
         if len(parts) <= _MOST_REORDERED_PARTS:

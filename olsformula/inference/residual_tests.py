@@ -61,7 +61,7 @@ def breusch_godfrey(residuals: Residuals, order: int) -> Tested:
     )
 
 
-def reset(residuals: Residuals, powers: Sequence[int]) -> Tested:
+def reset(residuals: Residuals, powers: Sequence[float]) -> Tested:
     """Do powers of the fitted values add to the fit?"""
     if not powers or not all(power == int(power) and 2 <= power <= 10 for power in powers):
         raise ModelError(f"power must hold whole numbers from 2 to 10, not {powers}")
