@@ -80,3 +80,11 @@ def test_a_formula_object_is_taken_wherever_a_formula_is(df):
     same_fit(ols("y ~ z", df).update(formulaic.Formula("y ~ x")), ols("y ~ x", df))
     with pytest.raises(FormulaError, match="several parts"):
         ols(formulaic.Formula("y ~ x | g"), df)
+
+
+def test_a_formula_object_can_be_a_scope_or_a_cluster(df):
+    fit = ols("y ~ x + z", df)
+    close(fit.drop1(formulaic.Formula("z")), fit.drop1("z"))
+    close(fit.add1(formulaic.Formula("x * z + g")), fit.add1("x * z + g"))
+    same_fit(fit.step(formulaic.Formula("y ~ x + z + g"), trace=False), ols("y ~ x + z + g", df))
+    close(fit.vcov(cluster=formulaic.Formula("firm")), fit.vcov(cluster="firm"))
