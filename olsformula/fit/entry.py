@@ -15,6 +15,7 @@ from olsformula.fit.fitting import correlated_model, generalized_model, linear_m
 from olsformula.fit.many import Fits
 from olsformula.fit.splitting import fit_by_group, fit_by_response, responses_of
 from olsformula.inference.estimates import Estimates
+from olsformula.language.formula import FormulaLike
 from olsformula.models.families import Family
 from olsformula.models.reweighting import Control
 from olsformula.models.structures import ErrorStructure
@@ -22,7 +23,7 @@ from olsformula.models.structures import ErrorStructure
 
 @overload
 def ols(
-    formula: str,
+    formula: FormulaLike,
     data: Any = ...,
     *,
     weights: PerRow = ...,
@@ -35,7 +36,7 @@ def ols(
 ) -> Fit: ...
 @overload
 def ols(
-    formula: str,
+    formula: FormulaLike,
     data: Any = ...,
     *,
     weights: PerRow = ...,
@@ -47,7 +48,7 @@ def ols(
     by: str | Sequence[str],
 ) -> Fits: ...
 def ols(
-    formula: str,
+    formula: FormulaLike,
     data: Any = None,
     *,
     weights: PerRow = None,
@@ -90,7 +91,7 @@ def ols(
 
 
 def glm(
-    formula: str,
+    formula: FormulaLike,
     data: Any = None,
     family: str = "gaussian",
     *,
@@ -128,7 +129,7 @@ def glm(
 
 
 def gls(
-    formula: str,
+    formula: FormulaLike,
     data: Any = None,
     correlation: str | ArrayLike | None = None,
     weights: str | Sequence[str] | None = None,
