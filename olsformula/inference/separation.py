@@ -35,7 +35,7 @@ def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
         _, _, means = model.current.state(batch)
     on_edge = high - means < 1e-6
     if model.family.link_name != "log":  # which only nears 0
-        on_edge |= means - low < 1e-6 * model.totals.mean
+        on_edge |= means - low < 1e-6 * (model.totals.mean or 1.0)
     return int(np.count_nonzero(on_edge))
 
 

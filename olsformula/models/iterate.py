@@ -82,7 +82,7 @@ class Iterate(NamedTuple):
             means = np.maximum(means, TINY * self.totals.unit)
         slope = family.link.slope(predictor, means)
         residuals = (outcomes.y - means) / slope
-        if family.is_canonical and not distribution.has_dispersion:
+        if family.link_name == distribution.canonical_link and not distribution.has_dispersion:
             weights = slope  # which is the variance
         else:
             weights = slope * (slope / distribution.variance(means))

@@ -126,12 +126,13 @@ def _best_correlation(misfit: Misfit, free: Array, widest: float) -> tuple[float
     best = min([*-positive, *positive, float(free[0])], key=at)
     lowest = best - 2 if best > -positive[-1] else -widest
     highest = best + 2 if best < positive[-1] else widest
-    found = scipy.optimize.minimize_scalar(at, bounds=(lowest, highest), method="bounded", options={"xatol": 1e-7})
-    return (float(found.x) if found.fun <= at(best) else best), bool(found.success)
+    found, least, failed, _ = scipy.optimize.fminbound(at, lowest, highest, xtol=1e-7, full_output=True, disp=0)
+    return (float(found) if least <= at(best) else best), not failed
 
 
 def _best_jointly(misfit: Misfit, free: Array, widest: Array) -> tuple[Array, bool]:
     """The optimiser's own verdict is not trusted: the gradient must be small where it stops."""
+    least_slope = 3e-7 * math.sqrt(misfit.basis.shape[1])  # what less would gain is lost in the rounding of f
     for _ in range(_MOST_RUNS):
         scales = misfit.scales(free)
         found = scipy.optimize.minimize(
@@ -140,7 +141,7 @@ def _best_jointly(misfit: Misfit, free: Array, widest: Array) -> tuple[Array, bo
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-widest * scales, widest * scales),
-            options={"ftol": 1e-15, "gtol": 1e-6, "maxiter": _MOST_STEPS, "maxcor": 30},
+            options={"ftol": 1e-15, "gtol": least_slope, "maxiter": _MOST_STEPS, "maxcor": 30},
         )
         free = found.x / scales
         slopes = found.jac[np.abs(free) < widest - 1e-6]

@@ -60,7 +60,9 @@ def _totals_of(family: Family, batch: Batch) -> tuple[Any, ...]:
         impossible |= (trials < 0) | ((trials == 0) & (y != 0))
     weighted = y if weights is None else y * weights
     fractional = 0
-    if not family.has_dispersion:
+    proportions = int(np.count_nonzero((y > 0) & (y < 1))) if family.is_binomial else 0
+    is_plain_binary = family.is_binomial and weights is None and not proportions
+    if not family.has_dispersion and not is_plain_binary:
         counts = weighted if family.is_binomial else y
         if trials is not None:
             counts = y * trials
@@ -69,7 +71,7 @@ def _totals_of(family: Family, batch: Batch) -> tuple[Any, ...]:
         impossible=int(np.count_nonzero(impossible)),
         fractional=fractional,
         informative=len(y) if weights is None else int(np.count_nonzero(weights)),
-        proportions=int(np.count_nonzero(y * (1 - y))) if family.is_binomial else 0,
+        proportions=proportions,
         weight=float(len(y) if weights is None else weights.sum()),
         total=float(weighted.sum()),
         squares=float(weighted @ y),

@@ -145,3 +145,16 @@ def test_a_start_may_be_named_and_maxit_a_float(df):
 def test_slips_are_refused_by_name(df, slip):
     with pytest.raises(ModelError, match=next(iter(slip))):
         glm("count ~ x", df, **{"family": "poisson", **slip})
+
+
+@pytest.mark.parametrize("family", ["binomial(log)", "poisson(identity)", "Gamma(identity)"])
+def test_profile_intervals_of_hard_links_end_where_the_deviance_has_risen_enough(family):
+    frame, (response, misfit, sign) = curved(0), HARD_LINKS[family]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*on the edge")
+        fit = glm(f"{response} ~ x + z", frame, family)
+    design, y = fit.model_matrix().to_numpy(), frame[response].to_numpy()
+    least = misfit(y, design @ fit.coef().to_numpy())
+    for end in fit.confint("z").iloc[0]:
+        held = least_misfit(family, y, design[:, :2], [3 * sign, 0], end * design[:, 2])
+        close(2 * (held - least) / fit.summary().dispersion, 3.841459, 1e-3)
