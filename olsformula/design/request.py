@@ -16,7 +16,7 @@ from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
-from olsformula.sources.memory import is_vector, own_copy
+from olsformula.sources.memory import is_vector, snapshot
 from olsformula.sources.table import ExtendedTable, Source, Table
 
 RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"
@@ -124,9 +124,9 @@ def captured(names: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, An
         if name in namespace:
             given = namespace[name]
             if not isinstance(given, ModuleType) and not (callable(given) and name in FUNCTIONS):
-                found[name] = own_copy(given)
+                found[name] = snapshot(given)
         elif member and isinstance(frame := namespace.get(owner), Mapping | pd.DataFrame) and member in frame:
-            found[name] = own_copy(frame[member])
+            found[name] = snapshot(frame[member])
         elif member and member in getattr(frame, "columns", ()):
-            found[name] = own_copy(frame[member])  # type: ignore[index]
+            found[name] = snapshot(frame[member])  # type: ignore[index]
     return found

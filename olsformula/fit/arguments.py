@@ -22,7 +22,7 @@ from olsformula.language.evaluate import BUILT_IN
 from olsformula.language.formula import Formula, read_formula, text_if_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
-from olsformula.sources.memory import is_vector, own_copy, shape_of
+from olsformula.sources.memory import is_vector, shape_of, snapshot
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source, Table, column_names
 
@@ -99,7 +99,7 @@ def with_options(
         if not isinstance(contrasts, Mapping):
             raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
         changes["contrasts"] = {
-            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): own_copy(given)
+            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
             for key, given in contrasts.items()
         }
     if "na_action" in options:
@@ -109,7 +109,7 @@ def with_options(
     request = replace(request, **changes, also_complete=options.get("also_complete", request.also_complete))
     given = mapping("env", options.get("env"), "{'k': 2}")
     if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
-        env |= {key: own_copy(value) for key, value in given.items() if not isinstance(value, ModuleType)}
+        env |= {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
     env |= captured([each for each in request.names if each not in env or "__name__" in given], given)
     return with_callers_variables(request, source, caller)
 
@@ -153,7 +153,7 @@ def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict
     shown = caller.name_of(given, "<vector>")
     if key == SUBSET:
         key, given = _subset_vector(given)
-    env[key] = own_copy(given)
+    env[key] = snapshot(given)
     return Node("name", shown, key)
 
 

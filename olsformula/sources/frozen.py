@@ -13,7 +13,7 @@ from typing import Any
 from olsformula.errors import DataError
 from olsformula.language.values import Factor, Matrix, Value
 from olsformula.sources.fingerprint import fingerprint
-from olsformula.sources.memory import own_copy
+from olsformula.sources.memory import snapshot
 from olsformula.sources.table import Table
 
 MOST_CELLS_COPIED = 500_000  # of a table that is copied whole
@@ -58,7 +58,7 @@ class _SharedTable(Table):
 
     def original(self, name: str) -> Any:
         if name not in self._originals:
-            self._originals[name] = own_copy(self.base.original(name))
+            self._originals[name] = snapshot(self.base.original(name))
         return self._originals[name]
 
     def _compare(self, names: Iterable[str]) -> None:

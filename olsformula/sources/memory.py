@@ -18,11 +18,6 @@ _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def snapshot(given: Any) -> Any:
-    """A vector, matrix or constant that no later edit by the user can reach. A frame is left to its table."""
-    return given if isinstance(given, pd.DataFrame) else own_copy(given)
-
-
-def own_copy(given: Any) -> Any:
     """A vector, matrix or constant that no later edit by the user can reach."""
     if isinstance(given, pd.DataFrame):
         return _own_frame(given)
@@ -37,7 +32,7 @@ def own_copy(given: Any) -> Any:
         return given.copy(order="K")
     if isinstance(given, list):
         is_matrix = given and isinstance(given[0], list | np.ndarray)
-        return list(map(own_copy, given)) if is_matrix else list(given)
+        return list(map(snapshot, given)) if is_matrix else list(given)
     if type(given).__module__.startswith("polars.") and is_vector(given):
         return given[np.arange(len(given))]  # its own copies share their memory
     return copy.deepcopy(given) if is_vector(given) and hasattr(given, "__array__") else given
@@ -186,7 +181,7 @@ class DictTable(Table):
     is_frozen = True
 
     def __init__(self, columns: Mapping[Any, Any]) -> None:
-        self.columns = {key: own_copy(column) for key, column in columns.items()}
+        self.columns = {key: snapshot(column) for key, column in columns.items()}
         self.names = by_name(columns)
         super().__init__(*shape_of(self.columns.values()))
 

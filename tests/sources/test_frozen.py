@@ -1,4 +1,5 @@
 import contextlib
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,11 @@ def test_large_data_give_the_same_numbers_or_refuse(columns, wrap, size, request
     close(fit.predict({"x": [1.0]}), expected.predict({"x": [1.0]}))
 
 
-@pytest.mark.parametrize("later", PASSES.values(), ids=PASSES)
+@pytest.mark.parametrize(
+    "later",
+    [*PASSES.values(), lambda fit: str(fit.summary()), lambda fit: fit.anova(fit), pickle.dumps],
+    ids=[*PASSES, "summary", "anova", "pickle"],
+)
 def test_the_refusal_names_the_column(columns, large, later):
     fit = ols("y ~ x", pl.DataFrame(columns))
     columns["x"][17] = np.nextafter(columns["x"][17], 9)
