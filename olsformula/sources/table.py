@@ -161,6 +161,10 @@ class Stream(Protocol):
     @property
     def names(self) -> Collection[str]: ...
 
+    @property
+    def index_names(self) -> Collection[str]:
+        """Those of the `names` that label the rows, which `.` leaves out."""
+
     def pilot(self, columns: Sequence[str]) -> Table:
         """Some of the first rows."""
 
@@ -176,5 +180,5 @@ Source = Table | Stream
 
 def column_names(source: Source) -> Collection[str]:
     """The names that are not levels of the index."""
-    levels = getattr(source, "index_names", ())
+    levels = source.index_names
     return [name for name in source.names if name not in levels] if levels else source.names
