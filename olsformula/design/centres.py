@@ -18,6 +18,13 @@ _SAMPLED_ROWS = 512
 _TINY_SHARE = 1e-4
 
 
+class Bulk(NamedTuple):
+    """Where most of a column's values lie."""
+
+    centre: float
+    spread: float  # the interquartile range
+
+
 class SampledRows(NamedTuple):
     """Evenly spaced rows, from those that count in the fit."""
 
@@ -35,10 +42,10 @@ class SampledRows(NamedTuple):
             weights = numbers(frame.values[WEIGHTS][rows])
         return SampledRows(rows, weights)
 
-    def centre(self, values: Array) -> float:
+    def bulk(self, values: Array) -> Bulk:
         """Of one column's values in these rows."""
         if len(values) < 2:  # a lone value may be an outlier
-            return 0.0
+            return Bulk(0.0, 0.0)
         if self.weights is None:
             ordered, middle = values.copy(), len(values) // 2
             ordered.sort()
@@ -50,7 +57,9 @@ class SampledRows(NamedTuple):
         if smallest < 0:
             above = int(ordered.searchsorted(0))
             smallest = min(map(abs, ordered[above - 1 : above + 1].tolist()))
-        return median if smallest >= _TINY_SHARE * abs(median) else 0.0
+        quarter = len(values) // 4
+        spread = ordered.item(-1 - quarter) - ordered.item(quarter)
+        return Bulk(median if smallest >= _TINY_SHARE * abs(median) else 0.0, spread)
 
 
 def _evenly_spaced(frame: ModelFrame) -> Array | slice:

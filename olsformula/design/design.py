@@ -93,6 +93,7 @@ class Design:
     def _centre(self, sample: ModelFrame) -> Centring:
         """Shift the numeric part of each term whose factor part stands earlier as a term of its own."""
         entries: list[tuple[int, int, float]] = []
+        spreads: list[float] = []
         bases: dict[Any, int] = {}
         sampled = SampledRows.of(sample)
         for position, term in enumerate(self.terms):
@@ -101,15 +102,18 @@ class Design:
                 bases[factors] = start
             elif factors in bases or (not term.codings and self.constant and self.constant.stop <= start):
                 columns = term.numbers(sample.values, sampled.rows)
-                centres = [sampled.centre(column) for column in (columns if columns.ndim > 1 else [columns])]
+                bulks = [sampled.bulk(column) for column in (columns if columns.ndim > 1 else [columns])]
+                centres = [bulk.centre for bulk in bulks]
                 self._shifts[position] = np.array(centres if columns.ndim > 1 else centres[0])
-                for index, centre in enumerate(centres):
+                for index, (centre, spread) in enumerate(bulks):
                     if not term.codings:
-                        entries += [(base, start + index, centre) for base in self.constant]
+                        added = [(base, start + index, centre) for base in self.constant]
                     else:
                         own = range(term.width) if term.numeric_width == 1 else term.order[index].tolist()
-                        entries += [(bases[factors] + i, start + at, centre) for i, at in enumerate(own)]
-        return Centring(tuple(entries))
+                        added = [(bases[factors] + i, start + at, centre) for i, at in enumerate(own)]
+                    entries += added
+                    spreads += [spread] * len(added)
+        return Centring(tuple(entries), tuple(spreads))
 
     def _layout(self) -> Layout:
         stranded = [term for term, in_strands in zip(self.terms, self._in_strands) if in_strands]

@@ -20,7 +20,7 @@ from olsformula.language.values import Factor, Matrix, has_words, numbers
 from olsformula.models.model import Model, block_fold
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
-from olsformula.solve.problem import Centring, Problem
+from olsformula.solve.problem import Problem
 
 _PERFECT_SHARE = 1e-15
 
@@ -96,8 +96,8 @@ def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
     targets = numbers(data.sample.values[RESPONSE][sampled.rows])
     for key in data.request.offsets:
         targets = targets - numbers(data.sample.values[key][sampled.rows])
-    level = sampled.centre(targets) if design.constant else 0.0
-    centring = Centring((*design.centring.entries, *((base, design.width, level) for base in design.constant)))
+    level = sampled.bulk(targets).centre if design.constant else 0.0
+    centring = design.centring.with_response(design.constant, design.width, level)
     centred, uncentred = block_fold(data, design, partial(centred_block, level)), block_fold(data, design, _uncentred)
     problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)
     if not problem.is_small:

@@ -176,6 +176,14 @@ class Block:
             total += (2 - (a == b)) * _product(_product(entries, first.values), second.values)
         return total
 
+    def diagonal_quadratic(self, stored: Array) -> Array:
+        """`quadratic` with only the diagonal of `stored`: the size of what cancels in it."""
+        diagonal, dense = stored.diagonal(), self.numbers[:-1]
+        total: Array = np.einsum("j,jm,jm->m", diagonal[: len(dense)], dense, dense)
+        for start, (codes, values) in zip(self.layout.starts, self.strands):
+            total += _product(diagonal[start:].take(codes), _product(values, values))
+        return total
+
     def add_by_group(self, totals: Array, groups: Array, vector: Array) -> None:
         """Add each row, times its element of `vector`, to its group's column of `totals`, in stored columns."""
         for sums, column in zip(totals, self.numbers[:-1]):

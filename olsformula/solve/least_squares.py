@@ -18,6 +18,7 @@ from olsformula.solve.absorbed import solve_absorbed
 from olsformula.solve.block import Block
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
+from olsformula.solve.rank import ordinary_floors
 from olsformula.solve.refine import (
     Estimate,
     has_swamping_residuals,
@@ -122,9 +123,10 @@ def _aliases_hold(problem: Problem, factor: Factorisation) -> bool:
     norms = factor.centred_norms[factor.aliased]
     if not norms.any():
         return True
-    mix = np.random.default_rng(0).uniform(1, 2, len(norms)) / np.where(norms, norms, np.inf)
+    allowed = np.minimum(1e-10 * norms, ordinary_floors(factor.centred_norms, problem.centring)[factor.aliased])
+    mix = np.random.default_rng(0).uniform(1, 2, len(norms)) / np.where(allowed, allowed, np.inf)
     squares = problem.fold(partial(_weighted_squares, factor.null_space(centred=True) @ mix), operator.add)
-    return bool(squares < 1e-20 * len(norms))
+    return bool(squares < len(norms))
 
 
 def _weighted_squares(coefficients: Array, block: Block) -> float:

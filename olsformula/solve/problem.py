@@ -25,6 +25,10 @@ class Centring(NamedTuple):
     """
 
     entries: tuple[tuple[int, int, float], ...] = ()
+    spreads: tuple[float, ...] = ()  # for each entry of a predictor, the interquartile range of its values
+
+    def with_response(self, bases: Sequence[int], column: int, shift: float) -> Centring:
+        return Centring((*self.entries, *((base, column, shift) for base in bases)), self.spreads)
 
     def undone(self, factor: Array) -> Array:
         """F (I + N)."""

@@ -5,15 +5,18 @@ The column is aliased if r is only the rounding error of the combination,
 
     r < 1e-13 (|xj| + sum |ci| |xi|),
 
-or if it is small both by R's measure and against the column's own variation,
+or if it is small by R's measure, against the column's own variation, and against that of its ordinary values,
 
-    r < 1e-7 |xj|  and  r < 1e-4 |xj - mean|.
+    r < 1e-7 |xj|  and  r < 1e-4 |xj - mean|  and  r < 1e-2 sqrt(rows) IQR(xj).
+
+Without the last, one huge value that two columns share would make them look the same.
 
 The mean is that within the column's own cell if it is a slope for one level, and never the value that the
 column happened to be centred at. The second test skips the columns that a problem spares, such as powers,
 which are nearly dependent yet exact.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,11 +46,20 @@ class Sizes(NamedTuple):
     def of(raw: Array, centred: Array, centring: Centring, spared: Sequence[int]) -> "Sizes":
         norms = norms_of(raw[:, :-1], centred[:, :-1])
         floors = np.minimum(1e-7 * norms, 1e-4 * _variations(centred, centring)[:-1])
+        floors = np.minimum(floors, ordinary_floors(column_norms(centred[:, :-1]), centring))
         floors[list(spared)] = 0.0
         return Sizes(norms, floors)
 
     def select(self, columns: Array) -> "Sizes":
         return Sizes(self.norms[columns], self.floors[columns])
+
+
+def ordinary_floors(norms: Array, centring: Centring) -> Array:
+    """1e-2 sqrt(rows) IQR for each column, from the centred columns' norms. Infinite where no spread is known."""
+    floors = np.zeros(len(norms))
+    for (base, column, _), spread in zip(centring.entries, centring.spreads):
+        floors[column] = math.hypot(floors[column], 1e-2 * spread * norms[base])
+    return np.where(floors > 0, floors, np.inf)
 
 
 def _variations(centred: Array, centring: Centring) -> Array:

@@ -73,7 +73,7 @@ class Solution:
     @cached_property
     def unscaled_variances(self) -> RowVariances:
         """x'(X'WX)^-1 x."""
-        return self.row_variances(self.factor.whitener)
+        return self.row_variances(self.factor.whitener)._replace(may_cancel=False)
 
     def row_variances(self, root: Array) -> RowVariances:
         """z' L L' z, where L is `root`."""
@@ -90,9 +90,17 @@ class Solution:
 class RowVariances(NamedTuple):
     root: Array
     stored: Array | None  # L L' in stored columns
+    may_cancel: bool = True  # as when one group's variance is huge, and is the intercept's too
 
     def of(self, block: Block) -> Array:
-        if self.stored is not None:
-            return np.maximum(block.quadratic(self.stored), 0.0)
+        if self.stored is None:
+            return self._from_root(block)
+        variances = np.maximum(block.quadratic(self.stored), 0.0)
+        if self.may_cancel:
+            lost = np.flatnonzero(variances * policy.current.counted_inflation < block.diagonal_quadratic(self.stored))
+            variances[lost] = self._from_root(block.part(lost))
+        return np.asarray(variances)
+
+    def _from_root(self, block: Block) -> Array:
         rotated = (piece.times_matrix(self.root) for piece in block.in_pieces())
         return np.concatenate([np.einsum("jm,jm->m", rows, rows) for rows in rotated])

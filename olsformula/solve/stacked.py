@@ -32,11 +32,18 @@ def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
     residual_norms = pivots[:, -1].tolist()
     explained_norms = np.linalg.norm(effects[:, int(like.intercept) :, 0], axis=1).tolist()
     fitted_norms = np.linalg.norm(effects[..., 0], axis=1).tolist()
-    results = zip(coefficients, centred_coefficients, errors, residual_norms, explained_norms, fitted_norms)
     kept = np.arange(width)
-    return [
-        Solution(kept, *result, like.layout, partial(Factorisation.of, triangle, like.centring, like.spared))
-        if clear
-        else None
-        for clear, result, triangle in zip(is_clear.tolist(), results, triangles)
-    ]
+    solutions: list[Solution | None] = [None] * len(triangles)
+    for group in np.flatnonzero(is_clear).tolist():
+        solutions[group] = Solution(
+            kept=kept,
+            coefficients=coefficients[group],
+            centred_coefficients=centred_coefficients[group],
+            unit_errors=errors[group],
+            residual_norm=residual_norms[group],
+            explained_norm=explained_norms[group],
+            fitted_norm=fitted_norms[group],
+            layout=like.layout,
+            factorisation=partial(Factorisation.of, triangles[group], like.centring, like.spared),
+        )
+    return solutions

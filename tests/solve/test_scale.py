@@ -64,6 +64,23 @@ def test_one_huge_value_stays_in_its_group(path, frame, formula, column, huge, r
         close(errors(ours)[slopes], errors(theirs)[slopes], rounding)
 
 
+@pytest.mark.parametrize("row", [0, 1, 2])
+@pytest.mark.parametrize("huge", [1e9, 1e12])
+def test_a_huge_predictor_aliases_nothing_under_any_reference_level(path, frame, huge, row):
+    frame.loc[row, "x"] = huge
+    fit = ols("y ~ g * x", frame)
+    assert fit.coef().notna().all()
+    for _, rows in frame[frame["g"] != frame["g"][row]].groupby("g"):
+        close(fit.fitted()[rows.index], ols("y ~ x", rows).fitted(), 1e-6)
+
+
+def test_robust_predictions_beside_a_huge_reference_level(path, frame):
+    new = {"g": ["c"], "x": [1.9]}
+    before = ols("y ~ g * x", frame).robust("HC1").predict(new, se_fit=True)
+    frame.loc[0, "y"] = 1e9
+    close(ols("y ~ g * x", frame).robust("HC1").predict(new, se_fit=True), before, 1e-6)
+
+
 def test_most_rows_huge_leave_the_small_group(path, frame):
     alone = ols("y ~ x", frame[frame["g"] == "c"]).coef()["x"]
     frame.loc[frame["g"] != "c", "x"] *= 1e12
