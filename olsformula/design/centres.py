@@ -2,7 +2,8 @@
 
 Centring spares the digits that a large mean would cost, and any value among the data does that. But x - c
 is rounded to the precision of c, so a centre far above some of the values would round those away. Hence
-the centre is a median, which no outlier moves, or zero where some values are tiny beside it.
+the centre is a median, which no outlier moves, or zero where some values are tiny beside it. It is zero
+too where the values already lie about zero, and the rounding would buy nothing.
 """
 
 from __future__ import annotations
@@ -59,7 +60,9 @@ class SampledRows(NamedTuple):
             smallest = min(map(abs, ordered[above - 1 : above + 1].tolist()))
         quarter = len(values) // 4
         spread = ordered.item(-1 - quarter) - ordered.item(quarter)
-        return Bulk(median if smallest >= _TINY_SHARE * abs(median) else 0.0, spread)
+        if smallest < _TINY_SHARE * abs(median) or abs(median) < spread / 4:
+            return Bulk(0.0, spread)
+        return Bulk(median, spread)
 
 
 def _evenly_spaced(frame: ModelFrame) -> Array | slice:

@@ -2,6 +2,9 @@
 
 The step is  b += (X'WX)^-1 X'W (y - X b).  It gains nothing after QR unless both the residuals and their
 products with X are computed in twice the precision, as pairs of floats (high, low).
+
+After Cholesky, the factor R has lost digits too. The same pass restores them: with U'U the cross-products of
+X R^-1, which are nearly the identity, U R is as accurate as the factor of QR.
 """
 
 import math
@@ -16,6 +19,7 @@ import numpy as np
 from olsformula.arrays import Array, add_each
 from olsformula.solve import policy
 from olsformula.solve.block import Block
+from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
 from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import norm
@@ -102,21 +106,44 @@ def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
     solution, width = estimate.solution, problem.layout.width
     shifts = problem.centring.sparse(width + 1)
     level = shifts[:-1, [-1]].toarray()[:, 0]
-    gradient, squares = problem.fold(partial(_plain_gradient, solution.centred_coefficients - level), add_each)
+    is_refactored = not problem.layout.cells and len(solution.kept) == width > 0
+    whitener = solution.factor.whitener if is_refactored else None
+    gradient, squares, products = problem.fold(
+        partial(_plain_gradient, solution.centred_coefficients - level, whitener), add_each
+    )
     step = estimate.solved(gradient)
     is_kept = np.isin(np.arange(width), solution.kept)
-    return replace(
+    refined = replace(
         solution,
         coefficients=solution.coefficients + np.where(is_kept, step - shifts[:-1, :-1] @ step, 0.0),
         centred_coefficients=solution.centred_coefficients + step,
         residual_norm=math.sqrt(max(squares - step @ gradient, 0.0)),
     )
+    return _refactored(problem, refined, products, level) if is_refactored else refined
 
 
-def _plain_gradient(coefficients: Array, block: Block) -> tuple[Array, float]:
+def _refactored(problem: Problem, solution: Solution, products: Array, level: Array) -> Solution:
+    triangle = np.zeros((len(products) + 1,) * 2)
+    triangle[:-1, :-1] = np.linalg.cholesky(products).T @ solution.factor.centred[:, :-1]
+    triangle[:-1, -1] = triangle[:-1, :-1] @ (solution.centred_coefficients - level)
+    triangle[-1, -1] = solution.residual_norm
+    factor = Factorisation.of(triangle, problem.centring, problem.spared)
+    return replace(solution, factorisation=factor, unit_errors=factor.unit_errors)
+
+
+def _plain_gradient(coefficients: Array, whitener: Array | None, block: Block) -> tuple[Array, float, Array | float]:
+    """Z'Wr, r'Wr, and the cross-products of the whitened columns if a whitener is given."""
     residuals = block.response - block.times(coefficients)
     weighted = residuals if block.weights is None else residuals * block.weights
-    return block.transposed_times(weighted), float(np.einsum("m,m", weighted, residuals))
+    # NumPy adds in pairs, which keeps a digit more than the running totals of BLAS.
+    gradient = block.transposed_times(weighted) if block.strands else (block.numbers[:-1] * weighted).sum(axis=1)
+    squares = float((weighted * residuals).sum())
+    if whitener is None:
+        return gradient, squares, 0.0
+    basis = block.times_matrix(whitener)
+    if block.weights is not None:
+        basis *= np.sqrt(block.weights)
+    return gradient, squares, basis @ basis.T
 
 
 def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:

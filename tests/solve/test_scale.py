@@ -148,6 +148,8 @@ def test_large_correlated_data_keep_thirteen_digits(gap):
     data = {"x": x, "z": x + gap * z, "y": 1 + 3 * x + gap * z + noise / 10}
     fit = ols("y ~ x + z", data)
     np.testing.assert_allclose(fit.coef(), exact_coefficients(fit.model_matrix(), data["y"]), 5e-14)
+    last_pivot = np.linalg.qr(fit.model_matrix(), mode="r")[-1, -1]
+    close(errors(fit)["z"], fit.sigma() / abs(last_pivot), 5e-14)
 
 
 def test_well_conditioned_data_take_one_pass(monkeypatch):
