@@ -1,7 +1,7 @@
 """From whatever the user passed as data to a source."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ def _open_other(data: Any) -> Source:
         from olsformula.sources.parquet import open_paths
 
         return open_paths(paths)
+    if (library, kind) == ("pyarrow", "InMemoryDataset"):  # it cannot be pickled, and its table shares its memory
+        return _open_other(data.to_table())
     if library == "pyarrow" and kind.endswith("Dataset") and hasattr(data, "scanner"):
         from olsformula.sources.parquet import open_dataset
 
@@ -60,6 +62,8 @@ def _open_other(data: Any) -> Source:
         return LazyStream(data)
     if library == "narwhals" and kind in ("DataFrame", "LazyFrame"):
         return open_source(_unwrapped(data))
+    if isinstance(data, Iterator) and library == "builtins":
+        raise DataError("data that can be read only once cannot be fitted. If these are paths or rows, pass list(data)")
     raise DataError(
         f"data must be a data frame, a dict of columns or the path of Parquet files, not a {kind}. "
         "Build a DataFrame with named columns from it"

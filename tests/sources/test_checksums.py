@@ -107,7 +107,7 @@ def test_a_lazy_result_joins_its_frame(frame, tmp_path):
 
 def test_a_dataset_over_shared_memory(frame):
     columns = {name: frame[name].to_numpy().copy() for name in "xy"}
-    fit = ols("y ~ x", ds.dataset(pa.table(columns)))
+    fit = ols("y ~ x", ds.dataset([ds.dataset(pa.table(columns))]))
     columns["y"][5] += 1
     with pytest.raises(DataError, match="its values differ"):
         fit.residuals()
