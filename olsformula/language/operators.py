@@ -14,6 +14,7 @@ from olsformula.language.functions.factors import as_factor, interaction
 from olsformula.language.functions.polynomials import whole_power
 from olsformula.language.functions.sequences import stepped
 from olsformula.language.functions.time_values import like_times
+from olsformula.language.long_integers import with_all_digits
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Sample
 from olsformula.language.times import Dates
@@ -50,6 +51,7 @@ _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
     "%%": np.mod,
     "%/%": _whole_quotient,
 }
+_ON_WHOLE_NUMBERS: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "%%": np.mod, "%/%": np.floor_divide}
 _COMPARISONS: dict[str, np.ufunc] = {
     "==": np.equal,
     "!=": np.not_equal,
@@ -65,7 +67,10 @@ def unary(sample: Sample, operator: str, value: Value | None) -> Value:
         return as_logical(sample, 1 - numbers(as_logical(sample, numbers(value))))
     if operator == "~":
         raise DataError("'~' cannot stand here. For 'not', write '!'")
-    return elementwise(np.negative if operator == "-" else np.positive, value)
+    operation = np.negative if operator == "-" else np.positive
+    result = elementwise(operation, value)
+    assert value is not None
+    return with_all_digits(result, operation, value)
 
 
 def binary(sample: Sample, operator: str, left: Value | None, right: Value | None) -> Value:
@@ -76,7 +81,10 @@ def binary(sample: Sample, operator: str, left: Value | None, right: Value | Non
     if operator in ("+", "-") and (isinstance(left, Dates) or isinstance(right, Dates)):
         return _with_times(operator, left, right)
     if operator in _ARITHMETIC:
-        return elementwise(_ARITHMETIC[operator], left, right)
+        result = elementwise(_ARITHMETIC[operator], left, right)
+        if operator in _ON_WHOLE_NUMBERS:
+            return with_all_digits(result, _ON_WHOLE_NUMBERS[operator], left, right)
+        return result
     if operator in _COMPARISONS:
         return _compare(sample, operator, left, right)
     if operator in ("&", "&&", "|", "||"):
@@ -112,11 +120,11 @@ def _compare(sample: Sample, operator: str, left: Value, right: Value) -> Value:
         left, right = on_one_clock(left, right)
     if has_words(left) or has_words(right):
         left, right = _on_one_scale(sample, operator, labelled(left), labelled(right))
-    first, second = _with_all_digits(left, right) or (numbers(left), numbers(right))
+    first, second = _both_whole(left, right) or (numbers(left), numbers(right))
     return logical(_COMPARISONS[operator](first, second), missing(left) | missing(right))
 
 
-def _with_all_digits(left: Value, right: Value) -> tuple[Array, Array] | None:
+def _both_whole(left: Value, right: Value) -> tuple[Array, Array] | None:
     """Both sides as whole numbers, if they are held as such: floats would make large ids equal."""
     first, second = exact_integers(left), exact_integers(right)
     if first is None or second is None:
@@ -157,7 +165,7 @@ def _is_among(sample: Sample, values: Value, table: Value) -> Value:
         wanted = {spelt for level in labelled(table).present() for spelt in (level, respelt(level))}
         is_wanted = np.array([level in wanted for level in factor.levels], dtype=bool)
         return logical(factor.per_row(is_wanted, takes_missing))
-    if exact := _with_all_digits(values, table):
+    if exact := _both_whole(values, table):
         is_found = pd.Index(exact[0]).isin(exact[1][~missing(table)])
     else:
         is_found = np.isin(numbers(values), cells(table))

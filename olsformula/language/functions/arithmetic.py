@@ -8,8 +8,10 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.functions.time_values import like_times, on_common_clock
+from olsformula.language.long_integers import with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
+from olsformula.language.times import Dates
 from olsformula.language.tree import Node
 from olsformula.language.values import (
     Factor,
@@ -189,7 +191,20 @@ def parallel_minimum(sample: Sample, *values: Value, na_rm: Value | bool = False
 
 def _extreme(of_two: np.ufunc, values: Sequence[Value]) -> Value:
     comparable = on_common_clock(values)
-    return like_times(elementwise(lambda *arrays: reduce(of_two, arrays), *comparable), *comparable)
+    result = like_times(elementwise(lambda *arrays: reduce(of_two, arrays), *comparable), *comparable)
+    if isinstance(result, Dates):
+        return result
+
+    def exact_extreme(*operands: Array) -> Array:
+        """A missing value that na.rm skips holds an arbitrary number, which must not compete."""
+        exact = np.asarray(operands[0])
+        unset = np.broadcast_to(missing(values[0]), exact.shape)
+        for value, operand in zip(values[1:], operands[1:]):
+            exact = np.where(missing(value), exact, np.where(unset, operand, of_two(exact, operand)))
+            unset = unset & missing(value)
+        return exact
+
+    return with_all_digits(result, exact_extreme, *values)
 
 
 @function("is.na", "np.isnan")

@@ -5,6 +5,7 @@ import numpy as np
 from olsformula.errors import DataError
 from olsformula.language.functions.arithmetic import as_logical, common_length, is_na_constant
 from olsformula.language.functions.factors import as_numeric
+from olsformula.language.long_integers import is_long, with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Factor, Value, has_words, is_logical, labelled, numbers
@@ -21,7 +22,7 @@ def ifelse(sample: Sample, test: Value, yes: Value, no: Value) -> Value:
 def _without_levels(sample: Sample, value: Value) -> Value:
     if isinstance(value, Factor):
         return as_numeric(sample, value) if value.kind in ("factor", "ordered") else value
-    return numbers(value)
+    return value if is_long(value) else numbers(value)
 
 
 @function("np.where")
@@ -39,4 +40,4 @@ def where(sample: Sample, condition: Value, x: Value, y: Value) -> Value:
     has_na_branch = any(map(is_na_constant, sample.node.parts))
     if logical_branches == 2 or (logical_branches == 1 and has_na_branch):
         return as_logical(sample, chosen)
-    return chosen
+    return with_all_digits(chosen, lambda yes, no: np.where(holds, yes, no), x, y)

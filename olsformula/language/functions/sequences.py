@@ -10,6 +10,7 @@ from olsformula.errors import DataError
 from olsformula.language.functions.arithmetic import as_logical, cells, is_na_constant
 from olsformula.language.functions.factors import as_factor, as_numeric
 from olsformula.language.functions.time_values import like_times, on_common_clock
+from olsformula.language.long_integers import joined_with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates
@@ -58,7 +59,9 @@ def combine(sample: Sample, *values: Value | None) -> Value:
     if "text" in kinds:
         return _joined_labels([labelled(value) for value in given], "text")
     joined = np.concatenate([np.empty(0), *map(cells, given)])
-    return as_logical(sample, joined) if kinds == {"logical"} else joined
+    if kinds == {"logical"}:
+        return as_logical(sample, joined)
+    return joined_with_all_digits(joined, given)
 
 
 def _joined_labels(parts: list[Factor], kind: FactorKind) -> Factor:

@@ -13,9 +13,10 @@ from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
 from olsformula.language.functions.arithmetic import cells
 from olsformula.language.functions.time_values import like_times, on_common_clock
+from olsformula.language.long_integers import FIRST_ROUNDED, exact_candidates
 from olsformula.language.sample import Sample
 from olsformula.language.table import argument_nodes, function
-from olsformula.language.values import Matrix, Value, flag, is_logical, logical, numbers, scalar
+from olsformula.language.values import Matrix, Value, flag, integers, is_logical, logical, numbers, scalar
 
 _MISSING_RESULT = "the result is missing, because some values are. Add na.rm = TRUE"
 _MAD_OF_THE_NORMAL = 1.4826
@@ -152,7 +153,19 @@ def value_range(
         learned = _pooled(sample, comparable, _finite_cells)
     else:
         learned = _unless_missing(_pooled(sample, comparable, cells), na_rm)
-    return like_times(np.array([learned.least, learned.most]), *comparable)
+    ends = np.array([learned.least, learned.most])
+    if FIRST_ROUNDED <= np.abs(ends).max() <= 2**64 and (ends == np.trunc(ends)).all():
+        return _exact_range(sample, [value for value in comparable if value is not None], learned)
+    return like_times(ends, *comparable)
+
+
+def _exact_range(sample: Sample, values: Sequence[Value], rounded: Moments) -> Array:
+    """At most a few thousand whole numbers of 64 bits round to one float."""
+    vectors = [cells(value) if isinstance(value, Matrix) else value for value in values]
+    candidates: set[int] = sample.learn(
+        lambda: exact_candidates(vectors, rounded.least) | exact_candidates(vectors, rounded.most), operator.or_
+    )
+    return integers(np.array([min(candidates), max(candidates)], dtype=object), np.zeros(2, dtype=bool))
 
 
 def _finite_cells(value: Value) -> Array:
