@@ -21,13 +21,20 @@ def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
             )
     if len(set(by)) < len(by):
         raise DataError(f"by names a column twice: {listed(by)}")
-    keys = {name: table.original(name) for name in by}
+    keys = {name: _groupable(table.original(name)) for name in by}
     try:
         grouped = pd.DataFrame(keys).groupby(list(by), observed=True)
         sizes = grouped.size()
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, NotImplementedError) as error:
         raise DataError(f"the rows cannot be grouped by {listed(by)}, which must hold single values") from error
     codes = grouped.ngroup().to_numpy(dtype=np.intp, na_value=len(sizes))
     order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
     ends = sizes.to_numpy().cumsum().tolist()
     return {key: order[start:stop] for key, start, stop in zip(sizes.index.tolist(), [0, *ends], ends)}
+
+
+def _groupable(column: Any) -> Any:
+    """pandas cannot group by floats of 16 bits."""
+    return (
+        column.astype(np.float64) if str(getattr(column, "dtype", "")) in ("float16", "halffloat[pyarrow]") else column
+    )
