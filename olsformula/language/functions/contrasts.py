@@ -40,6 +40,8 @@ def as_contrast(given: Value) -> Contrast:
     """Read the name of a scheme, a matrix, or one contrast as a vector."""
     if isinstance(given, Factor) and given.contrast:
         return given.contrast
+    if isinstance(given, Matrix) and not len(given.columns):
+        raise DataError("a matrix of contrasts needs a column. To leave the factor out, remove it from the formula")
     if not has_words(given):
         return Contrast(given if isinstance(given, Matrix) else Matrix(numbers(given)[np.newaxis]))
     if scheme := scheme_named(word(given, "the contrast")):

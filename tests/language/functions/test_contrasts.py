@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from olsformula import ols
+from olsformula.errors import OlsFormulaError
 
 TREATMENT_FROM_B = [[1, 0], [0, 0], [0, 1]]
 SUM = [[1, 0], [0, 1], [-1, -1]]
@@ -32,3 +33,12 @@ def test_coding(df, arguments, coding):
     codes = df.index % 3
     fit = ols(f"y ~ C(g, {arguments})", df.assign(g=np.array(["a", "b", "c"])[codes]))
     np.testing.assert_allclose(fit.model_matrix().iloc[:, 1:], np.asarray(coding)[codes], atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "matrix", [np.zeros((3, 0)), np.zeros((2, 3)), np.zeros((3, 2, 2)), [[1, 0], [0], [1, 1]], [["a"]] * 3, None]
+)
+def test_a_malformed_matrix_is_refused(matrix):
+    data = {"y": np.arange(9.0) ** 2, "g": list("abc") * 3}
+    with pytest.raises(OlsFormulaError, match="contrasts"):
+        ols("y ~ g", data, contrasts={"g": matrix})
