@@ -22,5 +22,5 @@ def test_floats_of_16_bits_name_groups(df, held):
 )
 def test_containers_cannot_name_groups(df, held, cell):
     table = pa.table({"y": df["y"], "x": df["x"], "tags": [cell] * len(df)})
-    with pytest.raises(DataError, match="'tags'.*single values"):
+    with pytest.raises(DataError, match=r"'tags'.*single values"):
         ols("y ~ x", held(table), by="tags")

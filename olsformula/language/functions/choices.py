@@ -40,4 +40,4 @@ def where(sample: Sample, condition: Value, x: Value, y: Value) -> Value:
     has_na_branch = any(map(is_na_constant, sample.node.parts))
     if logical_branches == 2 or (logical_branches == 1 and has_na_branch):
         return as_logical(sample, chosen)
-    return with_all_digits(chosen, lambda yes, no: np.where(holds, yes, no), x, y)
+    return with_all_digits(chosen, lambda *branches: np.asarray(np.where(holds, *branches)), x, y)
