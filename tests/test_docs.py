@@ -34,9 +34,9 @@ def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
             exec(block, scope)
 
 
-def test_the_listed_functions_exist():
+def test_the_listed_functions_are_those_that_exist():
     listing = (ROOT / "docs/formulas.md").read_text("utf-8").split("## Functions")[1].split("\n\n")[1]
-    assert set(" ".join(re.findall("`(.*?)`", listing)).split()) <= set(FUNCTIONS)
+    assert set(" ".join(re.findall("`(.*?)`", listing)).split()) == set(FUNCTIONS)
 
 
 @pytest.mark.parametrize("name", ["quadratic", "analysis", "assumptions"])
