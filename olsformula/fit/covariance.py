@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from olsformula.errors import DataError, ModelError, choose
 from olsformula.fit.arguments import Caller, expression
-from olsformula.inference.clusters import Clustering, Direction, clustered
-from olsformula.inference.cr2 import bias_reduced
+from olsformula.inference.covariance.clusters import Clustering, Direction, clustered
+from olsformula.inference.covariance.cr2 import bias_reduced
 from olsformula.inference.estimates import Sandwich
-from olsformula.inference.sandwich import HC_TYPES, heteroskedastic, newey_west
+from olsformula.inference.covariance.heteroskedastic import HC_TYPES, heteroskedastic, newey_west
 from olsformula.language.formula import text_if_formula
 from olsformula.language.tree import Node
 from olsformula.models.model import Model

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from olsformula.errors import flag, warn, whole_number
-from olsformula.fit.assumptions import Assumptions
-from olsformula.fit.hypotheses import Hypotheses
-from olsformula.fit.influence import InfluenceMeasures
-from olsformula.fit.plotting import Plotting
-from olsformula.fit.predicting import Predicting
-from olsformula.fit.selecting import Selecting
-from olsformula.fit.tidying import Tidying
+from olsformula.fit.methods.assumptions import Assumptions
+from olsformula.fit.methods.hypotheses import Hypotheses
+from olsformula.fit.methods.influence import InfluenceMeasures
+from olsformula.fit.methods.plotting import Plotting
+from olsformula.fit.methods.predicting import Predicting
+from olsformula.fit.methods.selecting import Selecting
+from olsformula.fit.methods.tidying import Tidying
 from olsformula.models.linear import LinearModel
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.document import Displayed, Document

@@ -8,7 +8,7 @@ from typing import Any
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.errors import ModelError, choose, real_number, warn, whole_number
-from olsformula.inference.separation import troubles
+from olsformula.models.separation import troubles
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
 from olsformula.models.families import Family
 from olsformula.models.generalized import GeneralizedModel, fit_generalized

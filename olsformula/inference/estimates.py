@@ -11,8 +11,8 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError, listed, warn
-from olsformula.inference.distributions import critical_value, f_tail, two_sided_p
-from olsformula.inference.multi_way import MultiWay, replacement_in_words
+from olsformula.distributions import critical_value, f_tail, two_sided_p
+from olsformula.inference.covariance.multi_way import MultiWay, replacement_in_words
 from olsformula.models.model import Model
 from olsformula.solve.triangle import norm
 

@@ -49,7 +49,7 @@ def five_numbers(model: Model, statistic: Callable[[Model, Batch], Array]) -> Ar
     """The extremes and the exact quartiles of a statistic of the rows."""
     if model.data.in_memory:
         return quantiles(model.of_frame(statistic, model.data.whole("quartiles")), _QUARTILES)
-    search, travelling = QuantileSearch(_QUARTILES), model.travelling()
+    search, travelling = QuantileSearch(_QUARTILES), model.without_rows()
     while search.result is None:
         search = search.advance(
             model.data.fold(partial(_scan, search, partial(travelling.of_frame, statistic)), Scan.merge)

@@ -93,7 +93,7 @@ class GeneralizedModel(Model):
     def prior_weights(self, batch: Batch) -> Array | None:
         return outcomes_of(self.family, batch).weights
 
-    def solver_weights(self, batch: Batch) -> Array:
+    def working_weights(self, batch: Batch) -> Array:
         with np.errstate(all="ignore"):
             return self.previous.linearised(*self.previous.state(batch))[1]
 
@@ -112,7 +112,7 @@ class GeneralizedModel(Model):
         return np.asarray(np.copysign(np.sqrt(units * outcomes.every_weight), outcomes.y - means))
 
     def scores(self, batch: Batch) -> Array:
-        weights = self.solver_weights(batch)
+        weights = self.working_weights(batch)
         return np.asarray(weights * np.where(weights > 0, self.residuals(batch, "working"), 0.0))
 
     def loglik(self) -> float:
@@ -134,7 +134,7 @@ class GeneralizedModel(Model):
 
 
 def _working_squares(model: GeneralizedModel, batch: Batch) -> float:
-    weights = model.solver_weights(batch)
+    weights = model.working_weights(batch)
     return float(weights @ np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
 
 

@@ -147,21 +147,21 @@ class Model(ABC):
     def prior_weights(self, batch: Batch) -> Array | None:
         return batch.weights
 
-    def solver_weights(self, batch: Batch) -> Array | None:
+    def working_weights(self, batch: Batch) -> Array | None:
         """The weight of each row in the last least-squares step, or None if all are 1."""
         return batch.weights
 
     def scores(self, batch: Batch) -> Array:
         """u, where X'u = 0 is the equation that the estimate solves."""
-        weights, residuals = self.solver_weights(batch), self.residuals(batch, "working")
+        weights, residuals = self.working_weights(batch), self.residuals(batch, "working")
         return residuals if weights is None else residuals * weights
 
-    def travelling(self) -> Self:
+    def without_rows(self) -> Self:
         """Without its rows, to be sent to where they are."""
         return self if self.data.in_memory else replace(self, data=self.data.detached())
 
     def fold(self, step: Callable[[Self, Batch], T], merge: Merge[T]) -> T:
-        return fold_batches(self.data, self.design, partial(step, self.travelling()), merge)
+        return fold_batches(self.data, self.design, partial(step, self.without_rows()), merge)
 
     def of_frame(self, statistic: Callable[[Self, Batch], Array], frame: ModelFrame) -> Array:
         return joined(self.design, list(self.data.request.offsets), partial(statistic, self), frame)
@@ -193,7 +193,7 @@ class Model(ABC):
 
         Under na_action="exclude" the incomplete rows get `fill`, unless that is None.
         """
-        model, padded = self.travelling(), fill is not None and self.data.request.na_action == "exclude"
+        model, padded = self.without_rows(), fill is not None and self.data.request.na_action == "exclude"
         header = None if columns is None else text_index(columns)
 
         def labelled(frame: ModelFrame) -> Any:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from olsformula.inference.check import STAKES, Finding
-from olsformula.inference.stress import Study
+from olsformula.inference.diagnostics.check import STAKES, Finding
+from olsformula.inference.diagnostics.stress import Study
 from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.document import WIDTH, Displayed, Document, Grid, html_frame, html_records, html_text

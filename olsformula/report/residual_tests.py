@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from olsformula.inference.box_cox import PowerProfile
+from olsformula.inference.diagnostics.box_cox import PowerProfile
 from olsformula.inference.results import Tested
 from olsformula.language.numerals import format_number
 from olsformula.report import numbers

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from olsformula import ModelWarning, ols
-from olsformula.inference.sandwich import root_of
+from olsformula.inference.covariance.heteroskedastic import root_of
 from tests.checks import close, exact_coefficients
 from tests.solve.paths import POLICIES, force, watch
 

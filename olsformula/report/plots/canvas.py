@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
-from olsformula.inference.smooth import lowess
+from olsformula.inference.diagnostics.smooth import lowess
 
 POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
 MOST_POINTS = 4000

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from olsformula.inference.box_cox import PowerProfile
-from olsformula.inference.stress import Study
+from olsformula.inference.diagnostics.box_cox import PowerProfile
+from olsformula.inference.diagnostics.stress import Study
 from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, titles
 from olsformula.report.publication import Entry

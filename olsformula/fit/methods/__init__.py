@@ -1,0 +1,1 @@
+"""The methods of fits, in groups. Each group asks for one capability of the model."""

@@ -1,0 +1,270 @@
+"""The methods that read something off a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.design import Batch
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import RESPONSE, Request
+from olsformula.design.variables import find_label
+from olsformula.errors import ModelError, choose, listed, real_number, texts, warn
+from olsformula.fit.base import FitState
+from olsformula.fit.covariance import Cluster, sandwich_of
+from olsformula.inference import goodness
+from olsformula.distributions import checked_level
+from olsformula.inference.estimates import Estimates
+from olsformula.inference.effects.prediction import TermPrediction
+from olsformula.inference.hypotheses.profile import profile_intervals
+from olsformula.language.convert import as_python
+from olsformula.language.values import Matrix
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.model import Model, text_index
+from olsformula.report.numbers import percent_labels
+from olsformula.report.summary import square_frame
+
+
+class Extract(FitState):
+    def coef(self) -> pd.Series[float]:
+        """The coefficients. One whose column repeats earlier columns is NaN.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(3)
+            (Intercept)    1.971
+            X             -0.194
+            I(X^2)         0.531
+            dtype: float64
+        """
+        estimates = self._estimates
+        return pd.Series(estimates.with_aliased(estimates.values), text_index(self._model.design.names), copy=False)
+
+    def fitted(self) -> pd.Series[float]:
+        """The fitted values, on the scale of the response.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).fitted().head(2).round(2).tolist()
+            [7.33, 6.65]
+        """
+        return self._model.per_row(type(self._model).fitted)
+
+    def residuals(self, type: str | None = None) -> Any:
+        """The residuals, by default the response less the fitted values, and deviance residuals for `glm`.
+
+        `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
+        term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).residuals().head(2).round(2).tolist()
+            [0.54, -1.32]
+        """
+        model = self._model
+        kind = choose("type", type or model.residual_types[0], (*model.residual_types, "partial"))
+        if kind == "partial":
+            return model.per_row(TermPrediction(self._estimates).partial_residuals, model.design.labels)
+        return model.per_row(partial(_residuals, kind))
+
+    def vcov(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> pd.DataFrame:
+        """The coefficients' covariance: the fit's own, or the one that `robust` gives for the same arguments.
+
+        As in R, the classical one has NaN for aliased coefficients, and a robust one leaves them out.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).vcov("HC3").shape
+            (2, 2)
+        """
+        model, estimates = self._model, self._estimates
+        if type or cluster is not None or lag is not None:
+            estimates = Estimates(model, sandwich_of(model, type, cluster, lag))
+        if estimates.sandwich:
+            covariance = estimates.covariance()
+            if negative := [name for name, variance in zip(model.kept_names, covariance.diagonal()) if variance < 0]:
+                warn(
+                    f"the multi-way clustered variance of {listed(negative)} is negative. "
+                    "robust() gives these the larger one-way variance."
+                )
+            return square_frame(covariance, model.kept_names)
+        return square_frame(
+            estimates.with_aliased(estimates.with_aliased(estimates.covariance()).T), model.design.names
+        )
+
+    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Confidence intervals for all coefficients, or those named. A classical `glm` gets profile intervals.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).confint("I(X**2)").round(3)
+                    2.5 %  97.5 %
+            I(X^2)  0.368   0.693
+        """
+        names, kept = self._model.design.names, self._model.solution.kept.tolist()
+        if isinstance(parm, float) and 0 < parm < 1:
+            raise ModelError(f"the first argument names coefficients. Write confint(level={parm})")
+        wanted = None if parm is None else texts(f"parm, from {listed(names)},", parm)
+        level = checked_level(level)
+        columns = list(range(len(names)))
+        if wanted is not None:
+            labels = [find_label(each, names, "there is no coefficient") for each in wanted]
+            columns = [column for label in labels for column in columns if names[column] == label]
+        position = {column: at for at, column in enumerate(kept)}
+        estimable = [row for row, column in enumerate(columns) if column in position]
+        ends = np.full((len(columns), 2), np.nan)
+        ends[estimable] = self._intervals([position[columns[row]] for row in estimable], level).T
+        return pd.DataFrame(
+            ends, text_index([names[column] for column in columns]), text_index(percent_labels(level)), copy=False
+        )
+
+    def _intervals(self, positions: Sequence[int], level: float) -> Array:
+        """For these of the kept coefficients."""
+        if isinstance(self._model, GeneralizedModel) and not self._estimates.sandwich:
+            return profile_intervals(self._model, positions, level)
+        return self._estimates.intervals(level)[:, positions]
+
+    def nobs(self) -> int:
+        """The number of rows used, without those of weight zero.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic(), subset="X > 0").nobs()
+            15
+        """
+        return self._model.nobs
+
+    def df_residual(self) -> int:
+        """The residual degrees of freedom.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).df_residual()
+            28
+        """
+        return self._model.df_residual
+
+    def sigma(self) -> float:
+        """The residual standard error.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).sigma(), 3)
+            1.245
+        """
+        return self._model.sigma
+
+    def deviance(self) -> float:
+        """The residual sum of squares, or the deviance of a `glm`.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).deviance(), 2)
+            41.82
+        """
+        return self._model.deviance
+
+    def loglik(self) -> float:
+        """The log-likelihood. For `gls` by REML it is the restricted one, and for a quasi family NaN.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
+            -47.55
+        """
+        return self._model.loglik()
+
+    def aic(self, k: float = 2) -> float:
+        """Akaike's information criterion, with a penalty of `k` for each parameter.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
+            103.1
+        """
+        return goodness.information_criterion(self._model, real_number("k", k, 0))
+
+    def bic(self) -> float:
+        """The Bayesian information criterion.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
+            108.7
+        """
+        return goodness.bic(self._model)
+
+    def model_matrix(self) -> pd.DataFrame:
+        """The design matrix of the rows used.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).model_matrix().head(1)
+               (Intercept)    X  I(X^2)
+            0          1.0 -3.0     9.0
+        """
+        return self._model.per_row(_design_rows, self._model.design.names, fill=None)
+
+    def model_frame(self) -> pd.DataFrame:
+        """The model's variables in the rows used. A basis such as `poly(x, 2)` has one column for each of its own.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> list(ols("log(weight) ~ light + soil", examples.plants()).model_frame())
+            ['log(weight)', 'light', 'soil']
+        """
+        return self._model.data.per_row(partial(variables_frame, self._model.data.request))
+
+    def formula(self) -> str:
+        """The formula as R writes it, with any `.` spelt out.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y~X+I(X**2)", examples.quadratic()).formula()
+            'Y ~ X + I(X^2)'
+        """
+        return self._model.formula.tree.text
+
+    def weights(self, type: str = "prior") -> pd.Series[float] | None:
+        """The weights that were given, or None. `type="working"` gives those of a `glm`'s last step.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic(), weights="1 + X^2").weights().iloc[0].item()
+            10.0
+        """
+        model, kind = self._model, choose("type", type, ("prior", "working"))
+        if not model.data.request.weights and model.kind != "glm":
+            return None
+        return model.per_row(partial(_weights, kind))
+
+
+def _residuals(kind: str, model: Model, batch: Batch) -> Array:
+    return model.residuals(batch, kind)
+
+
+def _weights(kind: str, model: Model, batch: Batch) -> Array:
+    weights = model.working_weights(batch) if kind == "working" else model.prior_weights(batch)
+    return np.ones(batch.size) if weights is None else weights
+
+
+def _design_rows(model: Model, batch: Batch) -> Array:
+    return batch.uncentred_block().dense()[:-1]
+
+
+def variables_frame(request: Request, frame: ModelFrame, added: Mapping[str, Array] | None = None) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    for key, node in request.variables.items():
+        value = frame.value(key)
+        name = (node.head if node.kind == "name" else node.text) if key in (RESPONSE, node.text) else key
+        if isinstance(value, Matrix):
+            suffixes = [""] if len(value.columns) == 1 else value.names or range(1, len(value.columns) + 1)
+            columns.update((f"{name}{suffix}", column) for suffix, column in zip(suffixes, value.columns))
+        else:
+            columns[name] = as_python(value)
+    return pd.DataFrame({**columns, **(added or {})}, frame.index())

@@ -1,0 +1,134 @@
+"""The methods that draw. Each takes matplotlib axes as `ax`, and returns the figure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from olsformula.design.variables import find_label
+from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
+from olsformula.fit.base import FitState
+from olsformula.distributions import checked_level
+from olsformula.inference.diagnostics.views import fitted_curve
+from olsformula.models.linear import LinearModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_PANELS = 24
+
+
+class Plotting(FitState):
+    def plot(
+        self, which: int | Sequence[int] | None = None, *, id_n: int = 3, ax: Axes | Sequence[Axes] | None = None
+    ) -> Figure:
+        """R's diagnostic plots.
+
+        Args:
+            which: From 1, residuals against fitted values; 2, normal quantiles; 3, scale against location;
+                4, Cook's distances; 5, residuals against leverage; 6, Cook's distance against leverage.
+                By default 1, 2, 3 and 5. `gls` has the first three.
+            id_n: How many extreme rows to name.
+            ax: Axes to draw in, one for each plot.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("Y ~ X + I(X**2)", examples.quadratic()).plot().axes)
+            4
+        """
+        from olsformula.report.plots.diagnostics import draw_diagnostics
+
+        model = self._model
+        most = 3 if model.kind == "gls" else 6
+        usual = [each for each in (1, 2, 3, 5) if each <= most]
+        chosen = usual if which is None else finite_numbers("which", which).ravel().tolist()
+        if not chosen or not set(chosen) <= set(range(1, most + 1)):
+            raise ModelError(f"which must be from 1 to {most} for a {model.kind} fit, not {which!r}")
+        if not model.df_residual:
+            raise ModelError("there are no residuals to draw: the model has as many coefficients as rows")
+        return draw_diagnostics(model, list(map(int, chosen)), whole_number("id_n", id_n or 0, 0), ax)
+
+    def plot_fit(
+        self,
+        x: str | None = None,
+        *,
+        interval: Literal["none", "confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        residuals: bool = True,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The data and the fitted curve along one predictor.
+
+        Other covariates are held at their means, and other factors averaged over. The points of a linear
+        model are moved to those values too, so that their distance from the curve is their residual.
+
+        Args:
+            x: The column, which can be left out if there is only one.
+            interval: A band to draw.
+            level: Its coverage.
+            residuals: Whether to join each point to the curve with a dotted line, for up to 300 rows.
+            ax: Axes to draw in.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence").axes[0].get_xlabel()
+            'X'
+        """
+        from olsformula.report.plots.effects import draw_fit
+
+        band = choose("interval", interval or "none", ("none", "confidence", "prediction"))
+        if band == "prediction":
+            self._estimates.require_classical("a prediction band", "Use interval='confidence'")
+            if self._only(LinearModel, "a prediction band").data.request.weights:
+                raise ModelError("a prediction band depends on each row's weight. Use interval='confidence'")
+        return draw_fit(
+            self._model, fitted_curve(self._estimates, x, band, checked_level(level)), flag("residuals", residuals), ax
+        )
+
+    def plot_added_variable(
+        self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
+    ) -> Figure:
+        """For each coefficient, the response against its column, both with the other columns regressed out.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
+            2
+        """
+        from olsformula.report.plots.effects import draw_added_variables
+
+        model = self._not_gls("plot_added_variable")
+        names = model.kept_names
+        return draw_added_variables(
+            model, _chosen(terms, names, names[int(model.design.intercept) :], "coefficient"), ax
+        )
+
+    def plot_component_residual(
+        self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
+    ) -> Figure:
+        """For each term outside interactions, its part of the fit (dashed) plus the residuals, with a smoother.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> len(ols("weight ~ light + soil", examples.plants()).plot_component_residual().axes)
+            2
+        """
+        from olsformula.report.plots.effects import draw_components
+
+        model = self._model
+        interacting = {key for term in model.formula.terms if len(term) > 1 for key in term}
+        alone = [term[0] for term in model.formula.terms if term[0] not in interacting]
+        labels = model.design.labels
+        return draw_components(
+            model, [labels.index(alone[at]) for at in _chosen(terms, alone, alone, "term outside interactions")], ax
+        )
+
+
+def _chosen(given: str | Sequence[str] | None, labels: list[str], by_default: list[str], noun: str) -> list[int]:
+    wanted = by_default if given is None else texts("terms", given)
+    if not 0 < len(wanted) <= _MOST_PANELS:
+        raise ModelError(
+            f"name up to {_MOST_PANELS} to draw, with terms=" if wanted else f"the model has no {noun} to draw"
+        )
+    return [labels.index(find_label(each, labels, f"the model has no {noun}")) for each in wanted]

@@ -1,0 +1,1 @@
+"""How uncertain are the coefficients, if the model's variance is not trusted?"""

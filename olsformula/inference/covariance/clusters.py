@@ -1,0 +1,232 @@
+"""Covariances for rows that are dependent within clusters.
+
+With s_g the sum of the scores in cluster g, the meat is the sum of s_g s_g'. With several directions it is
+that of each direction, less that of each pair's intersection, plus that of each triple's (Cameron, Gelbach
+and Miller, 2011). HC0 multiplies each by G / (G - 1) for its G clusters, and HC1 also by (n - 1) / (n - k).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.design.frame import ModelFrame
+from olsformula.errors import DataError, ModelError, counted
+from olsformula.inference.estimates import Sandwich
+from olsformula.inference.covariance.multi_way import MultiWay
+from olsformula.language.convert import as_value
+from olsformula.language.evaluate import Scope
+from olsformula.language.sample import Pending, Rows
+from olsformula.language.tree import Node
+from olsformula.language.values import Matrix, Value, distinct_values
+from olsformula.models.model import Model
+from olsformula.solve.triangle import triangle_of
+from olsformula.sources.table import ExtendedTable
+
+
+class Groups(NamedTuple):
+    """The cluster of each row. Labels let the clusters of different blocks be matched."""
+
+    codes: Array
+    labels: tuple[Array, ...]  # for each variable, its value in each cluster. Some clusters may not occur
+
+    @property
+    def size(self) -> int:
+        return len(self.labels[0])
+
+    @staticmethod
+    def of(value: Value) -> Groups:
+        codes, labels = distinct_values(value)
+        return Groups(codes, (np.asarray(labels),))
+
+    @staticmethod
+    def combined(parts: Sequence[Groups]) -> Groups:
+        """One cluster for each combination that occurs."""
+        groups = parts[0]
+        for other in parts[1:]:
+            codes, pairs = pd.factorize(groups.codes.astype(np.int64) * other.size + other.codes)
+            first, second = np.divmod(pairs, max(other.size, 1))
+            labels = [each[first] for each in groups.labels] + [each[second] for each in other.labels]
+            groups = Groups(codes, tuple(labels))
+        return groups
+
+
+class Direction(NamedTuple):
+    """One way of clustering: by the combinations of these variables."""
+
+    text: str
+    variables: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """Each variable is an expression over the columns, or the name of a vector in `vectors`."""
+
+    directions: tuple[Direction, ...]
+    vectors: Mapping[str, Any]
+
+    @property
+    def text(self) -> str:
+        return " and ".join(direction.text for direction in self.directions)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for direction in self.directions for node in direction.variables for name in node.names()]
+
+    def groups(self, model: Model, frame: ModelFrame, rows: Rows) -> list[Groups]:
+        """The clusters of the frame's kept rows, in each direction."""
+        return [
+            Groups.combined([self._groups(node, model, frame, rows) for node in direction.variables])
+            for direction in self.directions
+        ]
+
+    def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Rows) -> Groups:
+        table, given = frame.table, self.vectors.get(node.head)
+        if given is not None:
+            if len(given) != table.size and not isinstance(given, pd.Series):
+                given = _spread_over_table(given, model.data.sample)
+            table = ExtendedTable(table, {node.head: given})
+        try:
+            value = Scope(table, model.data.recipe.constants, {}, rows).value(node)
+        except Pending:
+            raise node.error("with data in blocks, the cluster must be a column.") from None
+        if isinstance(value, Matrix) or len(value) != table.size:
+            raise DataError(f"the cluster {node.text} must have one value for each of the {table.size:,} rows")
+        if frame.kept is not None:
+            value = value[frame.kept]
+        groups = Groups.of(value)
+        if absent := int(np.count_nonzero(groups.codes < 0)):
+            raise DataError(
+                f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
+                "or refit without them"
+            )
+        return groups
+
+
+def _spread_over_table(given: Any, frame: ModelFrame) -> Any:
+    """A vector may also have one value for each row that was used."""
+    if frame.kept is None or len(given) != frame.size:
+        return given
+    codes = np.full(frame.table.size, -1)
+    codes[frame.kept] = distinct_values(as_value(given, "cluster"))[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+class _Totals(NamedTuple):
+    """The sum of the scores in each cluster that occurs, as columns."""
+
+    labels: tuple[Array, ...]
+    scores: Array
+
+    def merge(self, other: _Totals) -> _Totals:
+        if not other.scores.size:
+            return self
+        if not self.scores.size:
+            return other
+        groups = Groups.combined([Groups.of(_joined(*pair)) for pair in zip(self.labels, other.labels)])
+        own_count = self.scores.shape[1]
+        scores = np.zeros((len(self.scores), groups.size))
+        scores[:, groups.codes[:own_count]] = self.scores
+        scores[:, groups.codes[own_count:]] += other.scores
+        return _Totals(groups.labels, scores)
+
+
+def _joined(first: Array, second: Array) -> Array:
+    """Integers that became floats, beside a block of another type, would lose their last digits."""
+    return np.concatenate([first, second], dtype=first.dtype if first.dtype == second.dtype else object)
+
+
+def _totals(model: Model, groups: Groups, frame: ModelFrame) -> _Totals:
+    layout = model.design.layout
+    if layout.starts[-1] * groups.size > limits.BASIS_CELLS:
+        raise ModelError(
+            f"{groups.size:,} clusters of {layout.width:,} coefficients pass the limit of {limits.BASIS_CELLS:,} sums"
+        )
+    totals = np.zeros((layout.starts[-1], groups.size))
+    occurs = np.zeros(groups.size, dtype=bool)
+    for batch in model.design.batches(frame, list(model.data.request.offsets)):
+        codes = groups.codes[batch.span].astype(np.intp)
+        batch.block.add_by_group(totals, codes, model.scores(batch))
+        occurs[codes] = True
+    if not occurs.all():
+        totals = totals[:, occurs]
+    return _Totals(tuple(each[occurs] for each in groups.labels), layout.contracted(totals))
+
+
+def _intersections(directions: int) -> list[tuple[int, ...]]:
+    """Each direction alone, then each pair, and so on."""
+    return [chosen for size in range(1, directions + 1) for chosen in combinations(range(directions), size)]
+
+
+def _totals_of_intersections(clustering: Clustering, model: Model, rows: Rows, frame: ModelFrame) -> list[_Totals]:
+    frame = frame.without_zero_weights()
+    groups = clustering.groups(model, frame, rows)
+    return [
+        _totals(model, Groups.combined([groups[direction] for direction in chosen]), frame)
+        for chosen in _intersections(len(groups))
+    ]
+
+
+def _merge_each(first: list[_Totals], second: list[_Totals]) -> list[_Totals]:
+    return [one.merge(other) for one, other in zip(first, second)]
+
+
+def clustered(kind: str, clustering: Clustering, model: Model) -> Sandwich:
+    """`kind` is CR0, HC0 or HC1."""
+    data, directions = model.data, len(clustering.directions)
+    rows = Rows.ALL if data.in_memory else Rows.BLOCK
+    step = partial(_totals_of_intersections, clustering, model.without_rows(), rows)
+    totals = data.fold(step, _merge_each, clustering.columns)
+    counts = [each.scores.shape[1] for each in totals[:directions]]
+    require_two_clusters(min(counts))
+    roots = []
+    for each in totals:
+        in_basis = model.solution.factor.whitener.T @ each.scores
+        correction = _small_sample_factor(kind, model, clusters=in_basis.shape[1])
+        roots.append(root_of_totals(in_basis) * correction**0.5)
+    multi_way = None
+    if directions > 1:
+        signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
+        multi_way = MultiWay(tuple(roots), signs, directions)
+    return Sandwich(
+        f"by {clustering.text}",
+        cluster_description(clustering, counts, kind),
+        roots[0],
+        min(counts) - 1,
+        partial(clustered, kind, clustering),
+        multi_way=multi_way,
+        columns=clustering.columns,
+    )
+
+
+def root_of_totals(totals: Array) -> Array:
+    """L with L L' = T T'. Forming T T' would let one huge total cost the other clusters twice as many digits."""
+    coefficients, clusters = totals.shape
+    return totals if clusters <= coefficients else triangle_of(totals.T).T
+
+
+def _small_sample_factor(kind: str, model: Model, *, clusters: int) -> float:
+    if model.df_residual < 1:
+        return np.nan
+    if kind == "CR0":
+        return 1.0
+    factor = clusters / (clusters - 1)
+    return factor * (model.nobs - 1) / model.df_residual if kind == "HC1" else factor
+
+
+def require_two_clusters(count: int) -> None:
+    if count < 2:
+        raise ModelError("clustered errors need at least two clusters, and many more to be trusted")
+
+
+def cluster_description(clustering: Clustering, counts: list[int], kind: str) -> str:
+    counted_directions = [f"{each.text} ({count:,} clusters)" for each, count in zip(clustering.directions, counts)]
+    return f"clustered by {' and '.join(counted_directions)}, {kind}"

@@ -1,0 +1,1 @@
+"""Which assumptions fail, and which rows matter?"""

@@ -1,0 +1,204 @@
+"""The verdict on each assumption, in the order of the hierarchy, with what is at stake and a remedy that runs."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.errors import counted
+from olsformula.inference.diagnostics.collinearity import aliases_in_words
+from olsformula.inference.diagnostics.diagnosis import FITTED, Diagnosis, Evidence
+from olsformula.inference.estimates import Estimates
+from olsformula.inference.covariance.heteroskedastic import usual_lag
+from olsformula.language.tree import Node
+from olsformula.models.linear import LinearModel
+
+STAKES = {
+    "rank": "whether the estimates exist",
+    "linearity": "estimates",
+    "exogeneity": "estimates",
+    "independence": "standard errors",
+    "constant variance": "standard errors",
+    "normality": "prediction intervals",
+    "influence": "estimates",
+}
+_FEWEST_DF = 5
+_EXOGENEITY = (
+    "This cannot be tested from residuals: "
+    "least squares makes them uncorrelated with the predictors whatever the truth. "
+    "Omitted causes, reverse causation and errors in the predictors leave no trace here."
+)
+
+
+class Finding(NamedTuple):
+    verdict: str
+    evidence: str
+    effect: float = math.nan
+    p_value: float = math.nan
+    remedies: tuple[str, ...] = ()
+
+
+class Checker:
+    """`name` is what the user calls the fit."""
+
+    def __init__(self, estimates: Estimates, model: LinearModel, name: str) -> None:
+        self.model, self.name, self.sandwich = model, name, estimates.sandwich
+        model.data.whole("check")
+        self.diagnosis = Diagnosis(model) if model.df_residual >= _FEWEST_DF and not model.is_perfect else None
+
+    def findings(self) -> dict[str, Finding]:
+        reason = (
+            "The fit is exact, so" if self.model.is_perfect else f"With under {_FEWEST_DF} residual degrees of freedom,"
+        )
+        found = dict.fromkeys(STAKES, Finding("untestable", f"{reason} the residuals say nothing."))
+        found["rank"] = self._rank()
+        found["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=(f"{self.name}.stress()",))
+        if diagnosis := self.diagnosis:
+            found["linearity"] = self._linearity(diagnosis.linearity())
+            found["independence"] = self._independence(diagnosis.independence())
+            found["constant variance"] = self._variance(diagnosis.constant_variance())
+            found["normality"] = self._normality(diagnosis.normality())
+            found["influence"] = self._influence(diagnosis, *diagnosis.influence())
+        return found
+
+    def lost_rows(self) -> str:
+        census = self.model.data.census
+        return (
+            f"Missing values cost {counted(census.incomplete, 'row')}: {census.gaps_in_words()}."
+            if census.incomplete
+            else ""
+        )
+
+    def _rank(self) -> Finding:
+        model = self.model
+        if aliased := model.design.width - model.rank:
+            why = "; ".join(aliases_in_words(model)) + "; ..." * (aliased > 3)
+            return Finding(
+                "warning",
+                f"{counted(aliased, 'coefficient')} cannot be estimated, and so NA is shown: {why}.",
+                aliased,
+                remedies=(f"{self.name}.alias()",),
+            )
+        if not model.df_residual:
+            return Finding(
+                "warning", "There are as many coefficients as rows, so nothing is left to estimate the errors.", 0
+            )
+        return Finding(
+            "ok",
+            f"All {counted(model.rank, 'coefficient')} can be estimated."
+            if model.rank > 1
+            else "No column repeats another.",
+            0,
+        )
+
+    def _judged(self, evidence: Evidence, words: str, *remedies: str | None) -> Finding:
+        calls = tuple(call for call in remedies if call and evidence.fails)
+        return Finding("warning" if evidence.fails else "ok", words, evidence.effect, evidence.p_value, calls)
+
+    def _linearity(self, evidence: Evidence) -> Finding:
+        if math.isnan(evidence.p_value):
+            return Finding(
+                "ok", "The model leaves no room for a curve: it has a mean for each distinct row of predictors.", 0
+            )
+        where = evidence.where
+        words = (
+            f"{'A' if evidence.fails else 'The best'} curve in {where} explains {evidence.effect:.1%} of the "
+            "residual variation"
+        )
+        if where == FITTED:
+            first = self._other_family() or self._update(". ~ (.)^2" if len(self.model.design.terms) > 1 else "")
+            return self._judged(evidence, words, first, self._box_cox())
+        term = f"I({where}^2)" if evidence.detail > 0.8 * evidence.effect else f"ns({where}, df = 4)"
+        change = f". ~ . + {term}" if term.startswith("I") else f". ~ . - {where} + {term}"
+        return self._judged(evidence, words, self._update(change), self._other_family())
+
+    def _independence(self, evidence: Evidence) -> Finding:
+        words = f"In the order of the rows, each residual correlates {evidence.effect:z.2f} with the one before"
+        rho = min(abs(evidence.effect), 0.97)
+        andrews_lag = int(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * self.model.nobs) ** (1 / 3))
+        lag = max(usual_lag(self.model.nobs), andrews_lag)
+        robust = f'{self.name}.robust("NW", lag={min(lag, self.model.nobs // 3)})'
+        return self._judged(evidence, words, robust, self._gls('correlation="corAR1()"'))
+
+    def _variance(self, evidence: Evidence) -> Finding:
+        if math.isnan(evidence.p_value):
+            return Finding("ok", "There is no predictor with which the spread could change.", 1)
+        words = f"The residuals' spread changes {evidence.effect:.2f}-fold with {evidence.where}"
+        variable = self.model.design.variables.get(evidence.where)
+        form = "fitted(.)" if evidence.where == FITTED else evidence.where
+        function = f"varIdent(form = ~ 1 | {form})" if variable and variable.levels else f"varExp(form = ~ {form})"
+        robust = None if self.sandwich else f'{self.name}.robust("HC3")'
+        return self._judged(
+            evidence,
+            words,
+            robust,
+            self._other_family(),
+            self._gls(f"weights={_quoted(function)}") or f"{self.name}.plot(3)",
+        )
+
+    def _normality(self, evidence: Evidence) -> Finding:
+        words = f"The residuals have skewness {evidence.effect:z.2f} and excess kurtosis {evidence.detail:z.2f}"
+        return self._judged(evidence, words, self._other_family(), self._box_cox() or f"{self.name}.stress()")
+
+    def _influence(self, diagnosis: Diagnosis, evidence: Evidence, row: int) -> Finding:
+        frame = diagnosis.everything.frame
+        position = int(row if frame.kept is None else frame.kept[row])
+        words = f"Row {frame.table.index[position]} has "
+        if math.isinf(evidence.effect):
+            words += "leverage 1: it alone determines a coefficient"
+        else:
+            words += (
+                f"{'a' if evidence.fails else 'the largest'} Cook's distance of {evidence.effect:.2g}, "
+                f"and lies {evidence.detail:.1f} standard errors from the others' fit"
+            )
+        without = None if self.model.data.request.subset else f'{self.name}.update(subset="-{position + 1}")'
+        return self._judged(evidence, words, without, f"{self.name}.influence_measures()")
+
+    def _update(self, change: str) -> str:
+        return f"{self.name}.update({_quoted(change)})" if change else f"{self.name}.plot(1)"
+
+    def _box_cox(self) -> str | None:
+        assert self.diagnosis
+        return (
+            f"{self.name}.boxcox()"
+            if self.diagnosis.everything.response.min() > 0 and not self.model.data.request.offsets
+            else None
+        )
+
+    def _other_family(self) -> str | None:
+        """A glm, if the response holds outcomes, proportions or counts."""
+        assert self.diagnosis
+        y = self.diagnosis.rows.response
+        if y.min() < 0 or self.model.data.request.offsets:
+            return None
+        if not (y == np.rint(y)).all():
+            return self._call("glm", 'family="quasibinomial"') if y.max() <= 1 else None
+        return (
+            self._call("glm", f'family="{"binomial" if y.max() <= 1 else "quasipoisson"}"')
+            if np.median(y) < 100
+            else None
+        )
+
+    def _gls(self, structure: str) -> str | None:
+        return None if self.model.data.request.weights else self._call("gls", structure)
+
+    def _call(self, function: str, argument: str) -> str | None:
+        """The same model by another function, unless it used values that only the fit holds."""
+        request = self.model.data.request
+        if request.env and request.data_name:
+            return None
+        options: dict[str, Node | None] = {
+            "weights": request.weights,
+            "subset": request.subset,
+            "offset": request.offset,
+        }
+        given = [f"{option}={_quoted(node.text)}" for option, node in options.items() if node]
+        arguments = [_quoted(request.formula.tree.text), *filter(None, [request.data_name]), argument, *given]
+        return f"{function}({', '.join(arguments)})"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,74 @@
+"""The Durbin-Watson test. Its statistic is e'Ae / e'e, where A takes squared first differences."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.errors import ModelError
+from olsformula.inference.estimates import ratio
+from olsformula.inference.diagnostics.residuals import Residuals
+from olsformula.inference.results import Tested
+
+_EXACT_BELOW = 100
+_MOST_EXACT = 2000
+
+
+def durbin_watson(residuals: Residuals, alternative: str, exact: bool | None) -> Tested:
+    values, basis = residuals.values, residuals.basis()
+    steps = np.diff(values)
+    statistic = ratio(float(steps @ steps), float(values @ values))
+    if exact and residuals.size > _MOST_EXACT:
+        raise ModelError(f"the exact p-value is limited to {_MOST_EXACT:,} rows. The normal one is as good there")
+    if residuals.model.df_residual < 2 or math.isnan(statistic):
+        below = above = math.nan
+    elif residuals.size < _EXACT_BELOW if exact is None else exact:
+        below, above = _exact_tails(basis, statistic)
+    else:
+        below, above = _normal_tails(basis, statistic)
+    p_value = {"greater": below, "less": above, "two.sided": 2 * min(below, above)}[alternative]
+    claim = {"greater": "greater than 0", "less": "less than 0", "two.sided": "not 0"}[alternative]
+    return Tested("Durbin-Watson test", "DW", statistic, {}, p_value, f"true autocorrelation is {claim}")
+
+
+def _normal_tails(basis: Array, statistic: float) -> tuple[float, float]:
+    """With the exact mean and variance, from the traces of MA and its square."""
+    rank, rows = basis.shape
+    steps = np.diff(basis)
+    inner, bends = steps @ steps.T, np.diff(steps)
+    trace = 2 * (rows - 1) - np.trace(inner)
+    applied = np.vdot(bends, bends) + np.sum(steps[:, [0, -1]] ** 2)
+    trace_of_square = 2 * (3 * rows - 4) - 2 * applied + np.vdot(inner, inner)
+    df = rows - rank
+    z = (statistic - trace / df) / math.sqrt(2 * (trace_of_square - trace**2 / df) / (df * (df + 2)))
+    return float(scipy.special.ndtr(z)), float(scipy.special.ndtr(-z))
+
+
+def _exact_tails(basis: Array, statistic: float) -> tuple[float, float]:
+    steps = np.diff(np.eye(basis.shape[1]) - basis.T @ basis)
+    weights = np.linalg.eigvalsh(steps @ steps.T)[len(basis) :] - statistic
+    smaller = _chance_below_zero(weights if weights.sum() > 0 else -weights)
+    return (smaller, 1 - smaller) if weights.sum() > 0 else (1 - smaller, smaller)
+
+
+def _chance_below_zero(weights: Array) -> float:
+    """Of a weighted sum of squared normals, by inverting its Laplace transform.
+
+    The line of integration passes near the saddle point, so that even a tiny chance keeps its digits.
+    """
+    if weights.min() >= 0:
+        return 0.0
+    pole = -0.5 / weights.min()
+    trials = pole / (1 + np.exp(np.linspace(-6, 8, 29)))
+    heights = -np.log1p(2 * np.outer(trials, weights)).sum(axis=1) / 2 - np.log(trials)
+    saddle = trials[heights.argmin()]
+    width, step = min(saddle, pole - saddle), 0.12
+    u = np.arange(0, 4 + 50 / len(weights) + math.log(pole / width), step)
+    s = saddle + 1j * width * np.sinh(u)
+    real, imaginary = 1 + 2 * saddle * weights, 2 * np.outer(s.imag, weights)
+    log_transform = -np.log(real**2 + imaginary**2).sum(axis=1) / 4 - 0.5j * np.arctan(imaginary / real).sum(axis=1)
+    integrand = (np.exp(log_transform) / s).real * width * np.cosh(u)
+    return float(np.clip((integrand.sum() - integrand[0] / 2) * step / math.pi, 0, 1))

@@ -1,0 +1,116 @@
+"""The residuals of a least-squares fit in memory, and regressions of other vectors on its design."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.design.census import Census
+from olsformula.design.design import Batch
+from olsformula.design.frame import ModelFrame
+from olsformula.design.request import WEIGHTS
+from olsformula.errors import ModelError
+from olsformula.models.leverage import leverage
+from olsformula.models.linear import fit_linear
+from olsformula.models.model import Model
+from olsformula.solve.triangle import column_norms
+
+
+class Residuals:
+    """Rows of weight zero are absent, and the others are multiplied by the root of their weight.
+
+    So if the weights are right, these are the residuals of an ordinary regression.
+    """
+
+    def __init__(self, model: Model, purpose: str) -> None:
+        self.model = model
+        self.frame = model.data.whole(purpose).without_zero_weights()
+        self.size = self.frame.size
+        if model.df_residual < 1:
+            raise ModelError(f"{purpose} needs residuals, but the model has as many coefficients as rows")
+        self._is_one_batch = self.size <= model.design.layout.block_rows
+
+    def _batches(self) -> Iterator[Batch] | list[Batch]:
+        return (
+            self._only_batch
+            if self._is_one_batch
+            else self.model.design.batches(self.frame, list(self.model.data.request.offsets))
+        )
+
+    @cached_property
+    def _only_batch(self) -> list[Batch]:
+        return list(self.model.design.batches(self.frame, list(self.model.data.request.offsets)))
+
+    def of_rows(self, statistic: Callable[[Model, Batch], Array]) -> Array:
+        return (
+            statistic(self.model, self._only_batch[0])
+            if self._is_one_batch
+            else self.model.of_frame(statistic, self.frame)
+        )
+
+    @cached_property
+    def root_weights(self) -> Array | None:
+        if WEIGHTS not in self.frame.values and self.model.kind == "ols":
+            return None
+        return np.sqrt(self.of_rows(lambda model, batch: np.asarray(model.working_weights(batch))))
+
+    def whitened(self, vectors: Array) -> Array:
+        return vectors if self.root_weights is None else vectors * self.root_weights
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.of_rows(type(self.model).predictor)
+
+    @cached_property
+    def response(self) -> Array:
+        return self.of_rows(lambda _, batch: batch.response)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.whitened(self.response - self.fitted)
+
+    @cached_property
+    def leverage(self) -> Array:
+        return self.of_rows(leverage)
+
+    def basis(self) -> Array:
+        """Q, with one row for each of its columns."""
+        if self.size * self.model.rank > limits.BASIS_CELLS:
+            raise ModelError(f"this is limited to {limits.BASIS_CELLS:,} rows times coefficients")
+        return self.whitened(self.of_rows(lambda model, batch: model.solution.basis(batch.block)))
+
+    def coordinates(self, vectors: Array) -> Array:
+        """Q'v, as a column for each row of `vectors`."""
+        weighted = self.whitened(vectors)
+        sums = sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches())
+        return np.asarray(self.model.solution.factor.whitener.T @ np.asarray(sums))
+
+    def left_over(self, vectors: Array) -> Array:
+        """The residuals of each row of `vectors`."""
+        coefficients = self.model.solution.factor.whitener @ self.coordinates(vectors)
+        return vectors - self.whitened(self.of_rows(lambda _, batch: batch.block.times_matrix(coefficients)))
+
+    def refitted(self, frame: ModelFrame) -> Residuals:
+        """Those of the same terms on other rows or with other weights."""
+        data = replace(self.model.data, sample=frame, counted=Census.of(frame, ()))
+        return Residuals(fit_linear(data, data.design()), "this")
+
+    def unweighted(self) -> Residuals:
+        if self.root_weights is None:
+            return self
+        return self.refitted(
+            replace(self.frame, values={key: value for key, value in self.frame.values.items() if key != WEIGHTS})
+        )
+
+
+def added_squares(residuals: Residuals, columns: Array) -> tuple[float, int]:
+    """By how much these columns would lower the residual sum of squares, and with how many degrees of freedom."""
+    left = residuals.left_over(columns / np.maximum(column_norms(columns.T)[:, np.newaxis], 1e-300))
+    values, vectors = np.linalg.eigh(left @ left.T)
+    new = values > 1e-13
+    return float(np.sum(((left @ residuals.values) @ vectors[:, new]) ** 2 / values[new])), int(new.sum())

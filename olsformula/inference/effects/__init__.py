@@ -1,0 +1,1 @@
+"""What does the model say: predictions, means and curves."""

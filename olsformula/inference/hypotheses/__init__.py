@@ -1,0 +1,1 @@
+"""Which terms, restrictions and models do the data reject?"""

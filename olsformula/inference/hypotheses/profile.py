@@ -1,0 +1,163 @@
+"""Confidence intervals of a `glm` from the profile likelihood.
+
+An end is where the least deviance, with the coefficient held there, has risen by the critical amount. A quick
+search moves the coefficient and the others together. Where it fails, or means can meet their bounds, a slow one
+refits the others at each value tried.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.errors import listed, warn
+from olsformula.distributions import critical_value
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.iterate import Iterate
+from olsformula.models.model import block_fold
+from olsformula.models.reweighting import Search, reweighted_problem
+from olsformula.progress import tracked
+from olsformula.solve.least_squares import first_pass, solve
+from olsformula.solve.solution import Solution
+
+_MOST_STEPS = 50
+_BARRIER_WEIGHTS = (1e-2, 1e-4, 1e-6, 1e-8)  # see models.starts
+
+
+def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: float) -> Array:
+    """For kept coefficients: where the best deviance has risen by the critical amount. NaN if it never does."""
+    rise = critical_value(level, math.inf) ** 2 * model.dispersion
+    if not rise > 0:  # an exact fit, or one with no residual degrees of freedom
+        return np.tile(model.solution.coefficients[model.solution.kept[list(positions)]] + rise, (2, 1))
+    ends = [
+        [_end(model, position, side, rise) for side in (-1, 1)]
+        for position in tracked(positions, "confint", len(positions))
+    ]
+    unfound = [model.kept_names[position] for position, pair in zip(positions, ends) if np.isnan(pair).any()]
+    if unfound:
+        warn(
+            f"The profile of {listed(unfound)} did not converge to an end of the interval, which is given as NaN. "
+            "The interval may be unbounded, or meet the edge of the means that the family allows."
+        )
+    return np.array(ends).reshape(-1, 2).T
+
+
+def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
+    if model.family.has_edge and model.troubles:
+        return _end_by_refits(model, position, side, rise)
+    end = _end_by_contours(model, position, side, rise)
+    if math.isnan(end) and not model.troubles:  # under separation there may be no end to find
+        return _end_by_refits(model, position, side, rise)
+    return end
+
+
+def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
+    """As Venzon and Moolgavkar do, step to where the local quadratic's contour goes furthest along the coefficient."""
+    data, design, target = model.data, model.design, model.deviance + rise
+    template = reweighted_problem(data, design, model.current)
+    reduce_block, merge = first_pass(template)
+    solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
+    end, error = math.nan, model.solution.unit_errors[position] * math.sqrt(model.dispersion)
+    for _ in range(_MOST_STEPS):
+        factor = solution.factor
+        if factor.rank != model.rank:
+            return math.nan
+        to_optimum = factor.centred[:, :-1] @ (solution.centred_coefficients - point)
+        reach = side * math.sqrt(max(target - deviance + float(to_optimum @ to_optimum), 0.0))
+        along = factor.inverse[position] / solution.unit_errors[position]
+        previous, end = (
+            end,
+            float(solution.coefficients[factor.kept[position]] + reach * solution.unit_errors[position]),
+        )
+        if (
+            abs(end - previous) < 1e-5 * min(error, abs(end - model.solution.coefficients[factor.kept[position]]))
+            and abs(deviance - target) < 1e-3 * rise
+        ):
+            return end
+        step = solution.centred_coefficients + factor.whitener @ (reach * along) - point
+        for _ in range(_MOST_STEPS):
+            trial = model.current.at(point + step)
+            deviance, reduced = trial.visit(data, design, reduce_block, merge)
+            if deviance < target + rise:
+                break
+            step = step / 2
+        else:
+            return math.nan
+        point = point + step
+        solution = solve(template._replace(fold=block_fold(data, design, trial.posed)), reduced)
+    return math.nan
+
+
+class _HeldSearch(Search):
+    """A search in which one kept coefficient stays at `value`."""
+
+    def __init__(self, model: GeneralizedModel, position: int) -> None:
+        super().__init__(model.data, model.design, model.current, model.control._replace(maxit=_MOST_STEPS))
+        self.position, self.column = position, int(model.solution.kept[position])
+        self.value = float(model.solution.coefficients[self.column])
+        self.direction = np.zeros(model.design.width)  # how all follow a unit change in the one, at the last point
+
+    def solved(self, point: Iterate, reduced: Any = None) -> Solution:
+        free = super().solved(point, reduced)
+        error = free.unit_errors[self.position]
+        self.direction = free.factor.whitener @ (free.factor.inverse[self.position] / error) / error
+        shortfall = self.value - free.coefficients[self.column]
+        return self.moved(free, free.centred_coefficients + self.direction * shortfall)
+
+    def refitted(self, start: Array, shrinkages: Sequence[float]) -> Array | None:
+        for shrinkage in shrinkages:
+            found = self.descend(self.origin.at(start)._replace(uses_newton=True, shrinkage=shrinkage))
+            if found is None or (shrinkage == shrinkages[-1] and not found.converged):
+                return None
+            start = found.solution.centred_coefficients
+        return start
+
+
+def _end_by_refits(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
+    """The secant method on the root of the rise, which is nearly linear. An end may be the last value allowed."""
+    search = _HeldSearch(model, position)
+    shrinkages = _BARRIER_WEIGHTS if model.family.has_edge else (0.0,)
+    estimate, target = search.value, math.sqrt(rise)
+    inside = model.solution.centred_coefficients
+    tried = [(0.0, 0.0)]  # distances from the estimate, with the roots of their rises
+    wanted = model.solution.unit_errors[position] * target
+    for _ in range(2 * _MOST_STEPS):
+        central = search.refitted(inside, shrinkages[:1])
+        inside = inside if central is None else central
+        step = _allowed_step(search, inside, estimate + side * wanted - search.value)
+        search.value += step
+        inside = inside + search.direction * step
+        best = search.refitted(inside, shrinkages)
+        if best is None:
+            return math.nan
+        distance = abs(search.value - estimate)
+        root = math.sqrt(max(search.deviance_at(search.origin.at(best)) - model.deviance, 0.0))
+        is_blocked = root < target and abs(step) <= 1e-6 * (wanted - distance)
+        if abs(root - target) < 1e-5 * target or is_blocked:
+            return search.value
+        tried.append((distance, root))
+        wanted = _next_distance(tried, target)
+    return math.nan
+
+
+def _allowed_step(search: _HeldSearch, point: Array, step: float) -> float:
+    for _ in range(_MOST_STEPS):
+        if math.isfinite(search.deviance_at(search.origin.at(point + search.direction * step))):
+            return step
+        step /= 2
+    return 0.0
+
+
+def _next_distance(tried: Sequence[tuple[float, float]], target: float) -> float:
+    below = max(distance for distance, root in tried if root < target)
+    above = min((distance for distance, root in tried if root > target), default=20 * below)
+    (earlier, earlier_root), (last, last_root) = tried[-2:]
+    if last_root != earlier_root:
+        secant = last + (target - last_root) * (last - earlier) / (last_root - earlier_root)
+        if below < secant < above:
+            return secant
+    return (below + above) / 2

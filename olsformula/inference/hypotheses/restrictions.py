@@ -1,0 +1,187 @@
+"""Tests of linear restrictions on the coefficients, given as text or as a matrix."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.variables import find_label, plain_spelling
+from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed
+from olsformula.inference.hypotheses.terms import chosen_test
+from olsformula.distributions import chi_square_tail
+from olsformula.inference.estimates import Estimates
+from olsformula.inference.results import Tabulated
+from olsformula.language.labels import same_label_key
+from olsformula.language.numerals import number_label
+from olsformula.language.parser import parse
+from olsformula.language.tree import Node, wrapped
+
+_MOST_REORDERED_PARTS = 4
+_NUMBER_OR_SIGN = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|[-+*/()=\s]")
+
+
+def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array, Array]:
+    """L and r of L b = r, over all coefficients."""
+    names = estimates.model.design.names
+    if isinstance(hypothesis, pd.Series | dict) and all(isinstance(key, str) for key in dict(hypothesis)):
+        hypothesis = pd.DataFrame([dict(hypothesis)])  # multiples by name, in any order
+    equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    if not pd.api.types.is_list_like(equations):
+        raise ModelError(
+            f"a hypothesis is an equation such as 'x1 = x2', a list of them or a matrix, not {hypothesis!r}"
+        )
+    if isinstance(hypothesis, pd.DataFrame):
+        labels = [find_label(column, names, "there is no coefficient") for column in hypothesis.columns]
+        equations = hypothesis.set_axis(labels, axis=1).reindex(columns=names, fill_value=0).to_numpy()
+    if len(equations) and all(isinstance(each, str) for each in equations):
+        rows = np.array([_read_equation(each, names) for each in equations])
+        matrix, right = rows[:, :-1], -rows[:, -1]
+    else:
+        matrix = np.atleast_2d(finite_numbers("a hypothesis matrix", equations))
+        if matrix.ndim == 2 and matrix.shape[1] == estimates.model.rank:
+            matrix = np.nan_to_num(estimates.with_aliased(matrix))
+        if matrix.shape[1:] != (len(names),):
+            raise ModelError(
+                f"a hypothesis needs one number for each of the {len(names)} coefficients: {listed(names, 8)}"
+            )
+        right = np.zeros(len(matrix))
+    if rhs is not None and np.size(rhs) not in (1, len(matrix)):
+        raise ModelError(f"rhs has {np.size(rhs)} values for {len(matrix)} restrictions")
+    return matrix, right if rhs is None else right + finite_numbers("rhs", rhs).ravel()
+
+
+def _read_equation(text: str, names: Sequence[str]) -> Array:
+    """The multiples of the coefficients, and a constant, that add up to zero."""
+    try:
+        source = _with_placeholders(text, {name: column for column, name in enumerate(names)}, names)
+    except FormulaError:
+        source = _with_placeholders(plain_spelling(text), _other_spellings(names), names)
+    left, *right = source.replace("==", "=").split("=")
+    try:
+        if len(right) > 1:
+            raise FormulaError("it has more than one '='")
+        return _linear(parse(left), len(names)) - _linear(parse(right[0] if right else "0"), len(names))
+    except FormulaError:
+        raise FormulaError(
+            f"{text!r} is not one linear equation in the coefficients, such as 'x1 + 2 * x2 = 1'"
+        ) from None
+
+
+def _other_spellings(names: Sequence[str]) -> dict[str, int]:
+    """The column of each label without its spaces, and of each interaction with its parts in any order."""
+    spellings: dict[str, int] = {}
+    for column, name in enumerate(names):
+        parts = same_label_key(name)
+        if len(parts) <= _MOST_REORDERED_PARTS:
+            spellings |= {plain_spelling(":".join(order)): column for order in permutations(parts)}
+    return spellings | {plain_spelling(name): column for column, name in enumerate(names)}
+
+
+def _with_placeholders(text: str, spellings: Mapping[str, int], names: Sequence[str]) -> str:
+    """Labels hold any signs at all, so each is found whole, the longest first."""
+    present = sorted(
+        ((spelt, column) for spelt, column in spellings.items() if spelt in text), key=lambda pair: -len(pair[0])
+    )
+    pieces, position, after_number = [], 0, False
+    while position < len(text):
+        found = (pair for pair in present if text.startswith(pair[0], position))
+        spelt, column = next(found, ("", 0))
+        if spelt and not re.match(r"[\w.]", text[position + len(spelt) :]):
+            if names.count(names[column]) > 1:
+                raise ModelError(f"two coefficients have the label {names[column]!r}. Rename one's column")
+            pieces.append(f"{'*' * after_number} b{column} ")
+            position, after_number = position + len(spelt), False
+        elif match := _NUMBER_OR_SIGN.match(text, position):
+            pieces.append(match.group())
+            position, after_number = match.end(), bool(match["number"]) or (after_number and match.group().isspace())
+        else:
+            word = re.split(r"[-+*=\s]", text[position:])[0]
+            advice = did_you_mean(word, names) or f" The coefficients are {listed(names, 12)}"
+            raise FormulaError(f"there is no coefficient {word!r}.{advice}")
+    return "".join(pieces)
+
+
+def _linear(node: Node, width: int) -> Array:
+    form = np.zeros(width + 1)
+    if node.kind == "name":
+        form[int(node.head[1:])] = 1.0
+    elif isinstance(node.value, float):
+        form[-1] = node.value
+    elif node.kind in ("bracket", "unary"):
+        form = _linear(node.parts[0], width) * (-1 if node.head == "-" else 1)
+    elif node.kind == "chain":
+        form = _linear(node.parts[0], width)
+        for operator, part in zip(node.tags, node.parts[1:]):
+            other = _linear(part, width)
+            if operator in ("+", "-"):
+                form = form + other if operator == "+" else form - other
+            elif operator == "*" and not (form[:-1].any() and other[:-1].any()):
+                form = form * other[-1] if form[:-1].any() else other * form[-1]
+            elif operator == "/" and other[-1] and not other[:-1].any():
+                form = form / other[-1]
+            else:
+                raise node.error("not linear")
+    else:
+        raise node.error("not linear")
+    return form
+
+
+def _in_words(multiples: Array, right: float, names: Sequence[str]) -> str:
+    """As car writes it, with its two spaces before a plus."""
+    parts = [
+        f"{' +' if multiple > 0 else '-'} {'' if abs(multiple) == 1 else number_label(abs(multiple)) + ' '}{name}"
+        for multiple, name in zip(multiples.tolist(), names)
+        if multiple
+    ]
+    return f"{' '.join(parts).removeprefix(' + ')} = {number_label(right)}"
+
+
+def hypothesis_test(estimates: Estimates, matrix: Array, right: Array, test: str | None) -> Tabulated:
+    model, factor = estimates.model, estimates.model.solution.factor
+    if aliased := [model.design.names[column] for column in factor.aliased if matrix[:, column].any()]:
+        raise ModelError(f"the coefficient {listed(aliased)} is aliased, and cannot be tested. See alias()")
+    kept = matrix[:, factor.kept]
+    if np.linalg.matrix_rank(kept / np.maximum(np.abs(kept).max(axis=1, keepdims=True, initial=0), 1e-300)) < len(kept):
+        raise ModelError("the restrictions repeat or contradict each other, or one names no coefficient")
+    wald, count = estimates.wald(kept @ factor.inverse, kept @ estimates.values - right), len(kept)
+    rows: dict[str, tuple[float, float]] = {"Res.Df": (model.df_residual + count, model.df_residual)}
+    if math.isfinite(wald.dendf):
+        rows["Res.Df"] = (wald.dendf + count, wald.dendf)
+    if model.kind == "ols" and not estimates.sandwich:
+        squares = wald.value * count * model.dispersion
+        rows |= {
+            "RSS": (model.deviance + squares, model.deviance),
+            "Df": (math.nan, count),
+            "Sum of Sq": (math.nan, squares),
+        }
+    rows["Df"] = (math.nan, count)
+    if (
+        chosen_test(
+            model,
+            test or ("F" if model.kind == "ols" or (estimates.sandwich and estimates.df < model.test_df) else "Chisq"),
+        )
+        == "F"
+    ):
+        rows |= {"F": (math.nan, wald.value), "Pr(>F)": (math.nan, wald.p_value)}
+    else:
+        rows |= {
+            "Chisq": (math.nan, wald.value * count),
+            "Pr(>Chisq)": (math.nan, chi_square_tail(wald.value * count, count)),
+        }
+    first, *rest = wrapped(model.formula.tree)
+    heading = [
+        "",
+        "Linear hypothesis test:",
+        *(_in_words(*pair, model.design.names) for pair in zip(matrix, right.tolist())),
+    ]
+    heading += ["", "Model 1: restricted model", f"Model 2: {first}", *rest, ""]
+    if estimates.sandwich:
+        heading += [f"Standard errors: {estimates.sandwich.description}", ""]
+    return Tabulated(heading, ["1", "2"], rows)
