@@ -9,19 +9,44 @@ Examples:
 from olsformula import examples
 from olsformula.errors import DataError, FormulaError, ModelError, ModelWarning, OlsFormulaError
 from olsformula.fit.comparing import compare
-from olsformula.fit.entry import anova, glm, gls, ols
+from olsformula.fit.correlated import GlsFit, gls
 from olsformula.fit.fit import Fit
-from olsformula.fit.many import Fits
+from olsformula.fit.functions import anova
+from olsformula.fit.generalized import GlmFit, glm
+from olsformula.fit.linear import LinearFit, ols
+from olsformula.fit.many import Fits, Summaries
+from olsformula.models.combinations import FTest
+from olsformula.report.assumptions import Check, Stress
+from olsformula.report.correlated_summary import CorrelatedSummary
+from olsformula.report.generalized_summary import GeneralizedSummary
+from olsformula.report.linear_summary import LinearSummary
+from olsformula.report.publication import Comparison
+from olsformula.report.residual_tests import BoxCox, HypothesisTest
+from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"
 __all__ = [
+    "BoxCox",
+    "Check",
+    "Comparison",
+    "CorrelatedSummary",
     "DataError",
+    "FTest",
     "Fit",
     "Fits",
     "FormulaError",
+    "GeneralizedSummary",
+    "GlmFit",
+    "GlsFit",
+    "HypothesisTest",
+    "LinearFit",
+    "LinearSummary",
     "ModelError",
     "ModelWarning",
     "OlsFormulaError",
+    "Stress",
+    "Summaries",
+    "Summary",
     "anova",
     "compare",
     "examples",

@@ -1,5 +1,6 @@
-"""Names for the array types that every layer shares."""
+"""Names for the array types, and the little arithmetic, that every layer shares."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,3 +15,10 @@ Merge: TypeAlias = Callable[[T, T], T]
 def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     """Merge partial results that are tuples of sums."""
     return tuple(a + b for a, b in zip(first, second))
+
+
+def ratio(numerator: float, denominator: float) -> float:
+    """The quotient, which is infinite or NaN rather than an error where the denominator is zero."""
+    if denominator:
+        return numerator / denominator
+    return math.copysign(math.inf, numerator) if numerator else math.nan

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from olsformula.arrays import Merge, T
+from olsformula.arrays import Array, Merge, T
 from olsformula.design.census import Census
 from olsformula.design.coding import CodedTerm, code_terms
 from olsformula.design.design import Design
@@ -20,6 +20,7 @@ from olsformula.errors import DataError, ModelError
 from olsformula.language.evaluate import Scope
 from olsformula.language.formula import Term
 from olsformula.language.functions.factors import with_fitted_levels
+from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
 from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, has_words, labelled, numbers
@@ -58,6 +59,15 @@ class Recipe:
             elif isinstance(frame.values[key], Factor):
                 frame.values[key] = numbers(frame.values[key])
         return frame
+
+    def on_new_rows(self, source: Source, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
+        """A result for each row of new data. From a stream it is lazy, and only the columns needed are read."""
+        if isinstance(source, Table):
+            return step(self.new_frame(source))
+        needed = [name for node in self.request.predictors.values() for name in node.names()]
+        columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]
+        lazy: T = source.per_row(columns, lambda table: step(self.new_frame(table)))
+        return lazy
 
     def columns(self, source: Source, also: Iterable[str] = ()) -> list[str]:
         return [name for name in dict.fromkeys([*self.request.names, *also]) if name in source.names]
@@ -126,6 +136,37 @@ class ModelData:
         """Without the rows, to be sent to where they are."""
         return self if self.in_memory else replace(self, source=Table(0), sample=ModelFrame({}, Table(0), 0))
 
+    @property
+    def has_rows(self) -> bool:
+        """False once they are detached."""
+        return not isinstance(self.source, Table) or self.source.size > 0 or self.sample.size > 0
+
+    @property
+    def extent(self) -> Rows:
+        """How much of the sample each frame of a fold holds."""
+        return Rows.ALL if self.in_memory else Rows.BLOCK
+
+    def quantiles(self, values_of: Callable[[ModelFrame], Array], probabilities: Array) -> Array:
+        """The exact quantiles of a statistic of the rows."""
+        if self.in_memory:
+            return quantiles(values_of(self.whole("quantiles")), probabilities)
+        search = QuantileSearch(probabilities)
+        while search.result is None:
+            search = search.advance(self.fold(partial(_scan, search, values_of), Scan.merge))
+        return search.result
+
+    def fold_with(self, other: ModelData, step: Callable[[ModelFrame, ModelFrame], T], merge: Merge[T]) -> T:
+        """A fold over the frames that two models make of the same rows."""
+        if self.in_memory and other.in_memory:
+            return step(self.whole("anova"), other.whole("anova"))
+        if isinstance(self.source, Table) or self.source != other.source:
+            raise ModelError(
+                "fits to data in blocks can be compared only if they read the same rows of the same source"
+            )
+        one, another = self.recipe, other.recipe
+        columns = one.columns(self.source, other.request.names)
+        return self.source.fold(columns, lambda table: step(one.frame(table), another.frame(table)), merge)
+
     def fold(self, step: Callable[[ModelFrame], T], merge: Merge[T], also: Iterable[str] = ()) -> T:
         if isinstance(self.source, Table):
             self.source.require_unchanged()
@@ -162,6 +203,10 @@ class ModelData:
     @property
     def known_rows(self) -> int | None:
         return self.counted.kept if self.counted else None
+
+
+def _scan(search: QuantileSearch, values_of: Callable[[ModelFrame], Array], frame: ModelFrame) -> Scan:
+    return search.scan(values_of(frame))
 
 
 def prepare(request: Request, source: Source) -> ModelData:

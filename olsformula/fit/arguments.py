@@ -19,7 +19,7 @@ from olsformula.design.subsets import listed_rows
 from olsformula.design.variables import find_label
 from olsformula.errors import DataError, choose, mapping, warn
 from olsformula.language.evaluate import BUILT_IN
-from olsformula.language.formula import Formula, read_formula, text_if_formula
+from olsformula.language.formula import Formula, FormulaLike, read_formula, text_if_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, shape_of, snapshot
@@ -59,7 +59,12 @@ class Caller:
 
 
 def new_request(
-    formula: str, data: Any, caller: Caller, options: Mapping[str, Any], na_action: str, without: Collection[str] = ()
+    formula: FormulaLike,
+    data: Any,
+    caller: Caller,
+    options: Mapping[str, Any],
+    na_action: str,
+    without: Collection[str] = (),
 ) -> tuple[Request, Source]:
     """A dot in the formula stands for the columns but those in `without`."""
     source = Table(0) if data is None else open_source(data)

@@ -1,41 +1,44 @@
-"""The frozen state that every group of `Fit`'s methods works on."""
+"""The state that every group of methods works on."""
 
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from __future__ import annotations
 
-from olsformula.errors import ModelError
-from olsformula.inference.estimates import Estimates
+from dataclasses import replace
+from typing import Any, Never, NoReturn, Self, cast
+
+from olsformula.errors import warn
+from olsformula.inference.covariance.kinds import RobustKind
+from olsformula.models.capabilities import WithScores
+from olsformula.models.covariance import Covariance
+from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 
-M = TypeVar("M", bound=Model)
 
-
-@dataclass(frozen=True, repr=False, eq=False)
 class FitState:
+    """A model, and its estimates under the covariance that all inference follows."""
+
+    _model: Model
+    _robust: RobustKind | None
     _estimates: Estimates
 
-    def __post_init__(self) -> None:
-        self._model.data.hand_over()
+    def __init__(self, model: Model, robust: RobustKind | None = None, covariance: Covariance | None = None) -> None:
+        """`covariance` is given only where it is already known, as it is for a stored fit."""
+        if covariance is None:
+            covariance = robust.of(cast(WithScores, model)) if robust else model.covariance()
+        vars(self).update(_model=model, _robust=robust, _estimates=model.estimates(covariance))
+        model.data.hand_over()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _like(self, model: Model) -> Self:
+        """The fit of another model of this kind, with the same kind of covariance."""
+        return type(self)(model, self._robust)
+
+    def _warn_if_perfect(self) -> None:
+        if self._model.is_perfect:
+            warn("essentially perfect fit: the residuals are only rounding error, so errors and tests are unreliable.")
+
+    def __setattr__(self, name: str, value: Never) -> NoReturn:
+        raise AttributeError("a fit cannot be changed. update() gives a new one")
+
+    def __reduce__(self) -> tuple[Any, ...]:
         """A robust fit also keeps the columns of its clusters."""
-        estimates, model = self._estimates, self._model
-        data = replace(model.data, also_stored=estimates.sandwich.columns if estimates.sandwich else ())
-        return {"_estimates": replace(estimates, model=replace(model, data=data))}
-
-    @property
-    def _model(self) -> Model:
-        return self._estimates.model
-
-    def _only(self, kind: type[M], method: str, instead: str = "") -> M:
-        """The model, if it is of the kind that this method has a meaning for."""
-        if not isinstance(self._model, kind):
-            raise ModelError(
-                f"{method} is for {kind.kind} fits, and has no meaning for {self._model.kind}. {instead}".strip()
-            )
-        return self._model
-
-    def _not_gls(self, method: str) -> Model:
-        if self._model.kind == "gls":
-            raise ModelError(f"{method} assumes independent rows, and has no meaning for gls")
-        return self._model
+        data = replace(self._model.data, also_stored=self._robust.columns if self._robust else ())
+        return type(self), (self._model.with_data(data), self._robust, self._estimates.covariance)

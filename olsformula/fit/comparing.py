@@ -11,7 +11,6 @@ import pandas as pd
 from olsformula.design.variables import find_label
 from olsformula.errors import ModelError, choose, flag, mapping, real_number, texts, whole_number
 from olsformula.fit.fit import Fit
-from olsformula.report.broom import glance_row
 from olsformula.report.publication import Column, Comparison, Entry, Style
 from olsformula.report.rows import row_keys, row_labels
 
@@ -84,7 +83,7 @@ def compare(
         name: statistics[given] if isinstance(statistics, Mapping) else _STATISTICS[name]
         for name, given in shown.items()
     }
-    if any(fit._estimates.sandwich for fit in named.values()):
+    if any(fit._robust for fit in named.values()):
         titles.setdefault("vcov", _STATISTICS["vcov"])
     style = Style(
         choose("uncertainty", uncertainty, ("se", "interval")),
@@ -134,11 +133,11 @@ def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit
 
 def _column(name: str, fit: Fit, labels: Mapping[Hashable, str], style: Style) -> Column:
     estimates = fit._estimates
-    values, errors, _, tails = estimates.with_aliased(estimates.table()).tolist()
+    values, errors, _, tails = estimates.with_aliased(estimates.coefficients.table()).tolist()
     intervals = (
         fit._intervals(range(fit._model.rank), style.level)
         if style.uncertainty == "interval"
-        else estimates.intervals(style.level)
+        else estimates.coefficients.intervals(style.level)
     )
     entries = map(Entry, values, errors, tails, *estimates.with_aliased(intervals).tolist())
     shown = [(labels[term], entry) for term, entry in zip(row_keys(fit._model.design), entries) if term in labels]
@@ -147,5 +146,5 @@ def _column(name: str, fit: Fit, labels: Mapping[Hashable, str], style: Style) -
     return Column(
         name,
         dict(shown),
-        {**glance_row(estimates), "vcov": estimates.sandwich.label if estimates.sandwich else "classical"},
+        {**fit._plain_summary()._glance_row(), "vcov": estimates.covariance.label},
     )

@@ -10,41 +10,50 @@ from numpy.typing import ArrayLike
 
 from olsformula.errors import DataError, ModelError, choose
 from olsformula.fit.arguments import Caller, expression
-from olsformula.inference.covariance.clusters import Clustering, Direction, clustered
-from olsformula.inference.covariance.cr2 import bias_reduced
-from olsformula.inference.estimates import Sandwich
-from olsformula.inference.covariance.heteroskedastic import HC_TYPES, heteroskedastic, newey_west
+from olsformula.inference.covariance.clusters import Clustering, Direction
+from olsformula.inference.covariance.heteroskedastic import HC_TYPES
+from olsformula.inference.covariance.kinds import Clustered, Heteroskedastic, NeweyWest, RobustKind
 from olsformula.language.formula import text_if_formula
+from olsformula.language.sample import Rows
 from olsformula.language.tree import Node
+from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.model import Model
 from olsformula.sources.memory import is_vector, snapshot
 
 Cluster: TypeAlias = str | Sequence[str] | ArrayLike | None
+_TYPES = ("const", *HC_TYPES, "CR0", "CR1", "CR2", "NW")
+_CLUSTER_TYPES = ("HC0", "HC1", "CR0", "CR1", "CR2")
 _MOST_DIRECTIONS = 3
 _ARITHMETIC = ("+", "-", "*", "/", "%%", "%/%")
 
 
-def sandwich_of(model: Model, kind: str | None, cluster: Cluster, lag: int | None) -> Sandwich | None:
-    default = "NW" if lag is not None else "HC3" if cluster is None else "HC1" if model.kind == "ols" else "HC0"
-    kind = choose("type", kind or default, ("const", *HC_TYPES, "CR0", "CR1", "CR2", "NW"))
-    if kind == "const" and cluster is None and lag is None:
+def robust_kind(model: Model, name: str | None, cluster: Cluster, lag: int | None) -> RobustKind | None:
+    """None for the model's own covariance."""
+    is_plain = cluster is None and lag is None
+    if is_plain and name and choose("type", name, _TYPES) == "const":
         return None
-    if model.kind == "gls":
-        raise ModelError("robust errors are for ols and glm fits. gls states the errors' structure instead")
+    if not isinstance(model, WithScores):
+        raise ModelError(f"robust errors need the scores of independent rows, which {model.function_name} fits lack")
     if not model.rank:
         raise ModelError("the model has no coefficient whose standard error could be made robust")
-    if (lag is not None and kind != "NW") or (cluster is not None and kind in ("NW", "HC2", "HC3", "HC4", "const")):
+    name = choose("type", name, _TYPES) if name else _usual_type(model, cluster, lag)
+    if (lag is not None and name != "NW") or (cluster is not None and name not in _CLUSTER_TYPES):
         raise ModelError("lag= goes with the type 'NW', and cluster= with 'HC0', 'HC1', 'CR0' or 'CR2'")
-    if kind == "NW":
-        return newey_west(lag, model)
-    if cluster is None:
-        if kind.startswith("CR"):
-            raise ModelError(f"{kind} needs cluster=")
-        return heteroskedastic(kind, model)
-    clustering = _clustering(cluster, model)
-    if kind == "CR2":
-        return bias_reduced(clustering, model)
-    return clustered("HC1" if kind == "CR1" else kind, clustering, model)
+    if name == "NW":
+        return NeweyWest(lag)
+    if cluster is not None:
+        return Clustered("HC1" if name == "CR1" else name, _clustering(cluster, model))
+    if name not in HC_TYPES:
+        raise ModelError(f"{name} needs cluster=")
+    return Heteroskedastic(name)
+
+
+def _usual_type(model: WithScores, cluster: Cluster, lag: int | None) -> str:
+    if lag is not None:
+        return "NW"
+    if cluster is not None:
+        return model.default_cluster_type
+    return "HC3" if isinstance(model, WithLeverages) else "HC1"
 
 
 def _clustering(cluster: Any, model: Model) -> Clustering:
@@ -62,7 +71,7 @@ def _clustering(cluster: Any, model: Model) -> Clustering:
     for given in map(text_if_formula, items):
         if isinstance(given, str):
             directions += _directions(expression(given, model.data.source))
-        elif not is_vector(given) or not model.data.in_memory:
+        elif not is_vector(given) or model.data.extent is Rows.BLOCK:
             raise DataError("cluster must name a column or, with data in memory, have one value for each row")
         else:
             key = f"(cluster {len(directions) + 1})"

@@ -1,33 +1,24 @@
-"""`Fit`, put together from its groups of methods."""
+"""`Fit`: the methods that every kind of model has."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar, NoReturn
 
-from olsformula.errors import flag, warn, whole_number
-from olsformula.fit.methods.assumptions import Assumptions
+from olsformula.fit.guesses import missing_method
+from olsformula.fit.methods.collinearity import Collinearity
 from olsformula.fit.methods.hypotheses import Hypotheses
-from olsformula.fit.methods.influence import InfluenceMeasures
+from olsformula.fit.methods.means import Means
 from olsformula.fit.methods.plotting import Plotting
-from olsformula.fit.methods.predicting import Predicting
-from olsformula.fit.methods.selecting import Selecting
 from olsformula.fit.methods.tidying import Tidying
-from olsformula.models.linear import LinearModel
-from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.document import Displayed, Document
-from olsformula.report.generalized_summary import GeneralizedSummary
-from olsformula.report.summary import LinearSummary, Summary
-
-_SUMMARIES: dict[str, type[Summary]] = {"ols": LinearSummary, "glm": GeneralizedSummary, "gls": CorrelatedSummary}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumptions, Plotting, Displayed):
-    """A fitted model, as `ols`, `glm` and `gls` return it. An R function of a fit is a method here.
+class Fit(Tidying, Plotting, Hypotheses, Means, Collinearity, Displayed):
+    """A fitted model. An R function of a fit is a method here.
 
-    A fit is immutable, and later edits to the data do not reach it. A method that has no meaning for
-    the kind of model raises a `ModelError`.
+    Each kind of model has a subclass, which adds the methods that apply to it. Asking for a method that has no
+    meaning for the model raises a `ModelError`. A fit is immutable, and its numbers never change.
 
     Examples:
         >>> from olsformula import examples, ols
@@ -42,24 +33,31 @@ class Fit(Tidying, Predicting, Hypotheses, Selecting, InfluenceMeasures, Assumpt
              1.9706      -0.1942       0.5306
     """
 
-    def summary(self, correlation: bool = False, digits: int = 4) -> Any:
-        """R's summary: a `LinearSummary`, `GeneralizedSummary` or `CorrelatedSummary`, by the kind of fit.
-
-        `correlation` adds the coefficients' correlations to the printed form.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).summary().coefficients.round(3)
-                         Estimate  Std. Error  t value  Pr(>|t|)
-            (Intercept)     1.971       0.341    5.776     0.000
-            X              -0.194       0.127   -1.531     0.138
-            I(X^2)          0.531       0.079    6.686     0.000
-        """
-        if isinstance(self._model, LinearModel) and self._model.is_perfect:
-            warn("essentially perfect fit: the residuals are only rounding error, so the summary may be unreliable.")
-        return _SUMMARIES[self._model.kind](
-            self._estimates, flag("correlation", correlation), whole_number("digits", digits, 1, 17)
-        )
+    # For a method that only other kinds of fit have, what to do instead.
+    _instead: ClassVar[Mapping[str, str]] = {}
 
     def _document(self) -> Document:
-        return _SUMMARIES[self._model.kind](self._estimates)._fit_document()
+        return self._plain_summary()._fit_document()
+
+    if not TYPE_CHECKING:  # a type checker must see a missing method as missing
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name.startswith("_"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            raise missing_method(
+                name,
+                function_name=self._model.function_name,
+                own=_public_names(type(self)),
+                elsewhere={method for kind in _kinds_of(Fit) for method in _public_names(kind)},
+                advice=self._instead,
+            )
+
+
+def _kinds_of(base: type[Fit]) -> Iterator[type[Fit]]:
+    for kind in base.__subclasses__():
+        yield kind
+        yield from _kinds_of(kind)
+
+
+def _public_names(kind: type[Fit]) -> list[str]:
+    return [name for name in dir(kind) if not name.startswith("_")]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from olsformula.errors import ModelError, counted, listed, warn
 from olsformula.fit.fit import Fit
+from olsformula.indexes import text_index
 from olsformula.language.convert import label
 from olsformula.language.numerals import format_numbers
-from olsformula.models.model import text_index
-from olsformula.report.broom import glance_row
 from olsformula.report.document import Displayed, Document, Grid
 from olsformula.report.rows import row_keys, row_labels
+from olsformula.report.summary import Summary
 from olsformula.sources.grouping import split_rows
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import SelectedTable, Table
@@ -24,7 +24,16 @@ from olsformula.sources.table import SelectedTable, Table
 _MOST_SHOWN = 20
 
 
-class Fits(Mapping[Any, Fit], Displayed):
+F_co = TypeVar("F_co", bound=Fit, covariant=True)
+S = TypeVar("S", bound=Summary)
+S_co = TypeVar("S_co", bound=Summary, covariant=True)
+
+
+class _Summarised(Protocol[S_co]):
+    def summary(self) -> S_co: ...
+
+
+class Fits(Mapping[Any, F_co], Displayed):
     """A mapping from each response of `cbind(...) ~`, or each group of `by=`, to an ordinary `Fit`.
 
     Examples:
@@ -35,11 +44,11 @@ class Fits(Mapping[Any, Fit], Displayed):
     """
 
     def __init__(
-        self, fits: dict[Any, Fit], failed: dict[Any, str], by: Sequence[str] = (), table: Table | None = None
+        self, fits: Mapping[Any, F_co], failed: dict[Any, str], by: Sequence[str] = (), table: Table | None = None
     ) -> None:
         self._fits, self._failed, self._by, self._table = fits, failed, list(by), table
 
-    def __getitem__(self, key: Hashable) -> Fit:
+    def __getitem__(self, key: Hashable) -> F_co:
         if key in self._failed:
             raise KeyError(f"{key!r} could not be fitted: {self._failed[key]}")
         return self._fits[key]
@@ -81,7 +90,7 @@ class Fits(Mapping[Any, Fit], Displayed):
         table = pd.DataFrame(values, self._index(), text_index(list(labels.values())))
         return table if self._by else table.T
 
-    def summary(self) -> Summaries:
+    def summary(self: Mapping[Any, _Summarised[S]]) -> Summaries[S]:
         """The summary of each fit, as a mapping that prints them in turn.
 
         Examples:
@@ -89,7 +98,7 @@ class Fits(Mapping[Any, Fit], Displayed):
             >>> round(ols("weight ~ light", examples.plants(), by="soil").summary()["clay"].df[1])
             38
         """
-        return Summaries({key: fit.summary() for key, fit in self.items()}, self)
+        return Summaries({key: fit.summary() for key, fit in self.items()}, cast("Fits[Fit]", self))
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """Predict with `Fit.predict`'s options.
@@ -149,7 +158,7 @@ class Fits(Mapping[Any, Fit], Displayed):
             >>> ols("weight ~ light", examples.plants(), by="soil").glance()["nobs"].tolist()
             [40, 40, 40]
         """
-        rows = [glance_row(fit._estimates) for fit in self.values()]
+        rows = [fit._plain_summary()._glance_row() for fit in self.values()]
         return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)
 
     def _title(self, key: Any) -> str:
@@ -181,10 +190,16 @@ class Fits(Mapping[Any, Fit], Displayed):
     __repr__ = Displayed.__repr__
 
 
-class Summaries(dict[Any, Any], Displayed):
-    """The summaries of many fits, by the same keys."""
+class Summaries(dict[Any, S], Displayed):
+    """The summaries of many fits, by the same keys.
 
-    def __init__(self, summaries: dict[Any, Any], fits: Fits) -> None:
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> list(ols("weight ~ light", examples.plants(), by="soil").summary())
+        ['clay', 'loam', 'sand']
+    """
+
+    def __init__(self, summaries: dict[Any, S], fits: Fits[Fit]) -> None:
         super().__init__(summaries)
         self._fits = fits
 
@@ -202,7 +217,7 @@ class Summaries(dict[Any, Any], Displayed):
 
 def _by_label(fit: Fit) -> dict[Hashable, float]:
     estimates = fit._estimates
-    return dict(zip(row_keys(fit._model.design), estimates.with_aliased(estimates.values).tolist()))
+    return dict(zip(row_keys(fit._model.design), estimates.with_aliased(estimates.coefficients.values).tolist()))
 
 
 def _labels(key: Any) -> tuple[str, ...]:

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from olsformula.arrays import Array
 from olsformula.design.request import LISTED_ROWS, SUBSET, Request
 from olsformula.design.subsets import row_positions
-from olsformula.errors import DataError, ModelError, OlsFormulaError, counted, listed, warn
+from olsformula.errors import DataError, ModelError, OlsFormulaError, counted, listed, texts, warn
 from olsformula.fit.fit import Fit
-from olsformula.fit.fitting import linear_model
 from olsformula.fit.many import Fits
-from olsformula.inference.estimates import Estimates
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node
-from olsformula.models.grouped import fit_together
 from olsformula.progress import tracked
 from olsformula.sources.frozen import frozen
 from olsformula.sources.grouping import split_rows
 from olsformula.sources.stored import StoredOnPickling
 from olsformula.sources.table import SelectedTable, Source, Table
+
+F = TypeVar("F", bound=Fit)
+FitOne: TypeAlias = Callable[[Request, Source], F]
+# A quicker way for all groups at once, which gives None for each that must be fitted alone.
+FitTogether: TypeAlias = Callable[[Request, Table, Sequence[Array]], Sequence[F | None]]
+
+
+def group_names(by: str | Sequence[str] | None) -> list[str]:
+    return [] if by is None else texts("by", by)
 
 
 def responses_of(request: Request, source: Source) -> dict[str, Node]:
@@ -42,22 +50,24 @@ def responses_of(request: Request, source: Source) -> dict[str, Node]:
     return {str(name): parse(f"{response.text}[, {column + 1}]") for column, name in enumerate(names)}
 
 
-def fit_by_response(request: Request, source: Source, responses: dict[str, Node]) -> Fits:
+def fit_by_response(request: Request, source: Source, responses: dict[str, Node], fit_one: FitOne[F]) -> Fits[F]:
     """As in R, a row that lacks one response is dropped for all."""
     if isinstance(source, Table):
         source = frozen(source)
     shared = replace(request, also_complete=tuple(responses.values()))
     fits = {
-        name: Fit(Estimates(linear_model(replace(shared, formula=request.formula.with_response(node)), source)))
+        name: fit_one(replace(shared, formula=request.formula.with_response(node)), source)
         for name, node in tracked(responses.items(), "responses fitted", len(responses))
     }
     return Fits(fits, {})
 
 
-def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
+def fit_by_group(
+    request: Request, source: Source, by: Sequence[str], fit_one: FitOne[F], fit_together: FitTogether[F] | None = None
+) -> Fits[F]:
     """Each fit is the one that its group's rows alone would give."""
-    if not isinstance(source, Table) or request.data_name is None or responses_of(request, source):
-        raise ModelError("by= needs one response, and a frame in memory")
+    if not isinstance(source, Table) or request.data_name is None:
+        raise ModelError("by= needs a frame in memory")
     source = frozen(source, copy_columns=True)
     request = _with_subset_as_booleans(request, source)
     table, constants = request.bound(source)
@@ -65,10 +75,10 @@ def fit_by_group(request: Request, source: Source, by: Sequence[str]) -> Fits:
     unused = {name: given for name, given in request.env.items() if name not in table.names}
     request, groups = replace(request, env=unused | constants), split_rows(source, by)
     fits, errors = {}, {}
-    together = fit_together(request, table, list(groups.values()))
-    for (key, rows), model in tracked(zip(groups.items(), together), "groups fitted", len(groups)):
+    together = fit_together(request, table, list(groups.values())) if fit_together else [None] * len(groups)
+    for (key, rows), fit in tracked(zip(groups.items(), together), "groups fitted", len(groups)):
         try:
-            fits[key] = Fit(Estimates(model or linear_model(request, SelectedTable(table, rows))))
+            fits[key] = fit or fit_one(request, SelectedTable(table, rows))
         except OlsFormulaError as error:
             errors[key] = error
     if not fits:

@@ -13,9 +13,11 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, warn
+from olsformula.models.capabilities import Refittable, WithLikelihood
+from olsformula.models.folds import problem_of
 from olsformula.models.likelihood import Estimated, Whitener
 from olsformula.models.linear import LinearModel, fit_linear, normal_loglik
-from olsformula.models.model import Model, problem_of
+from olsformula.models.model import Model
 from olsformula.models.most_likely import most_likely
 from olsformula.models.structures import ErrorStructure
 from olsformula.solve.block import Block, Layout
@@ -26,19 +28,18 @@ _ROUNDS = 50
 
 
 @dataclass(frozen=True)
-class CorrelatedModel(Model):
+class CorrelatedModel(WithLikelihood, Refittable):
     """The solution is that of the whitened rows, whose standard deviations have a geometric mean of 1."""
 
     errors: ErrorStructure
     restricted: bool
     estimated: tuple[Estimated, ...]
-    log_likelihood: float
+    best_loglik: float
     log_scale: float  # of that geometric mean on nlme's scale
     deviations: Array
     whitened_residuals: Array
-    troubles: tuple[str, ...] = ()  # what the user must know about the search, in sentences
 
-    kind = "gls"
+    function_name = "gls"
     residual_types = ("response", "pearson", "normalized")
 
     @property
@@ -61,8 +62,8 @@ class CorrelatedModel(Model):
     def settings(self) -> dict[str, str]:
         return {"method": '"REML"' if self.restricted else '"ML"'}
 
-    def loglik(self) -> float:
-        return self.log_likelihood
+    def log_likelihood(self) -> float:
+        return self.best_loglik
 
     def refit(self, data: ModelData, design: Design) -> CorrelatedModel:
         model = fit_correlated(data, design, self.errors, self.restricted)

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,17 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, listed, warn
+from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
 from olsformula.models.families import Family, ResponseTotals
 from olsformula.models.iterate import Iterate
-from olsformula.models.model import Model
+from olsformula.models.links import Link
 from olsformula.models.outcomes import check_response_type, outcomes_of, report_faults, response_totals
 from olsformula.models.reweighting import Control, Search
 from olsformula.models.starts import optimum
 
 
 @dataclass(frozen=True)
-class GeneralizedModel(Model):
+class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     """As in R, the weights and the covariance are those of the last step, which started from `previous`."""
 
     family: Family
@@ -35,9 +36,10 @@ class GeneralizedModel(Model):
     iterations: int
     converged: bool
     working_squares: float = math.nan  # where the dispersion is estimated
-    troubles: tuple[str, ...] = ()
 
-    kind = "glm"
+    function_name = "glm"
+    default_cluster_type = "HC0"
+    weights_are_precisions = True
     residual_types = ("deviance", "pearson", "working", "response")
 
     @property
@@ -86,9 +88,37 @@ class GeneralizedModel(Model):
             warn(f"The refit on {terms} did not converge, so its deviance and its tests may be wrong. Raise maxit=.")
         return model
 
-    def fitted(self, batch: Batch) -> Array:
-        with np.errstate(all="ignore"):
-            return self.family.link.inverse(self.predictor(batch))
+    @property
+    def description(self) -> str:
+        return f"{self.function_name}, {self.family.name} family, {self.link.name} link"
+
+    @property
+    def link(self) -> Link:
+        return self.family.link
+
+    def observed(self, batch: Batch) -> Array:
+        return outcomes_of(self.family, batch).y
+
+    def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
+        means, given = self.fitted(batch), self.prior_weights(batch)
+        weights = np.ones(batch.size) if given is None else np.where(given > 0, given, 1.0)
+        shape, dispersion, family = (count, batch.size), self.dispersion, self.family.name
+        draws: Array
+        if family == "gaussian":
+            draws = means + random.standard_normal(shape) * np.sqrt(dispersion / weights)
+        elif family == "poisson":
+            draws = random.poisson(means, shape)
+        elif family == "Gamma":
+            draws = random.gamma(weights / dispersion, means * dispersion / weights, shape)
+        elif family == "inverse.gaussian":
+            draws = random.wald(means, weights / dispersion, shape)
+        elif family == "binomial" and (weights == np.rint(weights)).all():
+            draws = random.binomial(weights.astype(np.int64), means, shape) / weights
+        else:
+            raise ModelError(
+                f"this {family} fit has no distribution to draw from: it needs a full family and whole trials"
+            )
+        return draws if given is None else np.where(given > 0, draws, np.nan)
 
     def prior_weights(self, batch: Batch) -> Array | None:
         return outcomes_of(self.family, batch).weights
@@ -115,7 +145,7 @@ class GeneralizedModel(Model):
         weights = self.working_weights(batch)
         return np.asarray(weights * np.where(weights > 0, self.residuals(batch, "working"), 0.0))
 
-    def loglik(self) -> float:
+    def log_likelihood(self) -> float:
         if self.family.is_quasi:
             return math.nan
         dispersion = 1.0
@@ -123,6 +153,7 @@ class GeneralizedModel(Model):
             dispersion = self.deviance / (self.nobs if self.family.name == "gaussian" else self.totals.weight)
         return self.fold(partial(_log_likelihood, dispersion), operator.add) if dispersion > 0 else math.inf
 
+    @cached_property
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
         if not self.design.intercept:

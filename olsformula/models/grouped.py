@@ -15,8 +15,8 @@ from olsformula.design.request import Request
 from olsformula.errors import OlsFormulaError
 from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE
 from olsformula.language.values import Factor
+from olsformula.models.folds import fold_batches
 from olsformula.models.linear import LinearModel, centred_block, linear_problem
-from olsformula.models.model import fold_batches
 from olsformula.solve import policy
 from olsformula.solve.stacked import solve_stacked
 from olsformula.solve.triangle import block_triangle, merge_triangles

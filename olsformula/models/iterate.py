@@ -21,8 +21,8 @@ from olsformula.arrays import Array, Merge
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.families import Family, Outcomes, ResponseTotals
+from olsformula.models.folds import fold_batches
 from olsformula.models.links import TINY
-from olsformula.models.model import fold_batches
 from olsformula.models.outcomes import outcomes_of
 from olsformula.solve.block import Block
 

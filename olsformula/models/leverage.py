@@ -46,7 +46,7 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
     combinations = factor.whitener @ basis
     cancelled = column_norms(combinations * factor.centred_norms[:, np.newaxis])
     noise = ROUNDING * cancelled
-    if solution.from_cross_products and not model.data.in_memory:  # a block of a stream cannot reach the others
+    if solution.from_cross_products and not model.data.has_rows:  # a block of a stream cannot reach the others
         noise *= cancelled
     elif solution.from_cross_products:
         rough = (noise * cancelled > _TOLERANCE * (1 - h)) & (h <= _FULL_LEVERAGE)

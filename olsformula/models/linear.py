@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, ratio
 from olsformula.design.centres import SampledRows
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
@@ -17,7 +17,9 @@ from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError
 from olsformula.language.text import why_not_numbers
 from olsformula.language.values import Factor, Matrix, has_words, numbers
-from olsformula.models.model import Model, block_fold
+from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
+from olsformula.models.folds import block_fold
+from olsformula.models.model import Model
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 from olsformula.solve.problem import Problem
@@ -26,20 +28,40 @@ _PERFECT_SHARE = 1e-15
 
 
 @dataclass(frozen=True)
-class LinearModel(Model):
-    kind = "ols"
-    residual_types = ("response", "working", "pearson", "deviance")
+class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
+    function_name = "ols"
 
     def refit(self, data: ModelData, design: Design) -> LinearModel:
         return fit_linear(data, design)
 
-    def residuals(self, batch: Batch, kind: str) -> Array:
-        residuals = batch.response - self.predictor(batch)
-        if kind in ("pearson", "deviance") and batch.weights is not None:
-            residuals *= np.sqrt(batch.weights)
-        return residuals
+    def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
+        noise = random.standard_normal((count, batch.size)) * self.sigma
+        if batch.weights is not None:
+            noise /= np.sqrt(np.where(batch.weights > 0, batch.weights, np.nan))
+        return np.asarray(self.fitted(batch) + noise)
 
-    def loglik(self) -> float:
+    @property
+    def r_squared(self) -> float:
+        """About the mean, or about 0 without an intercept."""
+        if self.rank <= self.design.intercept:
+            return 0.0
+        explained = self.solution.explained_norm
+        return ratio(explained, math.hypot(explained, self.solution.residual_norm)) ** 2
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        if self.rank <= self.design.intercept:
+            return 0.0
+        return 1 - self.per_degree_of_freedom((1 - self.r_squared) * (self.nobs - self.design.intercept))
+
+    @cached_property
+    def weights_vary(self) -> bool:
+        if not self.data.request.weights:
+            return False
+        least, most = self.fold(_weight_range, _merge_ranges)
+        return bool(least < most)
+
+    def log_likelihood(self) -> float:
         log_weights = self.fold(_sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
         return self._unweighted_loglik() + log_weights / 2
 
@@ -66,6 +88,15 @@ class LinearModel(Model):
 
 def normal_loglik(rss: float, rows: int) -> float:
     return -rows / 2 * (math.log(2 * math.pi * rss / rows) + 1) if rss else math.inf
+
+
+def _weight_range(model: Model, batch: Batch) -> tuple[float, float]:
+    weights = np.ones(1) if batch.weights is None else batch.weights
+    return weights.min(initial=np.inf), weights.max(initial=-np.inf)
+
+
+def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return min(first[0], second[0]), max(first[1], second[1])
 
 
 def _sum_of_log_weights(model: Model, batch: Batch) -> float:

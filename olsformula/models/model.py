@@ -1,12 +1,14 @@
-"""What inference needs of a fitted model, whatever its kind."""
+"""What every fitted model has. `capabilities` lists what it may have besides."""
 
 from __future__ import annotations
 
+import copy
 import math
-from abc import ABC, abstractmethod
+import operator
+from abc import ABC
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self, overload
 
 import numpy as np
@@ -16,52 +18,71 @@ from olsformula.arrays import Array, Merge, T
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
+from olsformula.design.request import WEIGHTS
+from olsformula.indexes import text_index
 from olsformula.language.formula import Formula
-from olsformula.solve.block import Block
-from olsformula.solve.problem import Fold, Problem
+from olsformula.language.values import numbers
+from olsformula.models.covariance import Covariance, ModelBased
+from olsformula.models.estimates import Estimates
+from olsformula.models.folds import fold_batches, joined
+from olsformula.models.links import IDENTITY, Link
 from olsformula.solve.solution import Solution
 
-_OBJECT = np.dtype(object)
-
-
-def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], merge: Merge[T]) -> T:
-    offsets = list(data.request.offsets)
-    return data.fold(lambda frame: reduce(merge, map(step, design.batches(frame, offsets))), merge)
-
-
-def block_fold(data: ModelData, design: Design, pose: Callable[[Batch], Block]) -> Fold:
-    return lambda step, merge: fold_batches(data, design, lambda batch: step(pose(batch)), merge)
-
-
-def problem_of(data: ModelData, design: Design, fold: Fold) -> Problem:
-    return Problem(fold, design.layout, design.centring, design.intercept, design.powers, data.known_rows)
-
-
-def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], Array], frame: ModelFrame) -> Array:
-    """A statistic of all the frame's rows, which run along the last axis."""
-    if frame.size <= design.layout.block_rows:
-        only = Batch(design, frame, slice(0, frame.size), offsets)
-        return np.array(statistic(only), np.float64)  # never a view of the data
-    whole = None
-    for batch in design.batches(frame, offsets):
-        values = statistic(batch)
-        if whole is None:
-            whole = np.empty((*values.shape[:-1], frame.size))
-        whole[..., batch.span] = values
-    assert whole is not None
-    return whole
+_QUARTILES = np.linspace(0, 1, 5)
 
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """A statistic of rows is a function of a model and a batch. `fold` and `per_row` run it where the rows are."""
+    """The defaults are those of a linear model with independent errors.
+
+    A statistic of rows is a function of a model and a batch, which `fold` and `per_row` run where the rows are.
+    One that a summary prints is kept once it is known, so that it outlives the rows.
+    """
 
     data: ModelData
     design: Design
     solution: Solution
 
-    kind: ClassVar[str]
-    residual_types: ClassVar[tuple[str, ...]]  # the first is the default
+    # What the user must know about the search for the estimates, in sentences.
+    troubles: tuple[str, ...] = field(default=(), kw_only=True)
+
+    function_name: ClassVar[str]  # what users call to fit it
+    residual_types: ClassVar[tuple[str, ...]] = ("response", "working", "pearson", "deviance")  # the default first
+
+    @property
+    def description(self) -> str:
+        """Two models can be tested against each other only if this is the same."""
+        return self.function_name
+
+    @property
+    def link(self) -> Link:
+        return IDENTITY
+
+    def covariance(self) -> Covariance:
+        """The one that holds if the model does."""
+        return ModelBased(df=self.test_df, deviation=self.dispersion_root)
+
+    def estimates(self, covariance: Covariance) -> Estimates:
+        typical_weight = self.typical_weight if self.rank < self.design.width else 1.0
+        return Estimates(self.data.recipe, self.design, self.solution, covariance, self.link, typical_weight)
+
+    @cached_property
+    def typical_weight(self) -> float:
+        """The mean weight of a row in the last least-squares step, roughly."""
+        if self.design.intercept:
+            return float(self.solution.factor.sizes.norms[0] ** 2 / self.nobs)
+        sample = self.data.sample
+        return float(numbers(sample.value(WEIGHTS)).mean()) if WEIGHTS in sample.values else 1.0
+
+    @cached_property
+    def column_means(self) -> Array:
+        """The unweighted mean of each column of the design."""
+        return np.asarray(self.fold(_column_sums, operator.add) / self.data.census.kept)
+
+    @cached_property
+    def residual_quartiles(self) -> Array:
+        """The extremes and the quartiles of the Pearson residuals."""
+        return self.data.quantiles(partial(self.without_rows().of_frame, type(self).pearson_residuals), _QUARTILES)
 
     @property
     def formula(self) -> Formula:
@@ -112,37 +133,39 @@ class Model(ABC):
         return self.df_residual
 
     @property
-    def parameter_count(self) -> int:
-        return self.rank + 1
-
-    @property
-    def likelihood_rows(self) -> int:
-        """The sample size in BIC."""
-        return self.nobs
-
-    @property
     def settings(self) -> dict[str, str]:
         """The arguments of the call that only this kind of model has, as text."""
         return {}
 
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the residuals are only rounding error, as they are for a constant response."""
+        return False
+
     def per_degree_of_freedom(self, squares: float) -> float:
         return squares / self.df_residual if self.df_residual > 0 else math.nan
 
-    @abstractmethod
-    def loglik(self) -> float: ...
+    def residuals(self, batch: Batch, kind: str) -> Array:
+        """`kind` is one of `residual_types`, or "working"."""
+        residuals = batch.response - self.predictor(batch)
+        if kind in ("pearson", "deviance") and batch.weights is not None:
+            residuals *= np.sqrt(batch.weights)
+        return residuals
 
-    @abstractmethod
-    def refit(self, data: ModelData, design: Design) -> Self:
-        """A model of the same kind and settings."""
+    def pearson_residuals(self, batch: Batch) -> Array:
+        return self.residuals(batch, "pearson")
 
-    @abstractmethod
-    def residuals(self, batch: Batch, kind: str) -> Array: ...
+    def observed(self, batch: Batch) -> Array:
+        """The response, on the scale of the fitted values."""
+        return batch.response
 
     def predictor(self, batch: Batch) -> Array:
+        """The linear predictor, with any offset."""
         return batch.plus_offset(batch.block.times(self.solution.centred_coefficients))
 
     def fitted(self, batch: Batch) -> Array:
-        return self.predictor(batch)
+        with np.errstate(all="ignore"):
+            return self.link.inverse(self.predictor(batch))
 
     def prior_weights(self, batch: Batch) -> Array | None:
         return batch.weights
@@ -151,14 +174,21 @@ class Model(ABC):
         """The weight of each row in the last least-squares step, or None if all are 1."""
         return batch.weights
 
-    def scores(self, batch: Batch) -> Array:
-        """u, where X'u = 0 is the equation that the estimate solves."""
-        weights, residuals = self.working_weights(batch), self.residuals(batch, "working")
-        return residuals if weights is None else residuals * weights
+    def as_independent(self) -> Model:
+        """A model of the same columns whose solution is a plain weighted projection of the rows."""
+        return self
+
+    def with_data(self, data: ModelData) -> Self:
+        """The same model, and all that it has kept, with another holder of the same rows."""
+        if data is self.data:
+            return self
+        model = copy.copy(self)
+        vars(model)["data"] = data
+        return model
 
     def without_rows(self) -> Self:
-        """Without its rows, to be sent to where they are."""
-        return self if self.data.in_memory else replace(self, data=self.data.detached())
+        """To be sent to where the rows are."""
+        return self.with_data(self.data.detached())
 
     def fold(self, step: Callable[[Self, Batch], T], merge: Merge[T]) -> T:
         return fold_batches(self.data, self.design, partial(step, self.without_rows()), merge)
@@ -203,13 +233,5 @@ class Model(ABC):
         return self.data.per_row(labelled)
 
 
-def text_index(labels: Sequence[str]) -> pd.Index[str]:
-    """Building an index costs a tenth of a small fit, and inferring a string type more, so short ones are shared."""
-    return (_object_index if len(labels) > 64 else _shared_index)(tuple(labels)).view()
-
-
-def _object_index(labels: tuple[str, ...]) -> pd.Index[str]:
-    return pd.Index(labels, dtype=_OBJECT)
-
-
-_shared_index = lru_cache(maxsize=256)(_object_index)
+def _column_sums(model: Model, batch: Batch) -> Array:
+    return batch.uncentred_block().transposed_times(np.ones(batch.size))

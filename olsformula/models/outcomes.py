@@ -13,8 +13,8 @@ from olsformula.errors import DataError, listed, warn
 from olsformula.language.text import reads_as_quantity
 from olsformula.language.values import Factor, Matrix, has_words, numbers
 from olsformula.models.families import Family, Outcomes, ResponseTotals
+from olsformula.models.folds import fold_batches
 from olsformula.models.linear import require_numeric_response
-from olsformula.models.model import fold_batches
 
 
 def outcomes_of(family: Family, batch: Batch) -> Outcomes:

@@ -19,7 +19,7 @@ def call_lines(model: Model) -> list[str]:
     return wrapped(
         branch(
             "call",
-            model.kind,
+            model.function_name,
             [_verbatim(each) if isinstance(each, str) else each for each in given.values()],
             list(given),
         )

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from textwrap import wrap
-
 import pandas as pd
 
-from olsformula.inference import goodness
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.likelihood import Estimated
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
-from olsformula.report.document import WIDTH, Document, Grid
+from olsformula.report.document import Document, Grid
 from olsformula.report.summary import Summary, deleted_lines
 
 _TITLES = {
@@ -81,13 +78,10 @@ class CorrelatedSummary(Summary):
             f"Degrees of freedom: {model.nobs} total; {model.df_residual} residual",
         ]
 
-    def _trouble_lines(self) -> list[str]:
-        return [line for trouble in self._model.troubles for line in ("", *wrap(trouble, WIDTH))]
-
     def _document(self) -> Document:
         model, estimates = self._model, self._estimates
-        criteria = [goodness.information_criterion(model, 2), goodness.bic(model), model.loglik()]
-        *columns, tails = estimates.with_aliased(estimates.table()).tolist()
+        criteria = [model.aic(), model.bic(), model.loglik]
+        *columns, tails = estimates.with_aliased(estimates.coefficients.table()).tolist()
         cells = [format_numbers(numbers.zapped(column, 7)) for column in columns] + [
             format_numbers(numbers.rounded(tails, 4))
         ]
@@ -106,7 +100,7 @@ class CorrelatedSummary(Summary):
                 numbers.lower_triangle(names, abbreviated(names, 6), self.correlation.to_numpy().tolist(), 3),
                 "",
             ]
-        quartiles = goodness.five_numbers(model, goodness.weighted_residuals).tolist()
+        quartiles = model.residual_quartiles.tolist()
         lines += ["Standardized residuals:", numbers.named_vector(["Min", "Q1", "Med", "Q3", "Max"], quartiles), ""]
         return [*lines, *self._closing(), *deleted_lines(model), *self._trouble_lines()]
 
@@ -114,11 +108,13 @@ class CorrelatedSummary(Summary):
         model, estimates = self._model, self._estimates
         return [
             *self._opening(),
-            f"  Log-{'restricted-' * model.restricted}likelihood: {format_number(model.loglik())}",
+            f"  Log-{'restricted-' * model.restricted}likelihood: {format_number(model.loglik)}",
             *(
                 "",
                 "Coefficients:",
-                numbers.named_vector(model.design.names, estimates.with_aliased(estimates.values).tolist()),
+                numbers.named_vector(
+                    model.design.names, estimates.with_aliased(estimates.coefficients.values).tolist()
+                ),
                 "",
             ),
             *self._structure_lines(),

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from textwrap import wrap
-
 import pandas as pd
 
-from olsformula.inference import goodness
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.report import numbers
+from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
-from olsformula.report.document import WIDTH, Document, padded
+from olsformula.report.document import Document, padded
 from olsformula.report.summary import Summary, coefficient_lines, deleted_lines
 
 
@@ -40,7 +38,7 @@ class GeneralizedSummary(Summary):
     @property
     def null_deviance(self) -> float:
         """The deviance with only the intercept and the offset."""
-        return self._model.null_deviance()
+        return self._model.null_deviance
 
     @property
     def df_residual(self) -> int:
@@ -55,7 +53,7 @@ class GeneralizedSummary(Summary):
     @property
     def aic(self) -> float:
         """Akaike's criterion, which is NaN for a quasi family."""
-        return goodness.information_criterion(self._model, 2)
+        return self._model.aic()
 
     @property
     def iter(self) -> int:
@@ -71,6 +69,10 @@ class GeneralizedSummary(Summary):
     def cov_scaled(self) -> pd.DataFrame:
         """The classical covariance of the coefficients."""
         return self.cov_unscaled * self.dispersion
+
+    def _glance_row(self) -> dict[str, float]:
+        model, null = self._model, {"null.deviance": self.null_deviance, "df.null": self.df_null}
+        return {**null, **likelihood_columns(model), "deviance": model.deviance, **size_columns(model)}
 
     def _document(self) -> Document:
         model, digits = self._model, max(5, self._digits + 1)
@@ -88,7 +90,7 @@ class GeneralizedSummary(Summary):
             "",
             f"Number of Fisher Scoring iterations: {self.iter}",
             *self._correlation_lines(),
-            *_trouble_lines(model),
+            *self._trouble_lines(),
             "",
         ]
 
@@ -109,9 +111,5 @@ class GeneralizedSummary(Summary):
             *deleted_lines(model),
             f"Null Deviance:\t    {numbers.significant(self.null_deviance)} ",
             f"Residual Deviance: {numbers.significant(self.deviance)} \tAIC: {aic}",
-            *_trouble_lines(model),
+            *self._trouble_lines(),
         ]
-
-
-def _trouble_lines(model: GeneralizedModel) -> list[str]:
-    return [line for trouble in model.troubles for line in ("", *wrap(trouble, WIDTH))]

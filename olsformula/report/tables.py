@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from olsformula.indexes import text_index
 from olsformula.inference.results import Tabulated
 from olsformula.language.numerals import format_numbers
-from olsformula.models.model import text_index
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid, as_html, as_text, padded

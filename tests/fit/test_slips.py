@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import Fit, ModelError, ModelWarning, OlsFormulaError, compare, glm, ols
+from olsformula import LinearFit, ModelError, ModelWarning, OlsFormulaError, compare, glm, ols
 from tests.checks import close
 
 WRONG = [-1, 2.5, "bogus", [1], {"a": "b"}, np.nan]
@@ -23,7 +23,7 @@ REQUIRED = {
 }
 ARGUMENTS = [
     (name, parameter.name)
-    for name, method in inspect.getmembers(Fit, inspect.isfunction)
+    for name, method in inspect.getmembers(LinearFit, inspect.isfunction)
     for parameter in list(inspect.signature(method).parameters.values())[1:]
     if name[0] != "_" and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
 ]

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from math import inf
 
-from olsformula.inference import sandwich
+from olsformula.inference.covariance import heteroskedastic
 from olsformula.models import grouped
 from olsformula.solve import least_squares, policy
 from olsformula.solve.block import Block
@@ -32,7 +32,7 @@ _WITNESSES = {
     "absorbed": (least_squares, "solve_absorbed"),
     "plain step": (least_squares, "with_plain_step"),
     "exact step": (least_squares, "with_exact_step"),
-    "QR of scores": (sandwich, "_score_triangle"),
+    "QR of scores": (heteroskedastic, "_score_triangle"),
 }
 
 

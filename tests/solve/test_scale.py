@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from olsformula import ModelWarning, ols
-from olsformula.inference.covariance.heteroskedastic import root_of
 from tests.checks import close, exact_coefficients
 from tests.solve.paths import POLICIES, force, watch
 
@@ -167,10 +166,3 @@ def test_a_constant_response_warns(path, frame, formula, value):
     with pytest.warns(ModelWarning, match="essentially perfect"):
         str(fit.summary())
     close(fit.fitted(), np.full(ROWS, value))
-
-
-def test_a_root_keeps_small_directions_beside_large_ones():
-    sizes = np.array([1e12, 1.0, 0.0, 1e-9])
-    meat = (np.eye(4) + 1) * np.outer(sizes, sizes)
-    root = root_of(meat)
-    np.testing.assert_allclose(root @ root.T, meat, 1e-12)

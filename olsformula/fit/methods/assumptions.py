@@ -1,59 +1,38 @@
-"""The methods that test the assumptions, and `robust`, which repairs the inference."""
+"""The methods that test the assumptions of least squares."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from olsformula.errors import choose, finite_numbers, flag, real_number, whole_number
+from olsformula.errors import choose, finite_numbers, flag, whole_number
 from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
-from olsformula.fit.covariance import Cluster, sandwich_of
-from olsformula.inference import residual_tests
+from olsformula.inference.diagnostics import residual_tests
 from olsformula.inference.diagnostics.box_cox import power_profile
 from olsformula.inference.diagnostics.check import Checker
 from olsformula.inference.diagnostics.durbin_watson import durbin_watson
-from olsformula.inference.estimates import Estimates
 from olsformula.inference.diagnostics.residuals import Residuals
-from olsformula.inference.results import Tested
 from olsformula.inference.diagnostics.stress import MOST_REPLICATES, stress_study
+from olsformula.inference.results import Tested
 from olsformula.models.linear import LinearModel
 from olsformula.report.assumptions import Check, Stress
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
-from olsformula.report.tables import OutlierTable
 
 
 class Assumptions(FitState):
     """The tests see weighted residuals, so after `weights=` they ask whether the weights were right."""
 
+    _model: LinearModel
+
     def _residuals_for(self, method: str) -> Residuals:
-        return Residuals(self._only(LinearModel, method), method)
+        return Residuals(self._model, method)
 
     def _shown(self, tested: Tested, data: str = "{}") -> HypothesisTest:
         return HypothesisTest(tested, data.format(Caller().name_of(self, "fit")))
-
-    def robust(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> Self:
-        """The same fit with another covariance, which all later inference follows.
-
-        Args:
-            type: `"HC0"` to `"HC4"` (`"HC3"` by default), `"NW"` for Newey-West, or `"const"` for the
-                classical one. With clusters: `"HC1"` (the default; `"HC0"` for `glm`), `"HC0"`, or `"CR2"`,
-                which has Satterthwaite's degrees of freedom.
-            cluster: A column, a list of two for two-way clusters, or a vector.
-            lag: For Newey-West. By default `4 (n/100)^(2/9)`, rounded down.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> fit = ols("weight ~ light", examples.plants())
-            >>> fit.robust(cluster="tray").summary().fstatistic.dendf
-            19
-        """
-        return self.__class__(Estimates(self._model, sandwich_of(self._model, type, cluster, lag)))
 
     def check(self) -> Check:
         """Go through the assumptions in order of importance: the evidence, what is at stake, and a remedy.
@@ -63,13 +42,12 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).check().table["verdict"].head(3).to_dict()
             {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
         """
-        model, sandwich = self._only(LinearModel, "check", "Use plot()"), self._estimates.sandwich
-        checker = Checker(self._estimates, model, Caller().name_of(self, "fit"))
-        return Check(
-            checker.findings(),
-            model,
-            [checker.lost_rows(), f"Standard errors are already {sandwich.description}." if sandwich else ""],
-        )
+        covariance = self._estimates.covariance
+        checker = Checker(self._model, Caller().name_of(self, "fit"), is_robust=covariance.is_robust)
+        remarks = [checker.lost_rows()]
+        if covariance.is_robust:
+            remarks.append(f"Standard errors are already {covariance.description}.")
+        return Check(checker.findings(), self._model, remarks)
 
     def stress(self, nsim: int = 1000, seed: int | None = None, level: float = 0.95) -> Stress:
         """Simulate on this design what each kind of failure would do to the estimates and their intervals.
@@ -149,19 +127,6 @@ class Assumptions(FitState):
             0.96358
         """
         return self._shown(residual_tests.shapiro_wilk(self._residuals_for("shapiro_test").values), "residuals({})")
-
-    def outlier_test(self, cutoff: float = 0.05, n_max: int = 10) -> pd.DataFrame:
-        """The rows whose studentised residuals have a Bonferroni p-value below `cutoff`, or else the most extreme one.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> list(ols("Y ~ X + I(X**2)", examples.quadratic()).outlier_test())
-            ['rstudent', 'unadjusted p-value', 'Bonferroni p']
-        """
-        cutoff = math.inf if cutoff == math.inf else real_number("cutoff", cutoff, 0)
-        n_max = self._model.nobs if n_max == math.inf else whole_number("n_max", n_max, 1)
-        found = residual_tests.outliers(Residuals(self._not_gls("outlier_test"), "outlier_test"), cutoff, n_max)
-        return OutlierTable.of(found, pd.Index(found.rows))
 
     def boxcox(self, powers: ArrayLike | None = None, level: float = 0.95) -> BoxCox:
         """The likelihood of each power of a positive response, by default from -2 to 2 in steps of 0.1.

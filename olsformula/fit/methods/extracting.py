@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -14,23 +14,21 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose, listed, real_number, texts, warn
-from olsformula.fit.base import FitState
-from olsformula.fit.covariance import Cluster, sandwich_of
-from olsformula.inference import goodness
 from olsformula.distributions import checked_level
-from olsformula.inference.estimates import Estimates
-from olsformula.inference.effects.prediction import TermPrediction
-from olsformula.inference.hypotheses.profile import profile_intervals
+from olsformula.errors import ModelError, choose, listed, texts, warn
+from olsformula.fit.base import FitState
+from olsformula.fit.covariance import Cluster, robust_kind
+from olsformula.indexes import square_frame, text_index
+from olsformula.inference.effects.term_prediction import TermPrediction
 from olsformula.language.convert import as_python
 from olsformula.language.values import Matrix
-from olsformula.models.generalized import GeneralizedModel
-from olsformula.models.model import Model, text_index
+from olsformula.models.model import Model
 from olsformula.report.numbers import percent_labels
-from olsformula.report.summary import square_frame
 
 
-class Extract(FitState):
+class Extracting(FitState):
+    _always_has_weights: ClassVar[bool] = False  # so that `weights` gives ones, and not None
+
     def coef(self) -> pd.Series[float]:
         """The coefficients. One whose column repeats earlier columns is NaN.
 
@@ -43,7 +41,8 @@ class Extract(FitState):
             dtype: float64
         """
         estimates = self._estimates
-        return pd.Series(estimates.with_aliased(estimates.values), text_index(self._model.design.names), copy=False)
+        values = estimates.with_aliased(estimates.coefficients.values)
+        return pd.Series(values, text_index(estimates.design.names), copy=False)
 
     def fitted(self) -> pd.Series[float]:
         """The fitted values, on the scale of the response.
@@ -55,7 +54,11 @@ class Extract(FitState):
         """
         return self._model.per_row(type(self._model).fitted)
 
-    def residuals(self, type: str | None = None) -> Any:
+    @overload
+    def residuals(self, type: Literal["partial"]) -> pd.DataFrame: ...  # type: ignore[overload-overlap]
+    @overload
+    def residuals(self, type: str | None = None) -> pd.Series[float]: ...
+    def residuals(self, type: str | None = None) -> pd.Series[float] | pd.DataFrame:
         """The residuals, by default the response less the fitted values, and deviance residuals for `glm`.
 
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
@@ -69,7 +72,7 @@ class Extract(FitState):
         model = self._model
         kind = choose("type", type or model.residual_types[0], (*model.residual_types, "partial"))
         if kind == "partial":
-            return model.per_row(TermPrediction(self._estimates).partial_residuals, model.design.labels)
+            return model.per_row(TermPrediction(model, self._estimates).partial_residuals, model.design.labels)
         return model.per_row(partial(_residuals, kind))
 
     def vcov(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> pd.DataFrame:
@@ -84,18 +87,16 @@ class Extract(FitState):
         """
         model, estimates = self._model, self._estimates
         if type or cluster is not None or lag is not None:
-            estimates = Estimates(model, sandwich_of(model, type, cluster, lag))
-        if estimates.sandwich:
-            covariance = estimates.covariance()
-            if negative := [name for name, variance in zip(model.kept_names, covariance.diagonal()) if variance < 0]:
-                warn(
-                    f"the multi-way clustered variance of {listed(negative)} is negative. "
-                    "robust() gives these the larger one-way variance."
-                )
-            return square_frame(covariance, model.kept_names)
-        return square_frame(
-            estimates.with_aliased(estimates.with_aliased(estimates.covariance()).T), model.design.names
-        )
+            estimates = FitState(model, robust_kind(model, type, cluster, lag))._estimates
+        covariance = estimates.coefficients.covariance()
+        if not estimates.covariance.is_robust:
+            return square_frame(estimates.with_aliased(estimates.with_aliased(covariance).T), model.design.names)
+        if negative := [name for name, variance in zip(model.kept_names, covariance.diagonal()) if variance < 0]:
+            warn(
+                f"the multi-way clustered variance of {listed(negative)} is negative. "
+                "robust() gives these the larger one-way variance."
+            )
+        return square_frame(covariance, model.kept_names)
 
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals for all coefficients, or those named. A classical `glm` gets profile intervals.
@@ -125,9 +126,7 @@ class Extract(FitState):
 
     def _intervals(self, positions: Sequence[int], level: float) -> Array:
         """For these of the kept coefficients."""
-        if isinstance(self._model, GeneralizedModel) and not self._estimates.sandwich:
-            return profile_intervals(self._model, positions, level)
-        return self._estimates.intervals(level)[:, positions]
+        return self._estimates.coefficients.intervals(level)[:, positions]
 
     def nobs(self) -> int:
         """The number of rows used, without those of weight zero.
@@ -169,36 +168,6 @@ class Extract(FitState):
         """
         return self._model.deviance
 
-    def loglik(self) -> float:
-        """The log-likelihood. For `gls` by REML it is the restricted one, and for a quasi family NaN.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
-            -47.55
-        """
-        return self._model.loglik()
-
-    def aic(self, k: float = 2) -> float:
-        """Akaike's information criterion, with a penalty of `k` for each parameter.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
-            103.1
-        """
-        return goodness.information_criterion(self._model, real_number("k", k, 0))
-
-    def bic(self) -> float:
-        """The Bayesian information criterion.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
-            108.7
-        """
-        return goodness.bic(self._model)
-
     def model_matrix(self) -> pd.DataFrame:
         """The design matrix of the rows used.
 
@@ -239,7 +208,7 @@ class Extract(FitState):
             10.0
         """
         model, kind = self._model, choose("type", type, ("prior", "working"))
-        if not model.data.request.weights and model.kind != "glm":
+        if not model.data.request.weights and not self._always_has_weights:
             return None
         return model.per_row(partial(_weights, kind))
 

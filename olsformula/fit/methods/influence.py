@@ -1,34 +1,50 @@
-"""The methods that measure the influence of rows and the dependence of columns."""
+"""The methods that measure the influence of rows, for a model that has leverages."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.errors import choose
-from olsformula.fit.base import FitState
-from olsformula.inference.diagnostics.collinearity import alias_combinations, variance_inflation
+from olsformula.design.design import Batch
+from olsformula.errors import choose, real_number, whole_number
+from olsformula.fit.methods.plotting import chosen_panels
+from olsformula.fit.methods.tidying import Tidying
+from olsformula.inference.diagnostics import residual_tests
 from olsformula.inference.diagnostics.influence import Influence, measure
-from olsformula.models.leverage import leverage
-from olsformula.language.tree import wrapped
-from olsformula.models.model import text_index
+from olsformula.inference.diagnostics.residuals import Residuals
+from olsformula.models.capabilities import WithLeverages
 from olsformula.report.call import call_lines
-from olsformula.report.tables import AliasTable, InfluenceTable
+from olsformula.report.tables import InfluenceTable, OutlierTable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
-class InfluenceMeasures(FitState):
+class InfluenceMeasures(Tidying):
     """As in R, rows of weight zero are left out, and rows excluded as incomplete have no leverage and no DFBETA."""
 
-    def _measured(self, method: str, of: Callable[[Influence], Array]) -> pd.Series[float]:
-        return self._not_gls(method).per_row(partial(measure, of), weighted_only=True)
+    _model: WithLeverages
+    _influence_type: ClassVar[type[Influence]] = Influence
 
-    def _tabled(self, method: str, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
-        return self._not_gls(method).per_row(partial(measure, of), columns, fill=fill, weighted_only=True)
+    def _statistic(self, of: Callable[[Influence], Array]) -> Callable[[WithLeverages, Batch], Array]:
+        return partial(measure, self._influence_type, of)
+
+    def _measured(self, of: Callable[[Influence], Array]) -> pd.Series[float]:
+        return self._model.per_row(self._statistic(of), weighted_only=True)
+
+    def _tabled(self, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
+        return self._model.per_row(self._statistic(of), columns, fill=fill, weighted_only=True)
+
+    def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
+        return [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"], self._statistic(Influence.augmented)
 
     def hatvalues(self) -> pd.Series[float]:
         """The leverages: the weight of each row's response in its own fitted value.
@@ -38,7 +54,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).hatvalues().sum().round(6).item()
             3.0
         """
-        return self._not_gls("hatvalues").per_row(leverage, fill=0.0, weighted_only=True)
+        return self._model.per_row(type(self._model).leverages, fill=0.0, weighted_only=True)
 
     def rstandard(self, type: Literal["deviance", "pearson"] = "deviance") -> pd.Series[float]:
         """Residuals in units of their own standard error. `type` matters only for `glm`.
@@ -49,7 +65,7 @@ class InfluenceMeasures(FitState):
             [0.51, -1.18]
         """
         is_pearson = choose("type", type, ("deviance", "pearson")) == "pearson"
-        return self._measured("rstandard", Influence.standardized_pearson if is_pearson else Influence.standardized)
+        return self._measured(Influence.standardized_pearson if is_pearson else Influence.standardized)
 
     def rstudent(self) -> pd.Series[float]:
         """Residuals in units of the standard error that the other rows give.
@@ -59,7 +75,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstudent().head(2).round(2).tolist()
             [0.5, -1.19]
         """
-        return self._measured("rstudent", Influence.studentized)
+        return self._measured(methodcaller("studentized"))
 
     def cooks_distance(self) -> pd.Series[float]:
         """How far all fitted values move when each row is left out, in units of their variance.
@@ -69,7 +85,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).cooks_distance().head(2).round(3).tolist()
             [0.031, 0.117]
         """
-        return self._measured("cooks_distance", Influence.cooks_distance)
+        return self._measured(Influence.cooks_distance)
 
     def dffits(self) -> pd.Series[float]:
         """How far each row's own fitted value moves when it is left out, in standard errors.
@@ -79,7 +95,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dffits().head(2).round(2).tolist()
             [0.3, -0.6]
         """
-        return self._measured("dffits", Influence.dffits)
+        return self._measured(Influence.dffits)
 
     def dfbeta(self) -> pd.DataFrame:
         """How much each row adds to each coefficient.
@@ -89,7 +105,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbeta().shape
             (30, 3)
         """
-        return self._tabled("dfbeta", Influence.dfbeta, self._model.kept_names, fill=0.0)
+        return self._tabled(Influence.dfbeta, self._model.kept_names, fill=0.0)
 
     def dfbetas(self) -> pd.DataFrame:
         """The same as `dfbeta`, in standard errors.
@@ -99,7 +115,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbetas().shape
             (30, 3)
         """
-        return self._tabled("dfbetas", Influence.dfbetas, self._model.kept_names, fill=0.0)
+        return self._tabled(Influence.dfbetas, self._model.kept_names, fill=0.0)
 
     def covratio(self) -> pd.Series[float]:
         """The determinant of the coefficients' covariance without each row, over that with it.
@@ -109,7 +125,7 @@ class InfluenceMeasures(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).covratio().head(2).round(2).tolist()
             [1.48, 1.19]
         """
-        return self._measured("covratio", Influence.covratio)
+        return self._measured(Influence.covratio)
 
     def influence_measures(self) -> pd.DataFrame:
         """All the measures in one table. The column `inf` marks rows that pass any of R's cut-offs.
@@ -121,7 +137,7 @@ class InfluenceMeasures(FitState):
         """
         names = [f"dfb.{'1_' if name == '(Intercept)' else name}" for name in self._model.kept_names]
         names += ["dffit", "cov.r", "cook.d", "hat", "inf"]
-        measures = self._tabled("influence_measures", Influence.measures, names, fill=np.nan)
+        measures = self._tabled(Influence.measures, names, fill=np.nan)
         if not isinstance(measures, pd.DataFrame):  # it is lazy
             return measures.assign(inf=measures["inf"] == 1)
         measures.isetitem(len(names) - 1, measures.to_numpy()[:, -1] == 1)
@@ -129,34 +145,33 @@ class InfluenceMeasures(FitState):
         table.heading = ["Influence measures of", "\t " + "\n".join(call_lines(self._model)) + " :", ""]
         return table
 
-    def vif(self) -> pd.Series[float] | pd.DataFrame:
-        """Variance inflation factors. If a term has several columns, a table of generalised ones, as car gives.
+    def outlier_test(self, cutoff: float = 0.05, n_max: int = 10) -> pd.DataFrame:
+        """The rows whose studentised residuals have a Bonferroni p-value below `cutoff`, or else the most extreme one.
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> list(ols("weight ~ light + soil", examples.plants()).vif())
-            ['GVIF', 'Df', 'GVIF^(1/(2*Df))']
+            >>> list(ols("Y ~ X + I(X**2)", examples.quadratic()).outlier_test())
+            ['rstudent', 'unadjusted p-value', 'Bonferroni p']
         """
-        design, inflation = self._model.design, variance_inflation(self._model)
-        df = np.array([term.width for term in design.terms])
-        if df.max() == 1:
-            return pd.Series(inflation, text_index(design.labels))
-        return pd.DataFrame(
-            np.array([inflation, df, inflation ** (1 / (2 * df))]).T,
-            text_index(design.labels),
-            text_index(["GVIF", "Df", "GVIF^(1/(2*Df))"]),
-        )
+        cutoff = math.inf if cutoff == math.inf else real_number("cutoff", cutoff, 0)
+        n_max = self._model.nobs if n_max == math.inf else whole_number("n_max", n_max, 1)
+        found = residual_tests.outliers(Residuals(self._model, "outlier_test"), self._influence_type, cutoff, n_max)
+        return OutlierTable.of(found, pd.Index(found.rows))
 
-    def alias(self) -> pd.DataFrame:
-        """For each NA coefficient, the combination of other columns that its column equals.
+    def plot_added_variable(
+        self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
+    ) -> Figure:
+        """For each coefficient, the response against its column, both with the other columns regressed out.
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> ols("Y ~ X + I(2 * X + 1)", examples.quadratic()).alias().round(6).to_numpy().tolist()
-            [[1.0, 2.0]]
+            >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
+            2
         """
+        from olsformula.report.plots.effects import draw_added_variables
+
         model = self._model
-        rows = [model.design.names[column] for column in model.solution.factor.aliased]
-        table = AliasTable(alias_combinations(model), text_index(rows), text_index(model.kept_names))
-        table.heading = ["Model :", *wrapped(model.formula.tree), ""]
-        return table
+        names = model.kept_names
+        return draw_added_variables(
+            model, chosen_panels(terms, names, names[int(model.design.intercept) :], "coefficient"), ax
+        )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from olsformula.design.variables import find_label
-from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
-from olsformula.fit.base import FitState
 from olsformula.distributions import checked_level
-from olsformula.inference.diagnostics.views import fitted_curve
-from olsformula.models.linear import LinearModel
+from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
+from olsformula.fit.methods.predicting import Predicting
+from olsformula.inference.diagnostics.views import Diagnostics
+from olsformula.inference.effects.curves import fitted_curve
+from olsformula.inference.effects.prediction import Prediction
+from olsformula.models.capabilities import WithLeverages
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
 _MOST_PANELS = 24
 
 
-class Plotting(FitState):
+class Plotting(Predicting):
+    _diagnostics_type: ClassVar[type[Diagnostics]] = Diagnostics
+
     def plot(
         self, which: int | Sequence[int] | None = None, *, id_n: int = 3, ax: Axes | Sequence[Axes] | None = None
     ) -> Figure:
@@ -40,14 +44,16 @@ class Plotting(FitState):
         from olsformula.report.plots.diagnostics import draw_diagnostics
 
         model = self._model
-        most = 3 if model.kind == "gls" else 6
+        most = 6 if isinstance(model, WithLeverages) else 3
         usual = [each for each in (1, 2, 3, 5) if each <= most]
         chosen = usual if which is None else finite_numbers("which", which).ravel().tolist()
         if not chosen or not set(chosen) <= set(range(1, most + 1)):
-            raise ModelError(f"which must be from 1 to {most} for a {model.kind} fit, not {which!r}")
+            raise ModelError(f"which must be from 1 to {most} for a {model.function_name} fit, not {which!r}")
         if not model.df_residual:
             raise ModelError("there are no residuals to draw: the model has as many coefficients as rows")
-        return draw_diagnostics(model, list(map(int, chosen)), whole_number("id_n", id_n or 0, 0), ax)
+        return draw_diagnostics(
+            self._diagnostics_type(model), list(map(int, chosen)), whole_number("id_n", id_n or 0, 0), ax
+        )
 
     def plot_fit(
         self,
@@ -77,32 +83,21 @@ class Plotting(FitState):
         """
         from olsformula.report.plots.effects import draw_fit
 
-        band = choose("interval", interval or "none", ("none", "confidence", "prediction"))
+        model, band = self._model, choose("interval", interval or "none", ("none", "confidence", "prediction"))
+        level, noise = checked_level(level), None
         if band == "prediction":
             self._estimates.require_classical("a prediction band", "Use interval='confidence'")
-            if self._only(LinearModel, "a prediction band").data.request.weights:
+            noise = self._noise_deviation()
+            if model.data.request.weights:
                 raise ModelError("a prediction band depends on each row's weight. Use interval='confidence'")
-        return draw_fit(
-            self._model, fitted_curve(self._estimates, x, band, checked_level(level)), flag("residuals", residuals), ax
+        prediction = Prediction(
+            estimates=self._estimates,
+            is_new=True,
+            link=model.link,
+            level=None if band == "none" else level,
+            noise=noise,
         )
-
-    def plot_added_variable(
-        self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
-    ) -> Figure:
-        """For each coefficient, the response against its column, both with the other columns regressed out.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
-            2
-        """
-        from olsformula.report.plots.effects import draw_added_variables
-
-        model = self._not_gls("plot_added_variable")
-        names = model.kept_names
-        return draw_added_variables(
-            model, _chosen(terms, names, names[int(model.design.intercept) :], "coefficient"), ax
-        )
+        return draw_fit(model, fitted_curve(model, prediction, x), flag("residuals", residuals), ax)
 
     def plot_component_residual(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
@@ -120,12 +115,11 @@ class Plotting(FitState):
         interacting = {key for term in model.formula.terms if len(term) > 1 for key in term}
         alone = [term[0] for term in model.formula.terms if term[0] not in interacting]
         labels = model.design.labels
-        return draw_components(
-            model, [labels.index(alone[at]) for at in _chosen(terms, alone, alone, "term outside interactions")], ax
-        )
+        positions = [labels.index(alone[at]) for at in chosen_panels(terms, alone, alone, "term outside interactions")]
+        return draw_components(model, positions, ax, resistant=self._diagnostics_type.resists_outliers)
 
 
-def _chosen(given: str | Sequence[str] | None, labels: list[str], by_default: list[str], noun: str) -> list[int]:
+def chosen_panels(given: str | Sequence[str] | None, labels: list[str], by_default: list[str], noun: str) -> list[int]:
     wanted = by_default if given is None else texts("terms", given)
     if not 0 < len(wanted) <= _MOST_PANELS:
         raise ModelError(

@@ -1,35 +1,90 @@
-"""`predict` and `simulate`."""
+"""`predict`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
-from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
-from olsformula.errors import DataError, FormulaError, ModelError, choose, flag, random_generator, warn, whole_number
+from olsformula.distributions import checked_level
+from olsformula.errors import DataError, FormulaError, ModelError, choose, flag, warn
 from olsformula.fit.arguments import PerRow, expression
 from olsformula.fit.base import FitState
-from olsformula.distributions import checked_level
-from olsformula.inference.effects.prediction import Prediction, TermPrediction, checked_weights, on_new_rows
-from olsformula.inference.simulation import simulated
+from olsformula.indexes import text_index
+from olsformula.inference.effects.prediction import Prediction, checked_weights
+from olsformula.inference.effects.term_prediction import TermPrediction
 from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
 from olsformula.language.sample import Rows
 from olsformula.language.values import numbers
-from olsformula.models.linear import LinearModel
-from olsformula.models.model import Model, text_index
+from olsformula.models.links import IDENTITY
+from olsformula.models.model import Model
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source, Table
 
 
 class Predicting(FitState):
+    @overload
+    def predict(
+        self,
+        newdata: Any = ...,
+        *,
+        interval: Literal["none"] | None = ...,
+        level: float = ...,
+        se_fit: Literal[False] = ...,
+        weights: PerRow | float = ...,
+        type: Literal["response", "link"] | None = ...,
+    ) -> pd.Series[float]: ...
+    @overload
+    def predict(
+        self,
+        newdata: Any = ...,
+        *,
+        interval: Literal["confidence", "prediction"],
+        level: float = ...,
+        se_fit: bool = ...,
+        weights: PerRow | float = ...,
+        type: Literal["response", "link", "terms"] | None = ...,
+    ) -> pd.DataFrame: ...
+    @overload
+    def predict(
+        self,
+        newdata: Any = ...,
+        *,
+        interval: Literal["none", "confidence", "prediction"] | None = ...,
+        level: float = ...,
+        se_fit: Literal[True],
+        weights: PerRow | float = ...,
+        type: Literal["response", "link", "terms"] | None = ...,
+    ) -> pd.DataFrame: ...
+    @overload
+    def predict(
+        self,
+        newdata: Any = ...,
+        *,
+        interval: Literal["none", "confidence", "prediction"] | None = ...,
+        level: float = ...,
+        se_fit: bool = ...,
+        weights: PerRow | float = ...,
+        type: Literal["terms"],
+    ) -> pd.DataFrame: ...
+    @overload
+    def predict(
+        self,
+        newdata: Any = ...,
+        *,
+        interval: Literal["none", "confidence", "prediction"] | None = ...,
+        level: float = ...,
+        se_fit: bool = ...,
+        weights: PerRow | float = ...,
+        type: Literal["response", "link", "terms"] | None = ...,
+    ) -> pd.Series[float] | pd.DataFrame: ...
     def predict(
         self,
         newdata: Any = None,
@@ -70,24 +125,43 @@ class Predicting(FitState):
             warn("level has no effect without an interval. Add interval='confidence'.")
         source = None if newdata is None else open_source(newdata)
         padded = source is not None or model.data.request.na_action == "exclude"
+        is_new = source is not None
         needed: list[str] = []
         if scale == "terms":
             if kind != "none":
                 raise ModelError("type='terms' has no intervals. Use se_fit=True")
-            step = _terms_step(model.without_rows(), TermPrediction(self._estimates, source is not None), se_fit, padded)
+            terms = TermPrediction(model, self._estimates, is_new=is_new)
+            step = _terms_step(model.without_rows(), terms, with_errors=se_fit, padded=padded)
         else:
-            weigh, needed = self._weigher(weights, source) if kind == "prediction" else (None, [])
-            prediction = Prediction.of(self._estimates, kind, level, se_fit, scale == "response", source is not None)
+            noise, weigh = None, None
+            if kind == "prediction":
+                noise = self._noise_deviation()
+                weigh, needed = self._weigher(weights, source)
+            prediction = Prediction(
+                estimates=self._estimates,
+                is_new=is_new,
+                link=model.link if scale == "response" else IDENTITY,
+                level=None if kind == "none" else level,
+                noise=noise,
+                with_errors=se_fit,
+            )
 
             def step(frame: ModelFrame) -> Any:
-                return prediction.of_frame(frame, weigh(frame.table) if weigh else None, padded)
+                return prediction.of_frame(frame, padded=padded, weights=weigh(frame.table) if weigh else None)
 
-        return model.data.per_row(step, needed) if source is None else on_new_rows(model, source, needed, step)
+        if source is None:
+            return model.data.per_row(step, needed)
+        return self._estimates.recipe.on_new_rows(source, step, needed)
+
+    def _noise_deviation(self) -> float:
+        """The standard deviation of a new observation of weight 1 about its mean."""
+        raise ModelError(
+            f"a prediction interval has no meaning for {self._model.function_name} fits. Use interval='confidence'"
+        )
 
     def _weigher(self, weights: Any, source: Source | None) -> tuple[Callable[[Table], Array] | None, list[str]]:
         """A function that gives the weights of a table's rows, and the columns that it reads."""
-        self._only(LinearModel, "a prediction interval", "Use interval='confidence'")
-        if self._estimates.sandwich:
+        if self._robust:
             warn(
                 "only the error of the fitted mean follows robust(): "
                 "a new observation is still given constant variance."
@@ -120,30 +194,13 @@ class Predicting(FitState):
 
         return evaluated, chosen.names()
 
-    def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> pd.DataFrame:
-        """Draw new responses from the fitted model, in the columns `sim_1`, `sim_2` and so on.
-
-        The draws are NumPy's, so a seed does not give R's numbers. Binomial draws are proportions.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> ols("Y ~ X", examples.quadratic()).simulate(3, seed=1).shape
-            (30, 3)
-        """
-        model = self._not_gls("simulate")
-        most = limits.BASIS_CELLS // model.data.whole("simulate").size
-        nsim = whole_number("nsim", nsim, 1, most)
-        return model.per_row(
-            partial(simulated, nsim, random_generator(seed)), [f"sim_{each + 1}" for each in range(nsim)]
-        )
-
 
 def _given_weights(weights: Any, table: Table) -> Array:
     value = table.aligned(weights, "weights")[0] if isinstance(weights, pd.Series) else as_value(weights, "weights")
     return checked_weights(numbers(value), table.size)
 
 
-def _terms_step(model: Model, terms: TermPrediction, with_errors: bool, padded: bool) -> Callable[[ModelFrame], Any]:
+def _terms_step(model: Model, terms: TermPrediction, *, with_errors: bool, padded: bool) -> Callable[[ModelFrame], Any]:
     labels = text_index(model.design.labels)
     header = pd.MultiIndex.from_product([["fit", "se.fit"], labels]) if with_errors else labels
 

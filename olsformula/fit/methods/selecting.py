@@ -1,81 +1,31 @@
-"""`update`, and the choice of terms: `drop1`, `add1` and `step`."""
+"""The choice of terms: `drop1`, `add1` and `step`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import EllipsisType
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
 from olsformula.design.data import ModelData, prepare
 from olsformula.errors import ModelError, choose, counted, flag, listed, real_number, warn, whole_number
-from olsformula.fit.arguments import Caller, NaAction, PerRow, data_name, with_options
+from olsformula.fit.arguments import Caller, with_options
 from olsformula.fit.base import FitState
-from olsformula.fit.fitting import SETTINGS, changed_errors, model_like
-from olsformula.inference import selection
+from olsformula.fit.methods.updating import Updating
+from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.results import Tabulated
-from olsformula.language.formula import Formula, Term, text_if_formula
+from olsformula.inference.selection.neighbours import Neighbours, addable, droppable, require_within
+from olsformula.inference.selection.stepwise import SearchScope, stepwise
+from olsformula.language.formula import Formula, Term, term_label, text_if_formula
 from olsformula.language.numerals import format_number
 from olsformula.language.tree import wrapped
-from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.model import Model
 from olsformula.report.tables import AnovaTable
-from olsformula.sources.opening import open_source
 
 
-class Selecting(FitState):
-    def update(
-        self,
-        formula: str | None = None,
-        data: Any = None,
-        *,
-        weights: PerRow | EllipsisType = ...,
-        subset: PerRow | EllipsisType = ...,
-        offset: PerRow | EllipsisType = ...,
-        contrasts: Mapping[str, Any] | EllipsisType | None = ...,
-        na_action: NaAction | EllipsisType = ...,
-        env: Mapping[str, Any] | EllipsisType = ...,
-        **settings: Any,
-    ) -> Self:
-        """Refit with changes. In the formula, `.` stands for what was there. None removes an argument.
-
-        The data are those that were fitted, unless others are given, and a robust covariance carries over.
-        Rows that `step` left out stay out, until other data are given.
-        `settings` are the arguments that only `glm` or `gls` has, such as `family` or `method`.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> ols("Y ~ X", examples.quadratic()).update(". ~ . + I(X**2)").formula()
-            'Y ~ X + I(X^2)'
-        """
-        model, caller = self._model, Caller()
-        given = {
-            "weights": weights,
-            "subset": subset,
-            "offset": offset,
-            "contrasts": contrasts,
-            "na_action": na_action,
-            "env": env,
-        }
-        options: dict[str, Any] = {key: value for key, value in given.items() if value is not ...}
-        if unknown := set(settings).difference(SETTINGS[model.kind]):
-            raise ModelError(f"{model.kind} has no argument {listed(unknown)}")
-        if isinstance(model, CorrelatedModel):
-            settings |= {"weights": options.pop("weights")} if "weights" in options else {}
-            options["also_complete"] = changed_errors(model, settings).nodes
-        request, source = model.data.request, model.data.source
-        if data is not None:
-            request, source = replace(request, data_name=data_name(data, caller)), open_source(data)
-            request = replace(request, also_complete=())  # which only kept the rows of the data that were fitted
-        if "env" in options and options["env"] is None:  # vectors given as other arguments stand in brackets
-            request = replace(request, env={name: value for name, value in request.env.items() if name.startswith("(")})
-        changed = replace(request.formula, cautions=()) if formula is None else request.formula.updated(formula)
-        request = replace(request, formula=changed)
-        return type(self)(
-            self._estimates.of(model_like(model, *with_options(request, source, caller, options), settings))
-        )
+class Selecting(Updating):
+    _neighbours_type: ClassVar[type[Neighbours[Any]]]
 
     def extract_aic(self, k: float = 2) -> tuple[int, float]:
         """The degrees of freedom and the criterion that `step` uses. For `ols` it differs from `aic` by a constant.
@@ -86,7 +36,7 @@ class Selecting(FitState):
             >>> df, round(criterion, 3)
             (3, 15.965)
         """
-        return selection.extract_aic(self._not_gls("extract_aic"), _penalty(k))
+        return self._neighbours(self._model.data, k).criterion(self._model.formula.terms)
 
     def drop1(self, scope: str | Sequence[str] | None = None, *, test: str | None = None, k: float = 2) -> pd.DataFrame:
         """The fit without each term, by default each that no other term contains.
@@ -102,11 +52,12 @@ class Selecting(FitState):
             ['<none>', 'light:soil']
         """
         model = self._selectable("drop1")
-        terms = selection.droppable(model.formula.terms)
+        terms = droppable(model.formula.terms)
         if scope is not None:
             terms = list(_scope_formula(model, scope).terms)
-            selection.require_within(terms, model.formula.terms, "the model has no such term to drop")
-        return AnovaTable.of(selection.single_terms(model, model.data, terms, False, test, _penalty(k)))
+            require_within(terms, model.formula.terms, "the model has no such term to drop")
+        columns = self._neighbours(model.data, k).deletions(model.formula.terms, terms, named_test(test, "none"))
+        return _single_term_table("deletions", model, terms, columns)
 
     def add1(self, scope: str | Sequence[str], *, test: str | None = None, k: float = 2) -> pd.DataFrame:
         """The fit with each term of `scope` added, if its lower-order terms are there. See `drop1` for the arguments.
@@ -118,11 +69,11 @@ class Selecting(FitState):
         """
         model = self._selectable("add1")
         upper = _scope_formula(model, scope)
-        if not (terms := selection.addable(model.formula.terms, upper.terms)):
+        if not (terms := addable(model.formula.terms, upper.terms)):
             raise ModelError("the scope has no term to add")
-        return AnovaTable.of(
-            selection.single_terms(model, _data_for(model, upper, terms, "add1"), terms, True, test, _penalty(k))
-        )
+        neighbours = self._neighbours(_data_for(model, upper, terms, "add1"), k)
+        columns = neighbours.additions(model.formula.terms, terms, named_test(test, "none"))
+        return _single_term_table("additions", model, terms, columns)
 
     def step(
         self,
@@ -149,7 +100,7 @@ class Selecting(FitState):
             'Y ~ I(X^2) + X'
         """
         model, direction_ = self._selectable("step"), choose("direction", direction, ("both", "backward", "forward"))
-        k, steps = _penalty(k), whole_number("steps", steps, 0)
+        steps = whole_number("steps", steps, 0)
         trace = trace > 0 if isinstance(trace, int) and trace >= 0 else flag("trace", trace)  # R's levels are numbers
         bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
         if unknown := set(bounds) - {"lower", "upper"}:
@@ -158,38 +109,34 @@ class Selecting(FitState):
             None if bounds.get(end) is None else _scope_formula(model, bounds[end]) for end in ("lower", "upper")
         )
         current = model.formula.terms
-        search = selection.Scope(
+        search = SearchScope(
             lower.terms if lower else (),
             upper.terms if upper else (),
             direction_ != "forward",
             direction_ != "backward",
         )
-        selection.require_within(search.lower, current, "the lower scope has terms that the model lacks")
+        require_within(search.lower, current, "the lower scope has terms that the model lacks")
         data = model.data
         if upper and search.forward:
-            selection.require_within(
+            require_within(
                 current, upper.terms, "the model has terms that the upper scope lacks. Write '~ . + ...' to keep them"
             )
             data = _data_for(model, upper, upper.terms, "step")
-        formula = selection.stepwise(model, data, search, k, steps, _Trace() if trace else None)
+        formula = stepwise(self._neighbours(data, k), search, steps, _Trace() if trace else None)
         if formula is model.formula and data.census.kept == model.data.census.kept:
             return self
         with_gaps = tuple(
             node for key, node in data.request.variables.items() if node.text in data.census.gaps and key == node.text
         )
-        return type(self)(
-            self._estimates.of(
-                model_like(model, replace(data.request, formula=formula, also_complete=with_gaps), data.source, {})
-            )
-        )
+        request = replace(data.request, formula=formula, also_complete=with_gaps)
+        return self._like(self._refitted(request, data.source, {}))
 
     def _selectable(self, method: str) -> Model:
         self._estimates.require_classical(method, "Use anova(type=2), or select on the classical fit")
-        if self._model.kind == "gls":
-            raise ModelError(
-                f"{method} is for ols and glm fits. For gls, use anova(type=2), or anova(a, b) with method='ML'"
-            )
         return self._model
+
+    def _neighbours(self, data: ModelData, k: float) -> Neighbours[Any]:
+        return self._neighbours_type(self._model, data, real_number("k", k, 0))
 
 
 class _Trace:
@@ -215,8 +162,9 @@ def _scope_formula(model: Model, scope: Any) -> Formula:
     return model.formula.updated(" + ".join(terms))
 
 
-def _penalty(k: float) -> float:
-    return real_number("k", k, 0)
+def _single_term_table(title: str, model: Model, terms: Sequence[Term], columns: dict[str, Any]) -> pd.DataFrame:
+    heading = [f"Single term {title}", "", "Model:", *wrapped(model.formula.tree)]
+    return AnovaTable.of(Tabulated(heading, ["<none>", *map(term_label, terms)], columns))
 
 
 def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,20 +12,19 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
-from olsformula.errors import flag, warn
-from olsformula.fit.methods.extracting import Extract, variables_frame
 from olsformula.distributions import checked_level
-from olsformula.inference.diagnostics.influence import Influence, measure
-from olsformula.inference.effects.prediction import Prediction, on_new_rows
-from olsformula.models.model import Model, text_index
-from olsformula.report.broom import glance_row, tidy_columns
+from olsformula.errors import flag, warn
+from olsformula.fit.methods.extracting import Extracting, variables_frame
+from olsformula.fit.methods.summarising import Summarising
+from olsformula.indexes import text_index
+from olsformula.inference.effects.prediction import Prediction
+from olsformula.models.model import Model
+from olsformula.report.broom import tidy_columns
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Table, column_names
 
-_AUGMENTED = [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
 
-
-class Tidying(Extract):
+class Tidying(Extracting, Summarising):
     def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """One row for each coefficient. `exponentiate` turns estimates and intervals into ratios.
 
@@ -53,7 +53,7 @@ class Tidying(Extract):
             0      0.635    30
         """
         return pd.DataFrame(
-            {name: np.array([value]) for name, value in glance_row(self._estimates).items()}, copy=False
+            {name: np.array([value]) for name, value in self._plain_summary()._glance_row().items()}, copy=False
         )
 
     def augment(self, newdata: Any = None) -> pd.DataFrame:
@@ -67,22 +67,27 @@ class Tidying(Extract):
             ['Y', 'X', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
         """
         if newdata is None:
-            return self._model.data.per_row(partial(_augmented, self._model.without_rows()))
-        source, prediction = open_source(newdata), Prediction.of(self._estimates, "none", 0.95, False, False, True)
+            return self._model.data.per_row(partial(_augmented, self._model.without_rows(), *self._augmenting()))
+        source, prediction = open_source(newdata), Prediction(estimates=self._estimates, is_new=True)
 
         def with_fitted(frame: ModelFrame) -> pd.DataFrame:
             table: Table = frame.table
             columns = {name: table.original(name) for name in column_names(table)}
-            return pd.DataFrame({**columns, ".fitted": prediction.of_frame(frame, None, True).to_numpy()}, table.index)
+            return pd.DataFrame({**columns, ".fitted": prediction.of_frame(frame, padded=True).to_numpy()}, table.index)
 
-        return on_new_rows(self._model, source, list(source.names), with_fitted)
+        return self._estimates.recipe.on_new_rows(source, with_fitted, source.names)
+
+    def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
+        """The columns that `augment` adds, and the statistic that gives them."""
+        return [".fitted", ".resid"], _fitted_and_residuals
 
 
-def _augmented(model: Model, frame: ModelFrame) -> pd.DataFrame:
-    is_plain = model.kind == "gls"
-    values = model.of_frame(_fitted_and_residuals if is_plain else partial(measure, Influence.augmented), frame)
+def _augmented(
+    model: Model, names: list[str], statistic: Callable[[Model, Batch], Array], frame: ModelFrame
+) -> pd.DataFrame:
+    values = model.of_frame(statistic, frame)
     padded = model.data.request.na_action == "exclude"
-    added = frame.labelled(values, padded, text_index(_AUGMENTED[: len(values)]))
+    added = frame.labelled(values, padded, text_index(names))
     shown = ModelFrame(frame.values, frame.table, len(added), frame.chosen) if padded else frame
     return variables_frame(model.data.request, shown, dict(zip(added.columns, added.to_numpy().T)))
 

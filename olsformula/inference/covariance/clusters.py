@@ -20,13 +20,15 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import DataError, ModelError, counted
-from olsformula.inference.estimates import Sandwich
 from olsformula.inference.covariance.multi_way import MultiWay
+from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
 from olsformula.language.sample import Pending, Rows
 from olsformula.language.tree import Node
 from olsformula.language.values import Matrix, Value, distinct_values
+from olsformula.models.capabilities import WithScores
+from olsformula.models.covariance import Covariance
 from olsformula.models.model import Model
 from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
@@ -144,7 +146,7 @@ def _joined(first: Array, second: Array) -> Array:
     return np.concatenate([first, second], dtype=first.dtype if first.dtype == second.dtype else object)
 
 
-def _totals(model: Model, groups: Groups, frame: ModelFrame) -> _Totals:
+def _totals(model: WithScores, groups: Groups, frame: ModelFrame) -> _Totals:
     layout = model.design.layout
     if layout.starts[-1] * groups.size > limits.BASIS_CELLS:
         raise ModelError(
@@ -154,7 +156,7 @@ def _totals(model: Model, groups: Groups, frame: ModelFrame) -> _Totals:
     occurs = np.zeros(groups.size, dtype=bool)
     for batch in model.design.batches(frame, list(model.data.request.offsets)):
         codes = groups.codes[batch.span].astype(np.intp)
-        batch.block.add_by_group(totals, codes, model.scores(batch))
+        model.scored_block(batch).add_by_group(totals, codes, model.scores(batch))
         occurs[codes] = True
     if not occurs.all():
         totals = totals[:, occurs]
@@ -166,7 +168,7 @@ def _intersections(directions: int) -> list[tuple[int, ...]]:
     return [chosen for size in range(1, directions + 1) for chosen in combinations(range(directions), size)]
 
 
-def _totals_of_intersections(clustering: Clustering, model: Model, rows: Rows, frame: ModelFrame) -> list[_Totals]:
+def _totals_of_intersections(clustering: Clustering, model: WithScores, rows: Rows, frame: ModelFrame) -> list[_Totals]:
     frame = frame.without_zero_weights()
     groups = clustering.groups(model, frame, rows)
     return [
@@ -179,11 +181,10 @@ def _merge_each(first: list[_Totals], second: list[_Totals]) -> list[_Totals]:
     return [one.merge(other) for one, other in zip(first, second)]
 
 
-def clustered(kind: str, clustering: Clustering, model: Model) -> Sandwich:
+def clustered(kind: str, clustering: Clustering, model: WithScores) -> Covariance:
     """`kind` is CR0, HC0 or HC1."""
     data, directions = model.data, len(clustering.directions)
-    rows = Rows.ALL if data.in_memory else Rows.BLOCK
-    step = partial(_totals_of_intersections, clustering, model.without_rows(), rows)
+    step = partial(_totals_of_intersections, clustering, model.without_rows(), data.extent)
     totals = data.fold(step, _merge_each, clustering.columns)
     counts = [each.scores.shape[1] for each in totals[:directions]]
     require_two_clusters(min(counts))
@@ -192,19 +193,12 @@ def clustered(kind: str, clustering: Clustering, model: Model) -> Sandwich:
         in_basis = model.solution.factor.whitener.T @ each.scores
         correction = _small_sample_factor(kind, model, clusters=in_basis.shape[1])
         roots.append(root_of_totals(in_basis) * correction**0.5)
-    multi_way = None
-    if directions > 1:
-        signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
-        multi_way = MultiWay(tuple(roots), signs, directions)
-    return Sandwich(
-        f"by {clustering.text}",
-        cluster_description(clustering, counts, kind),
-        roots[0],
-        min(counts) - 1,
-        partial(clustered, kind, clustering),
-        multi_way=multi_way,
-        columns=clustering.columns,
-    )
+    label, description = f"by {clustering.text}", cluster_description(clustering, counts, kind)
+    df = min(counts) - 1
+    if directions == 1:
+        return Sandwich(root=roots[0], df=df, label=label, description=description)
+    signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
+    return MultiWay(parts=tuple(roots), signs=signs, directions=directions, df=df, label=label, description=description)
 
 
 def root_of_totals(totals: Array) -> Array:

@@ -8,7 +8,7 @@ matrix grows with the square of a cluster's size.
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,15 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
-from olsformula.inference.covariance.clusters import Clustering, cluster_description, require_two_clusters, root_of_totals
-from olsformula.inference.estimates import Sandwich
+from olsformula.inference.covariance.clusters import (
+    Clustering,
+    cluster_description,
+    require_two_clusters,
+    root_of_totals,
+)
+from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.sample import Rows
-from olsformula.models.model import Model
+from olsformula.models.capabilities import WithLeverages
 
 
 class _Clusters(NamedTuple):
@@ -30,7 +35,7 @@ class _Clusters(NamedTuple):
     adjusted: Array  # B^(-1/2) b
 
 
-def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
+def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
     frame = model.data.whole("CR2").without_zero_weights()
     if len(clustering.directions) > 1:
         raise ModelError("CR2 takes clusters in one direction only")
@@ -40,9 +45,9 @@ def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
     basis = model.of_frame(lambda _, batch: model.solution.basis(batch.block), frame).T
     residuals = model.of_frame(lambda _, batch: model.residuals(batch, "working"), frame)
     weighted = basis
-    if model.data.request.weights or model.kind == "glm":
+    if model.data.request.weights or model.weights_are_precisions:
         weights = model.of_frame(lambda _, batch: np.asarray(model.working_weights(batch)), frame)
-        if model.kind == "glm":  # these weights are inverse variances, so the rows are whitened first
+        if model.weights_are_precisions:  # these weights are inverse variances, so the rows are whitened first
             weighted = basis = basis * np.sqrt(weights)[:, np.newaxis]
             residuals *= np.sqrt(weights)
         else:
@@ -68,16 +73,27 @@ def bias_reduced(clustering: Clustering, model: Model) -> Sandwich:
     totals = np.vstack(scores)
     require_two_clusters(len(totals))
     description = cluster_description(clustering, [len(totals)], "CR2 with Satterthwaite df")
-    degrees = partial(_satterthwaite, stacks, moment)
+    df = len(totals) - 1
     return Sandwich(
-        f"CR2 by {clustering.text}",
-        description,
-        root_of_totals(totals.T),
-        len(totals) - 1,
-        partial(bias_reduced, clustering),
-        degrees,
-        columns=clustering.columns,
+        root=root_of_totals(totals.T),
+        df=df,
+        satterthwaite=_ClusterSatterthwaite(stacks, moment, df),
+        label=f"CR2 by {clustering.text}",
+        description=description,
     )
+
+
+@dataclass(frozen=True)
+class _ClusterSatterthwaite:
+    stacks: list[_Clusters]
+    moment: Array
+    joint_df: float
+
+    def of_each(self, in_basis: Array) -> Array:
+        return _satterthwaite(self.stacks, self.moment, in_basis)
+
+    def of_joint_test(self, in_basis: Array) -> float:
+        return float(self.of_each(in_basis)[0]) if len(in_basis) == 1 else self.joint_df
 
 
 def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> Array:

@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.errors import ModelError
 from olsformula.distributions import checked_level
+from olsformula.errors import ModelError
 from olsformula.inference.diagnostics.residuals import Residuals
 
 _NODES = 33

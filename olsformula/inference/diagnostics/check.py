@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.errors import counted
+from olsformula.inference.covariance.newey_west import usual_lag
 from olsformula.inference.diagnostics.collinearity import aliases_in_words
 from olsformula.inference.diagnostics.diagnosis import FITTED, Diagnosis, Evidence
-from olsformula.inference.estimates import Estimates
-from olsformula.inference.covariance.heteroskedastic import usual_lag
 from olsformula.language.tree import Node
 from olsformula.models.linear import LinearModel
 
@@ -44,8 +43,8 @@ class Finding(NamedTuple):
 class Checker:
     """`name` is what the user calls the fit."""
 
-    def __init__(self, estimates: Estimates, model: LinearModel, name: str) -> None:
-        self.model, self.name, self.sandwich = model, name, estimates.sandwich
+    def __init__(self, model: LinearModel, name: str, *, is_robust: bool) -> None:
+        self.model, self.name, self.is_robust = model, name, is_robust
         model.data.whole("check")
         self.diagnosis = Diagnosis(model) if model.df_residual >= _FEWEST_DF and not model.is_perfect else None
 
@@ -130,7 +129,7 @@ class Checker:
         variable = self.model.design.variables.get(evidence.where)
         form = "fitted(.)" if evidence.where == FITTED else evidence.where
         function = f"varIdent(form = ~ 1 | {form})" if variable and variable.levels else f"varExp(form = ~ {form})"
-        robust = None if self.sandwich else f'{self.name}.robust("HC3")'
+        robust = None if self.is_robust else f'{self.name}.robust("HC3")'
         return self._judged(
             evidence,
             words,

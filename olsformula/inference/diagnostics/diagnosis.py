@@ -22,7 +22,7 @@ from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.language.quantiles import quantiles
 from olsformula.language.tree import name
 from olsformula.language.values import Factor, Matrix, numbers
-from olsformula.models.model import Model
+from olsformula.models.capabilities import WithLeverages
 
 ALPHA = 0.01
 FITTED = "the fitted values"
@@ -49,7 +49,7 @@ class Predictor(NamedTuple):
 
 
 class Diagnosis:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: WithLeverages) -> None:
         self.everything = Residuals(model, "check")
         self.rows = _sample_of(self.everything)
         self.room = np.maximum(1 - self.rows.leverage, 1e-8)
@@ -221,7 +221,7 @@ class Diagnosis:
         return Evidence(bool(fails.any()), p_value, distance, "", float(studentized[worst])), row
 
 
-def _distance_and_leverage(model: Model, batch: Batch) -> Array:
+def _distance_and_leverage(model: WithLeverages, batch: Batch) -> Array:
     influence = Influence(model, batch)
     with np.errstate(all="ignore"):
         return np.array([influence.cooks_distance(), influence.leverage])

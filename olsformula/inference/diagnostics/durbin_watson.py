@@ -7,9 +7,8 @@ import math
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, ratio
 from olsformula.errors import ModelError
-from olsformula.inference.estimates import ratio
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.results import Tested
 

@@ -10,21 +10,20 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
-from olsformula.models.leverage import leverage
+from olsformula.models.capabilities import WithLeverages
 from olsformula.models.generalized import GeneralizedModel
-from olsformula.models.model import Model
 
 
 class Influence:
     """The measures of one batch. Those of a row with leverage 1 are NaN: without it, the model is another."""
 
-    def __init__(self, model: Model, batch: Batch) -> None:
+    def __init__(self, model: WithLeverages, batch: Batch) -> None:
         self.model = model
         self.batch = batch
 
     @cached_property
     def leverage(self) -> Array:
-        return leverage(self.model, self.batch)
+        return self.model.leverages(self.batch)
 
     @cached_property
     def room(self) -> Array:
@@ -39,7 +38,7 @@ class Influence:
 
     @cached_property
     def pearson(self) -> Array:
-        return self.model.residuals(self.batch, "pearson") if self.model.kind == "glm" else self.residuals
+        return self.residuals
 
     @cached_property
     def sigma_without(self) -> Array:
@@ -56,10 +55,7 @@ class Influence:
         return np.asarray(self.pearson / (self.model.dispersion_root * np.sqrt(self.room)))
 
     def studentized(self) -> Array:
-        if not isinstance(self.model, GeneralizedModel):
-            return np.asarray(self.residuals / (self.sigma_without * np.sqrt(self.room)))
-        change = np.copysign(np.sqrt(self.residuals**2 + self.leverage * self.pearson**2 / self.room), self.residuals)
-        return np.asarray(change / self.sigma_without if self.model.family.has_dispersion else change)
+        return np.asarray(self.residuals / (self.sigma_without * np.sqrt(self.room)))
 
     def cooks_distance(self) -> Array:
         """How far all fitted values move, in units of their variance."""
@@ -116,6 +112,20 @@ class Influence:
         )
 
 
-def measure(of: Callable[[Influence], Array], model: Model, batch: Batch) -> Array:
+class GlmInfluence(Influence):
+    """One step of the iteration stands for the refit without the row, as in Williams (1987)."""
+
+    model: GeneralizedModel
+
+    @cached_property
+    def pearson(self) -> Array:
+        return self.model.residuals(self.batch, "pearson")
+
+    def studentized(self) -> Array:
+        change = np.copysign(np.sqrt(self.residuals**2 + self.leverage * self.pearson**2 / self.room), self.residuals)
+        return np.asarray(change / self.sigma_without if self.model.family.has_dispersion else change)
+
+
+def measure(kind: type[Influence], of: Callable[[Influence], Array], model: WithLeverages, batch: Batch) -> Array:
     with np.errstate(all="ignore"):
-        return of(Influence(model, batch))
+        return of(kind(model, batch))

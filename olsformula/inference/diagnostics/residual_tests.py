@@ -10,13 +10,13 @@ import numpy as np
 import scipy
 
 from olsformula import limits
-from olsformula.arrays import Array
-from olsformula.errors import ModelError, whole_number
+from olsformula.arrays import Array, ratio
 from olsformula.distributions import chi_square_tail, two_sided_p
-from olsformula.inference.estimates import FTest, ratio
+from olsformula.errors import ModelError, whole_number
 from olsformula.inference.diagnostics.influence import Influence, measure
 from olsformula.inference.diagnostics.residuals import Residuals, added_squares
 from olsformula.inference.results import Tabulated, Tested
+from olsformula.models.combinations import FTest
 
 SHAPIRO_ROWS = 5000
 
@@ -94,10 +94,10 @@ def shapiro_wilk(values: Array) -> Tested:
     return Tested("Shapiro-Wilk normality test", "W", float(statistic), {}, float(p_value))
 
 
-def outliers(residuals: Residuals, cutoff: float, most: int) -> Tabulated:
+def outliers(residuals: Residuals, influence: type[Influence], cutoff: float, most: int) -> Tabulated:
     """The rows whose studentised residuals stand out even after Bonferroni's correction, or else the largest."""
     model = residuals.model
-    studentized = residuals.of_rows(partial(measure, Influence.studentized))
+    studentized = residuals.of_rows(partial(measure, influence, influence.studentized))
     sizes = np.nan_to_num(np.abs(studentized), nan=-1.0)
     rows = np.argpartition(-sizes, min(most, len(sizes)) - 1)[:most]
     rows = rows[np.lexsort((rows, -sizes[rows]))]

@@ -15,9 +15,8 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
 from olsformula.errors import ModelError
-from olsformula.models.leverage import leverage
+from olsformula.models.capabilities import WithLeverages
 from olsformula.models.linear import fit_linear
-from olsformula.models.model import Model
 from olsformula.solve.triangle import column_norms
 
 
@@ -27,7 +26,7 @@ class Residuals:
     So if the weights are right, these are the residuals of an ordinary regression.
     """
 
-    def __init__(self, model: Model, purpose: str) -> None:
+    def __init__(self, model: WithLeverages, purpose: str) -> None:
         self.model = model
         self.frame = model.data.whole(purpose).without_zero_weights()
         self.size = self.frame.size
@@ -46,7 +45,7 @@ class Residuals:
     def _only_batch(self) -> list[Batch]:
         return list(self.model.design.batches(self.frame, list(self.model.data.request.offsets)))
 
-    def of_rows(self, statistic: Callable[[Model, Batch], Array]) -> Array:
+    def of_rows(self, statistic: Callable[[WithLeverages, Batch], Array]) -> Array:
         return (
             statistic(self.model, self._only_batch[0])
             if self._is_one_batch
@@ -55,7 +54,7 @@ class Residuals:
 
     @cached_property
     def root_weights(self) -> Array | None:
-        if WEIGHTS not in self.frame.values and self.model.kind == "ols":
+        if self.model.working_weights(next(iter(self._batches()))) is None:
             return None
         return np.sqrt(self.of_rows(lambda model, batch: np.asarray(model.working_weights(batch))))
 
@@ -76,7 +75,7 @@ class Residuals:
 
     @cached_property
     def leverage(self) -> Array:
-        return self.of_rows(leverage)
+        return self.of_rows(type(self.model).leverages)
 
     def basis(self) -> Array:
         """Q, with one row for each of its columns."""

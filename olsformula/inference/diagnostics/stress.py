@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.errors import ModelError, random_generator
 from olsformula.distributions import critical_value
+from olsformula.errors import ModelError, random_generator
+from olsformula.inference.covariance.newey_west import usual_lag
 from olsformula.inference.diagnostics.residuals import Residuals
-from olsformula.inference.covariance.heteroskedastic import usual_lag
 from olsformula.progress import tracked
 
 SCENARIOS = {

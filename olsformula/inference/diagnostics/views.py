@@ -2,154 +2,103 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.design import Batch
-from olsformula.design.request import RESPONSE
-from olsformula.errors import ModelError
-from olsformula.distributions import critical_value
-from olsformula.inference.estimates import Estimates
-from olsformula.inference.effects.grid import Grid
-from olsformula.inference.diagnostics.influence import Influence
-from olsformula.inference.effects.prediction import Estimability
-from olsformula.language.values import Dates, Factor, Matrix, Value, labelled, numbers
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.inference.diagnostics.influence import GlmInfluence, Influence, measure
+from olsformula.language.values import Matrix, Value
+from olsformula.models.capabilities import WithLeverages
 from olsformula.models.model import Model
-from olsformula.models.outcomes import outcomes_of
-
-_CURVE_POINTS = 200
 
 
 class Diagnostics:
-    """One value for each row with weight. Leverages are computed only if a plot needs them."""
+    """One value for each row with weight, and the words for them. Leverages are computed only if a plot needs them."""
+
+    fitted_label = "Fitted values"
+    residual_label = "Residuals"
+    standardized_label = "Standardized residuals"
+    quantile_label = "Standardized residuals"
+    residual_type = "response"
+    is_half_normal = False  # whether the Q-Q plot shows absolute values
+    resists_outliers = True  # whether the smoother does
+    influence_type = Influence
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.frame = model.data.whole("a plot").without_zero_weights()
 
     @cached_property
-    def _basic(self) -> Array:
-        kind = "response" if self.model.kind == "ols" else "pearson"
-        return self.model.of_frame(
-            lambda model, batch: np.array([model.predictor(batch), model.residuals(batch, kind)]), self.frame
-        )
+    def fitted(self) -> Array:
+        return self.model.of_frame(type(self.model).predictor, self.frame)
 
     @cached_property
-    def _influence(self) -> Array:
-        return self.model.of_frame(_influence_rows, self.frame)
-
-    @property
-    def fitted(self) -> Array:
-        return self._basic[0]  # type: ignore[no-any-return]
-
-    @property
     def residuals(self) -> Array:
-        return self._basic[1]  # type: ignore[no-any-return]
+        return self._residuals(self.residual_type)
 
-    @property
+    @cached_property
     def standardized(self) -> Array:
-        if self.model.kind == "gls":
-            return self.model.of_frame(lambda model, batch: model.residuals(batch, "normalized"), self.frame)
-        return self._influence[0]  # type: ignore[no-any-return]
+        if not isinstance(self.model, WithLeverages):
+            return self._residuals("pearson") / self.model.sigma
+        return self._influence["standardized"]
 
     @property
     def pearson(self) -> Array:
-        return self.standardized if self.model.kind != "glm" else self._influence[3]
+        """Standardized Pearson residuals."""
+        return self.standardized
 
     @property
     def leverage(self) -> Array:
-        return self._influence[1]  # type: ignore[no-any-return]
+        return self._influence["leverage"]
 
     @property
     def cooks_distance(self) -> Array:
-        return self._influence[2]  # type: ignore[no-any-return]
+        return self._influence["cooks_distance"]
 
     def label(self, row: int) -> str:
         return str(self.frame.table.index[row if self.frame.kept is None else self.frame.kept[row]])
 
+    def _residuals(self, kind: str) -> Array:
+        return self.model.of_frame(lambda model, batch: model.residuals(batch, kind), self.frame)
 
-def _influence_rows(model: Model, batch: Batch) -> Array:
-    influence = Influence(model, batch)
-    with np.errstate(all="ignore"):
-        rows = [influence.standardized(), influence.leverage, influence.cooks_distance()]
-        return np.array([*rows, influence.standardized_pearson()] if model.kind == "glm" else rows)
-
-
-class FittedCurve(NamedTuple):
-    """For a factor, `x` and `grid` are positions into `levels`."""
-
-    name: str
-    x: Array
-    y: Array
-    on_curve: Array  # the curve at each row's x
-    grid: Array
-    curve: Array  # rows of the fit and, with a band, its two ends
-    levels: list[str] | None
-    is_dates: bool
-    is_adjusted: bool
+    @cached_property
+    def _influence(self) -> dict[str, Array]:
+        statistic = partial(measure, self.influence_type, _plotted_measures)
+        rows = cast(WithLeverages, self.model).of_frame(statistic, self.frame)
+        return dict(zip(("standardized", "pearson", "leverage", "cooks_distance"), rows))
 
 
-def fitted_curve(estimates: Estimates, given: str | None, interval: str, level: float) -> FittedCurve:
-    """The prediction along one column, averaged over other factors and with other covariates at their means.
-
-    Each point of a linear model is moved to those values too, so that its distance from the curve is its residual.
-    """
-    model = estimates.model
-    frame = model.data.whole("a plot")
-    grid = Grid(model)
-    if given is None and len(grid.values) != 1:
-        raise ModelError(
-            f"name the predictor to draw, one of {', '.join(grid.values)}"
-            if grid.values
-            else "the model has no predictor"
-        )
-    name = grid.column(given) if given else next(iter(grid.values))
-    column = frame.column(name)
-    if isinstance(column, Matrix):
-        raise ModelError(f"{name} has several columns, so it cannot be an axis")
-    levels = grid.labels(name) if isinstance(column, Factor) or name in grid.discrete else None
-    if levels and (isinstance(column, Factor) or len(levels) <= 30):
-        x, along = labelled(column).recoded(tuple(levels)).codes.astype(float), np.arange(len(levels), dtype=float)
-    else:
-        x, levels = numbers(column), None
-        along = grid.values[name] = (
-            numbers(grid.values[name])
-            if name in grid.discrete
-            else np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_POINTS)
-        )
-    curve = _along(estimates, *grid.averaged_rows([name]), interval, level)
-    on_curve, is_adjusted = np.interp(x, along, curve[0]), len(grid.values) > 1 and model.kind != "glm"
-    if isinstance(model, GeneralizedModel):
-        y = model.of_frame(lambda glm, batch: outcomes_of(glm.family, batch).y, frame)
-    else:
-        y = (
-            on_curve + model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame)
-            if is_adjusted
-            else numbers(frame.value(RESPONSE))
-        )
-    return FittedCurve(
-        name, x, y, on_curve, along, curve, levels, isinstance(column, Dates) and not levels, is_adjusted
-    )
+def _plotted_measures(of: Influence) -> Array:
+    return np.array([of.standardized(), of.standardized_pearson(), of.leverage, of.cooks_distance()])
 
 
-def _along(estimates: Estimates, rows: Array, offsets: Array, interval: str, level: float) -> Array:
-    model, factor = estimates.model, estimates.model.solution.factor
-    fit = rows @ model.solution.coefficients + offsets
-    if estimability := Estimability.of(model, centred=False):
-        fit[estimability.fails((rows @ estimability.mixes).T)] = np.nan
-    curves = [fit]
-    if interval != "none":
-        in_basis = rows[:, factor.kept] @ factor.inverse
-        variances = estimates.errors_of(in_basis) ** 2 + model.dispersion * (interval == "prediction")
-        margins = critical_value(level, estimates.df_of(in_basis)) * np.sqrt(variances)
-        curves += [fit - margins, fit + margins]
-    return np.array(
-        [model.family.link.inverse(each) for each in curves] if isinstance(model, GeneralizedModel) else curves
-    )
+class GlmDiagnostics(Diagnostics):
+    """As in R. The rarer outcome is no outlier, so the smoother does not resist any."""
+
+    fitted_label = "Predicted values"
+    residual_label = "Pearson residuals"
+    standardized_label = "Std. Pearson resid."
+    quantile_label = "|Std. deviance resid.|"
+    residual_type = "pearson"
+    is_half_normal = True
+    resists_outliers = False
+    influence_type = GlmInfluence
+
+    @property
+    def pearson(self) -> Array:
+        return self._influence["pearson"]
+
+
+class GlsDiagnostics(Diagnostics):
+    residual_label = "Pearson residuals"
+    standardized_label = quantile_label = "Normalized residuals"
+    residual_type = "pearson"
+
+    @cached_property
+    def standardized(self) -> Array:
+        return self._residuals("normalized")
 
 
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:

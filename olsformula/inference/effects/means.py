@@ -11,34 +11,29 @@ import numpy as np
 
 from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.errors import ModelError, warn
 from olsformula.distributions import checked_level, critical_value
-from olsformula.inference.estimates import Estimates
+from olsformula.errors import ModelError, warn
 from olsformula.inference.effects.grid import Grid
-from olsformula.inference.effects.prediction import Estimability
-from olsformula.inference.results import Tabulated
 from olsformula.inference.effects.studentized_range import range_quantile, range_tail
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.inference.results import Tabulated
+from olsformula.models.estimates import Estimates
+from olsformula.models.links import IDENTITY
 
 _MOST_PAIRS = 100_000
 
 
-class Combinations(NamedTuple):
+class Estimated(NamedTuple):
     values: Array
     errors: Array
     df: Array
 
 
-def _estimated(estimates: Estimates, rows: Array, offsets: Array) -> Combinations:
-    model, factor = estimates.model, estimates.model.solution.factor
-    in_basis = rows[:, factor.kept] @ factor.inverse
-    values, errors = rows @ model.solution.coefficients + offsets, estimates.errors_of(in_basis)
-    if (estimability := Estimability.of(model, centred=False)) and (
-        failing := estimability.fails((rows @ estimability.mixes).T)
-    ).any():
-        values[failing] = errors[failing] = np.nan
+def _estimated(estimates: Estimates, rows: Array, offsets: Array) -> Estimated:
+    combinations = estimates.combinations(rows, offsets)
+    if combinations.undetermined is not None and combinations.undetermined.any():
         warn("some results are NaN, because the data cannot determine them, as when a cell is empty. See alias().")
-    return Combinations(values, errors, np.broadcast_to(np.asarray(estimates.df_of(in_basis), dtype=float), len(rows)))
+    df = np.broadcast_to(np.asarray(combinations.df, dtype=float), len(rows))
+    return Estimated(combinations.values, combinations.errors, df)
 
 
 def _cells(grid: Grid, names: Sequence[str], prefixed: bool = False) -> list[tuple[str, ...]]:
@@ -55,7 +50,7 @@ def _are_numerals(labels: Sequence[str]) -> bool:
 
 def _differences(
     estimates: Estimates, grid: Grid, targets: Sequence[str], by: Sequence[str]
-) -> tuple[Combinations, Array, Array]:
+) -> tuple[Estimated, Array, Array]:
     """First less second, for each pair of the targets' cells within each cell of `by`."""
     count, groups = (math.prod(len(grid.values[name]) for name in names) for names in (targets, by))
     pairs = groups * count * (count - 1) // 2
@@ -63,7 +58,7 @@ def _differences(
         raise ModelError(
             f"{', '.join(targets)} has one value in the grid, so there is nothing to compare. Write factor() around it"
         )
-    if pairs > _MOST_PAIRS or pairs * estimates.model.design.width > limits.BASIS_CELLS:
+    if pairs > _MOST_PAIRS or pairs * estimates.design.width > limits.BASIS_CELLS:
         raise ModelError(f"{count:,} means make {pairs:,} pairs, but the limit is {_MOST_PAIRS:,}")
     rows, offsets = grid.averaged_rows([*targets, *by])
     first, second = np.triu_indices(count, 1)
@@ -71,31 +66,30 @@ def _differences(
     return _estimated(estimates, rows[left] - rows[right], offsets[left] - offsets[right]), first, second
 
 
-def _adjusted_p(differences: Combinations, means: int) -> Array:
+def _adjusted_p(differences: Estimated, means: int) -> Array:
     with np.errstate(all="ignore"):
         ranges = math.sqrt(2) * np.abs(differences.values / differences.errors)
     return np.array([range_tail(q, means, df) for q, df in zip(ranges.tolist(), differences.df.tolist())])
 
 
 def _notes(estimates: Estimates, grid: Grid, shown: Sequence[str]) -> list[str]:
-    model, notes = estimates.model, []
+    response, notes = estimates.recipe.request.formula.response, []
     if averaged := [name for name, values in grid.values.items() if len(values) > 1 and name not in shown]:
         notes.append(f"Results are averaged over the levels of: {', '.join(averaged)} ")
-    scale = (
-        model.formula.response.head if model.formula.response.head in ("log", "log2", "log10", "sqrt") else "identity"
-    )
-    scale = model.family.link_name if isinstance(model, GeneralizedModel) else scale
+    scale = estimates.link.name
+    if estimates.link is IDENTITY and response.head in ("log", "log2", "log10", "sqrt"):
+        scale = response.head
     if scale != "identity":
         notes.append(f"Results are given on the {scale} (not the response) scale. ")
-    return notes + ([f"Standard errors: {estimates.sandwich.description}"] if estimates.sandwich else [])
+    return [*notes, *estimates.covariance.notes]
 
 
 def marginal_means(
     estimates: Estimates, grid: Grid, targets: Sequence[str], by: Sequence[str], level: float
 ) -> Tabulated:
     values, errors, df = _estimated(estimates, *grid.averaged_rows([*targets, *by]))
-    margins = critical_value(level, df if math.isfinite(estimates.df) else math.inf) * errors
-    low, high = ("lower.CL", "upper.CL") if math.isfinite(estimates.df) else ("asymp.LCL", "asymp.UCL")
+    margins = critical_value(level, df if math.isfinite(estimates.covariance.df) else math.inf) * errors
+    low, high = ("lower.CL", "upper.CL") if math.isfinite(estimates.covariance.df) else ("asymp.LCL", "asymp.UCL")
     columns = {"emmean": values, "SE": errors, "df": df, low: values - margins, high: values + margins}
     notes = (*_notes(estimates, grid, [*targets, *by]), f"Confidence level used: {level} ")
     return Tabulated([], _cells(grid, [*targets, *by]), columns, notes)
@@ -107,7 +101,9 @@ def pairwise_differences(estimates: Estimates, grid: Grid, targets: Sequence[str
     cells = [f"({cell})" if any(sign in cell for sign in "-+*/") else cell for cell in cells]
     rows = [(f"{cells[a]} - {cells[b]}", *group) for group in _cells(grid, by) for a, b in zip(first, second)]
     with np.errstate(all="ignore"):
-        ratios = {"t.ratio" if math.isfinite(estimates.df) else "z.ratio": differences.values / differences.errors}
+        ratios = {
+            "t.ratio" if math.isfinite(estimates.covariance.df) else "z.ratio": differences.values / differences.errors
+        }
     columns = {"estimate": differences.values, "SE": differences.errors, "df": differences.df, **ratios}
     notes = _notes(estimates, grid, [*targets, *by])
     if len(cells) > 2:

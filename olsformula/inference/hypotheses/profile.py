@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.errors import listed, warn
 from olsformula.distributions import critical_value
+from olsformula.errors import listed, warn
+from olsformula.models.folds import block_fold
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.iterate import Iterate
-from olsformula.models.model import block_fold
 from olsformula.models.reweighting import Search, reweighted_problem
 from olsformula.progress import tracked
 from olsformula.solve.least_squares import first_pass, solve

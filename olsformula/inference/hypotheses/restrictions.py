@@ -13,15 +13,16 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.variables import find_label, plain_spelling
-from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed
-from olsformula.inference.hypotheses.terms import chosen_test
 from olsformula.distributions import chi_square_tail
-from olsformula.inference.estimates import Estimates
+from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed
 from olsformula.inference.results import Tabulated
 from olsformula.language.labels import same_label_key
 from olsformula.language.numerals import number_label
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node, wrapped
+from olsformula.models.combinations import Combinations
+from olsformula.models.estimates import Estimates
+from olsformula.models.model import Model
 
 _MOST_REORDERED_PARTS = 4
 _NUMBER_OR_SIGN = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|[-+*/()=\s]")
@@ -29,7 +30,7 @@ _NUMBER_OR_SIGN = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|[-+*
 
 def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array, Array]:
     """L and r of L b = r, over all coefficients."""
-    names = estimates.model.design.names
+    names = estimates.design.names
     if isinstance(hypothesis, pd.Series | dict) and all(isinstance(key, str) for key in dict(hypothesis)):
         hypothesis = pd.DataFrame([dict(hypothesis)])  # multiples by name, in any order
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
@@ -45,7 +46,7 @@ def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array
         matrix, right = rows[:, :-1], -rows[:, -1]
     else:
         matrix = np.atleast_2d(finite_numbers("a hypothesis matrix", equations))
-        if matrix.ndim == 2 and matrix.shape[1] == estimates.model.rank:
+        if matrix.ndim == 2 and matrix.shape[1] == estimates.rank:
             matrix = np.nan_to_num(estimates.with_aliased(matrix))
         if matrix.shape[1:] != (len(names),):
             raise ModelError(
@@ -143,45 +144,50 @@ def _in_words(multiples: Array, right: float, names: Sequence[str]) -> str:
     return f"{' '.join(parts).removeprefix(' + ')} = {number_label(right)}"
 
 
-def hypothesis_test(estimates: Estimates, matrix: Array, right: Array, test: str | None) -> Tabulated:
-    model, factor = estimates.model, estimates.model.solution.factor
-    if aliased := [model.design.names[column] for column in factor.aliased if matrix[:, column].any()]:
-        raise ModelError(f"the coefficient {listed(aliased)} is aliased, and cannot be tested. See alias()")
-    kept = matrix[:, factor.kept]
-    if np.linalg.matrix_rank(kept / np.maximum(np.abs(kept).max(axis=1, keepdims=True, initial=0), 1e-300)) < len(kept):
-        raise ModelError("the restrictions repeat or contradict each other, or one names no coefficient")
-    wald, count = estimates.wald(kept @ factor.inverse, kept @ estimates.values - right), len(kept)
-    rows: dict[str, tuple[float, float]] = {"Res.Df": (model.df_residual + count, model.df_residual)}
-    if math.isfinite(wald.dendf):
-        rows["Res.Df"] = (wald.dendf + count, wald.dendf)
-    if model.kind == "ols" and not estimates.sandwich:
+def hypothesis_test(
+    model: Model, estimates: Estimates, matrix: Array, right: Array, test: str, *, with_squares: bool
+) -> Tabulated:
+    """car's table of the restricted and the full model. `with_squares` adds their residual sums of squares."""
+    wald = _restricted(estimates, matrix).joint_test(right)
+    count = len(matrix)
+    residual_df = wald.dendf if math.isfinite(wald.dendf) else model.df_residual
+    columns: dict[str, tuple[float, float]] = {"Res.Df": (residual_df + count, residual_df)}
+    if with_squares:
         squares = wald.value * count * model.dispersion
-        rows |= {
-            "RSS": (model.deviance + squares, model.deviance),
-            "Df": (math.nan, count),
-            "Sum of Sq": (math.nan, squares),
-        }
-    rows["Df"] = (math.nan, count)
-    if (
-        chosen_test(
-            model,
-            test or ("F" if model.kind == "ols" or (estimates.sandwich and estimates.df < model.test_df) else "Chisq"),
-        )
-        == "F"
-    ):
-        rows |= {"F": (math.nan, wald.value), "Pr(>F)": (math.nan, wald.p_value)}
+        columns["RSS"] = model.deviance + squares, model.deviance
+        columns["Df"] = math.nan, count
+        columns["Sum of Sq"] = math.nan, squares
     else:
-        rows |= {
-            "Chisq": (math.nan, wald.value * count),
-            "Pr(>Chisq)": (math.nan, chi_square_tail(wald.value * count, count)),
-        }
+        columns["Df"] = math.nan, count
+    if test == "F":
+        columns["F"] = math.nan, wald.value
+        columns["Pr(>F)"] = math.nan, wald.p_value
+    else:
+        columns["Chisq"] = math.nan, wald.value * count
+        columns["Pr(>Chisq)"] = math.nan, chi_square_tail(wald.value * count, count)
     first, *rest = wrapped(model.formula.tree)
+    equations = [_in_words(row, value, estimates.design.names) for row, value in zip(matrix, right.tolist())]
     heading = [
         "",
         "Linear hypothesis test:",
-        *(_in_words(*pair, model.design.names) for pair in zip(matrix, right.tolist())),
+        *equations,
+        "",
+        "Model 1: restricted model",
+        f"Model 2: {first}",
+        *rest,
+        "",
     ]
-    heading += ["", "Model 1: restricted model", f"Model 2: {first}", *rest, ""]
-    if estimates.sandwich:
-        heading += [f"Standard errors: {estimates.sandwich.description}", ""]
-    return Tabulated(heading, ["1", "2"], rows)
+    for note in estimates.covariance.notes:
+        heading += [note, ""]
+    return Tabulated(heading, ["1", "2"], columns)
+
+
+def _restricted(estimates: Estimates, matrix: Array) -> Combinations:
+    factor = estimates.solution.factor
+    if aliased := [estimates.design.names[column] for column in factor.aliased if matrix[:, column].any()]:
+        raise ModelError(f"the coefficient {listed(aliased)} is aliased, and cannot be tested. See alias()")
+    kept = matrix[:, factor.kept]
+    largest = np.abs(kept).max(axis=1, keepdims=True, initial=1e-300)
+    if np.linalg.matrix_rank(kept / largest) < len(kept):
+        raise ModelError("the restrictions repeat or contradict each other, or one names no coefficient")
+    return estimates.combinations(kept, columns=factor.kept)

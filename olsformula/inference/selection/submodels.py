@@ -14,8 +14,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.design.coding import CodedTerm
 from olsformula.design.data import ModelData
-from olsformula.models.linear import LinearModel
-from olsformula.models.model import Model
+from olsformula.models.capabilities import Refittable
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import echelon
 from olsformula.solve.triangle import triangle_of
@@ -27,7 +26,7 @@ class Score(NamedTuple):
 
 
 class Submodels:
-    def __init__(self, model: Model, data: ModelData | None = None) -> None:
+    def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
         self.like = model
         self.data = data or model.data
         self._last = model if self.data is model.data else None
@@ -35,12 +34,12 @@ class Submodels:
     def expect(self, terms: Iterable[CodedTerm]) -> None:
         """Say which terms will come up."""
 
-    def model(self, terms: Sequence[CodedTerm]) -> Model:
+    def model(self, terms: Sequence[CodedTerm]) -> Refittable:
         if self._last is None or self._last.design.coded != list(terms):
             self._last = self._refit(terms)
         return self._last
 
-    def _refit(self, terms: Sequence[CodedTerm]) -> Model:
+    def _refit(self, terms: Sequence[CodedTerm]) -> Refittable:
         """With the model's own contrasts, which for type III tests are not those of its data."""
         variables = self.like.design.variables if self.data is self.like.data else None
         return (self._last or self.like).refit(self.data, self.data.design(terms, variables))
@@ -50,24 +49,30 @@ class Submodels:
         model = last if last and last.design.coded == list(terms) else self._refit(terms)
         return Score(model.rank, model.deviance)
 
+    def _present_score(self, terms: Sequence[CodedTerm]) -> Score:
+        """Its model is kept, for its neighbours to start from."""
+        model = self.model(terms)
+        return Score(model.rank, model.deviance)
+
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that without each of `dropped`."""
-        return [self.score([term for term in terms if term != gone]) for gone in (None, *dropped)]
+        smaller = ([term for term in terms if term != gone] for gone in dropped)
+        return [self._present_score(terms), *map(self.score, smaller)]
 
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that with each of `added`."""
-        return [self.score(terms), *(self.score([*terms, new]) for new in added)]
+        return [self._present_score(terms), *(self.score([*terms, new]) for new in added)]
 
 
 class LinearSubmodels(Submodels):
-    def __init__(self, model: Model, data: ModelData | None = None) -> None:
+    def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
         super().__init__(model, data)
         self._columns: dict[CodedTerm, range] = {}
         self._factor: Factorisation | None = None
         if self.data is model.data:
             self._pool(model)
 
-    def _pool(self, model: Model) -> None:
+    def _pool(self, model: Refittable) -> None:
         self._columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
         self._factor, self._pool_rss = model.solution.factor, model.deviance
 
@@ -98,6 +103,9 @@ class LinearSubmodels(Submodels):
         factor = self._factorise(terms)
         return self._scored(factor.rank, factor.rss)
 
+    def _present_score(self, terms: Sequence[CodedTerm]) -> Score:
+        return self.score(terms)
+
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         factor = self._factorise(terms)
         if factor.rank < factor.width:
@@ -122,10 +130,6 @@ class LinearSubmodels(Submodels):
             _, kept, rss = echelon(triangle_of(left_over[:, np.append(own, -1)]), pool.sizes.select(candidates[own]))
             scores.append(self._scored(factor.rank + len(kept), rss))
         return scores
-
-
-def submodels_of(model: Model, data: ModelData | None = None) -> Submodels:
-    return (LinearSubmodels if isinstance(model, LinearModel) else Submodels)(model, data)
 
 
 def extra_squares(factor: Factorisation, spans: Sequence[slice]) -> list[float]:

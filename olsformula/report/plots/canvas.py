@@ -104,9 +104,8 @@ def _one_in_each_cell(x: Array, y: Array) -> Array:
     return np.asarray(owners[owners >= 0])
 
 
-def smoother(ax: Axes, x: Array, y: Array, kind: str) -> None:
-    """The rarer outcome of a glm is no outlier, so its smoother does not resist any."""
-    ax.plot(*lowess(x, y, rounds=0 if kind == "glm" else 3), color=LINE, linewidth=1.5, zorder=3)
+def smoother(ax: Axes, x: Array, y: Array, *, resistant: bool) -> None:
+    ax.plot(*lowess(x, y, rounds=3 if resistant else 0), color=LINE, linewidth=1.5, zorder=3)
 
 
 def largest(values: Array, count: int) -> Array:

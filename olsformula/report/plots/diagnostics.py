@@ -29,30 +29,18 @@ from olsformula.report.plots.canvas import (
 )
 
 
-def _fitted_label(rows: Diagnostics) -> str:
-    return "Predicted values" if rows.model.kind == "glm" else "Fitted values"
-
-
-def _residual_label(rows: Diagnostics, glm_type: str = "Pearson") -> str:
-    return {"ols": "Standardized residuals", "glm": f"Std. {glm_type} resid.", "gls": "Normalized residuals"}[
-        rows.model.kind
-    ]
-
-
 def _residuals_against_fitted(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.fitted, rows.residuals
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y, rows.model.kind)
+    smoother(ax, x, y, resistant=rows.resists_outliers)
     name_rows(ax, x, y, largest(np.abs(y), named), rows.label)
-    titles(
-        ax, "Residuals vs Fitted", _fitted_label(rows), "Residuals" if rows.model.kind == "ols" else "Pearson residuals"
-    )
+    titles(ax, "Residuals vs Fitted", rows.fitted_label, rows.residual_label)
 
 
 def _normal_quantiles(ax: Axes, rows: Diagnostics, named: int) -> None:
     """As in R, a glm gets a half-normal plot of absolute deviance residuals."""
-    is_half = rows.model.kind == "glm"
+    is_half = rows.is_half_normal
     values = np.abs(rows.standardized) if is_half else rows.standardized
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(np.nan)]
@@ -82,16 +70,16 @@ def _normal_quantiles(ax: Axes, rows: Diagnostics, named: int) -> None:
         np.arange(len(extreme)),
         lambda at: rows.label(extreme[at]),
     )
-    titles(ax, "Q-Q Residuals", "Theoretical quantiles", "|Std. deviance resid.|" if is_half else _residual_label(rows))
+    titles(ax, "Q-Q Residuals", "Theoretical quantiles", rows.quantile_label)
 
 
 def _scale_against_location(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.fitted, np.sqrt(np.abs(rows.pearson))
     scatter(ax, x, y)
-    smoother(ax, x, y, rows.model.kind)
+    smoother(ax, x, y, resistant=rows.resists_outliers)
     name_rows(ax, x, y, largest(y, named), rows.label)
     ax.set_ylim(bottom=0)
-    titles(ax, "Scale-Location", _fitted_label(rows), f"\N{SQUARE ROOT}|{_residual_label(rows)}|")
+    titles(ax, "Scale-Location", rows.fitted_label, f"\N{SQUARE ROOT}|{rows.standardized_label}|")
 
 
 def _cooks_distances(ax: Axes, rows: Diagnostics, named: int) -> None:
@@ -109,7 +97,7 @@ def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None
     x, y = rows.leverage, rows.pearson
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y, rows.model.kind)
+    smoother(ax, x, y, resistant=rows.resists_outliers)
     ax.set_xlim(left=0)
     (_, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     h = np.linspace(right / 200, min(right, 0.999), 200)
@@ -123,13 +111,13 @@ def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None
     ax.set_ylim(bottom, top)
     ax.locator_params(axis="x", nbins=5)
     name_rows(ax, x, y, largest(rows.cooks_distance, named), rows.label)
-    titles(ax, "Residuals vs Leverage", "Leverage", _residual_label(rows))
+    titles(ax, "Residuals vs Leverage", "Leverage", rows.standardized_label)
 
 
 def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
     x, y = rows.leverage / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan), rows.cooks_distance
     scatter(ax, x, y)
-    smoother(ax, x, y, rows.model.kind)
+    smoother(ax, x, y, resistant=rows.resists_outliers)
     ax.set(xlim=(0, None), ylim=(0, None))
     right, top = ax.get_xlim()[1], ax.get_ylim()[1]
     for residual in (1, 2, 3):
@@ -146,8 +134,8 @@ def _residuals_against_previous(ax: Axes, rows: Diagnostics, named: int) -> None
     x, y = rows.standardized[:-1], rows.standardized[1:]
     zero_line(ax)
     scatter(ax, x, y)
-    smoother(ax, x, y, rows.model.kind)
-    titles(ax, "Residuals vs Previous", "Residual of the row before", _residual_label(rows))
+    smoother(ax, x, y, resistant=rows.resists_outliers)
+    titles(ax, "Residuals vs Previous", "Residual of the row before", rows.standardized_label)
 
 
 _PANELS = (
@@ -167,8 +155,9 @@ _EVIDENCE = {
 }
 
 
-def draw_diagnostics(model: Model, which: Sequence[int], named: int, given: Axes | Sequence[Axes] | None) -> Figure:
-    rows = Diagnostics(model)
+def draw_diagnostics(
+    rows: Diagnostics, which: Sequence[int], named: int, given: Axes | Sequence[Axes] | None
+) -> Figure:
     figure, axes = canvas.panels(len(which), given)
     for ax, number in zip(axes, which):
         _PANELS[number - 1](ax, rows, named)

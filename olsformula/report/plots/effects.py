@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olsformula.inference import views
+from olsformula.inference.diagnostics import views
+from olsformula.inference.effects.curves import FittedCurve
 from olsformula.language.values import Factor, numbers
 from olsformula.models.model import Model
 from olsformula.report.plots import canvas
@@ -17,11 +18,11 @@ from olsformula.report.plots.canvas import GUIDE, LINE, scatter, smoother, title
 _MOST_SEGMENTS = 300
 
 
-def draw_fit(model: Model, view: views.FittedCurve, with_residuals: bool, given: Axes | None) -> Figure:
+def draw_fit(model: Model, view: FittedCurve, with_residuals: bool, given: Axes | None) -> Figure:
     figure, (ax,) = canvas.panels(1, given)
     x = canvas.jittered(view.x) if view.levels else view.x
     rows = scatter(ax, x, view.y)
-    if with_residuals and len(rows) <= _MOST_SEGMENTS and model.kind != "glm":
+    if with_residuals and len(rows) <= _MOST_SEGMENTS and view.is_linear:
         ax.vlines(x, view.on_curve, view.y, color=GUIDE, linewidth=1, linestyles=":", zorder=1)
     if view.levels:
         ax.hlines(view.curve[0], view.grid - 0.3, view.grid + 0.3, color=LINE, linewidth=2, zorder=3)
@@ -61,7 +62,9 @@ def draw_added_variables(model: Model, positions: Sequence[int], given: Axes | S
     return figure
 
 
-def draw_components(model: Model, positions: Sequence[int], given: Axes | Sequence[Axes] | None) -> Figure:
+def draw_components(
+    model: Model, positions: Sequence[int], given: Axes | Sequence[Axes] | None, *, resistant: bool
+) -> Figure:
     figure, axes = canvas.panels(len(positions), given)
     for ax, position in zip(axes, positions):
         label, value, component, y = views.component_and_residual(model, position)
@@ -76,6 +79,6 @@ def draw_components(model: Model, positions: Sequence[int], given: Axes | Sequen
             rows = np.append(scatter(ax, x, y), [x.argmin(), x.argmax()])
             rows = rows[x[rows].argsort()]
             ax.plot(x[rows], component[rows], color="0.3", linewidth=1.2, linestyle="--", zorder=3)
-            smoother(ax, x, y, model.kind)
+            smoother(ax, x, y, resistant=resistant)
         titles(ax, "", label, "Component + residual")
     return figure

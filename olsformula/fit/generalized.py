@@ -1,0 +1,177 @@
+"""`glm`, and the fit that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, overload
+
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.data import prepare
+from olsformula.design.request import Request
+from olsformula.errors import ModelError, real_number, warn, whole_number
+from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.fit import Fit
+from olsformula.fit.guesses import answering_guesses
+from olsformula.fit.many import Fits
+from olsformula.fit.methods.influence import InfluenceMeasures
+from olsformula.fit.methods.likelihood import Likelihood
+from olsformula.fit.methods.robust import Robust
+from olsformula.fit.methods.selecting import Selecting
+from olsformula.fit.methods.simulating import Simulating
+from olsformula.fit.methods.summarising import SummarisedAs
+from olsformula.fit.splitting import fit_by_group, group_names
+from olsformula.inference.diagnostics.influence import GlmInfluence
+from olsformula.inference.diagnostics.views import GlmDiagnostics
+from olsformula.inference.hypotheses.comparison import OF_DEVIANCE, deviance_changes
+from olsformula.inference.hypotheses.deviance import marginal_deviance, sequential_deviance
+from olsformula.inference.hypotheses.profile import profile_intervals
+from olsformula.inference.hypotheses.terms import named_test, usual_test
+from olsformula.inference.selection.neighbours import DevianceNeighbours
+from olsformula.language.formula import FormulaLike
+from olsformula.models.families import Family
+from olsformula.models.generalized import GeneralizedModel, fit_generalized
+from olsformula.models.reweighting import Control
+from olsformula.models.separation import troubles
+from olsformula.report.generalized_summary import GeneralizedSummary
+from olsformula.report.tables import AnovaTable
+from olsformula.sources.table import Source
+
+
+class GlmFit(SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Simulating, Fit):
+    """What `glm` returns.
+
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> isinstance(glm("flowers ~ light", examples.plants(), "poisson"), GlmFit)
+        True
+    """
+
+    _model: GeneralizedModel
+    _summary_type = GeneralizedSummary
+    _neighbours_type = DevianceNeighbours
+    _influence_type = GlmInfluence
+    _diagnostics_type = GlmDiagnostics
+    _hypothesis_test = "Chisq"
+    _always_has_weights = True
+    _settings = ("family", "start", "epsilon", "maxit")
+    _instead: ClassVar[Mapping[str, str]] = {"check": "Use plot()"}
+
+    def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> GeneralizedModel:
+        family = Family.read(settings["family"]) if "family" in settings else self._model.family
+        changes = {name: value for name, value in settings.items() if name != "family"}
+        return _model(request, source, family, self._model.control._replace(**changes))
+
+    def _intervals(self, positions: Sequence[int], level: float) -> Array:
+        if self._robust:
+            return super()._intervals(positions, level)
+        return profile_intervals(self._model, positions, level)
+
+    def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
+        model = self._model
+        if test_type == 1:
+            self._estimates.require_classical("the sequential table", "Use type=2 or type=3")
+            return AnovaTable.of(sequential_deviance(model, named_test(test, usual_test(model.test_df))))
+        if self._robust:
+            return super()._term_table(test_type, test)
+        return AnovaTable.of(marginal_deviance(model, test_type, named_test(test, "Chisq")))
+
+    def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
+        return AnovaTable.of(deviance_changes(models, test, OF_DEVIANCE))
+
+
+def _model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:
+    """With the warnings that a user should see once."""
+    epsilon = real_number("epsilon", control.epsilon)
+    if not 0 < epsilon < 1:
+        raise ModelError(f"epsilon must lie between 0 and 1, such as 1e-8, not {epsilon!r}")
+    control = control._replace(maxit=whole_number("maxit", control.maxit, 1), epsilon=epsilon)
+    data = prepare(request, source)
+    model = fit_generalized(data, data.design(), family, control)
+    found = troubles(model)
+    for trouble in found:
+        warn(trouble)
+    return replace(model, troubles=found) if found else model
+
+
+def _fit(family: Family, control: Control, request: Request, source: Source) -> GlmFit:
+    return GlmFit(_model(request, source, family, control))
+
+
+@overload
+def glm(
+    formula: FormulaLike,
+    data: Any = ...,
+    family: str = ...,
+    *,
+    weights: PerRow = ...,
+    subset: PerRow = ...,
+    offset: PerRow = ...,
+    contrasts: Mapping[str, Any] | None = ...,
+    na_action: NaAction = ...,
+    env: Mapping[str, Any] | None = ...,
+    start: Sequence[float] | None = ...,
+    epsilon: float = ...,
+    maxit: int = ...,
+    by: None = ...,
+) -> GlmFit: ...
+@overload
+def glm(
+    formula: FormulaLike,
+    data: Any = ...,
+    family: str = ...,
+    *,
+    weights: PerRow = ...,
+    subset: PerRow = ...,
+    offset: PerRow = ...,
+    contrasts: Mapping[str, Any] | None = ...,
+    na_action: NaAction = ...,
+    env: Mapping[str, Any] | None = ...,
+    start: Sequence[float] | None = ...,
+    epsilon: float = ...,
+    maxit: int = ...,
+    by: str | Sequence[str],
+) -> Fits[GlmFit]: ...
+@answering_guesses
+def glm(
+    formula: FormulaLike,
+    data: Any = None,
+    family: str = "gaussian",
+    *,
+    weights: PerRow = None,
+    subset: PerRow = None,
+    offset: PerRow = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: NaAction = "omit",
+    env: Mapping[str, Any] | None = None,
+    start: Sequence[float] | None = None,
+    epsilon: float = 1e-8,
+    maxit: int = 25,
+    by: str | Sequence[str] | None = None,
+) -> GlmFit | Fits[GlmFit]:
+    """Fit a generalised linear model, as R's `glm` does. The arguments not listed here are those of `ols`.
+
+    Args:
+        family: As R writes it: gaussian, binomial, poisson, Gamma, inverse.gaussian, quasibinomial or
+            quasipoisson, with a link if wanted, as in `'binomial(link = "probit")'`. A binomial response is
+            0/1, boolean, a factor whose first level is failure, a proportion with the trials as `weights`,
+            or `cbind(successes, failures)`.
+        start: Coefficients to start from, in order or by name.
+        epsilon: The iteration stops when the deviance changes by less than this share.
+        maxit: The most iterations from one start. From 25 up, a fit that fails is tried again from other starts.
+
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> glm("survived ~ light", examples.plants(), family="binomial").summary().converged
+        True
+    """
+    if isinstance(data, str) and hasattr(family, "columns"):
+        raise ModelError(f"the data come before the family. Write glm(formula, data, family={data!r})")
+    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    groups = group_names(by)
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
+    fit = partial(_fit, Family.read(family), Control(epsilon, maxit, start))
+    return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

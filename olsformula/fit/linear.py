@@ -1,0 +1,151 @@
+"""`ols`, and the fit that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.data import prepare
+from olsformula.design.request import Request
+from olsformula.errors import ModelError
+from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.fit import Fit
+from olsformula.fit.guesses import answering_guesses
+from olsformula.fit.many import Fits
+from olsformula.fit.methods.assumptions import Assumptions
+from olsformula.fit.methods.influence import InfluenceMeasures
+from olsformula.fit.methods.likelihood import Likelihood
+from olsformula.fit.methods.robust import Robust
+from olsformula.fit.methods.selecting import Selecting
+from olsformula.fit.methods.simulating import Simulating
+from olsformula.fit.methods.summarising import SummarisedAs
+from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
+from olsformula.inference.hypotheses.comparison import OF_VARIANCE, deviance_changes
+from olsformula.inference.hypotheses.squares import marginal_squares, sequential_squares
+from olsformula.inference.hypotheses.terms import named_test
+from olsformula.inference.selection.neighbours import LeastSquaresNeighbours
+from olsformula.language.formula import FormulaLike
+from olsformula.models.grouped import fit_together
+from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.report.linear_summary import LinearSummary
+from olsformula.report.tables import AnovaTable
+from olsformula.sources.table import Source, Table
+
+
+class LinearFit(
+    SummarisedAs[LinearSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Simulating, Assumptions, Fit
+):
+    """What `ols` returns.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> isinstance(ols("Y ~ X", examples.quadratic()), LinearFit)
+        True
+    """
+
+    _model: LinearModel
+    _summary_type = LinearSummary
+    _neighbours_type = LeastSquaresNeighbours
+    _has_sums_of_squares = True
+
+    def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
+        model = self._model
+        if test_type == 1:
+            self._estimates.require_classical("the sequential table", "Use type=2 or type=3")
+            return AnovaTable.of(sequential_squares(model, named_test(test, "F")))
+        if model.design.intercept and not model.design.terms:
+            test_type = 3  # as car does, since only the intercept is left to test
+        if self._robust:
+            return super()._term_table(test_type, test)
+        return AnovaTable.of(marginal_squares(model, test_type, named_test(test, "F")))
+
+    def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
+        return AnovaTable.of(deviance_changes(models, test, OF_VARIANCE))
+
+    def _noise_deviation(self) -> float:
+        return self._model.sigma
+
+
+def _fit(request: Request, source: Source) -> LinearFit:
+    data = prepare(request, source)
+    return LinearFit(fit_linear(data, data.design()))
+
+
+def _fit_together(request: Request, table: Table, groups: Sequence[Array]) -> list[LinearFit | None]:
+    return [LinearFit(model) if model else None for model in fit_together(request, table, groups)]
+
+
+@overload
+def ols(
+    formula: FormulaLike,
+    data: Any = ...,
+    *,
+    weights: PerRow = ...,
+    subset: PerRow = ...,
+    offset: PerRow = ...,
+    contrasts: Mapping[str, Any] | None = ...,
+    na_action: NaAction = ...,
+    env: Mapping[str, Any] | None = ...,
+    by: None = ...,
+) -> LinearFit: ...
+@overload
+def ols(
+    formula: FormulaLike,
+    data: Any = ...,
+    *,
+    weights: PerRow = ...,
+    subset: PerRow = ...,
+    offset: PerRow = ...,
+    contrasts: Mapping[str, Any] | None = ...,
+    na_action: NaAction = ...,
+    env: Mapping[str, Any] | None = ...,
+    by: str | Sequence[str],
+) -> Fits[LinearFit]: ...
+@answering_guesses
+def ols(
+    formula: FormulaLike,
+    data: Any = None,
+    *,
+    weights: PerRow = None,
+    subset: PerRow = None,
+    offset: PerRow = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: NaAction = "omit",
+    env: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
+) -> LinearFit | Fits[LinearFit]:
+    """Fit a linear model by least squares, as R's `lm` does.
+
+    Args:
+        formula: An R formula, such as `"log(y) ~ x * g + I(x^2)"`. With `cbind(y1, y2)` as the response,
+            the result is a `Fits` with one fit for each.
+        data: A pandas, Polars, Arrow or Dask frame, a dict of columns, or the path of Parquet files.
+            Without it, names are the caller's variables.
+        weights: An R expression over the columns, such as `"1/x^2"`, or a vector. A Series aligns by label.
+        subset: An R expression (`"g != 'a'"`, or `"-c(1, 5)"` counting from 1), booleans, or positions from 0.
+        offset: A known part of the prediction, given like `weights`.
+        contrasts: For each factor, a name such as `"contr.sum"`, an R expression, or a matrix.
+        na_action: `"omit"` drops incomplete rows, `"exclude"` also pads per-row results with NaN, and
+            `"fail"` refuses them.
+        env: Constants, vectors and functions that the formula may name.
+        by: A column, or several. The result is then a `Fits` with one fit for each group.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(5).tolist()
+        [1.97058, -0.1942, 0.53056]
+    """
+    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    groups = group_names(by)
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
+    responses = responses_of(request, source)
+    if groups and responses:
+        raise ModelError("by= needs one response, and a frame in memory")
+    if groups:
+        return fit_by_group(request, source, groups, _fit, _fit_together)
+    if responses:
+        return fit_by_response(request, source, responses, _fit)
+    return _fit(request, source)

@@ -1,0 +1,33 @@
+"""The method of a model that can draw new responses."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from olsformula import limits
+from olsformula.errors import random_generator, whole_number
+from olsformula.fit.base import FitState
+from olsformula.models.capabilities import WithSampler
+
+
+class Simulating(FitState):
+    _model: WithSampler
+
+    def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> pd.DataFrame:
+        """Draw new responses from the fitted model, in the columns `sim_1`, `sim_2` and so on.
+
+        The draws are NumPy's, so a seed does not give R's numbers. Binomial draws are proportions.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).simulate(3, seed=1).shape
+            (30, 3)
+        """
+        model = self._model
+        most = limits.BASIS_CELLS // model.data.whole("simulate").size
+        nsim = whole_number("nsim", nsim, 1, most)
+        statistic = partial(type(model).simulated, count=nsim, random=random_generator(seed))
+        return model.per_row(statistic, [f"sim_{number}" for number in range(1, nsim + 1)])

@@ -1,0 +1,64 @@
+"""The robust covariances that can be asked for. A fit keeps its kind, so that a refit gets the same."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from olsformula.errors import ModelError
+from olsformula.inference.covariance.clusters import Clustering, clustered
+from olsformula.inference.covariance.cr2 import bias_reduced
+from olsformula.inference.covariance.heteroskedastic import heteroskedastic
+from olsformula.inference.covariance.newey_west import newey_west
+from olsformula.models.capabilities import WithLeverages, WithScores
+from olsformula.models.covariance import Covariance
+
+
+class RobustKind(ABC):
+    @abstractmethod
+    def of(self, model: WithScores) -> Covariance: ...
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns of the data that it reads."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Heteroskedastic(RobustKind):
+    name: str  # HC0 to HC4
+
+    def of(self, model: WithScores) -> Covariance:
+        if self.name not in ("HC0", "HC1"):
+            _with_leverages(model, self.name)
+        return heteroskedastic(self.name, model)
+
+
+@dataclass(frozen=True)
+class NeweyWest(RobustKind):
+    lag: int | None
+
+    def of(self, model: WithScores) -> Covariance:
+        return newey_west(self.lag, model)
+
+
+@dataclass(frozen=True)
+class Clustered(RobustKind):
+    name: str  # CR0, HC0, HC1 or CR2
+    clustering: Clustering
+
+    def of(self, model: WithScores) -> Covariance:
+        if self.name == "CR2":
+            return bias_reduced(self.clustering, _with_leverages(model, self.name))
+        return clustered(self.name, self.clustering, model)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.clustering.columns
+
+
+def _with_leverages(model: WithScores, name: str) -> WithLeverages:
+    if not isinstance(model, WithLeverages):
+        raise ModelError(f"{name} needs leverages, which {model.function_name} fits do not have. Use 'HC1'")
+    return model

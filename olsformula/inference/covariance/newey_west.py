@@ -1,0 +1,72 @@
+"""Newey and West's covariance, for rows in the order of time.
+
+The meat adds the products of scores up to `lag` rows apart, with Bartlett's weights 1 - gap / (lag + 1).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
+
+import numpy as np
+
+from olsformula import limits
+from olsformula.arrays import Array
+from olsformula.design.frame import ModelFrame
+from olsformula.errors import ModelError, whole_number
+from olsformula.inference.covariance.meat import pivoted_root, score_unit, scored_block, scores_in_basis
+from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.models.capabilities import WithScores
+from olsformula.solve.triangle import merge_triangles, triangle_of
+
+
+def usual_lag(rows: int) -> int:
+    """Newey and West's rule of thumb."""
+    return int(4 * (rows / 100) ** (2 / 9))
+
+
+def _moving_sums(rows: Array, window: int) -> Array:
+    """From the sums of half the window, which is faster than a running total and loses no digits."""
+    if window == 1:
+        return rows
+    half = window // 2
+    halves = _moving_sums(rows[:, : rows.shape[1] - window % 2], half)
+    sums: Array = halves[:, :-half] + halves[:, half:]
+    if window % 2:
+        sums += rows[:, window - 1 :]
+    return sums
+
+
+def newey_west(lag: int | None, model: WithScores) -> Sandwich:
+    """Bartlett's weights are what the squares of moving sums give, so the cost hardly grows with the lag."""
+    frame = model.data.whole("Newey-West").without_zero_weights()
+    if lag is not None:
+        lag = whole_number("lag", lag, 0, frame.size - 1)
+    window = 1 + (usual_lag(frame.size) if lag is None else lag)
+    if window * model.rank > limits.BASIS_CELLS:
+        raise ModelError(f"a lag of {window - 1:,} is too long for {model.rank:,} coefficients")
+    meat = np.zeros((model.rank, model.rank))
+    for sums in _windowed_scores(model, frame, window):
+        meat += sums @ sums.T
+    root, clear = pivoted_root(meat)
+    if clear < model.rank:
+        root = reduce(merge_triangles, (triangle_of(sums.T) for sums in _windowed_scores(model, frame, window))).T
+    return Sandwich(
+        root=root * (score_unit(model) / math.sqrt(window)),
+        df=model.test_df,
+        label=f"NW({window - 1})",
+        description=f"Newey-West, lag {window - 1}",
+    )
+
+
+def _windowed_scores(model: WithScores, frame: ModelFrame, window: int) -> Iterator[Array]:
+    """The sums of Q'u over every window that holds a row, as columns, a piece at a time."""
+    padding = np.zeros((model.rank, window - 1))
+    batches = model.design.batches(frame, list(model.data.request.offsets))
+    scores = (rows for batch in batches for rows in scores_in_basis(model, scored_block(model, batch)))
+    recent = padding
+    for rows in chain(scores, [padding]):
+        recent = np.hstack([recent[:, recent.shape[1] - window + 1 :], rows])
+        yield _moving_sums(recent, window)

@@ -1,0 +1,183 @@
+"""The models one term away from a formula, with their criteria and tests. A term moves only if marginality allows."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.coding import CodedTerm
+from olsformula.design.data import ModelData
+from olsformula.distributions import chi_square_tail, f_tail
+from olsformula.errors import ModelError, listed
+from olsformula.inference.selection.submodels import LinearSubmodels, Score, Submodels
+from olsformula.language.formula import Term, term_label
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.linear import LinearModel
+
+M = TypeVar("M", LinearModel, GeneralizedModel)
+
+
+def droppable(terms: Sequence[Term], lower: Iterable[Term] = ()) -> list[Term]:
+    """The terms that no other contains, but for those of the `lower` scope."""
+    fixed = set(map(frozenset, lower))
+    interactions = [frozenset(term) for term in terms if len(term) > 1]
+
+    def is_free(variables: frozenset[str]) -> bool:
+        return variables not in fixed and not any(variables < other for other in interactions)
+
+    return [term for term in terms if is_free(frozenset(term))]
+
+
+def addable(terms: Sequence[Term], upper: Sequence[Term]) -> list[Term]:
+    """The terms of `upper` that are absent, and contain no other that is."""
+    present = set(map(frozenset, terms))
+    lowest: dict[frozenset[str], Term] = {}
+    for term in upper:  # which come in order of degree
+        own = frozenset(term)
+        if own not in present and (len(own) == 1 or not any(other < own for other in lowest)):
+            lowest[own] = term
+    return list(lowest.values())
+
+
+def require_within(terms: Iterable[Term], others: Iterable[Term], complaint: str) -> None:
+    allowed = set(map(frozenset, others))
+    if outside := [term_label(term) for term in terms if frozenset(term) not in allowed]:
+        raise ModelError(f"{complaint}: {listed(outside)}")
+
+
+class _Changes(NamedTuple):
+    """The present model and then each neighbour. The first `df` and `change` are NaN."""
+
+    ranks: Array
+    deviances: Array
+    direction: int  # 1 for additions, -1 for deletions
+
+    @property
+    def df(self) -> Array:
+        return np.append(np.nan, self.direction * (self.ranks[1:] - self.ranks[0]))
+
+    @property
+    def change(self) -> Array:
+        return np.where(self.df == 0, 0.0, self.fall_in(self.deviances))
+
+    def fall_in(self, misfits: Array) -> Array:
+        """From the smaller model of each pair to the larger."""
+        return np.append(np.nan, np.maximum(self.direction * (misfits[0] - misfits[1:]), 0))
+
+    def f_columns(self, rows: int) -> dict[str, Array]:
+        larger = slice(None) if self.direction > 0 else slice(1)
+        df, residual_df = self.df, rows - self.ranks[larger]
+        statistics = np.where(df > 0, self.change / df / (self.deviances[larger] / residual_df), np.nan)
+        return {"F value": statistics, "Pr(>F)": f_tail(statistics, df, residual_df)}
+
+
+class Neighbours(ABC, Generic[M]):
+    """`data` has every variable that may come up, and `penalty` is the criterion's price of a parameter."""
+
+    submodels: Submodels
+
+    def __init__(self, model: M, data: ModelData, penalty: float) -> None:
+        self.model: M = model
+        self.data = data
+        self.penalty = penalty
+        self._position = {variable: position for position, variable in enumerate(data.request.formula.variables)}
+
+    @abstractmethod
+    def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
+        """R's equivalent degrees of freedom, which count rows of weight zero, and the AIC that `step` prints."""
+
+    @abstractmethod
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]: ...
+
+    def coded(self, terms: Sequence[Term]) -> list[CodedTerm]:
+        """Coded as in a formula of these terms, but named in the order of the data's own variables."""
+        by_degree = sorted(terms, key=len)
+        coded = dict(zip(by_degree, self.data.coded(by_degree)))
+        return [self._in_data_order(coded[term]) for term in terms]
+
+    def _in_data_order(self, coded: CodedTerm) -> CodedTerm:
+        if len(coded.term) == 1:
+            return coded
+        return coded._replace(term=tuple(sorted(coded.term, key=self._position.__getitem__)))
+
+    def deletions(self, terms: Sequence[Term], dropped: Sequence[Term], test: str) -> dict[str, Array]:
+        coded = self.coded(terms)
+        by_variables = {frozenset(each.term): each for each in coded}
+        scores = self.submodels.without_each(coded, [by_variables[frozenset(term)] for term in dropped])
+        return self._table(terms, scores, test, direction=-1)
+
+    def additions(self, terms: Sequence[Term], added: Sequence[Term], test: str) -> dict[str, Array]:
+        """Each new term is coded as if it alone were added."""
+        factors = self.data.recipe.levels.keys()
+        new = [self.coded([term] if factors.isdisjoint(term) else [*terms, term])[-1] for term in added]
+        return self._table(terms, self.submodels.with_each(self.coded(terms), new), test, direction=1)
+
+    def _table(self, terms: Sequence[Term], scores: list[Score], test: str, *, direction: int) -> dict[str, Array]:
+        ranks, deviances = np.array(scores).T
+        with np.errstate(all="ignore"):
+            return self._columns(terms, _Changes(ranks, deviances, direction), test)
+
+    def _normal_misfits(self, sums_of_squares: Array) -> Array:
+        """Minus twice the log-likelihood of normal errors, less a constant."""
+        rows = self.data.census.kept
+        return np.asarray(rows * np.log(sums_of_squares / rows))
+
+
+class LeastSquaresNeighbours(Neighbours[LinearModel]):
+    def __init__(self, model: LinearModel, data: ModelData, penalty: float) -> None:
+        super().__init__(model, data, penalty)
+        self.submodels = LinearSubmodels(model, data)
+
+    def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
+        score, census = self.submodels.score(self.coded(terms)), self.data.census
+        df = score.rank + census.kept - census.weighted
+        misfit = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
+        return df, misfit + self.penalty * df
+
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
+        misfits = self._normal_misfits(changes.deviances)
+        columns = {"Df": changes.df, "Sum of Sq": changes.change, "RSS": changes.deviances}
+        columns["AIC"] = misfits + self.penalty * changes.ranks
+        if test == "F":
+            columns |= changes.f_columns(self.data.census.weighted)
+        elif test == "Chisq":
+            columns["Pr(>Chi)"] = chi_square_tail(changes.fall_in(misfits), changes.df)
+        return columns
+
+
+class DevianceNeighbours(Neighbours[GeneralizedModel]):
+    """The present model supplies the dispersion and the likelihood."""
+
+    def __init__(self, model: GeneralizedModel, data: ModelData, penalty: float) -> None:
+        super().__init__(model, data, penalty)
+        self.submodels = Submodels(model, data)
+
+    def _present(self, terms: Sequence[Term]) -> GeneralizedModel:
+        return cast(GeneralizedModel, self.submodels.model(self.coded(terms)))
+
+    def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
+        model = self._present(terms)
+        df = model.rank + self.data.census.kept - model.nobs
+        return df, model.aic() + (self.penalty - 2) * df
+
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
+        model = self._present(terms)
+        misfits = changes.deviances / model.dispersion
+        if model.family.name == "gaussian":
+            misfits = self._normal_misfits(changes.deviances)
+        columns = {"Df": changes.df, "Deviance": changes.deviances}
+        if not model.family.is_quasi:
+            penalised = misfits + self.penalty * changes.ranks
+            columns["AIC"] = penalised - penalised[0] + self.criterion(terms)[1]
+        if test == "F":
+            columns |= changes.f_columns(model.nobs)
+        elif test == "Chisq":
+            statistics = changes.fall_in(misfits)
+            columns["LRT" if model.dispersion == 1 else "scaled dev."] = statistics
+            columns["Pr(>Chi)"] = chi_square_tail(statistics, changes.df)
+        return columns

@@ -1,0 +1,90 @@
+"""What a model may be able to do beyond giving `Estimates`. Inference asks for these, and never for a kind of model.
+
+| A model that is   | gets                                    |
+|-------------------|-----------------------------------------|
+| `WithScores`      | every sandwich                          |
+| `WithLeverages`   | influence measures, and HC2 to HC4      |
+| `WithLikelihood`  | AIC, BIC and likelihood-ratio tests     |
+| `WithSampler`     | `simulate`                              |
+| `Refittable`      | `update`, and the choice of terms       |
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.models.leverage import leverage
+from olsformula.models.model import Model
+from olsformula.solve.block import Block
+
+
+class WithScores(Model):
+    """The estimate solves X'u = 0 for the scores u of independent rows. The solution's (X'WX)^-1 is the bread."""
+
+    default_cluster_type: ClassVar[str] = "HC1"
+
+    def scores(self, batch: Batch) -> Array:
+        """u: by default the working weights times the working residuals."""
+        weights, residuals = self.working_weights(batch), self.residuals(batch, "working")
+        return residuals if weights is None else residuals * weights
+
+    def scored_block(self, batch: Batch) -> Block:
+        """The rows of X in X'u = 0."""
+        return batch.block
+
+
+class WithLeverages(WithScores):
+    """The fitted values are H y, at least in the last step, for the hat matrix H = X (X'WX)^-1 X'W."""
+
+    # Whether the working weights are the rows' inverse variances, rather than a design's sampling weights.
+    weights_are_precisions: ClassVar[bool] = False
+
+    def leverages(self, batch: Batch) -> Array:
+        """The diagonal of H."""
+        return leverage(self, batch)
+
+
+class WithLikelihood(Model):
+    @abstractmethod
+    def log_likelihood(self) -> float:
+        """It may take a pass over the rows."""
+
+    @cached_property
+    def loglik(self) -> float:
+        return self.log_likelihood()
+
+    @property
+    def parameter_count(self) -> int:
+        """By default the coefficients and one variance."""
+        return self.rank + 1
+
+    @property
+    def likelihood_rows(self) -> int:
+        """The sample size in BIC."""
+        return self.nobs
+
+    def aic(self, penalty: float = 2) -> float:
+        return -2 * self.loglik + penalty * self.parameter_count
+
+    def bic(self) -> float:
+        return self.aic(math.log(self.likelihood_rows))
+
+
+class WithSampler(Model):
+    @abstractmethod
+    def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
+        """`count` rows of new responses. A row of weight zero has no distribution, and gets NaN."""
+
+
+class Refittable(Model):
+    @abstractmethod
+    def refit(self, data: ModelData, design: Design) -> Self:
+        """A model of the same kind and settings, with other terms or on other rows."""

@@ -1,0 +1,39 @@
+"""Which linear combinations a fit with aliased coefficients can determine.
+
+An aliased column equals a combination of the kept ones in every fitted row: X n = 0 for a vector n of the null
+space. A row x is determined if it obeys the same, x'n = 0 for every such n. Two random mixes of those
+vectors, each scaled by what rounding could do to it, stand for all of them.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.rank import ROUNDING
+
+_MIXES = 2
+
+
+class Estimability(NamedTuple):
+    mixes: Array
+    centred_mixes: Array  # for the rows of a centred block
+    threshold: float
+
+    @staticmethod
+    def of(factor: Factorisation, typical_weight: float) -> Estimability:
+        null_space = factor.null_space()
+        rounding = 100 * ROUNDING * factor.sizes.norms @ np.abs(null_space)
+        noise = np.maximum(factor.sizes.floors[factor.aliased], rounding)
+        scales = math.sqrt(typical_weight) / np.maximum(noise, 1e-150)
+        shares = np.random.default_rng(0).uniform(1, 2, (len(scales), _MIXES)) * scales[:, np.newaxis]
+        threshold = 4 * math.sqrt(len(scales))
+        return Estimability(null_space @ shares, factor.null_space(centred=True) @ shares, threshold)
+
+    def fails(self, departures: Array) -> Array:
+        """For rows times the mixes, with the mixes along the first axis."""
+        return np.asarray((np.abs(departures) > self.threshold).any(axis=0))

@@ -1,0 +1,43 @@
+"""Run a function of a batch over all the rows of a model, wherever they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+
+from olsformula.arrays import Array, Merge, T
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.design.frame import ModelFrame
+from olsformula.solve.block import Block
+from olsformula.solve.problem import Fold, Problem
+
+
+def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], merge: Merge[T]) -> T:
+    offsets = list(data.request.offsets)
+    return data.fold(lambda frame: reduce(merge, map(step, design.batches(frame, offsets))), merge)
+
+
+def block_fold(data: ModelData, design: Design, pose: Callable[[Batch], Block]) -> Fold:
+    return lambda step, merge: fold_batches(data, design, lambda batch: step(pose(batch)), merge)
+
+
+def problem_of(data: ModelData, design: Design, fold: Fold) -> Problem:
+    return Problem(fold, design.layout, design.centring, design.intercept, design.powers, data.known_rows)
+
+
+def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], Array], frame: ModelFrame) -> Array:
+    """A statistic of all the frame's rows, which run along the last axis."""
+    if frame.size <= design.layout.block_rows:
+        only = Batch(design, frame, slice(0, frame.size), offsets)
+        return np.array(statistic(only), np.float64)  # never a view of the data
+    whole = None
+    for batch in design.batches(frame, offsets):
+        values = statistic(batch)
+        if whole is None:
+            whole = np.empty((*values.shape[:-1], frame.size))
+        whole[..., batch.span] = values
+    assert whole is not None
+    return whole

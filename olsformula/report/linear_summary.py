@@ -1,0 +1,89 @@
+"""The summary of least squares."""
+
+from __future__ import annotations
+
+import math
+
+import pandas as pd
+
+from olsformula.language.numerals import format_number
+from olsformula.models.combinations import FTest
+from olsformula.models.linear import LinearModel
+from olsformula.report import numbers
+from olsformula.report.broom import likelihood_columns, size_columns
+from olsformula.report.call import call_lines
+from olsformula.report.document import Document
+from olsformula.report.summary import Summary, deleted_lines
+
+
+class LinearSummary(Summary):
+    """The summary of `ols`, which adds R squared and the F test.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> summary = ols("Y ~ X + I(X**2)", examples.quadratic()).summary()
+        >>> round(summary.r_squared, 4), round(summary.fstatistic.value, 2)
+        (0.6354, 23.53)
+    """
+
+    _model: LinearModel
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the variation that the model explains: about the mean, or about 0 without an intercept."""
+        return self._model.r_squared
+
+    @property
+    def adj_r_squared(self) -> float:
+        """R squared, adjusted for the number of coefficients."""
+        return self._model.adjusted_r_squared
+
+    @property
+    def fstatistic(self) -> FTest | None:
+        """The value, numdf and dendf of the test of all coefficients but the intercept. None if there are none."""
+        return self._estimates.overall_test()
+
+    def _glance_row(self) -> dict[str, float]:
+        model, test = self._model, self.fstatistic or FTest(math.nan, math.nan, math.nan)
+        return {
+            "r.squared": self.r_squared,
+            "adj.r.squared": self.adj_r_squared,
+            "sigma": model.sigma,
+            "statistic": test.value,
+            "p.value": test.p_value,
+            "df": test.numdf,
+            **likelihood_columns(model),
+            "deviance": model.deviance,
+            **size_columns(model),
+        }
+
+    def _residual_lines(self) -> Document:
+        model, digits = self._model, self._digits
+        title = "Weighted Residuals:" if model.weights_vary else "Residuals:"
+        if model.df_residual > 5:
+            quartiles = numbers.zapped(model.residual_quartiles.tolist(), digits + 1)
+            return [title, numbers.named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles, digits)]
+        if not model.df_residual:
+            return [title, f"ALL {model.rank} residuals are 0: no residual degrees of freedom!"]
+        residuals = self.residuals
+        residuals = residuals if isinstance(residuals, pd.Series) else residuals.compute()
+        shown = residuals.mask(residuals.abs() < 1e-11 * residuals.abs().max(), 0.0)
+        return [title, numbers.named_vector(list(map(str, residuals.index)), shown.tolist(), digits)]
+
+    def _document(self) -> Document:
+        model, digits, test = self._model, self._digits, self.fstatistic
+        lines = ["", "Call:", *call_lines(model), "", *self._residual_lines(), "", *self._coefficient_lines(), ""]
+        lines.append(
+            "Residual standard error: "
+            f"{numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
+        )
+        lines += deleted_lines(model)
+        if test:
+            shares = numbers.general(self.r_squared, digits), numbers.general(self.adj_r_squared, digits)
+            lines.append("Multiple R-squared:  {},\tAdjusted R-squared:  {} ".format(*shares))
+            lines.append(
+                f"{'Wald ' * self._estimates.covariance.is_robust}F-statistic: "
+                f"{numbers.general(test.value, digits)} on {test.numdf} "
+                f"and {format_number(test.dendf)} DF,  p-value: {numbers.p_values([test.p_value], digits)[0]}"
+            )
+        return [*lines, *self._correlation_lines(), ""]
