@@ -134,7 +134,8 @@ def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
         tree = parse(given)
         value = as_value(given, "contrasts") if tree.kind == "name" else Scope(Table(1), {}, {}, Rows.ALL).value(tree)
         return as_contrast(value)
-    if isinstance(given, pd.DataFrame) and set(levels) <= set(map(label, given.index)):
+    is_labelled_vector = isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)
+    if (isinstance(given, pd.DataFrame) or is_labelled_vector) and set(levels) <= set(map(label, given.index)):
         given = given.rename(index=label).loc[list(levels)]
     coding = given if isinstance(given, pd.DataFrame) else finite_numbers("contrasts", given)
     return as_contrast(as_value(coding, "contrasts"))

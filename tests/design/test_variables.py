@@ -92,3 +92,9 @@ def test_colons_in_levels_do_not_join_different_labels():
 def test_contrasts_that_are_no_matrix_are_refused(df, coding):
     with pytest.raises(OlsFormulaError, match="contrasts"):
         ols("y ~ g", df, contrasts={"g": coding})
+
+
+def test_a_series_of_contrasts_is_matched_to_the_levels_by_label():
+    data = {"y": [1.0, 2, 9, 1, 2, 9], "g": list("abcabc")}
+    fit = ols("y ~ g", data, contrasts={"g": pd.Series({"c": 1, "a": 0, "b": -1})})
+    assert fit.coef()["g1"] == pytest.approx((9 - 2) / 2)
