@@ -9,7 +9,7 @@ import joblib
 import pytest
 
 import olsformula
-from olsformula import Fit, Fits, glm, gls, ols, progress
+from olsformula import Fits, GlmFit, GlsFit, LinearFit, glm, gls, ols, progress
 from tests.checks import close, same_fit
 
 
@@ -21,7 +21,7 @@ def test_importing_loads_nothing_slow():
 
 def test_every_public_name_has_an_example():
     named = {name: getattr(olsformula, name) for name in olsformula.__all__ if name != "examples"}
-    for kind in (Fit, Fits):
+    for kind in (LinearFit, GlmFit, GlsFit, Fits):
         members = inspect.getmembers(kind, lambda each: str(getattr(each, "__module__", "")).startswith("olsformula"))
         named |= {f"{kind.__name__}.{name}": member for name, member in members if name[0] != "_"}
     assert len(named) > 60
