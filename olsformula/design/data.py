@@ -146,6 +146,11 @@ class ModelData:
         """How much of the sample each frame of a fold holds."""
         return Rows.ALL if self.in_memory else Rows.BLOCK
 
+    def first_rows(self, count: int) -> ModelFrame:
+        """Some rows with weight, at no cost of a pass."""
+        frame = self.sample.without_zero_weights()
+        return frame if frame.size <= count else replace(frame, size=count, kept=np.r_[frame.positions(slice(count))])
+
     def quantiles(self, values_of: Callable[[ModelFrame], Array], probabilities: Array) -> Array:
         """The exact quantiles of a statistic of the rows."""
         if self.in_memory:

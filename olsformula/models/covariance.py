@@ -11,7 +11,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import ClassVar, Protocol, TypeAlias
 
 from olsformula.arrays import Array, ratio
 from olsformula.solve.triangle import norm
@@ -42,6 +42,8 @@ class Covariance(ABC):
     satterthwaite: Satterthwaite | None = None
     label: str = "classical"
     description: str = ""
+
+    may_be_replaced: ClassVar[bool] = False  # see `is_replaced`
 
     @property
     def is_robust(self) -> bool:

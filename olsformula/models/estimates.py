@@ -92,7 +92,7 @@ class Estimates:
 
     def replaced_variances(self) -> list[str]:
         """In words, the coefficients and the overall test for which the covariance itself cannot be used."""
-        if len(self.covariance.roots) == 1:
+        if not self.covariance.may_be_replaced:
             return []
         is_replaced = self.covariance.is_replaced(self.coefficients.errors_under_each_root())
         names = np.array(self.kept_names, dtype=object)[is_replaced].tolist()

@@ -104,3 +104,13 @@ def test_a_positive_two_way_covariance_gives_its_own_joint_test():
     fit = glm("y ~ x + z", frame).robust(cluster=["a", "b"])
     slopes, covariance = fit.coef()[1:].to_numpy(), fit.vcov().to_numpy()[1:, 1:]
     close(fit.linear_hypothesis(["x", "z"])["F"].iloc[1], slopes @ np.linalg.solve(covariance, slopes) / 2)
+
+
+@pytest.mark.parametrize("kind", ["HC1", "CR2"])
+@pytest.mark.parametrize("fitter", [ols, lambda formula, frame: glm(formula, frame, "poisson")], ids=["ols", "glm"])
+def test_scores_that_cancel_within_every_cluster_give_no_error(df, fitter, kind):
+    fit = fitter("count ~ g", df).robust(kind, cluster="g")
+    with pytest.warns(ModelWarning, match="cancel within every cluster"):
+        assert fit.tidy()[["std.error", "p.value"]].isna().all(axis=None)
+    with pytest.warns(ModelWarning, match="singular"):
+        assert np.isnan(fit.linear_hypothesis("gb = 0").iloc[1, -1])

@@ -33,6 +33,9 @@ from olsformula.models.model import Model
 from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
 
+_TYPICAL_ROWS = 500
+_CANCELLED_SHARE = 1e-6  # above what an iteration leaves of the scores' sum
+
 
 class Groups(NamedTuple):
     """The cluster of each row. Labels let the clusters of different blocks be matched."""
@@ -196,7 +199,7 @@ def clustered(kind: str, clustering: Clustering, model: WithScores) -> Covarianc
     label, description = f"by {clustering.text}", cluster_description(clustering, counts, kind)
     df = min(counts) - 1
     if directions == 1:
-        return Sandwich(root=roots[0], df=df, label=label, description=description)
+        return Sandwich(root=roots[0], noise=noise_of(roots[0], model), df=df, label=label, description=description)
     signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
     return MultiWay(parts=tuple(roots), signs=signs, directions=directions, df=df, label=label, description=description)
 
@@ -205,6 +208,20 @@ def root_of_totals(totals: Array) -> Array:
     """L with L L' = T T'. Forming T T' would let one huge total cost the other clusters twice as many digits."""
     coefficients, clusters = totals.shape
     return totals if clusters <= coefficients else triangle_of(totals.T).T
+
+
+def noise_of(root: Array, model: Model) -> float:
+    """The spread below which the totals have only cancelled, as a cluster's own dummy's do. 0 if none is so small.
+
+    It is judged by a small residual among the first rows, so that one huge response does not set it.
+    """
+    batch = next(model.design.batches(model.data.first_rows(_TYPICAL_ROWS), list(model.data.request.offsets)))
+    sizes = np.abs(model.pearson_residuals(batch))
+    sizes = np.sort(sizes[sizes > 0])
+    noise = _CANCELLED_SHARE * float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
+    coefficients, directions = root.shape
+    is_clear = directions == coefficients and np.linalg.svd(np.nan_to_num(root), compute_uv=False)[-1] > noise
+    return 0.0 if is_clear else noise
 
 
 def _small_sample_factor(kind: str, model: Model, *, clusters: int) -> float:

@@ -73,9 +73,10 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
     totals = np.vstack(scores)
     require_two_clusters(len(totals))
     description = cluster_description(clustering, [len(totals)], "CR2 with Satterthwaite df")
-    df = len(totals) - 1
+    root, df = root_of_totals(totals.T), len(totals) - 1
     return Sandwich(
-        root=root_of_totals(totals.T),
+        root=root,
+        noise=noise_of(root, model),
         df=df,
         satterthwaite=_ClusterSatterthwaite(stacks, moment, df),
         label=f"CR2 by {clustering.text}",

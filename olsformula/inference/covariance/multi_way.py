@@ -30,6 +30,8 @@ class MultiWay(Covariance):
     signs: tuple[int, ...]
     directions: int
 
+    may_be_replaced = True
+
     @property
     def roots(self) -> Sequence[Array]:
         return self.parts

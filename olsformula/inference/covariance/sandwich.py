@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.errors import counted, warn
 from olsformula.models.covariance import Covariance, Root
 
 # Scores add up to zero only as closely as an iteration converged, so a smaller axis may be no axis at all.
@@ -21,26 +22,38 @@ _SMALLEST_AXIS = 1e-7
 
 @dataclass(frozen=True, kw_only=True)
 class Sandwich(Covariance):
+    """Where the scores may cancel exactly, `noise` is the standard deviation of an effect that stands for none."""
+
     root: Array
+    noise: float = 0.0
 
     @property
     def roots(self) -> Sequence[Root]:
-        return (self.root,)
+        return (self.root, None) if self.noise else (self.root,)
 
     def errors(self, under_each_root: Sequence[Array]) -> Array:
-        return under_each_root[0]
+        errors = under_each_root[0]
+        if not self.noise:
+            return errors
+        is_noise = errors < self.noise * under_each_root[1]
+        if count := int(np.count_nonzero(is_noise)):
+            warn(
+                f"the scores of {counted(count, 'estimate')} cancel within every cluster, so the clustered error is "
+                "NaN. An effect that belongs to single clusters cannot be tested with those clusters."
+            )
+        return np.where(is_noise, np.nan, errors)
 
     def matrix(self, in_basis: Array) -> Array:
         spread = in_basis @ self.root
         return np.asarray(spread @ spread.T)
 
     def squared_distance(self, axes: Array, departures: Array) -> float:
-        return squared_distance(axes @ self.root, departures)
+        return squared_distance(axes @ self.root, departures, noise=self.noise)
 
 
-def squared_distance(root: Array, departures: Array) -> float:
+def squared_distance(root: Array, departures: Array, *, noise: float = 0.0) -> float:
     """d' (S S')^-1 d. NaN if S S' is singular, as with fewer clusters than restrictions."""
     axes, lengths, _ = np.linalg.svd(np.nan_to_num(root), full_matrices=False)
-    if len(lengths) < len(departures) or not lengths[-1] > _SMALLEST_AXIS * lengths[0]:
+    if len(lengths) < len(departures) or not lengths[-1] > max(noise, _SMALLEST_AXIS * lengths[0]):
         return math.nan
     return float(np.sum((departures @ axes / lengths) ** 2))

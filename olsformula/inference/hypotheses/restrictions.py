@@ -14,7 +14,7 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.variables import find_label, plain_spelling
 from olsformula.distributions import chi_square_tail
-from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed
+from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed, warn
 from olsformula.inference.results import Tabulated
 from olsformula.language.labels import same_label_key
 from olsformula.language.numerals import number_label
@@ -150,6 +150,8 @@ def hypothesis_test(
     """car's table of the restricted and the full model. `with_squares` adds their residual sums of squares."""
     wald = _restricted(estimates, matrix).joint_test(right)
     count = len(matrix)
+    if math.isnan(wald.value) and estimates.covariance.is_robust:
+        warn("the robust covariance of these restrictions is singular, as with too few clusters, so the test is NaN.")
     residual_df = wald.dendf if math.isfinite(wald.dendf) else model.df_residual
     columns: dict[str, tuple[float, float]] = {"Res.Df": (residual_df + count, residual_df)}
     if with_squares:
