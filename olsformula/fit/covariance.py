@@ -24,7 +24,7 @@ Cluster: TypeAlias = str | Sequence[str] | ArrayLike | None
 _TYPES = ("const", *HC_TYPES, "CR0", "CR1", "CR2", "NW")
 _CLUSTER_TYPES = ("HC0", "HC1", "CR0", "CR1", "CR2")
 _MOST_DIRECTIONS = 3
-_ARITHMETIC = ("+", "-", "*", "/", "%%", "%/%")
+_ARITHMETIC = ("+", "-", "*", "/", "%%", "%/%", "|", "||", "&", "&&")
 
 
 def robust_kind(model: Model, name: str | None, cluster: Cluster, lag: int | None) -> RobustKind | None:

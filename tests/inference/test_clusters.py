@@ -37,7 +37,9 @@ def test_a_cluster_may_be_a_combination(panel, both):
     close(fit.vcov(cluster=both), hc1(fit, [panel["firm"], panel["year"]]))
 
 
-@pytest.mark.parametrize("arithmetic", ["firm * year", "firm - year", "firm / year", "firm^2", "g + firm %% 2"])
+@pytest.mark.parametrize(
+    "arithmetic", ["firm * year", "firm - year", "firm / year", "firm^2", "firm | year", "g + firm %% 2"]
+)
 def test_other_arithmetic_is_refused(panel, arithmetic):
     with pytest.raises(FormulaError, match=r"a\^b for the combinations"):
         ols("y ~ x", panel).robust(cluster=arithmetic)
