@@ -117,3 +117,13 @@ def test_one_huge_value_in_another_group(covariance, column, seed):
     changed.loc[2, column] = 999_999_999  # in group c
     tables = [fitted("ols", covariance, each, "0 + g/x").summary().coefficients for each in (frame, changed)]
     close(*(table.loc[["ga", "gb", "ga:x", "gb:x"]].iloc[:, :2] for table in tables), 1e-5)
+
+
+@pytest.mark.parametrize("fitter", [ols, glm])
+def test_rows_of_weight_zero_do_not_choose_terms(fitter):
+    frame = sample(1)
+    plain, padded = (
+        fitter("y ~ x + z + g", each, weights="w") for each in (frame, pd.concat([frame, *[frame.assign(w=0)] * 9]))
+    )
+    close(padded.drop1(test="Chisq"), plain.drop1(test="Chisq"))
+    close(padded.extract_aic(), plain.extract_aic())

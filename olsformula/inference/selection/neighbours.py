@@ -89,7 +89,7 @@ class Neighbours(ABC, Generic[M]):
 
     @abstractmethod
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        """R's equivalent degrees of freedom, which count rows of weight zero, and the AIC that `step` prints."""
+        """The number of coefficients, and the AIC that `step` prints. Rows of weight zero do not count."""
 
     @abstractmethod
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]: ...
@@ -124,7 +124,7 @@ class Neighbours(ABC, Generic[M]):
 
     def _normal_misfits(self, sums_of_squares: Array) -> Array:
         """Minus twice the log-likelihood of normal errors, less a constant."""
-        rows = self.data.census.kept
+        rows = self.data.census.weighted
         return np.asarray(rows * np.log(sums_of_squares / rows))
 
 
@@ -134,10 +134,9 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
         self.submodels = LinearSubmodels(model, data)
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        score, census = self.submodels.score(self.coded(terms)), self.data.census
-        df = score.rank + census.kept - census.weighted
-        misfit = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
-        return df, misfit + self.penalty * df
+        score, rows = self.submodels.score(self.coded(terms)), self.data.census.weighted
+        misfit = rows * math.log(score.deviance / rows) if score.deviance else -math.inf
+        return score.rank, misfit + self.penalty * score.rank
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
         misfits = self._normal_misfits(changes.deviances)
@@ -162,8 +161,7 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
         model = self._present(terms)
-        df = model.rank + self.data.census.kept - model.nobs
-        return df, model.aic() + (self.penalty - 2) * df
+        return model.rank, model.aic() + (self.penalty - 2) * model.rank
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
         model = self._present(terms)
