@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from olsformula import glm, gls, ols
+from olsformula import ModelWarning, glm, gls, ols
 from tests.checks import close
 
 pytestmark = pytest.mark.filterwarnings("ignore:The multi-way clustered variance")
@@ -127,3 +127,12 @@ def test_rows_of_weight_zero_do_not_choose_terms(fitter):
     )
     close(padded.drop1(test="Chisq"), plain.drop1(test="Chisq"))
     close(padded.extract_aic(), plain.extract_aic())
+
+
+@pytest.mark.parametrize("family", [None, "gaussian", "quasipoisson", "Gamma"])
+@pytest.mark.parametrize("constant", [0.1, 1, 3, 1e6])
+def test_a_constant_response_warns_and_has_no_significant_slope(family, constant):
+    frame = sample(1, rows=40).assign(y=constant)
+    fit = glm("y ~ x + g", frame, family) if family else ols("y ~ x + g", frame)
+    with pytest.warns(ModelWarning, match="perfect fit"):
+        assert not (fit.tidy()["p.value"][1:] < 0.05).any()

@@ -24,6 +24,8 @@ from olsformula.models.outcomes import check_response_type, outcomes_of, report_
 from olsformula.models.reweighting import Control, Search
 from olsformula.models.starts import optimum
 
+_PERFECT_SHARE = 1e-14
+
 
 @dataclass(frozen=True)
 class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
@@ -61,6 +63,25 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     @property
     def dispersion(self) -> float:
         return self.per_degree_of_freedom(self.working_squares) if self.family.has_dispersion else 1.0
+
+    @property
+    def dispersion_root(self) -> float:
+        """No less than the means' rounding error, so that a slope of rounding noise is not significant."""
+        root = math.sqrt(self.dispersion)
+        return max(root, self._rounding_error) if self.family.has_dispersion else root
+
+    @property
+    def is_perfect(self) -> bool:
+        return self.family.has_dispersion and math.sqrt(self.dispersion) <= self._rounding_error
+
+    @property
+    def _rounding_error(self) -> float:
+        """The size of a Pearson residual that is only the rounding of a typical mean."""
+        mean = self.totals.mean
+        variance = float(self.family.distribution.variance(np.array([mean]))[0])
+        if not variance > 0:
+            return 0.0
+        return _PERFECT_SHARE * abs(mean) * math.sqrt(self.totals.weight / self.nobs / variance)
 
     @property
     def test_df(self) -> float:

@@ -76,14 +76,19 @@ class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
 
     @property
     def dispersion_root(self) -> float:
-        return self.sigma
+        """No less than the fitted values' rounding error, so that a slope of rounding noise is not significant."""
+        return max(self.sigma, self._rounding_error)
+
+    @property
+    def _rounding_error(self) -> float:
+        return _PERFECT_SHARE * self.solution.fitted_norm / math.sqrt(self.nobs)
 
     @property
     def is_perfect(self) -> bool:
         """Whether the residuals are only rounding error, as they are for a constant response."""
         if self.df_residual <= 0:
             return False
-        return self.sigma <= _PERFECT_SHARE * self.solution.fitted_norm / math.sqrt(self.nobs)
+        return self.sigma <= self._rounding_error
 
 
 def normal_loglik(rss: float, rows: int) -> float:

@@ -36,6 +36,7 @@ class Tidying(Extracting, Summarising):
         return pd.DataFrame(self._tidy_columns(conf_int, conf_level, exponentiate))
 
     def _tidy_columns(self, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
+        self._warn_if_perfect()
         level, intervals = checked_level(conf_level), None
         if flag("conf_int", conf_int):
             intervals = self._intervals(range(self._model.rank), level)
