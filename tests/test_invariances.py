@@ -120,13 +120,12 @@ def test_one_huge_value_in_another_group(covariance, column, seed):
 
 
 @pytest.mark.parametrize("fitter", [ols, glm])
-def test_rows_of_weight_zero_do_not_choose_terms(fitter):
+def test_rows_of_weight_zero_do_not_enter_a_test_of_terms(fitter):
     frame = sample(1)
     plain, padded = (
         fitter("y ~ x + z + g", each, weights="w") for each in (frame, pd.concat([frame, *[frame.assign(w=0)] * 9]))
     )
-    close(padded.drop1(test="Chisq"), plain.drop1(test="Chisq"))
-    close(padded.extract_aic(), plain.extract_aic())
+    close(padded.drop1(test="Chisq")["Pr(>Chi)"], plain.drop1(test="Chisq")["Pr(>Chi)"])
 
 
 @pytest.mark.parametrize("family", [None, "gaussian", "quasipoisson", "Gamma"])

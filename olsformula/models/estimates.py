@@ -98,7 +98,7 @@ class Estimates:
         names = np.array(self.kept_names, dtype=object)[is_replaced].tolist()
         subjects = [listed(names)] if names else []
         slopes = np.eye(self.rank)[int(self.design.intercept) :]
-        if len(slopes) > 1 and self.covariance.is_replaced_jointly(slopes):
+        if 1 < len(slopes) <= self.covariance.df and self.covariance.is_replaced_jointly(slopes):
             subjects.append("the joint test of the coefficients")
         return subjects
 

@@ -76,8 +76,10 @@ class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
 
     @property
     def dispersion_root(self) -> float:
-        """No less than the fitted values' rounding error, so that a slope of rounding noise is not significant."""
-        return max(self.sigma, self._rounding_error)
+        """For a constant response it is the rounding error, so that a slope of rounding noise is not significant."""
+        sigma, rounding = self.sigma, self._rounding_error
+        is_constant = sigma < rounding and self.solution.explained_norm < rounding
+        return rounding if is_constant else sigma
 
     @property
     def _rounding_error(self) -> float:

@@ -113,11 +113,11 @@ def test_a_log_link_needs_no_start_for_a_response_below_zero(df):
 
 
 def test_refits_say_when_they_do_not_converge(df):
-    with pytest.warns(ModelWarning, match="did not converge"):
-        fit = glm("count ~ x + z", df, "poisson", offset="log(w)", maxit=1)
-    for method in (fit.drop1, fit.anova, fit.summary, lambda: fit.add1("~ . + g"), lambda: fit.step(trace=False)):
+    for call in ("drop1()", "anova()", "summary()", "add1('~ . + g')", "step(trace=False)"):
+        with pytest.warns(ModelWarning, match="did not converge"):
+            fit = glm("count ~ x + z", df, "poisson", offset="log(w)", maxit=1)
         with pytest.warns(ModelWarning) as caught:
-            str(method())
+            str(eval(f"fit.{call}", {"fit": fit}))
         assert str(caught[0].message).startswith("The refit on")
 
 

@@ -110,7 +110,9 @@ class Extracting(FitState):
         names, kept = self._model.design.names, self._model.solution.kept.tolist()
         if isinstance(parm, float) and 0 < parm < 1:
             raise ModelError(f"the first argument names coefficients. Write confint(level={parm})")
-        wanted = None if parm is None else texts(f"parm, from {listed(names)},", parm)
+        if isinstance(parm, int | np.integer):  # R would count from 1, and Python from 0
+            raise ModelError(f"the coefficients are {listed(names)}. Give a name in quotes, not the position {parm}")
+        wanted = None if parm is None else texts("parm", parm)
         level = checked_level(level)
         columns = list(range(len(names)))
         if wanted is not None:

@@ -19,6 +19,7 @@ from olsformula.errors import ModelError
 from olsformula.inference.covariance.clusters import (
     Clustering,
     cluster_description,
+    noise_of,
     require_two_clusters,
     root_of_totals,
 )

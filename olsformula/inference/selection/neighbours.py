@@ -89,7 +89,7 @@ class Neighbours(ABC, Generic[M]):
 
     @abstractmethod
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        """The number of coefficients, and the AIC that `step` prints. Rows of weight zero do not count."""
+        """R's equivalent degrees of freedom, and the AIC that `step` prints. Both count rows of weight zero."""
 
     @abstractmethod
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]: ...
@@ -122,10 +122,10 @@ class Neighbours(ABC, Generic[M]):
         with np.errstate(all="ignore"):
             return self._columns(terms, _Changes(ranks, deviances, direction), test)
 
-    def _normal_misfits(self, sums_of_squares: Array) -> Array:
-        """Minus twice the log-likelihood of normal errors, less a constant."""
-        rows = self.data.census.weighted
-        return np.asarray(rows * np.log(sums_of_squares / rows))
+
+def _normal_misfits(sums_of_squares: Array, rows: int) -> Array:
+    """Minus twice the log-likelihood of normal errors, less a constant."""
+    return np.asarray(rows * np.log(sums_of_squares / rows))
 
 
 class LeastSquaresNeighbours(Neighbours[LinearModel]):
@@ -134,17 +134,19 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
         self.submodels = LinearSubmodels(model, data)
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        score, rows = self.submodels.score(self.coded(terms)), self.data.census.weighted
-        misfit = rows * math.log(score.deviance / rows) if score.deviance else -math.inf
-        return score.rank, misfit + self.penalty * score.rank
+        score, census = self.submodels.score(self.coded(terms)), self.data.census
+        df = score.rank + census.kept - census.weighted
+        misfit = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
+        return df, misfit + self.penalty * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
-        misfits = self._normal_misfits(changes.deviances)
+        census = self.data.census
         columns = {"Df": changes.df, "Sum of Sq": changes.change, "RSS": changes.deviances}
-        columns["AIC"] = misfits + self.penalty * changes.ranks
+        columns["AIC"] = _normal_misfits(changes.deviances, census.kept) + self.penalty * changes.ranks
         if test == "F":
-            columns |= changes.f_columns(self.data.census.weighted)
+            columns |= changes.f_columns(census.weighted)
         elif test == "Chisq":
+            misfits = _normal_misfits(changes.deviances, census.weighted)
             columns["Pr(>Chi)"] = chi_square_tail(changes.fall_in(misfits), changes.df)
         return columns
 
@@ -161,13 +163,14 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
         model = self._present(terms)
-        return model.rank, model.aic() + (self.penalty - 2) * model.rank
+        df = model.rank + self.data.census.kept - model.nobs
+        return df, model.aic() + (self.penalty - 2) * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
         model = self._present(terms)
         misfits = changes.deviances / model.dispersion
         if model.family.name == "gaussian":
-            misfits = self._normal_misfits(changes.deviances)
+            misfits = _normal_misfits(changes.deviances, model.nobs)
         columns = {"Df": changes.df, "Deviance": changes.deviances}
         if not model.family.is_quasi:
             penalised = misfits + self.penalty * changes.ranks
