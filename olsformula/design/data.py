@@ -21,7 +21,7 @@ from olsformula.language.evaluate import Scope
 from olsformula.language.formula import Term
 from olsformula.language.functions.factors import with_fitted_levels
 from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
-from olsformula.language.sample import Key, Learned, Lesson, Pending, Rows
+from olsformula.language.sample import Extent, Key, Learned, Pending, SampleStatistic
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, has_words, labelled, numbers
 from olsformula.sources.frozen import frozen
@@ -39,10 +39,10 @@ class Recipe:
     learned: Learned
     levels: Mapping[str, tuple[str, ...]]
 
-    def scope(self, table: Table, rows: Rows) -> Scope:
+    def scope(self, table: Table, rows: Extent) -> Scope:
         return Scope(table, self.constants, self.learned, rows)
 
-    def frame(self, table: Table, rows: Rows = Rows.BLOCK) -> ModelFrame:
+    def frame(self, table: Table, rows: Extent = Extent.BLOCK) -> ModelFrame:
         return self.with_levels(fitted_frame(self.request, self.scope(table, rows), table))
 
     def with_levels(self, frame: ModelFrame) -> ModelFrame:
@@ -52,7 +52,7 @@ class Recipe:
 
     def new_frame(self, table: Table, only: Iterable[str] | None = None) -> ModelFrame:
         nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
-        frame = new_frame(nodes, self.scope(table, Rows.NEW), table)
+        frame = new_frame(nodes, self.scope(table, Extent.NEW), table)
         for key in nodes:
             if key in self.levels:
                 frame.values[key] = with_fitted_levels(labelled(frame.values[key]), self.levels[key], nodes[key].text)
@@ -142,9 +142,9 @@ class ModelData:
         return not isinstance(self.source, Table) or self.source.size > 0 or self.sample.size > 0
 
     @property
-    def extent(self) -> Rows:
+    def extent(self) -> Extent:
         """How much of the sample each frame of a fold holds."""
-        return Rows.ALL if self.in_memory else Rows.BLOCK
+        return Extent.ALL if self.in_memory else Extent.BLOCK
 
     def first_rows(self, count: int) -> ModelFrame:
         """Some rows with weight, at no cost of a pass."""
@@ -222,7 +222,7 @@ def prepare(request: Request, source: Source) -> ModelData:
     if isinstance(bound, Table):
         if not bound.size:
             raise DataError("there are no rows to fit: the data are empty")
-        sample = recipe.frame(bound, Rows.ALL)
+        sample = recipe.frame(bound, Extent.ALL)
     else:
         pilot = bound.pilot(recipe.columns(bound))
         learn_from_stream(recipe, bound, pilot, [*request.variables.values(), *filter(None, [request.subset])])
@@ -260,20 +260,24 @@ def _first_with_rows(first: Table, second: Table) -> Table:
 
 def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Sequence[Node]) -> None:
     """Make a pass for as long as evaluating the first rows finds something to learn."""
-    while pending := {node: lessons for node in nodes if (lessons := _lessons(recipe, [node], pilot))}:
+    while pending := {node: statistics for node in nodes if (statistics := _pending_statistics(recipe, [node], pilot))}:
         columns = [name for name in dict.fromkeys(n for node in pending for n in node.names()) if name in stream.names]
-        for key, lesson in stream.fold(columns, partial(_lessons, recipe, list(pending)), _merge_lessons).items():
-            recipe.learned[key] = lesson.finish(lesson.partial)
+        for key, statistic in stream.fold(
+            columns, partial(_pending_statistics, recipe, list(pending)), _merge_statistics
+        ).items():
+            recipe.learned[key] = statistic.finish(statistic.partial)
 
 
-def _lessons(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[Key, Lesson]:
+def _pending_statistics(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[Key, SampleStatistic]:
     try:
         with np.errstate(all="ignore"):
-            recipe.scope(table, Rows.BLOCK).values(nodes)
+            recipe.scope(table, Extent.BLOCK).values(nodes)
     except Pending as pending:
-        return pending.lessons
+        return pending.statistics
     return {}
 
 
-def _merge_lessons(first: dict[Key, Lesson], second: dict[Key, Lesson]) -> dict[Key, Lesson]:
+def _merge_statistics(
+    first: dict[Key, SampleStatistic], second: dict[Key, SampleStatistic]
+) -> dict[Key, SampleStatistic]:
     return {key: old._replace(partial=old.merge(old.partial, second[key].partial)) for key, old in first.items()}

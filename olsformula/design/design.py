@@ -15,7 +15,7 @@ from olsformula.design.centres import SampledRows
 from olsformula.design.coding import CodedTerm
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, WEIGHTS
-from olsformula.design.term_columns import Rows, TermColumns
+from olsformula.design.term_columns import RowIndex, TermColumns
 from olsformula.design.variables import Variable
 from olsformula.errors import DataError
 from olsformula.language.formula import term_label
@@ -51,12 +51,12 @@ class Design:
                     f"the design has more than {limits.COLUMNS:,} columns, which is the limit; "
                     f"{term_label(widest.coded.term)} alone has {widest.width:,}. Use fewer terms or levels"
                 )
-        self._in_strands = [
+        self._is_coded = [
             bool(term.codings)
             and policy.current.holds_as_codes(rows, self.width, columns=term.factor_width, cells=term.cells)
             for term in self.terms
         ]
-        self.layout = self._layout() if any(self._in_strands) else Layout(self.width, self.width + 1)
+        self.layout = self._layout() if any(self._is_coded) else Layout(self.width, self.width + 1)
         self._shifts: list[Array | None] = [None] * len(self.terms)
         # Columns that add up to one in every row: the intercept, or a full set of dummies.
         self.constant = range(1) if intercept else self._first_full_factor()
@@ -116,16 +116,16 @@ class Design:
         return Centring(tuple(entries), tuple(spreads))
 
     def _layout(self) -> Layout:
-        stranded = [term for term, in_strands in zip(self.terms, self._in_strands) if in_strands]
+        coded_terms = [term for term, is_coded in zip(self.terms, self._is_coded) if is_coded]
         is_dense = np.ones(self.width + 1, dtype=bool)
-        for term in stranded:
+        for term in coded_terms:
             is_dense[term.span] = False
         dense = np.flatnonzero(is_dense)
         entries = [(np.ones(len(dense)), np.arange(len(dense)), dense)]
         cells: list[int] = []
         groups: list[int] = []
-        factor_lists = [tuple(term.codings) for term in stranded]
-        for term, factors in zip(stranded, factor_lists):
+        factor_lists = [tuple(term.codings) for term in coded_terms]
+        for term, factors in zip(coded_terms, factor_lists):
             coding = term.cell_coding()
             for positions in term.order:
                 entries.append(
@@ -137,25 +137,25 @@ class Design:
         expansion = scipy.sparse.csr_array((values, (stored, columns)), shape=(len(dense) + sum(cells), self.width + 1))
         of_dummies = [
             term
-            for term in stranded
+            for term in coded_terms
             if not term.numeric and all(c.indicated is not None for c in term.codings.values())
         ]
         diagonal = max((range(term.span.start, term.span.stop) for term in of_dummies), key=len, default=range(0))
         return Layout(self.width, len(dense), tuple(cells), tuple(groups), expansion, diagonal)
 
-    def block(self, values: Mapping[str, Value], rows: Rows, size: int, centred: bool = True) -> Block:
+    def block(self, values: Mapping[str, Value], rows: RowIndex, size: int, centred: bool = True) -> Block:
         dense = np.empty((self.layout.dense, size))
         at = int(self.intercept)
         dense[:at] = 1.0
         dense[-1] = 0.0
-        strands = []
-        for term, shifts, in_strands in zip(self.terms, self._shifts, self._in_strands):
-            if in_strands:
-                strands += term.strands(values, rows, shifts if centred else None)
+        coded_columns = []
+        for term, shifts, is_coded in zip(self.terms, self._shifts, self._is_coded):
+            if is_coded:
+                coded_columns += term.coded_columns(values, rows, shifts if centred else None)
             else:
                 term.fill(dense[at : at + term.width], values, rows, shifts if centred else None)
                 at += term.width
-        return Block(self.layout, dense, strands)
+        return Block(self.layout, dense, coded_columns)
 
     def centred_block(self, batch: Batch) -> Block:
         """Small data keep their one block, since building it costs more than most of what is done with it."""
@@ -163,7 +163,7 @@ class Design:
             return self.block(batch.frame.values, batch.rows, batch.size)
         if self._small_block is None:
             self._small_block = self.block(batch.frame.values, batch.rows, batch.size)
-        return Block(self.layout, self._small_block.numbers.copy(), self._small_block.strands)
+        return Block(self.layout, self._small_block.numbers.copy(), self._small_block.coded_columns)
 
     def batches(self, frame: ModelFrame, offsets: Sequence[str]) -> Iterator[Batch]:
         """At least one, so that an empty frame still gives a result of the right shape."""

@@ -17,7 +17,7 @@ from olsformula.design.subsets import positions_of_labels
 from olsformula.errors import DataError, counted, listed
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.sequences import positions
-from olsformula.language.sample import Rows
+from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, Value, has_words, is_logical, missing, numbers
 from olsformula.sources.table import Table
@@ -129,16 +129,16 @@ def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[d
     values = {key: scope.value(node) for key, node in nodes.items()}
     size = len(next(iter(values.values()))) if values else table.size
     for key, value in values.items():
-        if len(value) != size or (size != table.size and scope.rows is not Rows.ALL):
+        if len(value) != size or (size != table.size and scope.rows is not Extent.ALL):
             what = nodes[key].text if not key.startswith("(") else f"{key.strip('()')} {nodes[key].text}"
             expected = table.size if len(value) == size else size
             raise nodes[key].error(f"{what} has {counted(len(value), 'value')}, but there are {expected:,} rows.")
     return values, table if size == table.size else Table(size)
 
 
-def _chosen(subset: Node, value: Value, table: Table, rows: Rows) -> Array:
+def _chosen(subset: Node, value: Value, table: Table, rows: Extent) -> Array:
     """The positions of the subset. As in R, a row whose condition is missing is chosen, and counts as incomplete."""
-    if not is_logical(value) and rows is Rows.BLOCK:
+    if not is_logical(value) and rows is Extent.BLOCK:
         raise subset.error("a subset by position cannot be taken in blocks. Write a condition on the columns.")
     if isinstance(value, Factor) and has_words(value):
         labels = pd.Index(value.per_row(np.array(value.levels, dtype=object), None))

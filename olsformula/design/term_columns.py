@@ -14,9 +14,9 @@ from olsformula.arrays import Array
 from olsformula.design.coding import CodedTerm, Coding, contrast_coding
 from olsformula.design.variables import Variable
 from olsformula.language.values import Matrix
-from olsformula.solve.block import Strand
+from olsformula.solve.block import CodedColumn
 
-Rows = Array | slice
+RowIndex = Array | slice
 
 
 class TermColumns:
@@ -64,7 +64,7 @@ class TermColumns:
         axes = sorted(range(len(keys)), key=lambda axis: keys[axis] in self.codings)
         return grid.transpose(axes).reshape(self.numeric_width, self.factor_width)
 
-    def numbers(self, values: Mapping[str, Any], rows: Rows) -> Array:
+    def numbers(self, values: Mapping[str, Any], rows: RowIndex) -> Array:
         """The products of the numeric variables: a vector, or one row for each column."""
         product: Any = None
         for key in self.numeric:
@@ -73,7 +73,7 @@ class TermColumns:
             product = part if product is None else _crossed(np.atleast_2d(product), np.atleast_2d(part))
         return np.asarray(product)
 
-    def fill(self, out: Array, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> None:
+    def fill(self, out: Array, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None) -> None:
         if not self.codings:
             self._shifted(values, rows, shifts, out)
             return
@@ -88,7 +88,7 @@ class TermColumns:
         else:
             out[self.order] = self._shifted(values, rows, shifts)[:, np.newaxis] * coded
 
-    def strands(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None) -> list[Strand]:
+    def coded_columns(self, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None) -> list[CodedColumn]:
         cells, stride = None, 1
         for key, coding in self.codings.items():
             codes = values[key].codes[rows].astype(np.intp)
@@ -96,11 +96,13 @@ class TermColumns:
             stride *= coding.levels
         assert cells is not None
         return [
-            Strand(cells, each)
+            CodedColumn(cells, each)
             for each in (np.atleast_2d(self._shifted(values, rows, shifts)) if self.numeric else [None])
         ]
 
-    def _shifted(self, values: Mapping[str, Any], rows: Rows, shifts: Array | None, out: Array | None = None) -> Array:
+    def _shifted(
+        self, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None, out: Array | None = None
+    ) -> Array:
         subtracted = 0.0 if shifts is None else shifts[:, np.newaxis] if shifts.ndim else shifts
         return np.subtract(self.numbers(values, rows), subtracted, out=out, dtype=np.float64)
 

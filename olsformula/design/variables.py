@@ -19,7 +19,7 @@ from olsformula.language.functions.contrasts import as_contrast, scheme_named
 from olsformula.language.functions.factors import LevelCount
 from olsformula.language.labels import same_label_key
 from olsformula.language.parser import parse
-from olsformula.language.sample import Rows
+from olsformula.language.sample import Extent
 from olsformula.language.text import are_misread_numbers, look_alikes, reads_as_quantity, why_not_numbers
 from olsformula.language.tree import Node, name
 from olsformula.language.values import LOGICAL_LEVELS, Contrast, Factor, Matrix
@@ -132,7 +132,7 @@ def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
         if scheme := scheme_named(given):
             return Contrast(scheme)
         tree = parse(given)
-        value = as_value(given, "contrasts") if tree.kind == "name" else Scope(Table(1), {}, {}, Rows.ALL).value(tree)
+        value = as_value(given, "contrasts") if tree.kind == "name" else Scope(Table(1), {}, {}, Extent.ALL).value(tree)
         return as_contrast(value)
     is_labelled_vector = isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)
     if (isinstance(given, pd.DataFrame) or is_labelled_vector) and set(levels) <= set(map(label, given.index)):

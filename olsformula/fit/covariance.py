@@ -14,7 +14,7 @@ from olsformula.inference.covariance.clusters import Clustering, Direction
 from olsformula.inference.covariance.heteroskedastic import HC_TYPES
 from olsformula.inference.covariance.kinds import Clustered, Heteroskedastic, NeweyWest, RobustKind
 from olsformula.language.formula import text_if_formula
-from olsformula.language.sample import Rows
+from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.model import Model
@@ -71,7 +71,7 @@ def _clustering(cluster: Any, model: Model) -> Clustering:
     for given in map(text_if_formula, items):
         if isinstance(given, str):
             directions += _directions(expression(given, model.data.source))
-        elif not is_vector(given) or model.data.extent is Rows.BLOCK:
+        elif not is_vector(given) or model.data.extent is Extent.BLOCK:
             raise DataError("cluster must name a column or, with data in memory, have one value for each row")
         else:
             key = f"(cluster {len(directions) + 1})"

@@ -18,13 +18,13 @@ from olsformula.language.sample import (
     SUMMARY,
     BasisBudget,
     BasisPlanned,
+    Extent,
     Key,
     Learned,
-    Lesson,
     Pending,
     PlanningSample,
-    Rows,
     Sample,
+    SampleStatistic,
 )
 from olsformula.language.table import FUNCTIONS, argument_nodes
 from olsformula.language.times import Dates
@@ -57,7 +57,7 @@ class Columns(Protocol):
 class Scope:
     """Columns, the user's constants and functions, and what has been learned of the whole sample."""
 
-    def __init__(self, columns: Columns, env: Mapping[str, Any], learned: Learned, rows: Rows) -> None:
+    def __init__(self, columns: Columns, env: Mapping[str, Any], learned: Learned, rows: Extent) -> None:
         self.columns = columns
         self.env = env
         self.learned = learned
@@ -67,7 +67,7 @@ class Scope:
 
     def plan_bases(self, nodes: Iterable[Node]) -> None:
         """Refuse bases that are too large together, before the first is computed."""
-        if self.rows is Rows.BLOCK or self.columns.size * limits.COLUMNS <= limits.BASIS_CELLS:
+        if self.rows is Extent.BLOCK or self.columns.size * limits.COLUMNS <= limits.BASIS_CELLS:
             return
         calls = [part for node in nodes for part in node.walk() if self._is_basis(part)]
         if len(calls) < 2:
@@ -89,14 +89,14 @@ class Scope:
     def values(self, nodes: Sequence[Node]) -> list[Value | None]:
         """Evaluate all, so that one pass over the blocks can serve all that are pending."""
         values = []
-        lessons: dict[Key, Lesson] = {}
+        statistics: dict[Key, SampleStatistic] = {}
         for node in nodes:
             try:
                 values.append(self._evaluate(node))
             except Pending as pending:
-                lessons |= pending.lessons
-        if lessons:
-            raise Pending(lessons)
+                statistics |= pending.statistics
+        if statistics:
+            raise Pending(statistics)
         return values
 
     def _evaluate(self, node: Node) -> Value | None:
@@ -132,11 +132,11 @@ class Scope:
 
     def _operate(self, node: Node, sample: Sample) -> Value:
         operands: Any
-        if node.head == BAR_TERM and self.rows is not Rows.NEW:
+        if node.head == BAR_TERM and self.rows is not Extent.NEW:
             sides = self.values(node.parts)
             check_condition(node, sides)
             operands = iter(sides)
-        elif node.kind == "chain" and len(node.parts) > 8 and self.rows is not Rows.BLOCK:
+        elif node.kind == "chain" and len(node.parts) > 8 and self.rows is not Extent.BLOCK:
             operands = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
         else:
             operands = iter(self.values(node.parts))
@@ -162,8 +162,8 @@ class Scope:
         parts = _arguments(name, sample)
         function = FUNCTIONS[name]
         unnamed, named = function.bind(self.values(parts), node.tags)
-        if function.is_summary and self.rows is Rows.BLOCK and not any(map(sample.varies_by_row, node.parts)):
-            sample.rows = Rows.ALL
+        if function.is_summary and self.rows is Extent.BLOCK and not any(map(sample.varies_by_row, node.parts)):
+            sample.rows = Extent.ALL
         result: Value = function.run(sample, *unnamed, **named)
         if function.is_summary:
             self.learned[node.text, SUMMARY] = result
@@ -171,7 +171,7 @@ class Scope:
 
     def _named(self, node: Node) -> Value:
         name = node.head
-        if self.rows is Rows.NEW:
+        if self.rows is Extent.NEW:
             if (name, COLUMN_KIND) in self.learned:
                 return self._like_fitted(node)
         elif name in self.columns.names:

@@ -28,7 +28,7 @@ COLUMN_ZONE, COLUMN_KIND, SUMMARY, _DEPENDS_ON_ORDER, FITTED_ROWS = -2, -1, 0, 1
 _STORE_IT = "Store it as a column first"
 
 
-class Rows(Enum):
+class Extent(Enum):
     """Which rows an expression is evaluated on."""
 
     ALL = auto()
@@ -36,7 +36,7 @@ class Rows(Enum):
     NEW = auto()
 
 
-class Lesson(NamedTuple):
+class SampleStatistic(NamedTuple):
     """One block's part of something to learn."""
 
     partial: Any
@@ -47,8 +47,8 @@ class Lesson(NamedTuple):
 class Pending(Exception):
     """A pass over all blocks must come first."""
 
-    def __init__(self, lessons: dict[Key, Lesson]) -> None:
-        self.lessons = lessons
+    def __init__(self, statistics: dict[Key, SampleStatistic]) -> None:
+        self.statistics = statistics
 
 
 def _unchanged(partial: T) -> T:
@@ -81,7 +81,7 @@ class BasisBudget:
 class Sample:
     """The whole sample, as one call in a formula sees it."""
 
-    def __init__(self, node: Node, learned: Learned, rows: Rows, size: int, bases: BasisBudget | None = None) -> None:
+    def __init__(self, node: Node, learned: Learned, rows: Extent, size: int, bases: BasisBudget | None = None) -> None:
         self.node = node
         self.rows = rows
         self.size = size
@@ -101,8 +101,8 @@ class Sample:
         """`finish` of the merged summaries of all rows. Only `summarise` may refer to the data."""
         key = self._next_key()
         if key not in self._learned:
-            if self.rows is Rows.BLOCK:
-                raise Pending({key: Lesson(summarise(), merge, finish)})
+            if self.rows is Extent.BLOCK:
+                raise Pending({key: SampleStatistic(summarise(), merge, finish)})
             self._learned[key] = finish(summarise())
         return self._learned[key]
 
@@ -146,21 +146,21 @@ class Sample:
         if search.result is not None:
             return search.result
         present = values[~np.isnan(values)]
-        if self.rows is Rows.BLOCK:
-            raise Pending({key: Lesson(search.scan(present), Scan.merge, search.advance)})
+        if self.rows is Extent.BLOCK:
+            raise Pending({key: SampleStatistic(search.scan(present), Scan.merge, search.advance)})
         result = quantiles(present, probabilities)
         self._learned[key] = QuantileSearch(probabilities, result)
         return result
 
     def refuse_blocks(self, reason: str, remedy: str = _STORE_IT) -> None:
-        if self.rows is Rows.BLOCK:
+        if self.rows is Extent.BLOCK:
             raise DataError(f"this cannot be computed in blocks, because {reason}. {remedy}")
 
     def needs_other_rows(self, remedy: str = _STORE_IT) -> None:
         """Refuse where the other rows, in their order, are not at hand."""
         reason = "its value in one row depends on the other rows or on their order"
         self.refuse_blocks(reason)
-        if self.rows is Rows.NEW:
+        if self.rows is Extent.NEW:
             raise DataError(f"this cannot be computed for new rows, because {reason}. {remedy}")
         self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
 

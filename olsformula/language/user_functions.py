@@ -18,7 +18,7 @@ import pandas as pd
 from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
 from olsformula.language.row_check import RowArguments, RowCheck, spread_rows
-from olsformula.language.sample import Rows, Sample
+from olsformula.language.sample import Extent, Sample
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Matrix, Value, labelled, numbers
 
@@ -53,7 +53,7 @@ class _UserCall:
 
 
 def call_user_function(sample: Sample, run: Callable[..., Any], values: Sequence[Value | None]) -> Value:
-    if sample.rows is Rows.NEW and sample.depends_on_other_rows:
+    if sample.rows is Extent.NEW and sample.depends_on_other_rows:
         sample.needs_other_rows(_REMEDY)
     by_row = sample.decide(lambda: _arguments_by_row(sample, values))
     columns = [value for value, varies in zip(values, by_row) if varies and value is not None]
@@ -110,7 +110,7 @@ def _check_rows(sample: Sample, check: RowCheck) -> None:
     if not sample.size:
         return
     has_all_rows = len(check.result) == sample.size
-    if sample.rows is not Rows.ALL:
+    if sample.rows is not Extent.ALL:
         if not has_all_rows or not check.holds_beside(fitted):
             sample.needs_other_rows(_REMEDY)
         return

@@ -89,7 +89,7 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
     if plain.df_residual < 1 or plain.is_perfect:
         raise ModelError("gls estimates the errors' structure from residuals, but this model fits the data exactly")
     columns = plain.of_frame(
-        lambda _, batch: batch.block.posed(plain.residuals(batch, "response"), None).dense(), frame
+        lambda _, batch: batch.block.with_response(plain.residuals(batch, "response"), None).dense(), frame
     )
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
     basis = np.vstack([plain.solution.factor.whitener.T @ columns[:-1], columns[-1] / plain.solution.residual_norm])

@@ -108,13 +108,13 @@ class Iterate(NamedTuple):
         with np.errstate(all="ignore"):
             return self.deviance(*self.state(batch))
 
-    def posed(self, batch: Batch) -> Block:
+    def with_response(self, batch: Batch) -> Block:
         with np.errstate(all="ignore"):
             return self._block(batch, *self.state(batch))
 
     def _block(self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array) -> Block:
         residuals, weights = self.linearised(outcomes, predictor, means)
-        return batch.block.posed(batch.less_offset(predictor + residuals), weights)
+        return batch.block.with_response(batch.less_offset(predictor + residuals), weights)
 
     def visit(
         self, data: ModelData, design: Design, reduce_block: Callable[[Block], Any], merge: Merge[Any]

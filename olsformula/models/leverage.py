@@ -57,5 +57,5 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
 
 def _weighted_squares(combinations: Array, model: Model, batch: Batch) -> Array:
     weights = model.working_weights(batch)
-    block = batch.block.posed(np.ones(1) if weights is None else weights, None)
+    block = batch.block.with_response(np.ones(1) if weights is None else weights, None)
     return np.asarray(sum(piece.times_matrix(combinations) ** 2 @ piece.response for piece in block.in_pieces()))

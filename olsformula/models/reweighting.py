@@ -55,7 +55,9 @@ class Descent(NamedTuple):
 
 def reweighted_problem(data: ModelData, design: Design, point: Iterate) -> Problem:
     """As in R, a glm keeps columns that least squares would alias. Weights near zero would make them come and go."""
-    return problem_of(data, design, block_fold(data, design, point.posed))._replace(spared=range(design.width))
+    return problem_of(data, design, block_fold(data, design, point.with_response))._replace(
+        exact_columns=range(design.width)
+    )
 
 
 class Search:
@@ -87,7 +89,7 @@ class Search:
         return float(fold_batches(self.data, self.design, point.deviance_of, operator.add))
 
     def solved(self, point: Iterate, reduced: Any = None) -> Solution:
-        return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.posed)), reduced)
+        return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.with_response)), reduced)
 
     def moved(self, solution: Solution, centred: Array) -> Solution:
         """The solution's factor with other coefficients."""

@@ -61,7 +61,7 @@ class Correlation(ABC):
         """The rows times the inverse of the correlation matrix."""
 
     def compressed(self, rows: Array) -> tuple[Array, Array, Array]:
-        """Rows, companions and classes that give the same cross-products for every parameter."""
+        """Extent, companions and classes that give the same cross-products for every parameter."""
         companions, size = self.companions(rows), 2 * len(rows)
         if len(self.kinds) * size > len(self.classes):
             return rows, companions, self.classes

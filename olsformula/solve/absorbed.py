@@ -51,7 +51,7 @@ def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> Estim
     centred[levels] += level_means[:, -1]
     rss = factor[-1, -1] ** 2
     total = squares[-1] - cross[0, size - 1] ** 2 / squares[0] if problem.intercept else raw_squares[-1]
-    in_full = partial(_factor_in_full, cross, problem.centring, problem.spared)
+    in_full = partial(_factor_in_full, cross, problem.centring, problem.exact_columns)
     raw = centred - shifts @ centred
     solution = Solution(
         kept=np.arange(size - 1),
@@ -76,5 +76,5 @@ def _row_squares(tall: Array, diagonal: Any) -> Array:
     return np.asarray(column_norms(tall.T) ** 2 + diagonal.multiply(diagonal).sum(axis=1))
 
 
-def _factor_in_full(cross: Any, centring: Centring, spared: Sequence[int]) -> Factorisation:
-    return Factorisation.of(skipping_cholesky(cross.toarray()), centring, spared)
+def _factor_in_full(cross: Any, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
+    return Factorisation.of(skipping_cholesky(cross.toarray()), centring, exact_columns)

@@ -22,7 +22,7 @@ from olsformula.solve import policy
 _STACK_ROWS = 512
 
 
-class Strand(NamedTuple):
+class CodedColumn(NamedTuple):
     codes: Array
     values: Array | None  # None stands for ones
 
@@ -96,19 +96,19 @@ class Layout:
 class Block:
     """`numbers` has one row for each dense column, so that each is contiguous. The last is the response."""
 
-    __slots__ = ("layout", "numbers", "strands", "weights")
+    __slots__ = ("coded_columns", "layout", "numbers", "weights")
 
-    def __init__(self, layout: Layout, numbers: Array, strands: list[Strand]) -> None:
+    def __init__(self, layout: Layout, numbers: Array, coded_columns: list[CodedColumn]) -> None:
         self.layout = layout
         self.numbers = numbers
-        self.strands = strands
+        self.coded_columns = coded_columns
         self.weights: Array | None = None
 
     @property
     def response(self) -> Array:
         return self.numbers[-1]  # type: ignore[no-any-return]
 
-    def posed(self, response: Array, weights: Array | None) -> Block:
+    def with_response(self, response: Array, weights: Array | None) -> Block:
         """This block, with its response and weights set."""
         self.numbers[-1] = response
         self.weights = weights
@@ -116,62 +116,64 @@ class Block:
 
     def times(self, coefficients: Array) -> Array:
         """X b."""
-        if not self.strands:
+        if not self.coded_columns:
             return np.asarray(coefficients @ self.numbers[:-1])
         stored = self.layout.stored(coefficients)
         total: Array = stored[: self.layout.dense - 1] @ self.numbers[:-1]
-        for start, (codes, values) in zip(self.layout.starts, self.strands):
+        for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             total += _product(stored[start:].take(codes), values)
         return total
 
     def times_matrix(self, matrix: Array) -> Array:
         """(X M)'."""
-        if not self.strands:
+        if not self.coded_columns:
             return np.asarray(matrix.T @ self.numbers[:-1])
         stored = self.layout.stored(matrix)
         total: Array = self.numbers[:-1].T @ stored[: self.layout.dense - 1]
-        for start, (codes, values) in zip(self.layout.starts, self.strands):
+        for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             total += _product(stored[start:].take(codes, axis=0), None if values is None else values[:, np.newaxis])
         return total.T
 
     def transposed_times(self, vector: Array) -> Array:
         """X' v, or X' V' for several vectors as the rows of V."""
-        if not self.strands:
+        if not self.coded_columns:
             return np.asarray(self.numbers[:-1] @ vector.T)
         if vector.ndim > 1:
             return np.array([self.transposed_times(row) for row in vector]).T
-        counted = [np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.strands, self.layout.cells)]
+        counted = [
+            np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.coded_columns, self.layout.cells)
+        ]
         return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, [0.0], *counted]))
 
     def cross(self) -> tuple[Array, ...]:
         """The pieces of [X y]' W [X y], which add up over blocks."""
         layout, weights = self.layout, self.weights
         dense = _gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
-        if not self.strands:
+        if not self.coded_columns:
             return (dense,)
-        weighted = [_product(strand.values, weights) for strand in self.strands]
+        weighted = [_product(strand.values, weights) for strand in self.coded_columns]
         mixed = np.empty((layout.dense, layout.starts[-1] - layout.dense))
-        for (codes, _), values, start, cells in zip(self.strands, weighted, layout.starts, layout.cells):
+        for (codes, _), values, start, cells in zip(self.coded_columns, weighted, layout.starts, layout.cells):
             for sums, column in zip(mixed, self.numbers):
                 sums[start - layout.dense :][:cells] = np.bincount(codes, _product(column, values), cells)
         tables = []
         for a, b in layout.pairs:
-            codes, cells = self.strands[a].codes, layout.cells[a]
+            codes, cells = self.coded_columns[a].codes, layout.cells[a]
             if layout.groups[a] != layout.groups[b]:
-                codes, cells = codes * layout.cells[b] + self.strands[b].codes, cells * layout.cells[b]
-            tables.append(np.bincount(codes, _product(weighted[a], self.strands[b].values), cells))
+                codes, cells = codes * layout.cells[b] + self.coded_columns[b].codes, cells * layout.cells[b]
+            tables.append(np.bincount(codes, _product(weighted[a], self.coded_columns[b].values), cells))
         return (dense, mixed, *tables)
 
     def quadratic(self, stored: Array) -> Array:
         """x' V x for each row, where `stored` is E V E'."""
         layout, dense = self.layout, self.numbers[:-1]
         total: Array = np.einsum("jm,jm->m", stored[: len(dense), : len(dense)] @ dense, dense)
-        for start, (codes, values) in zip(layout.starts, self.strands):
+        for start, (codes, values) in zip(layout.starts, self.coded_columns):
             total += 2 * _product(
                 np.einsum("jm,jm->m", stored[: len(dense), start:].take(codes, axis=1), dense), values
             )
         for a, b in layout.pairs:
-            first, second = self.strands[a], self.strands[b]
+            first, second = self.coded_columns[a], self.coded_columns[b]
             entries = stored[layout.starts[a] + first.codes, layout.starts[b] + second.codes]
             total += (2 - (a == b)) * _product(_product(entries, first.values), second.values)
         return total
@@ -180,7 +182,7 @@ class Block:
         """`quadratic` with only the diagonal of `stored`: the size of what cancels in it."""
         diagonal, dense = stored.diagonal(), self.numbers[:-1]
         total: Array = np.einsum("j,jm,jm->m", diagonal[: len(dense)], dense, dense)
-        for start, (codes, values) in zip(self.layout.starts, self.strands):
+        for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             total += _product(diagonal[start:].take(codes), _product(values, values))
         return total
 
@@ -188,28 +190,32 @@ class Block:
         """Add each row, times its element of `vector`, to its group's column of `totals`, in stored columns."""
         for sums, column in zip(totals, self.numbers[:-1]):
             np.add.at(sums, groups, column * vector)
-        for start, (codes, values) in zip(self.layout.starts, self.strands):
+        for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             np.add.at(totals.reshape(-1), (start + codes) * totals.shape[1] + groups, _product(vector, values))
 
     def dense(self) -> Array:
         """[X y]', in full."""
-        if not self.strands:
+        if not self.coded_columns:
             return self.numbers
         stored = np.zeros((self.layout.starts[-1], self.numbers.shape[1]))
         stored[: self.layout.dense] = self.numbers
-        for start, (codes, values) in zip(self.layout.starts, self.strands):
+        for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             stored[start + codes, np.arange(len(codes))] = 1.0 if values is None else values
         return np.asarray(self.layout.expansion.T @ stored)
 
     def in_pieces(self) -> list[Block]:
         """The same rows, in blocks small enough to be made dense."""
-        if not self.strands or self.numbers.shape[1] <= (rows := policy.current.dense_rows(self.layout.starts[-1])):
+        if not self.coded_columns or self.numbers.shape[1] <= (
+            rows := policy.current.dense_rows(self.layout.starts[-1])
+        ):
             return [self]
         return [self.part(slice(start, start + rows)) for start in range(0, self.numbers.shape[1], rows)]
 
     def part(self, rows: Array | slice) -> Block:
-        strands = [Strand(codes[rows], None if values is None else values[rows]) for codes, values in self.strands]
-        part = Block(self.layout, self.numbers[:, rows], strands)
+        coded_columns = [
+            CodedColumn(codes[rows], None if values is None else values[rows]) for codes, values in self.coded_columns
+        ]
+        part = Block(self.layout, self.numbers[:, rows], coded_columns)
         part.weights = None if self.weights is None else self.weights[rows]
         return part
 

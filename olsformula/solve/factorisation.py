@@ -28,11 +28,11 @@ class Factorisation:
     measure: Callable[[], Sizes]  # needed only where rank is in doubt
 
     @staticmethod
-    def of(triangle: Array, centring: Centring, spared: Sequence[int]) -> Factorisation:
+    def of(triangle: Array, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
         """From a triangular factor, perhaps without its rows of zeros, of the centred columns."""
         raw = centring.undone(triangle)
         norms = norms_of(raw[:, :-1], triangle[:, :-1]).tolist()
-        return _ranked(triangle, raw, centring, norms, partial(Sizes.of, raw, triangle, centring, spared))
+        return _ranked(triangle, raw, centring, norms, partial(Sizes.of, raw, triangle, centring, exact_columns))
 
     def of_columns(self, columns: Array) -> Factorisation:
         """The factorisation of a model with only these columns, in this order."""

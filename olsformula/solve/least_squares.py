@@ -62,7 +62,7 @@ def solve(problem: Problem, reduced: Any = None) -> Solution:
         if solution := _from_cross_products(problem, reduced):
             return solution
         reduced = problem.fold(block_triangle, merge_triangles)
-    factor = Factorisation.of(reduced, problem.centring, problem.spared)
+    factor = Factorisation.of(reduced, problem.centring, problem.exact_columns)
     solution = Solution.of(factor, problem.layout, problem.intercept)
     if problem.uncentred_fold and needs_exact_step(problem, solution):
         return with_exact_step(problem, solution)
@@ -109,7 +109,7 @@ def _has_values(mix: Array, block: Block) -> bool:
 
 
 def _by_cholesky(problem: Problem, cross: Array, most_inflation: float) -> Estimate | None:
-    factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.spared)
+    factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.exact_columns)
     if not factor.largest_inflation() < most_inflation or not _aliases_hold(problem, factor):
         return None
     solution = Solution.of(factor, problem.layout, problem.intercept)

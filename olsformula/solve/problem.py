@@ -61,7 +61,7 @@ class Problem(NamedTuple):
     layout: Layout
     centring: Centring
     intercept: bool  # as the first column
-    spared: Sequence[int]  # the columns that only rounding error can alias, such as computed powers
+    exact_columns: Sequence[int]  # the columns that only rounding error can alias, such as computed powers
     rows: int | None  # unknown before the first pass over a stream
     uncentred_fold: Fold | None = None  # where the data are exact, so that refinement has a point
     typical_response: float = math.inf  # the size of an ordinary centred value

@@ -43,11 +43,11 @@ class Sizes(NamedTuple):
     floors: Array
 
     @staticmethod
-    def of(raw: Array, centred: Array, centring: Centring, spared: Sequence[int]) -> "Sizes":
+    def of(raw: Array, centred: Array, centring: Centring, exact_columns: Sequence[int]) -> "Sizes":
         norms = norms_of(raw[:, :-1], centred[:, :-1])
         floors = np.minimum(1e-7 * norms, 1e-4 * _variations(centred, centring)[:-1])
         floors = np.minimum(floors, ordinary_floors(column_norms(centred[:, :-1]), centring))
-        floors[list(spared)] = 0.0
+        floors[list(exact_columns)] = 0.0
         return Sizes(norms, floors)
 
     def select(self, columns: Array) -> "Sizes":

@@ -127,7 +127,7 @@ def _refactored(problem: Problem, solution: Solution, products: Array, level: Ar
     triangle[:-1, :-1] = np.linalg.cholesky(products).T @ solution.factor.centred[:, :-1]
     triangle[:-1, -1] = triangle[:-1, :-1] @ (solution.centred_coefficients - level)
     triangle[-1, -1] = solution.residual_norm
-    factor = Factorisation.of(triangle, problem.centring, problem.spared)
+    factor = Factorisation.of(triangle, problem.centring, problem.exact_columns)
     return replace(solution, factorisation=factor, unit_errors=factor.unit_errors)
 
 
@@ -136,7 +136,7 @@ def _plain_gradient(coefficients: Array, whitener: Array | None, block: Block) -
     residuals = block.response - block.times(coefficients)
     weighted = residuals if block.weights is None else residuals * block.weights
     # NumPy adds in pairs, which keeps a digit more than the running totals of BLAS.
-    gradient = block.transposed_times(weighted) if block.strands else (block.numbers[:-1] * weighted).sum(axis=1)
+    gradient = block.transposed_times(weighted) if block.coded_columns else (block.numbers[:-1] * weighted).sum(axis=1)
     squares = float((weighted * residuals).sum())
     if whitener is None:
         return gradient, squares, 0.0

@@ -63,7 +63,7 @@ class Solution:
 
     @cached_property
     def counts_cells(self) -> bool:
-        """Whether sums over rows may go through cross-products of strands, which square the condition number."""
+        """Whether sums over rows may go through cross-products of coded_columns, which square the condition number."""
         if not self.layout.cells:
             return False
         norms = self.factor.centred_norms

@@ -44,6 +44,6 @@ def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
             explained_norm=explained_norms[group],
             fitted_norm=fitted_norms[group],
             layout=like.layout,
-            factorisation=partial(Factorisation.of, triangles[group], like.centring, like.spared),
+            factorisation=partial(Factorisation.of, triangles[group], like.centring, like.exact_columns),
         )
     return solutions

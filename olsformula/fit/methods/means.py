@@ -10,7 +10,7 @@ import pandas as pd
 from olsformula.errors import ModelError, flag, mapping, texts
 from olsformula.fit.base import FitState
 from olsformula.inference.effects import means
-from olsformula.inference.effects.grid import Grid
+from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.results import Tabulated
 from olsformula.language.formula import text_if_formula
 from olsformula.language.parser import parse
@@ -43,7 +43,7 @@ class Means(FitState):
             >>> fit.emmeans("soil", pairwise=True).index.tolist()
             ['clay - loam', 'clay - sand', 'loam - sand']
         """
-        grid = Grid(self._model, mapping("at", at, "{'x': [1, 2]}"))
+        grid = ReferenceGrid(self._model, mapping("at", at, "{'x': [1, 2]}"))
         targets, groups, asks_pairs = _read_specs(text_if_formula(specs), grid)
         groups += _read_specs(() if by is None else by, grid)[0]
         if len({*targets, *groups}) < len(targets) + len(groups):
@@ -78,14 +78,14 @@ class Means(FitState):
             raise ModelError(
                 f"name the factor to compare, one of {', '.join(factors)}" if factors else "the model has no factor"
             )
-        grid, which = Grid(model), which or factors[0]
+        grid, which = ReferenceGrid(model), which or factors[0]
         rows, columns = means.tukey_differences(self._estimates, grid, _read_specs(which, grid)[0], level)
         heading = ["  Tukey multiple comparisons of means", f"    {100 * level:g}% family-wise confidence level", ""]
         heading += [f"Fit: {model.function_name}(formula = {model.formula.tree.text})", "", f"${which}"]
         return TukeyTable.of(Tabulated(heading, rows, columns, self._estimates.covariance.notes or ("",)))
 
 
-def _read_specs(specs: str | Sequence[str], grid: Grid) -> tuple[list[str], list[str], bool]:
+def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> tuple[list[str], list[str], bool]:
     """The predictors to show, those to split by, and whether pairs are asked for."""
     if not isinstance(specs, str) or specs in grid.values:
         return [grid.column(each) for each in texts("a predictor", specs)], [], False
@@ -97,7 +97,7 @@ def _read_specs(specs: str | Sequence[str], grid: Grid) -> tuple[list[str], list
     return _predictors(shown, grid), _predictors(by, grid) if by else [], bool(left.strip())
 
 
-def _predictors(node: Node, grid: Grid) -> list[str]:
+def _predictors(node: Node, grid: ReferenceGrid) -> list[str]:
     if node.kind in ("chain", "bracket"):
         return [name for part in node.parts for name in _predictors(part, grid)]
     return [] if node.text == "1" else [grid.column(node.head if node.kind == "name" else node.text)]

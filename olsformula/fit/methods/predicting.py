@@ -21,7 +21,7 @@ from olsformula.inference.effects.prediction import Prediction, checked_weights
 from olsformula.inference.effects.term_prediction import TermPrediction
 from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
-from olsformula.language.sample import Rows
+from olsformula.language.sample import Extent
 from olsformula.language.values import numbers
 from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
@@ -180,10 +180,10 @@ class Predicting(FitState):
             raise ModelError(
                 "the fit's weights were a vector, so those of new rows are unknown. Pass weights= to predict"
             )
-        chosen, rows = node, Rows.ALL if isinstance(source or data.source, Table) else Rows.BLOCK
+        chosen, rows = node, Extent.ALL if isinstance(source or data.source, Table) else Extent.BLOCK
 
         def evaluated(table: Table) -> Array:
-            scope = recipe.scope(table, Rows.NEW) if is_own else Scope(table, recipe.constants, {}, rows)
+            scope = recipe.scope(table, Extent.NEW) if is_own else Scope(table, recipe.constants, {}, rows)
             try:
                 with np.errstate(all="ignore"):
                     return checked_weights(numbers(scope.value(chosen)), table.size)

@@ -24,7 +24,7 @@ from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
-from olsformula.language.sample import Pending, Rows
+from olsformula.language.sample import Extent, Pending
 from olsformula.language.tree import Node
 from olsformula.language.values import Matrix, Value, distinct_values
 from olsformula.models.capabilities import WithScores
@@ -86,14 +86,14 @@ class Clustering:
     def columns(self) -> list[str]:
         return [name for direction in self.directions for node in direction.variables for name in node.names()]
 
-    def groups(self, model: Model, frame: ModelFrame, rows: Rows) -> list[Groups]:
+    def groups(self, model: Model, frame: ModelFrame, rows: Extent) -> list[Groups]:
         """The clusters of the frame's kept rows, in each direction."""
         return [
             Groups.combined([self._groups(node, model, frame, rows) for node in direction.variables])
             for direction in self.directions
         ]
 
-    def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Rows) -> Groups:
+    def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Extent) -> Groups:
         table, given = frame.table, self.vectors.get(node.head)
         if given is not None:
             if len(given) != table.size and not isinstance(given, pd.Series):
@@ -171,7 +171,9 @@ def _intersections(directions: int) -> list[tuple[int, ...]]:
     return [chosen for size in range(1, directions + 1) for chosen in combinations(range(directions), size)]
 
 
-def _totals_of_intersections(clustering: Clustering, model: WithScores, rows: Rows, frame: ModelFrame) -> list[_Totals]:
+def _totals_of_intersections(
+    clustering: Clustering, model: WithScores, rows: Extent, frame: ModelFrame
+) -> list[_Totals]:
     frame = frame.without_zero_weights()
     groups = clustering.groups(model, frame, rows)
     return [

@@ -24,7 +24,7 @@ from olsformula.inference.covariance.clusters import (
     root_of_totals,
 )
 from olsformula.inference.covariance.sandwich import Sandwich
-from olsformula.language.sample import Rows
+from olsformula.language.sample import Extent
 from olsformula.models.capabilities import WithLeverages
 
 
@@ -42,7 +42,7 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
         raise ModelError("CR2 takes clusters in one direction only")
     if frame.size * model.rank > limits.BASIS_CELLS / 4:
         raise ModelError(f"CR2 is limited to {limits.BASIS_CELLS // 4:,} rows times coefficients. Use the default type")
-    codes = clustering.groups(model, frame, Rows.ALL)[0].codes
+    codes = clustering.groups(model, frame, Extent.ALL)[0].codes
     basis = model.of_frame(lambda _, batch: model.solution.basis(batch.block), frame).T
     residuals = model.of_frame(lambda _, batch: model.residuals(batch, "working"), frame)
     weighted = basis

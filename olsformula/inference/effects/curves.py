@@ -8,7 +8,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
-from olsformula.inference.effects.grid import Grid
+from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.prediction import Prediction
 from olsformula.language.values import Dates, Factor, Matrix, labelled, numbers
 from olsformula.models.links import IDENTITY
@@ -38,7 +38,7 @@ def fitted_curve(model: Model, prediction: Prediction, given: str | None) -> Fit
     Each point of a linear model is moved to those values too, so that its distance from the curve is its residual.
     """
     frame = model.data.whole("a plot")
-    grid = Grid(model)
+    grid = ReferenceGrid(model)
     if given is None and len(grid.values) != 1:
         raise ModelError(
             f"name the predictor to draw, one of {', '.join(grid.values)}"

@@ -42,7 +42,7 @@ class _Seen(NamedTuple):
     distinct: Array  # cut off one past the most that are wanted
 
 
-class Grid:
+class ReferenceGrid:
     """The values that each column takes. A number with only two values, or inside `factor()`, keeps them all."""
 
     def __init__(self, model: Model, at: Mapping[str, Any] | None = None) -> None:

@@ -13,7 +13,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.distributions import checked_level, critical_value
 from olsformula.errors import ModelError, warn
-from olsformula.inference.effects.grid import Grid
+from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.studentized_range import range_quantile, range_tail
 from olsformula.inference.results import Tabulated
 from olsformula.models.estimates import Estimates
@@ -36,7 +36,7 @@ def _estimated(estimates: Estimates, rows: Array, offsets: Array) -> Estimated:
     return Estimated(combinations.values, combinations.errors, df)
 
 
-def _cells(grid: Grid, names: Sequence[str], prefixed: bool = False) -> list[tuple[str, ...]]:
+def _cells(grid: ReferenceGrid, names: Sequence[str], prefixed: bool = False) -> list[tuple[str, ...]]:
     """The first name varies fastest. A prefix keeps numerals from reading as arithmetic, as in cyl4 - cyl6."""
     labels = [grid.labels(name) for name in names]
     if prefixed:
@@ -49,7 +49,7 @@ def _are_numerals(labels: Sequence[str]) -> bool:
 
 
 def _differences(
-    estimates: Estimates, grid: Grid, targets: Sequence[str], by: Sequence[str]
+    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str]
 ) -> tuple[Estimated, Array, Array]:
     """First less second, for each pair of the targets' cells within each cell of `by`."""
     count, groups = (math.prod(len(grid.values[name]) for name in names) for names in (targets, by))
@@ -72,7 +72,7 @@ def _adjusted_p(differences: Estimated, means: int) -> Array:
     return np.array([range_tail(q, means, df) for q, df in zip(ranges.tolist(), differences.df.tolist())])
 
 
-def _notes(estimates: Estimates, grid: Grid, shown: Sequence[str]) -> list[str]:
+def _notes(estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str]) -> list[str]:
     response, notes = estimates.recipe.request.formula.response, []
     if averaged := [name for name, values in grid.values.items() if len(values) > 1 and name not in shown]:
         notes.append(f"Results are averaged over the levels of: {', '.join(averaged)} ")
@@ -85,7 +85,7 @@ def _notes(estimates: Estimates, grid: Grid, shown: Sequence[str]) -> list[str]:
 
 
 def marginal_means(
-    estimates: Estimates, grid: Grid, targets: Sequence[str], by: Sequence[str], level: float
+    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str], level: float
 ) -> Tabulated:
     values, errors, df = _estimated(estimates, *grid.averaged_rows([*targets, *by]))
     margins = critical_value(level, df if math.isfinite(estimates.covariance.df) else math.inf) * errors
@@ -95,7 +95,9 @@ def marginal_means(
     return Tabulated([], _cells(grid, [*targets, *by]), columns, notes)
 
 
-def pairwise_differences(estimates: Estimates, grid: Grid, targets: Sequence[str], by: Sequence[str]) -> Tabulated:
+def pairwise_differences(
+    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str]
+) -> Tabulated:
     differences, first, second = _differences(estimates, grid, targets, by)
     cells = [" ".join(cell) for cell in _cells(grid, targets, prefixed=True)]
     cells = [f"({cell})" if any(sign in cell for sign in "-+*/") else cell for cell in cells]
@@ -112,7 +114,7 @@ def pairwise_differences(estimates: Estimates, grid: Grid, targets: Sequence[str
 
 
 def tukey_differences(
-    estimates: Estimates, grid: Grid, targets: Sequence[str], level: float
+    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], level: float
 ) -> tuple[list[str], dict[str, Any]]:
     """Each later level less each earlier one, with intervals that hold for all pairs at once."""
     differences, first, second = _differences(estimates, grid, targets, [])

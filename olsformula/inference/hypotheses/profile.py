@@ -88,7 +88,7 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
         else:
             return math.nan
         point = point + step
-        solution = solve(template._replace(fold=block_fold(data, design, trial.posed)), reduced)
+        solution = solve(template._replace(fold=block_fold(data, design, trial.with_response)), reduced)
     return math.nan
 
 

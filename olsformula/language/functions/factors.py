@@ -17,7 +17,7 @@ from olsformula.errors import DataError, did_you_mean, listed
 from olsformula.language.collation import collated, merged_order
 from olsformula.language.functions.arithmetic import common_length
 from olsformula.language.numerals import respelt
-from olsformula.language.sample import Rows, Sample
+from olsformula.language.sample import Extent, Sample
 from olsformula.language.table import function
 from olsformula.language.values import (
     Factor,
@@ -86,7 +86,7 @@ def as_factor(sample: Sample, x: Value | None, drop: bool = False) -> Factor:
     levels = sample.learn(
         lambda: LevelCount.of(factor), LevelCount.merge, LevelCount.occurring if drop else LevelCount.declared
     )
-    factor = with_fitted_levels(factor, levels, "it") if sample.rows is Rows.NEW else factor.recoded(levels)
+    factor = with_fitted_levels(factor, levels, "it") if sample.rows is Extent.NEW else factor.recoded(levels)
     return replace(factor, kind="ordered" if factor.kind == "ordered" else "factor")
 
 

@@ -7,7 +7,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, warn
 from olsformula.language.functions.summaries import moments
-from olsformula.language.sample import Rows, Sample
+from olsformula.language.sample import Extent, Sample
 from olsformula.language.table import function
 from olsformula.language.values import Matrix, Value, flag, numbers, scalar, whole_number
 
@@ -102,7 +102,7 @@ def b_spline(
     values, order = numbers(x), whole_number(degree, "the degree", 1, limits.DEGREE)
     complete = flag(intercept, "intercept")
     inner, ends = _knots(sample, values, df, order + complete, knots, boundary_knots, (lower_bound, upper_bound))
-    warns = flag(warn_outside, "warn.outside") and sample.rows is Rows.NEW
+    warns = flag(warn_outside, "warn.outside") and sample.rows is Extent.NEW
     if warns and ((values < ends[0]) | (values > ends[1])).any():
         warn(f"{sample.node.text} is extrapolated beyond its boundary knots, {ends[0]:g} and {ends[1]:g}.")
     selection = np.eye(len(inner) + order + 1)[:, 0 if complete else 1 :]

@@ -8,7 +8,7 @@ import pytest
 from olsformula import OlsFormulaError
 from olsformula.language.evaluate import Scope
 from olsformula.language.parser import parse
-from olsformula.language.sample import Pending, Rows
+from olsformula.language.sample import Extent, Pending
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.sources.opening import open_source
 from tests.oracle.functions.subjects import read_subject, subject_names
@@ -36,7 +36,7 @@ def learned_from_blocks(case, blocks):
         merged = {}
         for block in blocks:
             try:
-                evaluated(case, block, learned, Rows.BLOCK)
+                evaluated(case, block, learned, Extent.BLOCK)
             except Pending as pending:
                 for key, lesson in pending.lessons.items():
                     if key in merged:
@@ -75,13 +75,13 @@ def assert_part_as_in_r(case, frame, answer, rows, learned, kind_of_rows):
 @pytest.mark.parametrize(("case", "frame", "answer"), VALUED)
 def test_all_rows_and_new_rows(case, frame, answer):
     learned = {}
-    value = evaluated(case, frame, learned, Rows.ALL)
+    value = evaluated(case, frame, learned, Extent.ALL)
     assert_as_in_r(value, case, answer)
     if "levels" in answer:
         assert list(value.levels) == answer["levels"]
     try:
         for rows in ([5, 2, 3], [1], [4, 0]):
-            assert_part_as_in_r(case, frame, answer, rows, learned, Rows.NEW)
+            assert_part_as_in_r(case, frame, answer, rows, learned, Extent.NEW)
     except OlsFormulaError as error:
         assert "cannot be computed for new rows" in str(error)
 
@@ -92,7 +92,7 @@ def test_uneven_blocks(case, frame, answer):
     try:
         learned = learned_from_blocks(case, [frame.iloc[span] for span in spans])
         for span in spans:
-            assert_part_as_in_r(case, frame, answer, span, learned, Rows.BLOCK)
+            assert_part_as_in_r(case, frame, answer, span, learned, Extent.BLOCK)
     except OlsFormulaError as error:
         assert "cannot be computed in blocks" in str(error)
 
@@ -101,4 +101,4 @@ def test_uneven_blocks(case, frame, answer):
 def test_refusals(case, frame, answer):
     """Whatever is an error in R is one here."""
     with pytest.raises(OlsFormulaError, match=case.refused):
-        evaluated(case, frame, {}, Rows.ALL)
+        evaluated(case, frame, {}, Extent.ALL)
