@@ -27,7 +27,7 @@ from olsformula.inference.hypotheses.wald import nlme_table
 from olsformula.language.formula import FormulaLike
 from olsformula.language.tree import Node
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
-from olsformula.models.structures import ErrorStructure
+from olsformula.models.gls.structures import ErrorStructure
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.tables import NlmeTable
 from olsformula.sources.table import Source

@@ -32,10 +32,10 @@ from olsformula.inference.hypotheses.profile import profile_intervals
 from olsformula.inference.hypotheses.terms import named_test, usual_test
 from olsformula.inference.selection.neighbours import DevianceNeighbours
 from olsformula.language.formula import FormulaLike
-from olsformula.models.families import Family
 from olsformula.models.generalized import GeneralizedModel, fit_generalized
-from olsformula.models.reweighting import Control
-from olsformula.models.separation import troubles
+from olsformula.models.glm.families import Family
+from olsformula.models.glm.reweighting import Control
+from olsformula.models.glm.separation import troubles
 from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.tables import AnovaTable
 from olsformula.sources.table import Source

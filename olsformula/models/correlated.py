@@ -15,11 +15,11 @@ from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, warn
 from olsformula.models.capabilities import Refittable, WithLikelihood
 from olsformula.models.folds import problem_of
-from olsformula.models.likelihood import Estimated, Whitener
+from olsformula.models.gls.most_likely import most_likely
+from olsformula.models.gls.structures import ErrorStructure
+from olsformula.models.gls.whitener import Estimated, Whitener
 from olsformula.models.linear import LinearModel, fit_linear, normal_loglik
 from olsformula.models.model import Model
-from olsformula.models.most_likely import most_likely
-from olsformula.models.structures import ErrorStructure
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.least_squares import solve
 from olsformula.solve.solution import Solution

@@ -17,12 +17,12 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, listed, warn
 from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
-from olsformula.models.families import Family, ResponseTotals
-from olsformula.models.iterate import Iterate
+from olsformula.models.glm.families import Family, ResponseTotals
+from olsformula.models.glm.iterate import Iterate
+from olsformula.models.glm.outcomes import check_response_type, outcomes_of, report_faults, response_totals
+from olsformula.models.glm.reweighting import Control, Search
+from olsformula.models.glm.starts import optimum
 from olsformula.models.links import Link
-from olsformula.models.outcomes import check_response_type, outcomes_of, report_faults, response_totals
-from olsformula.models.reweighting import Control, Search
-from olsformula.models.starts import optimum
 
 _PERFECT_SHARE = 1e-14
 

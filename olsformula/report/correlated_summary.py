@@ -6,7 +6,7 @@ import pandas as pd
 
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.correlated import CorrelatedModel
-from olsformula.models.likelihood import Estimated
+from olsformula.models.gls.whitener import Estimated
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid

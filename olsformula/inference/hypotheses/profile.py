@@ -18,14 +18,14 @@ from olsformula.distributions import critical_value
 from olsformula.errors import listed, warn
 from olsformula.models.folds import block_fold
 from olsformula.models.generalized import GeneralizedModel
-from olsformula.models.iterate import Iterate
-from olsformula.models.reweighting import Search, reweighted_problem
+from olsformula.models.glm.iterate import Iterate
+from olsformula.models.glm.reweighting import Search, reweighted_problem
 from olsformula.progress import tracked
 from olsformula.solve.least_squares import first_pass, solve
 from olsformula.solve.solution import Solution
 
 _MOST_STEPS = 50
-_BARRIER_WEIGHTS = (1e-2, 1e-4, 1e-6, 1e-8)  # see models.starts
+_BARRIER_WEIGHTS = (1e-2, 1e-4, 1e-6, 1e-8)  # see models.glm.starts
 
 
 def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: float) -> Array:

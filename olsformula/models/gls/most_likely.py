@@ -24,7 +24,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.models.likelihood import Whitener
+from olsformula.models.gls.whitener import Whitener
 
 _WIDEST = 16.0  # of the free parameters
 _NEAR_EDGE = 4.0

@@ -24,7 +24,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.folds import block_fold, fold_batches, problem_of
-from olsformula.models.iterate import Iterate
+from olsformula.models.glm.iterate import Iterate
 from olsformula.solve.least_squares import first_pass, solve
 from olsformula.solve.problem import Problem
 from olsformula.solve.solution import Solution

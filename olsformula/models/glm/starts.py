@@ -17,8 +17,8 @@ import numpy as np
 from olsformula.design.design import Batch
 from olsformula.errors import ModelError
 from olsformula.models.folds import block_fold, fold_batches, problem_of
-from olsformula.models.iterate import Iterate
-from olsformula.models.reweighting import USUAL_ITERATIONS, Descent, Search
+from olsformula.models.glm.iterate import Iterate
+from olsformula.models.glm.reweighting import USUAL_ITERATIONS, Descent, Search
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 

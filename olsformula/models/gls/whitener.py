@@ -11,8 +11,8 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.errors import DataError, ModelError
-from olsformula.models.structures import ErrorStructure, Structure
-from olsformula.models.whitening import Autoregressive, CompoundSymmetry, Correlation, Variance
+from olsformula.models.gls.structures import ErrorStructure, Structure
+from olsformula.models.gls.whitening import Autoregressive, CompoundSymmetry, Correlation, Variance
 
 _MOST_PARAMETERS = 200
 

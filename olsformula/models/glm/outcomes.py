@@ -12,8 +12,8 @@ from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError, listed, warn
 from olsformula.language.text import reads_as_quantity
 from olsformula.language.values import Factor, Matrix, has_words, numbers
-from olsformula.models.families import Family, Outcomes, ResponseTotals
 from olsformula.models.folds import fold_batches
+from olsformula.models.glm.families import Family, Outcomes, ResponseTotals
 from olsformula.models.linear import require_numeric_response
 
 

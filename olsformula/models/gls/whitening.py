@@ -19,7 +19,7 @@ from olsformula.errors import DataError
 from olsformula.language.collation import collated
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, labelled, numbers
-from olsformula.models.structures import Structure
+from olsformula.models.gls.structures import Structure
 from olsformula.solve.triangle import skipping_cholesky
 
 _ROWS_AT_ONCE = 8192

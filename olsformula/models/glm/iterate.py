@@ -20,10 +20,10 @@ import numpy as np
 from olsformula.arrays import Array, Merge
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
-from olsformula.models.families import Family, Outcomes, ResponseTotals
 from olsformula.models.folds import fold_batches
+from olsformula.models.glm.families import Family, Outcomes, ResponseTotals
+from olsformula.models.glm.outcomes import outcomes_of
 from olsformula.models.links import TINY
-from olsformula.models.outcomes import outcomes_of
 from olsformula.solve.block import Block
 
 _SHARE_OF_START = 1e-3  # mixed into another fit's means, which may lie on a bound

@@ -1,0 +1,1 @@
+"""How `glm` finds its estimates: the families, and iteratively reweighted least squares."""

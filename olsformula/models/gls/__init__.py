@@ -1,0 +1,1 @@
+"""How `gls` finds its estimates: the structures of the errors, and the search for their parameters."""
