@@ -161,7 +161,7 @@ class MatrixCombinations(Combinations):
     @cached_property
     def in_basis(self) -> Array:
         factor = self.estimates.solution.factor
-        return np.asarray(self.matrix @ factor.spread(factor.inverse)[self.columns])
+        return np.asarray(self.matrix @ factor.padded(factor.inverse)[self.columns])
 
     def errors_under_each_root(self) -> Sequence[Array]:
         return self._norms_under_each_root()

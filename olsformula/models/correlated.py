@@ -89,10 +89,12 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
     if plain.df_residual < 1 or plain.is_perfect:
         raise ModelError("gls estimates the errors' structure from residuals, but this model fits the data exactly")
     columns = plain.of_frame(
-        lambda _, batch: batch.block.with_response(plain.residuals(batch, "response"), None).dense(), frame
+        lambda _, batch: batch.block.overwrite_response(plain.residuals(batch, "response"), None).dense(), frame
     )
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
-    basis = np.vstack([plain.solution.factor.whitener.T @ columns[:-1], columns[-1] / plain.solution.residual_norm])
+    basis = np.vstack(
+        [plain.solution.factor.centred_inverse.T @ columns[:-1], columns[-1] / plain.solution.residual_norm]
+    )
     model: Model = plain
     previous = None
     for _ in range(_ROUNDS):
@@ -134,7 +136,7 @@ def _solved(
     residuals[whitener.order] = rows[-1] - change.centred_coefficients @ rows[:-1]
     logs = whitener.log_deviations(free)
     loglik = normal_loglik(solution.rss, len(logs) - factor.rank * restricted) - whitener.log_determinant(free) / 2
-    loglik -= restricted * float(np.log(np.abs(factor.of_kept(factor.raw).diagonal())).sum())
+    loglik -= restricted * float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum())
     deviations = np.exp(logs - logs.mean()) * (1 if whitener.root is None else np.linalg.norm(whitener.root, axis=1))
     return CorrelatedModel(
         data,

@@ -130,5 +130,5 @@ class Estimates:
                 found.append((self.solution.unscaled_variances, 1.0))
             else:
                 unit = float(np.abs(root).max(initial=0.0)) or 1.0
-                found.append((self.solution.row_variances(self.solution.factor.whitener @ (root / unit)), unit))
+                found.append((self.solution.row_variances(self.solution.factor.centred_inverse @ (root / unit)), unit))
         return found

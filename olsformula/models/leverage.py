@@ -43,7 +43,7 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
     solution, factor = model.solution, model.solution.factor
     basis = solution.basis(rows) * np.sqrt(weights)
     h = column_norms(basis) ** 2
-    combinations = factor.whitener @ basis
+    combinations = factor.centred_inverse @ basis
     cancelled = column_norms(combinations * factor.centred_norms[:, np.newaxis])
     noise = ROUNDING * cancelled
     if solution.from_cross_products and not model.data.has_rows:  # a block of a stream cannot reach the others
@@ -57,5 +57,5 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
 
 def _weighted_squares(combinations: Array, model: Model, batch: Batch) -> Array:
     weights = model.working_weights(batch)
-    block = batch.block.with_response(np.ones(1) if weights is None else weights, None)
+    block = batch.block.overwrite_response(np.ones(1) if weights is None else weights, None)
     return np.asarray(sum(piece.times_matrix(combinations) ** 2 @ piece.response for piece in block.in_pieces()))

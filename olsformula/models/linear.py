@@ -150,8 +150,8 @@ def _typical_size(values: Array) -> float:
 
 
 def centred_block(level: float, batch: Batch) -> Block:
-    return batch.block.with_response(batch.less_offset(batch.response) - level, batch.weights)
+    return batch.block.overwrite_response(batch.less_offset(batch.response) - level, batch.weights)
 
 
 def _uncentred(batch: Batch) -> Block:
-    return batch.uncentred_block().with_response(batch.less_offset(batch.response), batch.weights)
+    return batch.uncentred_block().overwrite_response(batch.less_offset(batch.response), batch.weights)

@@ -108,7 +108,7 @@ class Block:
     def response(self) -> Array:
         return self.numbers[-1]  # type: ignore[no-any-return]
 
-    def with_response(self, response: Array, weights: Array | None) -> Block:
+    def overwrite_response(self, response: Array, weights: Array | None) -> Block:
         """This block, with its response and weights set."""
         self.numbers[-1] = response
         self.weights = weights

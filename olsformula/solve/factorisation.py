@@ -36,7 +36,7 @@ class Factorisation:
 
     def of_columns(self, columns: Array) -> Factorisation:
         """The factorisation of a model with only these columns, in this order."""
-        triangle = triangle_of(self.with_response(columns))
+        triangle = triangle_of(self.columns_and_response(columns))
         norms = self.sizes.norms[columns].tolist()
         return _ranked(triangle, triangle, Centring(), norms, partial(self.sizes.select, columns))
 
@@ -44,7 +44,7 @@ class Factorisation:
     def sizes(self) -> Sizes:
         return self.measure()
 
-    def with_response(self, columns: Array) -> Array:
+    def columns_and_response(self, columns: Array) -> Array:
         """A short matrix with the cross-products of these columns and the response."""
         matrix = np.zeros((self.rank + 1, len(columns) + 1), order="F")
         matrix[:-1, :-1] = self.raw[:, columns]
@@ -73,13 +73,13 @@ class Factorisation:
         """Q'y: the square of each is what its column adds to the fit, after those before it."""
         return self.raw[:, -1]
 
-    def of_kept(self, rows: Array) -> Array:
+    def kept_columns(self, rows: Array) -> Array:
         return rows[:, :-1] if len(rows) == rows.shape[1] - 1 else rows[:, self.kept]
 
     def among_kept(self, values: Array) -> Array:
         return values if len(values) == len(self.kept) else values[self.kept]
 
-    def spread(self, values: Array) -> Array:
+    def padded(self, values: Array) -> Array:
         """Values for the kept columns, along the first axis, with zeros for the aliased ones."""
         if len(values) == self.raw.shape[1] - 1:
             return values
@@ -88,12 +88,12 @@ class Factorisation:
         return full
 
     def coefficients(self, centred: bool = False) -> Array:
-        return self.spread(back_substituted(self.of_kept(self.centred if centred else self.raw), self.effects))
+        return self.padded(back_substituted(self.kept_columns(self.centred if centred else self.raw), self.effects))
 
     @cached_property
-    def whitener(self) -> Array:
+    def centred_inverse(self) -> Array:
         """K with Q = Z K, so that Z K K' Z' is the hat matrix."""
-        return self.spread(inverted(self.of_kept(self.centred)))
+        return self.padded(inverted(self.kept_columns(self.centred)))
 
     @cached_property
     def aliased(self) -> Array:
@@ -102,7 +102,7 @@ class Factorisation:
     def null_space(self, centred: bool = False) -> Array:
         """One column for each aliased one: the combination of columns that is zero in every fitted row."""
         rows = self.centred if centred else self.raw
-        vectors = -self.spread(back_substituted(self.of_kept(rows), rows[:, self.aliased]))
+        vectors = -self.padded(back_substituted(self.kept_columns(rows), rows[:, self.aliased]))
         vectors[self.aliased, np.arange(len(self.aliased))] = 1.0
         return vectors
 
@@ -113,7 +113,7 @@ class Factorisation:
     @cached_property
     def inflations(self) -> Array:
         """The variance inflation of each centred column, about zero."""
-        return squared(column_norms(self.whitener.T) * self.centred_norms)
+        return squared(column_norms(self.centred_inverse.T) * self.centred_norms)
 
     def largest_inflation(self) -> float:
         """About the squared condition number."""

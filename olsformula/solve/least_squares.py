@@ -14,8 +14,8 @@ import numpy as np
 
 from olsformula.arrays import Array, Merge, add_each
 from olsformula.solve import policy
-from olsformula.solve.absorbed import solve_absorbed
 from olsformula.solve.block import Block
+from olsformula.solve.elimination import solve_by_elimination
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
 from olsformula.solve.rank import ordinary_floors
@@ -79,8 +79,8 @@ def _from_cross_products(problem: Problem, parts: tuple[Array, ...]) -> Solution
         return None
     most_inflation = rules.most_inflation(problem.rows, layout.width, has_codes=bool(layout.cells))
     estimate = None
-    if len(layout.diagonal) >= rules.absorbed_levels:
-        estimate = solve_absorbed(problem, cross, most_inflation)
+    if len(layout.diagonal) >= rules.eliminated_levels:
+        estimate = solve_by_elimination(problem, cross, most_inflation)
     estimate = estimate or _by_cholesky(problem, cross.toarray() if layout.cells else cross, most_inflation)
     if not estimate:
         return None
@@ -113,7 +113,9 @@ def _by_cholesky(problem: Problem, cross: Array, most_inflation: float) -> Estim
     if not factor.largest_inflation() < most_inflation or not _aliases_hold(problem, factor):
         return None
     solution = Solution.of(factor, problem.layout, problem.intercept)
-    return Estimate(solution, factor.inflations, lambda gradient: factor.whitener @ (gradient @ factor.whitener))
+    return Estimate(
+        solution, factor.inflations, lambda gradient: factor.centred_inverse @ (gradient @ factor.centred_inverse)
+    )
 
 
 def _aliases_hold(problem: Problem, factor: Factorisation) -> bool:

@@ -25,7 +25,7 @@ class Policy:
     coded_columns_if_small: float = 201
     coded_cells_per_column: float = 8
     counted_inflation: float = 1e8  # up to which leverages and sandwiches are counted by cell too
-    absorbed_levels: float = 300
+    eliminated_levels: float = 300
     # Refinement, by the relative error that calls for it
     small_tolerance: float = 2e-12
     large_tolerance: float = 1e-8

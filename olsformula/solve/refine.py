@@ -78,13 +78,13 @@ def with_exact_step(problem: Problem, solution: Solution) -> Solution:
     factor = solution.factor
     with np.errstate(all="ignore"):
         step = (high + low)[factor.kept] @ factor.inverse
-        centred = _exactly_centred(solution.coefficients, problem.centring) + factor.whitener @ step
+        centred = _exactly_centred(solution.coefficients, problem.centring) + factor.centred_inverse @ step
     if not np.isfinite(centred).all():  # the splitting overflowed
         return solution
     gain = norm(step)
     return replace(
         solution,
-        coefficients=solution.coefficients + factor.spread(factor.inverse @ step),
+        coefficients=solution.coefficients + factor.padded(factor.inverse @ step),
         centred_coefficients=centred,
         residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
     )
@@ -107,7 +107,7 @@ def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
     shifts = problem.centring.sparse(width + 1)
     level = shifts[:-1, [-1]].toarray()[:, 0]
     is_refactored = not problem.layout.cells and len(solution.kept) == width > 0
-    whitener = solution.factor.whitener if is_refactored else None
+    whitener = solution.factor.centred_inverse if is_refactored else None
     gradient, squares, products = problem.fold(
         partial(_plain_gradient, solution.centred_coefficients - level, whitener), add_each
     )

@@ -73,7 +73,7 @@ class Solution:
     @cached_property
     def unscaled_variances(self) -> RowVariances:
         """x'(X'WX)^-1 x."""
-        return self.row_variances(self.factor.whitener)._replace(may_cancel=False)
+        return self.row_variances(self.factor.centred_inverse)._replace(may_cancel=False)
 
     def row_variances(self, root: Array) -> RowVariances:
         """z' L L' z, where L is `root`."""
@@ -84,7 +84,7 @@ class Solution:
 
     def basis(self, block: Block) -> Array:
         """The block's rows of Q, before weights, as columns."""
-        return block.times_matrix(self.factor.whitener)
+        return block.times_matrix(self.factor.centred_inverse)
 
 
 class RowVariances(NamedTuple):

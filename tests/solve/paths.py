@@ -19,8 +19,8 @@ POLICIES = {
     "blocked QR": replace(_LARGE, cholesky_inflation=0, meat_condition=0),
     "Cholesky": _LARGE,
     "coded factors": _CODED,
-    "absorbed": replace(_CODED, absorbed_levels=1),
-    "plain step": replace(_CODED, absorbed_levels=1, rss_tolerance=0),
+    "elimination": replace(_CODED, eliminated_levels=1),
+    "plain step": replace(_CODED, eliminated_levels=1, rss_tolerance=0),
     "exact step": Policy(small_tolerance=0, large_tolerance=0),
 }
 # For each path, a function that only it calls, and that returns None if it gives up.
@@ -29,7 +29,7 @@ _WITNESSES = {
     "short QR": (least_squares, "block_trapezoid"),
     "blocked QR": (least_squares, "merge_triangles"),
     "Cholesky": (least_squares, "_by_cholesky"),
-    "absorbed": (least_squares, "solve_absorbed"),
+    "elimination": (least_squares, "solve_by_elimination"),
     "plain step": (least_squares, "with_plain_step"),
     "exact step": (least_squares, "with_exact_step"),
     "QR of scores": (heteroskedastic, "_score_triangle"),

@@ -156,7 +156,7 @@ def test_well_conditioned_data_take_one_pass(monkeypatch):
     data = {name: random.normal(3, 1, 30_000) for name in "xzy"} | {"g": random.integers(500, size=30_000)}
     ols("y ~ x + z", data)
     ols("y ~ x + z + factor(g)", data)
-    assert {path for path, count in taken.items() if count} == {"Cholesky", "coded factors", "absorbed"}
+    assert {path for path, count in taken.items() if count} == {"Cholesky", "coded factors", "elimination"}
 
 
 @pytest.mark.parametrize("value", [0.0, 5.1, 1e-170])

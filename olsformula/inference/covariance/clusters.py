@@ -195,7 +195,7 @@ def clustered(kind: str, clustering: Clustering, model: WithScores) -> Covarianc
     require_two_clusters(min(counts))
     roots = []
     for each in totals:
-        in_basis = model.solution.factor.whitener.T @ each.scores
+        in_basis = model.solution.factor.centred_inverse.T @ each.scores
         correction = _small_sample_factor(kind, model, clusters=in_basis.shape[1])
         roots.append(root_of_totals(in_basis) * correction**0.5)
     label, description = f"by {clustering.text}", cluster_description(clustering, counts, kind)

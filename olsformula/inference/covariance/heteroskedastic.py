@@ -32,7 +32,7 @@ def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
     parts, lone_rows = model.fold(partial(_meat, kind), lambda a, b: (add_each(a[0], b[0]), a[1] + b[1]))
     meat = parts[0]
     if solution.counts_cells:
-        whitener = solution.factor.whitener
+        whitener = solution.factor.centred_inverse
         meat = whitener.T @ (solution.layout.assemble(parts)[:-1, :-1] @ whitener)
     if lone_rows:
         warn(
@@ -59,13 +59,13 @@ def _scored_block(kind: str, model: WithScores, batch: Batch) -> tuple[Block, in
         power = {"HC2": 1, "HC3": 2}.get(kind) or np.minimum(4, h * model.nobs / model.rank)
         scores /= np.where(h < 1, 1 - h, np.inf) ** (power / 2)
         lone_rows = int(np.count_nonzero(h == 1))
-    return model.scored_block(batch).with_response(scores, None), lone_rows
+    return model.scored_block(batch).overwrite_response(scores, None), lone_rows
 
 
 def _meat(kind: str, model: WithScores, batch: Batch) -> tuple[tuple[Array, ...], int]:
     block, lone_rows = _scored_block(kind, model, batch)
     if model.solution.counts_cells:
-        return block.with_response(np.zeros(1), block.response**2).cross(), lone_rows
+        return block.overwrite_response(np.zeros(1), block.response**2).cross(), lone_rows
     return (np.asarray(sum(rows @ rows.T for rows in scores_in_basis(model, block))),), lone_rows
 
 

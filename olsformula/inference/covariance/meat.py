@@ -36,7 +36,7 @@ def score_unit(model: WithScores) -> float:
 
 def scored_block(model: WithScores, batch: Batch) -> Block:
     """The block with the scores, in their unit, as its response."""
-    return model.scored_block(batch).with_response(model.scores(batch) / score_unit(model), None)
+    return model.scored_block(batch).overwrite_response(model.scores(batch) / score_unit(model), None)
 
 
 def scores_in_basis(model: WithScores, block: Block) -> Iterator[Array]:

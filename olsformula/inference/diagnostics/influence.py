@@ -75,7 +75,7 @@ class Influence:
         if weights is not None:
             pulls *= np.sqrt(weights)
         directions = solution.factor.inverse.T / solution.unit_errors
-        return np.asarray(self.batch.block.times_matrix(solution.factor.whitener @ directions) * pulls)
+        return np.asarray(self.batch.block.times_matrix(solution.factor.centred_inverse @ directions) * pulls)
 
     def dfbeta(self) -> Array:
         return np.asarray(self._scaled_dfbeta() * self.model.solution.unit_errors[:, np.newaxis])

@@ -87,11 +87,11 @@ class Residuals:
         """Q'v, as a column for each row of `vectors`."""
         weighted = self.whitened(vectors)
         sums = sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches())
-        return np.asarray(self.model.solution.factor.whitener.T @ np.asarray(sums))
+        return np.asarray(self.model.solution.factor.centred_inverse.T @ np.asarray(sums))
 
     def left_over(self, vectors: Array) -> Array:
         """The residuals of each row of `vectors`."""
-        coefficients = self.model.solution.factor.whitener @ self.coordinates(vectors)
+        coefficients = self.model.solution.factor.centred_inverse @ self.coordinates(vectors)
         return vectors - self.whitened(self.of_rows(lambda _, batch: batch.block.times_matrix(coefficients)))
 
     def refitted(self, frame: ModelFrame) -> Residuals:

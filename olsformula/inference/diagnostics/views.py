@@ -104,7 +104,7 @@ class GlsDiagnostics(Diagnostics):
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:
     """A kept column and the response, each with the other columns regressed out, and the slope between them."""
     solution, frame = model.solution, model.data.whole("a plot").without_zero_weights()
-    direction = solution.factor.whitener @ solution.factor.inverse[position] / solution.variances[position]
+    direction = solution.factor.centred_inverse @ solution.factor.inverse[position] / solution.variances[position]
     x, residuals = model.of_frame(
         lambda _, batch: np.array([batch.block.times(direction), model.residuals(batch, "working")]), frame
     )

@@ -61,7 +61,7 @@ def is_within(small: Model, large: Model) -> bool:
     large = large.as_independent()
     factor = small.solution.factor
     trial = (
-        factor.whitener
+        factor.centred_inverse
         @ np.random.default_rng(0).uniform(1, 2, factor.rank)
         * np.sqrt(factor.sizes.norms[:1].sum() ** 2 or 1)
     )
@@ -69,7 +69,7 @@ def is_within(small: Model, large: Model) -> bool:
     coefficients = np.zeros(large.design.width)
     for _ in range(2):  # the first pass finds the projection, and the second what it leaves
         sums, left, total = small.data.fold_with(large.data, partial(_misfit, *light, trial, coefficients), add_each)
-        coefficients = large.solution.factor.whitener @ (sums @ large.solution.factor.whitener)
+        coefficients = large.solution.factor.centred_inverse @ (sums @ large.solution.factor.centred_inverse)
     return bool(left <= 1e-13 * total)
 
 

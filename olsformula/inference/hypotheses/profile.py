@@ -78,7 +78,7 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
             and abs(deviance - target) < 1e-3 * rise
         ):
             return end
-        step = solution.centred_coefficients + factor.whitener @ (reach * along) - point
+        step = solution.centred_coefficients + factor.centred_inverse @ (reach * along) - point
         for _ in range(_MOST_STEPS):
             trial = model.current.at(point + step)
             deviance, reduced = trial.visit(data, design, reduce_block, merge)
@@ -104,7 +104,7 @@ class _HeldSearch(Search):
     def solved(self, point: Iterate, reduced: Any = None) -> Solution:
         free = super().solved(point, reduced)
         error = free.unit_errors[self.position]
-        self.direction = free.factor.whitener @ (free.factor.inverse[self.position] / error) / error
+        self.direction = free.factor.centred_inverse @ (free.factor.inverse[self.position] / error) / error
         shortfall = self.value - free.coefficients[self.column]
         return self.moved(free, free.centred_coefficients + self.direction * shortfall)
 

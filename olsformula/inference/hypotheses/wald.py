@@ -31,7 +31,7 @@ def wald_tests(model: Model, estimates: Estimates, test_type: int) -> dict[str, 
 def _test_in_turn(estimates: Estimates, tested: slice) -> FTest:
     """The rows of the triangular factor turn the coefficients into the effects of the tested columns."""
     factor = estimates.solution.factor
-    return estimates.combinations(factor.of_kept(factor.raw)[tested], columns=factor.kept).joint_test()
+    return estimates.combinations(factor.kept_columns(factor.raw)[tested], columns=factor.kept).joint_test()
 
 
 def _test_after(estimates: Estimates, tested: slice, left_out: Sequence[slice]) -> FTest:

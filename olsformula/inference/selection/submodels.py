@@ -121,7 +121,7 @@ class LinearSubmodels(Submodels):
         self.expect([*terms, *added])
         factor, (pool, columns) = self._factorise(terms), self._select([*terms, *added])
         candidates = columns[factor.width :]
-        left_over = triangle_of(pool.with_response(np.append(columns[factor.kept], candidates)))[
+        left_over = triangle_of(pool.columns_and_response(np.append(columns[factor.kept], candidates)))[
             factor.rank :, factor.rank :
         ]
         scores, start = [self._scored(factor.rank, factor.rss)], 0

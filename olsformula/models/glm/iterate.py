@@ -114,7 +114,7 @@ class Iterate(NamedTuple):
 
     def _block(self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array) -> Block:
         residuals, weights = self.linearised(outcomes, predictor, means)
-        return batch.block.with_response(batch.less_offset(predictor + residuals), weights)
+        return batch.block.overwrite_response(batch.less_offset(predictor + residuals), weights)
 
     def visit(
         self, data: ModelData, design: Design, reduce_block: Callable[[Block], Any], merge: Merge[Any]

@@ -94,7 +94,7 @@ def _constant_start(search: Search) -> Iterate | None:
 
 
 def _posed_for_ones(batch: Batch) -> Block:
-    return batch.block.with_response(np.ones(batch.size), batch.weights)
+    return batch.block.overwrite_response(np.ones(batch.size), batch.weights)
 
 
 def _offset_range(batch: Batch) -> tuple[float, float]:

@@ -25,7 +25,7 @@ from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky
 
 
-def solve_absorbed(problem: Problem, cross: Any, most_inflation: float) -> Estimate | None:
+def solve_by_elimination(problem: Problem, cross: Any, most_inflation: float) -> Estimate | None:
     """None if a column may be aliased."""
     size, levels = problem.layout.width + 1, np.array(problem.layout.diagonal)
     others = np.delete(np.arange(size), levels)
