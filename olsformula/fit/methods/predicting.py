@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
 
-import numpy as np
 import pandas as pd
 
-from olsformula.arrays import Array
+from olsformula.arrays import T
 from olsformula.design.frame import ModelFrame
-from olsformula.design.request import WEIGHTS
+from olsformula.design.new_weights import new_weights
 from olsformula.distributions import checked_level
-from olsformula.errors import DataError, FormulaError, ModelError, choose, flag, warn
+from olsformula.errors import ModelError, choose, flag, warn
 from olsformula.fit.arguments import PerRow, expression
 from olsformula.fit.base import FitState
 from olsformula.indexes import text_index
-from olsformula.inference.effects.prediction import Prediction, checked_weights
+from olsformula.inference.effects.prediction import Prediction
 from olsformula.inference.effects.term_prediction import TermPrediction
-from olsformula.language.convert import as_value
-from olsformula.language.evaluate import Scope
-from olsformula.language.sample import Extent
-from olsformula.language.values import numbers
 from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
 from olsformula.sources.opening import open_source
-from olsformula.sources.table import Source, Table
+from olsformula.sources.table import Source
 
 
 class Predicting(FitState):
@@ -115,7 +111,6 @@ class Predicting(FitState):
             0  1.97 -0.68  4.62
             1  3.70  1.05  6.36
         """
-        model = self._model
         scale = choose("type", type, ("link", "response", "terms")) if type else "link"
         kind = choose("interval", interval, ("none", "confidence", "prediction")) if interval else "none"
         level, se_fit = checked_level(level), flag("se_fit", se_fit)
@@ -124,34 +119,43 @@ class Predicting(FitState):
         if level != 0.95 and kind == "none":
             warn("level has no effect without an interval. Add interval='confidence'.")
         source = None if newdata is None else open_source(newdata)
-        padded = source is not None or model.data.request.na_action == "exclude"
-        is_new = source is not None
-        needed: list[str] = []
         if scale == "terms":
             if kind != "none":
                 raise ModelError("type='terms' has no intervals. Use se_fit=True")
-            terms = TermPrediction(model, self._estimates, is_new=is_new)
-            step = _terms_step(model.without_rows(), terms, with_errors=se_fit, padded=padded)
-        else:
-            noise, weigh = None, None
-            if kind == "prediction":
-                noise = self._noise_deviation()
-                weigh, needed = self._weigher(weights, source)
-            prediction = Prediction(
-                estimates=self._estimates,
-                is_new=is_new,
-                link=model.link if scale == "response" else IDENTITY,
-                level=None if kind == "none" else level,
-                noise=noise,
-                with_errors=se_fit,
+            terms = TermPrediction(self._model, self._estimates, is_new=source is not None)
+            return self._on_rows(source, partial(_terms_frame, self._model.without_rows(), terms, with_errors=se_fit))
+        prediction = Prediction(
+            estimates=self._estimates,
+            is_new=source is not None,
+            link=self._model.link if scale == "response" else IDENTITY,
+            level=None if kind == "none" else level,
+            with_errors=se_fit,
+        )
+        if kind == "prediction":
+            prediction = self._for_new_observations(prediction, weights, source)
+        return self._on_rows(source, prediction.of_frame, prediction.weights.columns if prediction.weights else ())
+
+    def _on_rows(self, source: Source | None, result_of: Callable[..., T], also: Sequence[str] = ()) -> T:
+        """A result for new rows, or else for the fitted ones. `also` names other columns that it reads."""
+        if source is not None:
+            return self._estimates.recipe.on_new_rows(source, partial(result_of, padded=True), also)
+        data = self._model.data
+        return data.per_row(partial(result_of, padded=data.request.na_action == "exclude"), also)
+
+    def _for_new_observations(self, prediction: Prediction, weights: Any, source: Source | None) -> Prediction:
+        """With the noise of an observation about its mean, which its weight scales."""
+        noise = self._noise_deviation()
+        if self._robust:
+            warn(
+                "only the error of the fitted mean follows robust(): "
+                "a new observation is still given constant variance."
             )
-
-            def step(frame: ModelFrame) -> Any:
-                return prediction.of_frame(frame, padded=padded, weights=weigh(frame.table) if weigh else None)
-
         if source is None:
-            return model.data.per_row(step, needed)
-        return self._estimates.recipe.on_new_rows(source, step, needed)
+            if weights is None:  # the fitted rows have their own
+                return replace(prediction, noise=noise)
+            source = self._model.data.source
+        given = expression(weights, source) if isinstance(weights, str) else weights
+        return replace(prediction, noise=noise, weights=new_weights(given, self._estimates.recipe, source))
 
     def _noise_deviation(self) -> float:
         """The standard deviation of a new observation of weight 1 about its mean."""
@@ -159,56 +163,13 @@ class Predicting(FitState):
             f"a prediction interval has no meaning for {self._model.function_name} fits. Use interval='confidence'"
         )
 
-    def _weigher(self, weights: Any, source: Source | None) -> tuple[Callable[[Table], Array] | None, list[str]]:
-        """A function that gives the weights of a table's rows, and the columns that it reads."""
-        if self._robust:
-            warn(
-                "only the error of the fitted mean follows robust(): "
-                "a new observation is still given constant variance."
-            )
-        data = self._model.data
-        recipe, node = data.recipe, data.request.weights
-        if weights is None and (source is None or node is None):
-            return None, []
-        if weights is not None and not isinstance(weights, str):
-            if np.size(weights) > 1 and not isinstance(source or data.source, Table):
-                raise DataError("with data in blocks, weights must be one number or name columns")
-            return partial(_given_weights, weights), []
-        is_own = weights is None
-        node = node if weights is None else expression(weights, source or data.source)
-        if node is None or node.head == WEIGHTS:
-            raise ModelError(
-                "the fit's weights were a vector, so those of new rows are unknown. Pass weights= to predict"
-            )
-        chosen, rows = node, Extent.ALL if isinstance(source or data.source, Table) else Extent.BLOCK
 
-        def evaluated(table: Table) -> Array:
-            scope = recipe.scope(table, Extent.NEW) if is_own else Scope(table, recipe.constants, {}, rows)
-            try:
-                with np.errstate(all="ignore"):
-                    return checked_weights(numbers(scope.value(chosen)), table.size)
-            except FormulaError as error:
-                raise FormulaError(
-                    f"a prediction interval needs the new rows' weights, from weights= or the data, but {error}"
-                ) from None
-
-        return evaluated, chosen.names()
-
-
-def _given_weights(weights: Any, table: Table) -> Array:
-    value = table.aligned(weights, "weights")[0] if isinstance(weights, pd.Series) else as_value(weights, "weights")
-    return checked_weights(numbers(value), table.size)
-
-
-def _terms_step(model: Model, terms: TermPrediction, *, with_errors: bool, padded: bool) -> Callable[[ModelFrame], Any]:
+def _terms_frame(model: Model, terms: TermPrediction, frame: ModelFrame, *, with_errors: bool, padded: bool) -> Any:
     labels = text_index(model.design.labels)
-    header = pd.MultiIndex.from_product([["fit", "se.fit"], labels]) if with_errors else labels
-
-    def step(frame: ModelFrame) -> Any:
-        result = frame.labelled(
-            model.of_frame(terms.with_errors if with_errors else terms.values, frame), padded, header
-        )
-        result.attrs["constant"] = terms.constant
-        return result
-
-    return step
+    if with_errors:
+        header = pd.MultiIndex.from_product([["fit", "se.fit"], labels])
+        result = frame.labelled(model.of_frame(terms.with_errors, frame), padded, header)
+    else:
+        result = frame.labelled(model.of_frame(terms.values, frame), padded, labels)
+    result.attrs["constant"] = terms.constant
+    return result

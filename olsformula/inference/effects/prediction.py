@@ -10,7 +10,8 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
-from olsformula.errors import DataError, counted, warn
+from olsformula.design.new_weights import NewWeights
+from olsformula.errors import counted, warn
 from olsformula.indexes import text_index
 from olsformula.models.combinations import Combinations
 from olsformula.models.estimates import Estimates
@@ -27,6 +28,7 @@ class Prediction:
         link: Whose inverse gives the scale of the result.
         level: The coverage of an interval, if one is wanted.
         noise: For a prediction interval, the standard deviation of a new observation of weight 1.
+        weights: Those of the new observations, unless the frame holds them.
     """
 
     estimates: Estimates
@@ -34,6 +36,7 @@ class Prediction:
     link: Link = IDENTITY
     level: float | None = None
     noise: float | None = None
+    weights: NewWeights | None = None
     with_errors: bool = False
 
     @property
@@ -46,8 +49,8 @@ class Prediction:
             names.append("se.fit")
         return names if len(names) > 1 else None
 
-    def of_frame(self, frame: ModelFrame, *, padded: bool, weights: Array | None = None) -> Any:
-        """`weights` has one value for each row of the frame's table."""
+    def of_frame(self, frame: ModelFrame, *, padded: bool) -> Any:
+        weights = self.weights.of(frame.table) if self.weights else None
         undetermined_counts: list[int] = []
 
         def statistic(batch: Batch) -> Array:
@@ -80,11 +83,3 @@ class Prediction:
         if self.with_errors:  # by the delta method
             rows.append(predictor.errors * np.abs(self.link.slope(predictor.values, fit)))
         return np.array(rows)
-
-
-def checked_weights(weights: Array, size: int) -> Array:
-    if len(weights) not in (1, size):
-        raise DataError(f"weights has {len(weights):,} values for {size:,} rows")
-    if np.count_nonzero(weights < 0):
-        raise DataError("the weights of the rows to predict must not be negative")
-    return np.broadcast_to(weights, size)
