@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -56,19 +57,22 @@ def _usual_type(model: WithScores, cluster: Cluster, lag: int | None) -> str:
     return "HC3" if isinstance(model, WithLeverages) else "HC1"
 
 
-def _clustering(cluster: Any, model: Model) -> Clustering:
+def _as_list(cluster: Any) -> list[Any]:
+    """The expressions and vectors that were given. A long list is itself one vector."""
     if isinstance(cluster, pd.DataFrame):
-        items = [column for _, column in cluster.items()]
-    else:
-        is_list = (
-            isinstance(cluster, list | tuple)
-            and len(cluster) <= _MOST_DIRECTIONS
-            and all(isinstance(each, str) or is_vector(each) for each in cluster)
-        )
-        items = list(cluster) if is_list else [cluster]
+        return [column for _, column in cluster.items()]
+    is_short_list = isinstance(cluster, list | tuple) and len(cluster) <= _MOST_DIRECTIONS
+    if is_short_list and all(isinstance(each, str) or is_vector(each) for each in cluster):
+        return list(cluster)
+    if isinstance(cluster, np.ndarray) and cluster.ndim == 2 and cluster.shape[1] <= _MOST_DIRECTIONS:
+        return list(np.transpose(cluster))
+    return [cluster]
+
+
+def _clustering(cluster: Any, model: Model) -> Clustering:
     directions: list[Direction] = []
     vectors = {}
-    for given in map(text_if_formula, items):
+    for given in map(text_if_formula, _as_list(cluster)):
         if isinstance(given, str):
             directions += _directions(expression(given, model.data.source))
         elif not is_vector(given) or model.data.extent is Extent.BLOCK:

@@ -19,9 +19,10 @@ from olsformula.report.rows import row_keys, row_labels
 from olsformula.report.summary import Summary
 from olsformula.sources.grouping import split_rows
 from olsformula.sources.opening import open_source
-from olsformula.sources.table import SelectedTable, Table
+from olsformula.sources.table import SelectedTable, Source, Table
 
 _MOST_SHOWN = 20
+_MOST_FAILURES = 5
 
 
 F_co = TypeVar("F_co", bound=Fit, covariant=True)
@@ -112,28 +113,33 @@ class Fits(Mapping[Any, F_co], Displayed):
             >>> fits.predict({"light": [5, 6]}).shape, fits.predict({"light": 5, "soil": ["sand", "clay"]}).shape
             ((2, 3), (2,))
         """
-        table = self._table if newdata is None or not self._by else open_source(newdata)
-        if not isinstance(table, Table) or not set(self._by) <= set(table.names):
-            return pd.concat({key: fit.predict(newdata, **options) for key, fit in self.items()}, axis=1)
-        by_label = {_labels(key): fit for key, fit in self.items()}
-        groups, parts, places = split_rows(table, self._by), [], []
-        for key, rows in groups.items():
-            if fit := by_label.get(_labels(key)):
-                parts.append(fit.predict(SelectedTable(table, rows), **options))
-                places.append(rows)
-        if unknown := [key for key in groups if _labels(key) not in by_label and key not in self._failed]:
+        rows: Source | None = self._table
+        if self._by and newdata is not None:
+            rows = open_source(newdata)
+        if isinstance(rows, Table) and self._by and set(self._by) <= set(rows.names):
+            return self._predict_by_group(rows, options)
+        return pd.concat({key: fit.predict(newdata, **options) for key, fit in self.items()}, axis=1)
+
+    def _predict_by_group(self, table: Table, options: Mapping[str, Any]) -> Any:
+        fits = {_labels(key): fit for key, fit in self.items()}
+        groups = split_rows(table, self._by)
+        if unknown := [key for key in groups if _labels(key) not in fits and key not in self._failed]:
             raise ModelError(f"there is no fit for the group {listed(unknown)} of {', '.join(self._by)}")
-        if not parts:
+        fitted_groups = {key: rows for key, rows in groups.items() if _labels(key) in fits}
+        if not fitted_groups:
             warn("none of the rows belongs to a group that could be fitted.")
             return pd.Series(np.nan, table.index)
-        return pd.concat(parts).set_axis(np.concatenate(places)).reindex(range(table.size)).set_axis(table.index)
+        parts = [
+            fits[_labels(key)].predict(SelectedTable(table, rows), **options) for key, rows in fitted_groups.items()
+        ]
+        by_position = pd.concat(parts).set_axis(np.concatenate(list(fitted_groups.values())))
+        return by_position.reindex(range(table.size)).set_axis(table.index)
 
     def _stacked(self, columns: dict[str, Any], counts: Sequence[int] | int) -> pd.DataFrame:
+        """The columns, behind the key of each fit, which has so many of their rows."""
         keys = self._index().repeat(counts).to_frame(index=False)
-        return pd.concat(
-            [keys.rename(columns=lambda name: f"{name}.group" if name in columns else name), pd.DataFrame(columns)],
-            axis=1,
-        )
+        keys = keys.rename(columns={name: f"{name}.group" for name in columns})
+        return pd.concat([keys, pd.DataFrame(columns)], axis=1)
 
     def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """`Fit.tidy` of each, with the group or response in front.
@@ -162,30 +168,28 @@ class Fits(Mapping[Any, F_co], Displayed):
         return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)
 
     def _title(self, key: Any) -> str:
-        return (
-            ", ".join(f"{name} = {value}" for name, value in zip(self._by, _labels(key)))
-            if self._by
-            else f"Response {key}"
-        )
+        if not self._by:
+            return f"Response {key}"
+        return ", ".join(f"{name} = {value}" for name, value in zip(self._by, _labels(key)))
 
     def _failures(self) -> Document:
-        lines = [
-            f"Not fitted, {self._title(key)}: {why.splitlines()[0]}" for key, why in list(self._failed.items())[:5]
-        ]
-        return [*lines, *[f"... and {len(self._failed) - 5:,} more: see .failed"] * (len(self._failed) > 5)]
+        shown = list(self._failed.items())[:_MOST_FAILURES]
+        lines = [f"Not fitted, {self._title(key)}: {why.splitlines()[0]}" for key, why in shown]
+        return [*lines, *_and_more(len(self._failed) - len(shown), ": see .failed")]
 
     def _document(self) -> Document:
         table, formula = self.coef(), next(iter(self.values()))._model.formula
-        shown = table.head(_MOST_SHOWN) if self._by else table
-        what = f"{formula.tree.text}, by {', '.join(self._by)}" if self._by else f"each response ~ {formula.right.text}"
+        shown, subject = table, f"each response ~ {formula.right.text}"
+        if self._by:
+            shown, subject = table.head(_MOST_SHOWN), f"{formula.tree.text}, by {', '.join(self._by)}"
         grid = Grid(
-            list(map(str, shown.columns)),
-            [format_numbers(column, 4) for column in shown.to_numpy().T.tolist()],
-            [", ".join(_labels(key)) for key in shown.index],
+            header=list(map(str, shown.columns)),
+            columns=[format_numbers(column, 4) for column in shown.to_numpy().T.tolist()],
+            labels=[", ".join(_labels(key)) for key in shown.index],
             gap=2,
         )
-        more = [f"... and {len(table) - len(shown):,} more: see .coef()"] * (len(shown) < len(table))
-        return [f"{counted(len(self), 'fit')} of {what}", "", "Coefficients:", grid, *more, *self._failures()]
+        more = _and_more(len(table) - len(shown), ": see .coef()")
+        return [f"{counted(len(self), 'fit')} of {subject}", "", "Coefficients:", grid, *more, *self._failures()]
 
     __repr__ = Displayed.__repr__
 
@@ -208,11 +212,15 @@ class Summaries(dict[Any, S], Displayed):
         lines = [line for key, summary in shown for line in (f"{self._fits._title(key)} :", *summary._document(), "")]
         return [
             *lines,
-            *[f"... and {len(self) - len(shown):,} more, each under its key"] * (len(self) > len(shown)),
+            *_and_more(len(self) - len(shown), ", each under its key"),
             *self._fits._failures(),
         ]
 
     __repr__ = Displayed.__repr__
+
+
+def _and_more(count: int, where: str) -> list[str]:
+    return [f"... and {count:,} more{where}"] if count else []
 
 
 def _by_label(fit: Fit) -> dict[Hashable, float]:

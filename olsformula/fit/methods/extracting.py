@@ -21,6 +21,7 @@ from olsformula.fit.covariance import Cluster, robust_kind
 from olsformula.indexes import square_frame, text_index
 from olsformula.inference.effects.term_prediction import TermPrediction
 from olsformula.language.convert import as_python
+from olsformula.language.tree import Node
 from olsformula.language.values import Matrix
 from olsformula.models.model import Model
 from olsformula.report.numbers import percent_labels
@@ -229,13 +230,22 @@ def _design_rows(model: Model, batch: Batch) -> Array:
 
 
 def variables_frame(request: Request, frame: ModelFrame, added: Mapping[str, Array] | None = None) -> pd.DataFrame:
+    """The model's variables as users see them, and then the `added` columns."""
     columns: dict[str, Any] = {}
     for key, node in request.variables.items():
-        value = frame.value(key)
-        name = (node.head if node.kind == "name" else node.text) if key in (RESPONSE, node.text) else key
-        if isinstance(value, Matrix):
-            suffixes = [""] if len(value.columns) == 1 else value.names or range(1, len(value.columns) + 1)
-            columns.update((f"{name}{suffix}", column) for suffix, column in zip(suffixes, value.columns))
-        else:
+        value, name = frame.value(key), _column_name(key, node)
+        if not isinstance(value, Matrix):
             columns[name] = as_python(value)
+        elif len(value.columns) == 1:
+            columns[name] = value.columns[0]
+        else:
+            suffixes = value.names or range(1, len(value.columns) + 1)
+            columns |= {f"{name}{suffix}": column for suffix, column in zip(suffixes, value.columns)}
     return pd.DataFrame({**columns, **(added or {})}, frame.index())
+
+
+def _column_name(key: str, node: Node) -> str:
+    """A column keeps its name, without backticks. An argument has R's name for it, such as (weights)."""
+    if key not in (RESPONSE, node.text):
+        return key
+    return node.head if node.kind == "name" else node.text

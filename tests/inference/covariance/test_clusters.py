@@ -51,6 +51,11 @@ def test_blocks_give_the_clusters_of_the_whole(panel, tmp_path, cluster):
     close(ols("y ~ x", tmp_path / "data.parquet").vcov(cluster=cluster), ols("y ~ x", panel).vcov(cluster=cluster))
 
 
+def test_the_columns_of_a_matrix_are_directions(panel):
+    fit = ols("y ~ 1", panel)
+    close(fit.vcov(cluster=panel[["firm", "year"]].to_numpy()), fit.vcov(cluster="firm + year"))
+
+
 def test_one_huge_response_leaves_the_other_groups_errors(panel):
     before = ols("y ~ g", panel).robust("CR0", cluster="firm").tidy()["std.error"]
     panel.loc[panel.index[panel["g"] == "c"][0], "y"] = 1e9
