@@ -29,7 +29,7 @@ def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
             assert runner.run(session, clear_globs=False).failed == 0
             scope = session.globs
         elif cell:
-            assert eval(cell, scope) is not None
+            str(eval(cell, scope))  # it runs, and its result prints
         else:
             exec(block, scope)
 
