@@ -20,7 +20,7 @@ from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
 from olsformula.fit.splitting import fit_by_group, group_names
-from olsformula.inference.diagnostics.views import GlsDiagnostics
+from olsformula.inference.diagnostics.plot_data import GlsDiagnostics
 from olsformula.inference.hypotheses.comparison import likelihood_ratios
 from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.hypotheses.wald import nlme_table

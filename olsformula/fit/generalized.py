@@ -25,7 +25,7 @@ from olsformula.fit.methods.simulating import Simulating
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.splitting import fit_by_group, group_names
 from olsformula.inference.diagnostics.influence import GlmInfluence
-from olsformula.inference.diagnostics.views import GlmDiagnostics
+from olsformula.inference.diagnostics.plot_data import GlmDiagnostics
 from olsformula.inference.hypotheses.comparison import OF_DEVIANCE, deviance_changes
 from olsformula.inference.hypotheses.deviance import marginal_deviance, sequential_deviance
 from olsformula.inference.hypotheses.profile import profile_intervals

@@ -9,7 +9,7 @@ from olsformula.design.variables import find_label
 from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
 from olsformula.fit.methods.predicting import Predicting
-from olsformula.inference.diagnostics.views import Diagnostics
+from olsformula.inference.diagnostics.plot_data import Diagnostics
 from olsformula.inference.effects.curves import fitted_curve
 from olsformula.inference.effects.prediction import Prediction
 from olsformula.models.capabilities import WithLeverages

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olsformula.arrays import Array
-from olsformula.inference.diagnostics.views import Diagnostics
+from olsformula.inference.diagnostics.plot_data import Diagnostics
 from olsformula.language.quantiles import quantiles
 from olsformula.models.model import Model
 from olsformula.report.plots import canvas

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olsformula.inference.diagnostics import views
+from olsformula.inference.diagnostics import plot_data
 from olsformula.inference.effects.curves import FittedCurve
 from olsformula.language.values import Factor, numbers
 from olsformula.models.model import Model
@@ -50,7 +50,7 @@ def draw_fit(model: Model, view: FittedCurve, with_residuals: bool, given: Axes 
 def draw_added_variables(model: Model, positions: Sequence[int], given: Axes | Sequence[Axes] | None) -> Figure:
     figure, axes = canvas.panels(len(positions), given)
     for ax, position in zip(axes, positions):
-        x, y, slope = views.added_variable(model, position)
+        x, y, slope = plot_data.added_variable(model, position)
         scatter(ax, x, y)
         ax.axline((0, 0), slope=slope, color=LINE, linewidth=1.5, zorder=3)
         titles(
@@ -67,7 +67,7 @@ def draw_components(
 ) -> Figure:
     figure, axes = canvas.panels(len(positions), given)
     for ax, position in zip(axes, positions):
-        label, value, component, y = views.component_and_residual(model, position)
+        label, value, component, y = plot_data.component_and_residual(model, position)
         if isinstance(value, Factor):
             scatter(ax, canvas.jittered(value.codes), y)
             heights, places = np.full(len(value.levels), np.nan), np.arange(len(value.levels))
