@@ -6,7 +6,7 @@ import pytest
 import scipy
 
 from olsformula import DataError, ModelWarning, OlsFormulaError, gls, ols
-from olsformula.models import most_likely
+from olsformula.models.gls import most_likely
 from tests.checks import close
 
 
