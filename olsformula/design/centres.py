@@ -1,6 +1,6 @@
 """The values at which columns are centred.
 
-Centring spares the digits that a large mean would cost, and any value among the data does that. But x - c
+Centring saves the digits that a large mean would cost, and any value among the data does that. But x - c
 is rounded to the precision of c, so a centre far above some of the values would round those away. Hence
 the centre is a median, which no outlier moves, or zero where some values are tiny beside it. It is zero
 too where the values already lie about zero, and the rounding would buy nothing.
@@ -44,26 +44,38 @@ class SampledRows(NamedTuple):
         return SampledRows(rows, weights)
 
     def bulk(self, values: Array) -> Bulk:
-        """Of one column's values in these rows."""
-        if len(values) < 2:  # a lone value may be an outlier
+        """The centre and interquartile range of one column, from its values in these rows."""
+        count = len(values)
+        if count < 2:  # a lone value may be an outlier
             return Bulk(0.0, 0.0)
         if self.weights is None:
-            ordered, middle = values.copy(), len(values) // 2
+            ordered = values.copy()
             ordered.sort()
+            middle = count // 2
         else:
             order = values.argsort()
-            ordered, cumulative = values[order], self.weights[order].cumsum()
+            ordered = values[order]
+            cumulative = self.weights[order].cumsum()
             middle = int(cumulative.searchsorted(cumulative[-1] / 2))
-        median, smallest = float(ordered.item(middle)), ordered.item(0)
-        if smallest < 0:
-            above = int(ordered.searchsorted(0))
-            smallest = min(map(abs, ordered[above - 1 : above + 1].tolist()))
-        quarter = len(values) // 4
-        spread = ordered.item(-1 - quarter) - ordered.item(quarter)
-        if smallest < _TINY_SHARE * abs(median) or abs(median) < spread / 4:
+        median = float(ordered.item(middle))
+        spread = ordered.item(-1 - count // 4) - ordered.item(count // 4)
+        if abs(median) < spread / 4 or _least_size(ordered) < _TINY_SHARE * abs(median):
             return Bulk(0.0, spread)
         return Bulk(median, spread)
 
 
+def _least_size(ordered: Array) -> float:
+    """The smallest absolute value among sorted numbers."""
+    lowest: float = ordered.item(0)
+    if lowest >= 0:
+        return lowest
+    negatives = int(ordered.searchsorted(0.0))
+    below_zero: float = -ordered.item(negatives - 1)
+    if negatives == len(ordered):
+        return below_zero
+    return min(below_zero, float(ordered.item(negatives)))
+
+
 def _evenly_spaced(frame: ModelFrame) -> Array | slice:
-    return frame.positions(slice(0, frame.size, max(1, frame.size // _SAMPLED_ROWS)))
+    step = frame.size // _SAMPLED_ROWS or 1
+    return frame.positions(slice(0, frame.size, step))

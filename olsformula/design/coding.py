@@ -20,7 +20,11 @@ from olsformula.language.values import Contrast, Matrix
 
 @dataclass(frozen=True)
 class Coding:
-    """Dummies, each for one of the `indicated` levels, or the rows of `matrix`. A few dummies are both."""
+    """The columns of a factor, in either or both of two forms.
+
+    `indicated` gives the level that each dummy stands for. `matrix` has a row for each column and a column
+    for each level. Dummies of a few levels have both, since looking up is then faster than comparing.
+    """
 
     levels: int
     suffixes: Sequence[str]
@@ -37,7 +41,7 @@ class Coding:
     def columns(self, codes: Array, out: Array | None = None) -> Array:
         """One row for each column."""
         if self.matrix is not None:
-            return self.matrix.take(codes, 1, out, "clip")
+            return self.matrix.take(codes, axis=1, out=out, mode="clip")  # "raise" would copy through a buffer
         return np.asarray(np.equal(np.asarray(self.indicated)[:, np.newaxis], codes, out=out))
 
     @cached_property
@@ -52,17 +56,18 @@ class Coding:
 def contrast_coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
     scheme, count = contrast.scheme, len(levels)
     if isinstance(scheme, str) and scheme in ("treatment", "SAS"):
-        return Coding.dummies(
-            levels, count - 1 if scheme == "SAS" else _base(name, levels, contrast.base), contrast.columns
-        )
+        reference = count - 1 if scheme == "SAS" else _base(name, levels, contrast.base)
+        return Coding.dummies(levels, without=reference, most=contrast.columns)
     given = scheme if isinstance(scheme, Matrix) else scheme_matrix(scheme, count)
     if len(given) != count or not np.isfinite(given.columns).all():
         raise DataError(
             f"the contrasts for {name} need a row of numbers for each of its {count} levels in use, not {len(given)}"
         )
-    wanted = min(contrast.columns or len(given.columns), count - 1) if contrast.columns else len(given.columns)
+    wanted = min(contrast.columns, count - 1) if contrast.columns else len(given.columns)
     matrix = _completed(name, given.columns, wanted)[:wanted]
-    names = [*given.names, *[""] * wanted] if given.names else [str(column + 1) for column in range(wanted)]
+    if not given.names:
+        return Coding(count, [str(column + 1) for column in range(wanted)], matrix=np.ascontiguousarray(matrix))
+    names = list(given.names) + [""] * wanted  # the columns that were filled in have no names
     return Coding(count, names[:wanted], matrix=np.ascontiguousarray(matrix))
 
 
@@ -102,12 +107,17 @@ def code_terms(terms: Iterable[Term], intercept: bool, is_factor: Callable[[str]
         if rest in earlier:
             return True
         fewest = min((containing[variable] for variable in rest), key=len)
-        return any(map(set(rest).issubset, fewest))
+        variables = set(rest)
+        return any(variables.issubset(term) for term in fewest)
 
     has_constant = intercept
     for term in terms:
         factors = list(filter(is_factor, term))
-        in_full = [factor for factor in factors if not has_appeared(tuple(filter(factor.__ne__, term)))]
+        in_full = []
+        for factor in factors:
+            rest = tuple(variable for variable in term if variable != factor)
+            if not has_appeared(rest):
+                in_full.append(factor)
         if factors and not has_constant:
             in_full.append(factors[0])
             has_constant = True

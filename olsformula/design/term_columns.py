@@ -20,6 +20,11 @@ RowIndex = Array | slice
 
 
 class TermColumns:
+    """In x:g, with g a factor of 4 levels, the numeric width is 1, the factor width is 3, and there are 4 cells.
+
+    A cell is one combination of the levels of the term's factors. `span` holds the term's columns in the design.
+    """
+
     def __init__(self, coded: CodedTerm, variables: Mapping[str, Variable], start: int) -> None:
         self.coded = coded
         self.numeric: list[str] = []
@@ -35,10 +40,10 @@ class TermColumns:
                 self.suffixes.append(variable.suffixes)
                 self.numeric_width *= len(variable.suffixes)
                 continue
-            in_full = key in coded.in_full
-            coding = (
-                Coding.dummies(variable.levels) if in_full else contrast_coding(key, variable.levels, variable.contrast)
-            )
+            if key in coded.in_full:
+                coding = Coding.dummies(variable.levels)
+            else:
+                coding = contrast_coding(key, variable.levels, variable.contrast)
             self.codings[key] = coding
             self.suffixes.append(coding.suffixes)
             self.factor_width *= len(coding.suffixes)
@@ -71,11 +76,12 @@ class TermColumns:
             value = values[key]
             part = value.columns[:, rows] if type(value) is Matrix else value[rows]
             product = part if product is None else _crossed(np.atleast_2d(product), np.atleast_2d(part))
-        return np.asarray(product)
+        return product  # type: ignore[no-any-return]
 
     def fill(self, out: Array, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None) -> None:
+        """Write the term's columns into the rows of `out`, with `shifts` taken off the numeric part."""
         if not self.codings:
-            self._shifted(values, rows, shifts, out)
+            self._shifted(values, rows, shifts, out=out)
             return
         if len(self.coded.term) == 1:
             self.codings[self.coded.term[0]].columns(values[self.coded.term[0]].codes[rows], out)
@@ -89,28 +95,33 @@ class TermColumns:
             out[self.order] = self._shifted(values, rows, shifts)[:, np.newaxis] * coded
 
     def coded_columns(self, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None) -> list[CodedColumn]:
+        """The term without its dummies built: each row's cell, with each of the numeric columns."""
         cells, stride = None, 1
         for key, coding in self.codings.items():
             codes = values[key].codes[rows].astype(np.intp)
             cells = codes if cells is None else cells + stride * codes
             stride *= coding.levels
         assert cells is not None
-        return [
-            CodedColumn(cells, each)
-            for each in (np.atleast_2d(self._shifted(values, rows, shifts)) if self.numeric else [None])
-        ]
+        if not self.numeric:
+            return [CodedColumn(cells, None)]
+        return [CodedColumn(cells, column) for column in np.atleast_2d(self._shifted(values, rows, shifts))]
 
     def _shifted(
         self, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None, out: Array | None = None
     ) -> Array:
-        subtracted = 0.0 if shifts is None else shifts[:, np.newaxis] if shifts.ndim else shifts
-        return np.subtract(self.numbers(values, rows), subtracted, out=out, dtype=np.float64)
+        columns = self.numbers(values, rows)
+        if shifts is None:
+            return np.subtract(columns, 0.0, out=out, dtype=np.float64)
+        if shifts.ndim:
+            shifts = shifts[:, np.newaxis]
+        return np.subtract(columns, shifts, out=out, dtype=np.float64)
 
     def cell_coding(self) -> Any:
-        """Cells by factor columns, as a sparse matrix."""
-        return reduce(
-            lambda fast, slow: scipy.sparse.kron(slow, fast, "coo"), (c.sparse for c in self.codings.values())
-        ).tocoo()
+        """Cells by factor columns, as a sparse matrix. The first factor varies fastest."""
+        product, *others = (coding.sparse for coding in self.codings.values())
+        for matrix in others:
+            product = scipy.sparse.kron(matrix, product, format="coo")
+        return product.tocoo()
 
 
 def _crossed(fast: Array, slow: Array) -> Array:

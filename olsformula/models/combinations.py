@@ -64,7 +64,7 @@ class Combinations(ABC):
     @property
     @abstractmethod
     def in_basis(self) -> Array:
-        """L R^-1."""
+        """L R^-1, where X = Q R: the same combinations, of the coefficients of the orthonormal basis Q."""
 
     @property
     def undetermined(self) -> Array | None:
@@ -85,7 +85,7 @@ class Combinations(ABC):
         covariance = self.estimates.covariance
         return covariance.satterthwaite.of_each(self.in_basis) if covariance.satterthwaite else covariance.df
 
-    @cached_property
+    @property
     def statistics(self) -> Array:
         """t, or z where the degrees of freedom are infinite."""
         return np.array(list(map(ratio, self.values.tolist(), self.errors.tolist())))
@@ -96,7 +96,8 @@ class Combinations(ABC):
 
     def table(self) -> Array:
         """Four rows: estimates, standard errors, statistics and p-values."""
-        return np.array([self.values, self.errors, self.statistics, self.p_values])
+        statistics = self.statistics
+        return np.array([self.values, self.errors, statistics, two_sided_p(statistics, self.df)])
 
     def intervals(self, level: float, *, noise: Array | float | None = None) -> Array:
         """Two rows: the lower and the upper ends. `noise` is the deviation of a new observation about its mean."""
@@ -138,7 +139,7 @@ class Coefficients(Combinations):
         return self.estimates.solution.factor.inverse
 
     def errors_under_each_root(self) -> Sequence[Array]:
-        if self.estimates.covariance.roots[0] is None:  # known without R^-1, which a large factor makes dear
+        if self.estimates.covariance.roots[0] is None:  # known without R^-1, which is costly with many levels
             return [self.estimates.solution.unit_errors]
         return self._norms_under_each_root()
 

@@ -20,12 +20,20 @@ def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], me
     return data.fold(lambda frame: reduce(merge, map(step, design.batches(frame, offsets))), merge)
 
 
-def block_fold(data: ModelData, design: Design, pose: Callable[[Batch], Block]) -> Fold:
-    return lambda step, merge: fold_batches(data, design, lambda batch: step(pose(batch)), merge)
+def block_fold(data: ModelData, design: Design, block_of: Callable[[Batch], Block]) -> Fold:
+    """A fold for the solver, over the block, with its response and weights, that `block_of` makes of each batch."""
+    return lambda step, merge: fold_batches(data, design, lambda batch: step(block_of(batch)), merge)
 
 
 def problem_of(data: ModelData, design: Design, fold: Fold) -> Problem:
-    return Problem(fold, design.layout, design.centring, design.intercept, design.powers, data.known_rows)
+    return Problem(
+        fold=fold,
+        layout=design.layout,
+        centring=design.centring,
+        intercept=design.intercept,
+        exact_columns=design.powers,
+        rows=data.known_rows,
+    )
 
 
 def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], Array], frame: ModelFrame) -> Array:

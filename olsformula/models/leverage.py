@@ -56,6 +56,11 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
 
 
 def _weighted_squares(combinations: Array, model: Model, batch: Batch) -> Array:
+    """|W^1/2 Z v|^2 for each column v of `combinations`."""
     weights = model.working_weights(batch)
-    block = batch.block.overwrite_response(np.ones(1) if weights is None else weights, None)
-    return np.asarray(sum(piece.times_matrix(combinations) ** 2 @ piece.response for piece in block.in_pieces()))
+    squares = np.zeros(combinations.shape[1])
+    # The weights take the place of the response, so that they are split into pieces with the rows.
+    block = batch.block.overwrite_response(np.ones(1) if weights is None else weights, weights=None)
+    for piece in block.in_pieces():
+        squares += piece.times_matrix(combinations) ** 2 @ piece.response
+    return squares

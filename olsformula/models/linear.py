@@ -76,7 +76,7 @@ class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
 
     @property
     def dispersion_root(self) -> float:
-        """For a constant response it is the rounding error, so that a slope of rounding noise is not significant."""
+        """Sigma. A constant response gets its rounding error instead, so that a slope of noise is not significant."""
         sigma, rounding = self.sigma, self._rounding_error
         is_constant = sigma < rounding and self.solution.explained_norm < rounding
         return rounding if is_constant else sigma
@@ -114,7 +114,8 @@ def require_numeric_response(data: ModelData) -> None:
     response, text = data.sample.values[RESPONSE], data.request.formula.response.text
     if isinstance(response, Factor) and has_words(response):
         advice = why_not_numbers(response.levels)
-        advice += ", or use glm(..., family='binomial') for two outcomes" * (len(response.levels) == 2)
+        if len(response.levels) == 2:
+            advice += ", or use glm(..., family='binomial') for two outcomes"
         raise DataError(
             f"the response {text} must be numeric, "
             f"but it is {'text' if response.kind == 'text' else 'a factor'}. {advice}"
@@ -124,7 +125,8 @@ def require_numeric_response(data: ModelData) -> None:
 
 
 def fit_linear(data: ModelData, design: Design) -> LinearModel:
-    return LinearModel(data, design, solve(linear_problem(data, design)[0]))
+    problem, _ = linear_problem(data, design)
+    return LinearModel(data, design, solve(problem))
 
 
 def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
@@ -136,8 +138,15 @@ def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
         targets = targets - numbers(data.sample.values[key][sampled.rows])
     level = sampled.bulk(targets).centre if design.constant else 0.0
     centring = design.centring.with_response(design.constant, design.width, level)
-    centred, uncentred = block_fold(data, design, partial(centred_block, level)), block_fold(data, design, _uncentred)
-    problem = Problem(centred, design.layout, centring, design.intercept, design.powers, data.known_rows, uncentred)
+    problem = Problem(
+        fold=block_fold(data, design, partial(centred_block, level)),
+        layout=design.layout,
+        centring=centring,
+        intercept=design.intercept,
+        exact_columns=design.powers,
+        rows=data.known_rows,
+        uncentred_fold=block_fold(data, design, _uncentred_block),
+    )
     if not problem.is_small:
         problem = problem._replace(typical_response=_typical_size(targets - level))
     return problem, level
@@ -153,5 +162,5 @@ def centred_block(level: float, batch: Batch) -> Block:
     return batch.block.overwrite_response(batch.less_offset(batch.response) - level, batch.weights)
 
 
-def _uncentred(batch: Batch) -> Block:
+def _uncentred_block(batch: Batch) -> Block:
     return batch.uncentred_block().overwrite_response(batch.less_offset(batch.response), batch.weights)

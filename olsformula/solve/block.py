@@ -1,9 +1,13 @@
-"""Some rows of a design matrix, with the response as one more column.
+"""Some rows of a design matrix X, with the response as one more column.
 
-Narrow terms are dense. A term with a large factor is held as *strands*: for each row, the cell that it
-falls in and one value. Dense columns and cells make up the *stored* columns S, and the design is S E for
-one sparse matrix E, which holds the contrasts. So products are taken with S, by counting into cells,
-and E is applied to the small result.
+Narrow terms are dense. A term with a large factor is held as a coded column: for each row, the cell (the
+combination of levels) that it falls in, and one value. The dense columns and one dummy for every cell make
+up the stored columns S, and
+
+    [X y] = S E
+
+for a sparse matrix E that holds the contrasts. The dummies are never built. S'v is a sum within each cell,
+S b looks up each row's cell, and S'S is made of contingency tables. E is then applied to the small result.
 """
 
 from __future__ import annotations
@@ -23,7 +27,9 @@ _STACK_ROWS = 512
 
 
 class CodedColumn(NamedTuple):
-    codes: Array
+    """The dummies of all cells, each times the same numeric column."""
+
+    codes: Array  # the cell of each row
     values: Array | None  # None stands for ones
 
 
@@ -32,19 +38,20 @@ class Layout:
     """What all blocks of one design share."""
 
     width: int  # of the design, without the response
-    dense: int  # the dense columns, with the response
-    cells: tuple[int, ...] = ()  # of each strand
-    groups: tuple[int, ...] = ()  # strands of one group have the same codes
-    expansion: Any = None  # E, where there are strands
-    diagonal: range = range(0)  # design columns of which no row has two
+    dense: int  # the number of dense columns, with the response
+    cells: tuple[int, ...] = ()  # the number of cells of each coded column
+    groups: tuple[int, ...] = ()  # coded columns of one group have the same codes
+    expansion: Any = None  # E, or None without coded columns
+    diagonal: range = range(0)  # the dummies of the largest factor, whose cross-products are diagonal
 
     @cached_property
     def starts(self) -> list[int]:
-        """The first stored column of each strand, and then the count of all."""
+        """The first stored column of each coded column, and then the count of all."""
         return list(accumulate(self.cells, initial=self.dense))
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:
+        """Each pair of coded columns once, a column with itself included."""
         return list(combinations_with_replacement(range(len(self.cells)), 2))
 
     @property
@@ -52,8 +59,14 @@ class Layout:
         """Few enough to stay in the cache, and enough to outweigh the partial result."""
         if not self.cells:
             return policy.current.dense_rows(self.dense, multiple=_STACK_ROWS)
-        largest = max(self.cells[a] * (1 if self.groups[a] == self.groups[b] else self.cells[b]) for a, b in self.pairs)
+        largest = max(self._table_size(a, b) for a, b in self.pairs)
         return policy.current.coded_rows(self.dense, largest)
+
+    def _table_size(self, a: int, b: int) -> int:
+        """The cross-products of two coded columns are a two-way table, or only its diagonal if they share codes."""
+        if self.groups[a] == self.groups[b]:
+            return self.cells[a]
+        return self.cells[a] * self.cells[b]
 
     @cached_property
     def _design_expansion(self) -> Any:
@@ -75,19 +88,24 @@ class Layout:
         return np.asarray((self.expansion.T @ sums if self.cells else sums)[:-1])
 
     def assemble(self, parts: tuple[Array, ...]) -> Any:
-        """The cross-products of design and response from the merged `Block.cross`: sparse if there are strands."""
+        """The cross-products of design and response from the merged `Block.cross`: sparse with coded columns."""
         if not self.cells:
             return parts[0]
         dense, mixed, *tables = parts
+        # The pieces of H, with S'WS = H + H'. Each has its first row and column.
         half: list[tuple[int, int, Any]] = [(0, 0, dense / 2), (self.dense, 0, mixed.T)]
         for (a, b), table in zip(self.pairs, tables):
-            shared = self.groups[a] == self.groups[b]
-            piece = scipy.sparse.diags_array(table / (1 + (a == b))) if shared else table.reshape(self.cells[a], -1)
+            if a == b:
+                piece = scipy.sparse.diags_array(table / 2)
+            elif self.groups[a] == self.groups[b]:
+                piece = scipy.sparse.diags_array(table, dtype=np.float64)
+            else:
+                piece = table.reshape(self.cells[a], -1)
             half.append((self.starts[a], self.starts[b], piece))
         placed = [(top, left, scipy.sparse.coo_array(piece)) for top, left, piece in half]
-        rows, columns, values = map(
-            np.concatenate, zip(*((p.row + top, p.col + left, p.data) for top, left, p in placed))
-        )
+        rows = np.concatenate([piece.row + top for top, _, piece in placed])
+        columns = np.concatenate([piece.col + left for _, left, piece in placed])
+        values = np.concatenate([piece.data for _, _, piece in placed])
         stored = scipy.sparse.csr_array((values, (rows, columns)), shape=(self.starts[-1],) * 2)
         design = self.expansion.T @ stored @ self.expansion
         return (design + design.T).tocsr()
@@ -109,7 +127,7 @@ class Block:
         return self.numbers[-1]  # type: ignore[no-any-return]
 
     def overwrite_response(self, response: Array, weights: Array | None) -> Block:
-        """This block, with its response and weights set."""
+        """Change this block in place, and return it. A copy of the columns would cost as much as building them."""
         self.numbers[-1] = response
         self.weights = weights
         return self
@@ -151,11 +169,12 @@ class Block:
         dense = _gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
         if not self.coded_columns:
             return (dense,)
-        weighted = [_product(strand.values, weights) for strand in self.coded_columns]
+        weighted = [_product(column.values, weights) for column in self.coded_columns]
         mixed = np.empty((layout.dense, layout.starts[-1] - layout.dense))
         for (codes, _), values, start, cells in zip(self.coded_columns, weighted, layout.starts, layout.cells):
             for sums, column in zip(mixed, self.numbers):
-                sums[start - layout.dense :][:cells] = np.bincount(codes, _product(column, values), cells)
+                first = start - layout.dense
+                sums[first : first + cells] = np.bincount(codes, _product(column, values), cells)
         tables = []
         for a, b in layout.pairs:
             codes, cells = self.coded_columns[a].codes, layout.cells[a]
@@ -169,13 +188,13 @@ class Block:
         layout, dense = self.layout, self.numbers[:-1]
         total: Array = np.einsum("jm,jm->m", stored[: len(dense), : len(dense)] @ dense, dense)
         for start, (codes, values) in zip(layout.starts, self.coded_columns):
-            total += 2 * _product(
-                np.einsum("jm,jm->m", stored[: len(dense), start:].take(codes, axis=1), dense), values
-            )
+            with_dense = stored[: len(dense), start:].take(codes, axis=1)
+            total += 2 * _product(np.einsum("jm,jm->m", with_dense, dense), values)
         for a, b in layout.pairs:
             first, second = self.coded_columns[a], self.coded_columns[b]
             entries = stored[layout.starts[a] + first.codes, layout.starts[b] + second.codes]
-            total += (2 - (a == b)) * _product(_product(entries, first.values), second.values)
+            occurrences = 1 if a == b else 2
+            total += occurrences * _product(_product(entries, first.values), second.values)
         return total
 
     def diagonal_quadratic(self, stored: Array) -> Array:
@@ -205,9 +224,10 @@ class Block:
 
     def in_pieces(self) -> list[Block]:
         """The same rows, in blocks small enough to be made dense."""
-        if not self.coded_columns or self.numbers.shape[1] <= (
-            rows := policy.current.dense_rows(self.layout.starts[-1])
-        ):
+        if not self.coded_columns:
+            return [self]
+        rows = policy.current.dense_rows(self.layout.starts[-1])
+        if self.numbers.shape[1] <= rows:
             return [self]
         return [self.part(slice(start, start + rows)) for start in range(0, self.numbers.shape[1], rows)]
 
@@ -221,7 +241,12 @@ class Block:
 
 
 def _product(first: Array | None, second: Array | None) -> Any:
-    return second if first is None else first if second is None else first * second
+    """None stands for ones."""
+    if first is None:
+        return second
+    if second is None:
+        return first
+    return first * second
 
 
 def _gram(numbers: Array) -> Array:

@@ -1,4 +1,13 @@
-"""The factor of a design with its rank decided. All that needs no rows is computed from it."""
+"""The QR factorisation of a design, with its rank decided. All that needs no rows is computed from it.
+
+X is the design, Z its centred columns, and W the weights. For the columns that are not aliased,
+W^1/2 X = Q R, with Q orthonormal and R upper triangular. Below, Q'v stands for Q' W^1/2 v. Then
+
+    b = R^-1 Q'y        (X'WX)^-1 = R^-1 R^-T
+
+Q is never stored. Centring leaves it as it is, so its rows can be computed from those of Z, without the
+cancellation that large means would cause in X R^-1.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +25,16 @@ from olsformula.solve.triangle import back_substituted, column_norms, inverted, 
 
 @dataclass(frozen=True)
 class Factorisation:
-    """With Q an orthonormal basis of the kept columns, `raw` is Q'[X y] and `centred` is Q'[Z y - shift]."""
+    """Build one with `of`. The symbols are those of the module's docstring."""
 
-    kept: Array
-    centred: Array
-    raw: Array
-    inverse: Array  # of the triangle of kept raw columns
-    unit_errors: Array  # the roots of the diagonal of (X'WX)^-1
-    norms: list[float]  # of the kept raw columns
+    kept: Array  # the positions of the columns that are not aliased
+    centred: Array  # Q'[Z y], with y centred too
+    raw: Array  # Q'[X y]
+    inverse: Array  # R^-1
+    unit_errors: Array  # the standard errors if sigma were 1: the roots of the diagonal of (X'WX)^-1
+    norms: list[float]  # of the kept columns of X
     residual_norm: float
-    measure: Callable[[], Sizes]  # needed only where rank is in doubt
+    measure: Callable[[], Sizes]  # computes `sizes`, which are needed only where rank is in doubt
 
     @staticmethod
     def of(triangle: Array, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
@@ -74,9 +83,13 @@ class Factorisation:
         return self.raw[:, -1]
 
     def kept_columns(self, rows: Array) -> Array:
-        return rows[:, :-1] if len(rows) == rows.shape[1] - 1 else rows[:, self.kept]
+        """The square triangle of the kept columns, from `raw` or `centred`."""
+        if len(rows) == rows.shape[1] - 1:
+            return rows[:, :-1]
+        return rows[:, self.kept]
 
     def among_kept(self, values: Array) -> Array:
+        """Those of the kept columns, from one value for each column."""
         return values if len(values) == len(self.kept) else values[self.kept]
 
     def padded(self, values: Array) -> Array:
@@ -87,19 +100,21 @@ class Factorisation:
         full[self.kept] = values
         return full
 
-    def coefficients(self, centred: bool = False) -> Array:
-        return self.padded(back_substituted(self.kept_columns(self.centred if centred else self.raw), self.effects))
+    def coefficients(self, *, centred: bool = False) -> Array:
+        """b, or the coefficients of Z. Those of aliased columns are zero."""
+        rows = self.centred if centred else self.raw
+        return self.padded(back_substituted(self.kept_columns(rows), self.effects))
 
     @cached_property
     def centred_inverse(self) -> Array:
-        """K with Q = Z K, so that Z K K' Z' is the hat matrix."""
+        """K, the inverse of the centred triangle, with rows of zeros for aliased columns. Q = W^1/2 Z K."""
         return self.padded(inverted(self.kept_columns(self.centred)))
 
     @cached_property
     def aliased(self) -> Array:
         return np.delete(np.arange(self.width), self.kept)
 
-    def null_space(self, centred: bool = False) -> Array:
+    def null_space(self, *, centred: bool = False) -> Array:
         """One column for each aliased one: the combination of columns that is zero in every fitted row."""
         rows = self.centred if centred else self.raw
         vectors = -self.padded(back_substituted(self.kept_columns(rows), rows[:, self.aliased]))
@@ -123,6 +138,7 @@ class Factorisation:
 def _ranked(
     triangle: Array, raw: Array, centring: Centring, norms: list[float], measure: Callable[[], Sizes]
 ) -> Factorisation:
+    """Keep every column if all are clearly independent. Otherwise test them one by one."""
     square = raw[:-1, :-1]
     pivots = square.diagonal().tolist()
     clear = CLEAR_INFLATION**0.5
@@ -130,10 +146,26 @@ def _ranked(
         inverse = inverted(square)
         errors = column_norms(inverse.T)
         if all(error * norm < clear for error, norm in zip(errors.tolist(), norms)):
-            kept = np.arange(len(norms))
-            return Factorisation(kept, triangle[:-1], raw[:-1], inverse, errors, norms, abs(raw.item(-1)), measure)
+            return Factorisation(
+                kept=np.arange(len(norms)),
+                centred=triangle[:-1],
+                raw=raw[:-1],
+                inverse=inverse,
+                unit_errors=errors,
+                norms=norms,
+                residual_norm=abs(raw.item(-1)),
+                measure=measure,
+            )
     rows, kept, residual_norm = independent_rows(triangle, measure())
     raw = centring.undone(rows)
     inverse = inverted(raw[:, kept])
-    kept_norms = [norms[column] for column in kept]
-    return Factorisation(kept, rows, raw, inverse, column_norms(inverse.T), kept_norms, residual_norm, measure)
+    return Factorisation(
+        kept=kept,
+        centred=rows,
+        raw=raw,
+        inverse=inverse,
+        unit_errors=column_norms(inverse.T),
+        norms=[norms[column] for column in kept],
+        residual_norm=residual_norm,
+        measure=measure,
+    )

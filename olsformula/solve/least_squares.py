@@ -1,7 +1,9 @@
-"""Choose the way to solve: cross-products where they keep enough digits, and QR otherwise.
+"""Minimise (y - X b)' W (y - X b), by way of a triangle R with R'R = [X y]' W [X y].
 
-Cross-products are several times faster, but lose digits in proportion to the largest variance inflation.
-QR loses only its square root. Small data always get QR, where it costs microseconds.
+R comes from Cholesky of the cross-products where they keep enough digits, and otherwise from QR of the rows.
+Cross-products are several times faster, but their rounding error grows as the largest variance inflation,
+and that of QR only as its square root. Small data always get QR, where it costs microseconds.
+One step of refinement follows where an estimate of the error calls for it.
 """
 
 import operator
@@ -42,7 +44,9 @@ def first_pass(problem: Problem) -> tuple[Callable[[Block], Any], Merge[Any]]:
     """The step and merge of the pass that `solve` starts with, for a caller that has more to do in it."""
     if problem.is_short:
         return block_trapezoid, merge_trapezoids
-    return (block_triangle, merge_triangles) if problem.is_small else (_cross_products, _add_products)
+    if problem.is_small:
+        return block_triangle, merge_triangles
+    return _cross_products, _add_products
 
 
 def _cross_products(block: Block) -> tuple[Array, ...]:
@@ -56,6 +60,7 @@ def _add_products(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[
 
 
 def solve(problem: Problem, reduced: Any = None) -> Solution:
+    """`reduced` is the result of `first_pass`, if the caller has made that pass already."""
     if reduced is None:
         reduced = problem.fold(*first_pass(problem))
     if not (problem.is_small or problem.is_short):
@@ -70,19 +75,22 @@ def solve(problem: Problem, reduced: Any = None) -> Solution:
 
 
 def _from_cross_products(problem: Problem, parts: tuple[Array, ...]) -> Solution | None:
+    """None if the cross-products are out of range, or have lost too many digits."""
     layout, rules = problem.layout, policy.current
     if not all(np.isfinite(part).all() for part in parts):
         return None
     cross = layout.assemble(parts)
     squares = cross.diagonal()
-    if not _squares_hold(problem, squares):
+    if not _squares_are_in_range(problem, squares):
         return None
     most_inflation = rules.most_inflation(problem.rows, layout.width, has_codes=bool(layout.cells))
     estimate = None
     if len(layout.diagonal) >= rules.eliminated_levels:
         estimate = solve_by_elimination(problem, cross, most_inflation)
-    estimate = estimate or _by_cholesky(problem, cross.toarray() if layout.cells else cross, most_inflation)
-    if not estimate:
+    if estimate is None:
+        dense = cross.toarray() if layout.cells else cross
+        estimate = _by_cholesky(problem, dense, most_inflation)
+    if estimate is None:
         return None
     solution = estimate.solution
     if problem.uncentred_fold and has_swamping_residuals(problem, solution):
@@ -92,7 +100,7 @@ def _from_cross_products(problem: Problem, parts: tuple[Array, ...]) -> Solution
     return replace(solution, from_cross_products=True)
 
 
-def _squares_hold(problem: Problem, squares: Array) -> bool:
+def _squares_are_in_range(problem: Problem, squares: Array) -> bool:
     """Whether no sum of squares is near the ends of a float. One pass tells true zeros from tiny values."""
     is_zero = squares == 0
     if not is_squarable(np.sqrt(np.abs(squares[~is_zero]))).all():
@@ -110,16 +118,23 @@ def _has_values(mix: Array, block: Block) -> bool:
 
 def _by_cholesky(problem: Problem, cross: Array, most_inflation: float) -> Estimate | None:
     factor = Factorisation.of(skipping_cholesky(cross), problem.centring, problem.exact_columns)
-    if not factor.largest_inflation() < most_inflation or not _aliases_hold(problem, factor):
+    if not factor.largest_inflation() < most_inflation or not _aliases_are_exact(problem, factor):
         return None
     solution = Solution.of(factor, problem.layout, problem.intercept)
-    return Estimate(
-        solution, factor.inflations, lambda gradient: factor.centred_inverse @ (gradient @ factor.centred_inverse)
-    )
+    return Estimate(solution, factor.inflations, partial(_inverse_times, factor))
 
 
-def _aliases_hold(problem: Problem, factor: Factorisation) -> bool:
-    """Cross-products cannot tell dependent from nearly dependent. One pass tries a mix of the dependences."""
+def _inverse_times(factor: Factorisation, gradient: Array) -> Array:
+    """(Z'WZ)^-1 g."""
+    return np.asarray(factor.centred_inverse @ (gradient @ factor.centred_inverse))
+
+
+def _aliases_are_exact(problem: Problem, factor: Factorisation) -> bool:
+    """Whether the columns that Cholesky skipped are truly dependent on the others.
+
+    Cross-products cannot tell dependent from nearly dependent. So one pass computes Z n, for a random
+    combination n of the null vectors, and checks that it is only rounding error.
+    """
     if factor.rank == factor.width:
         return True
     norms = factor.centred_norms[factor.aliased]

@@ -17,7 +17,7 @@ Fold = Callable[[Callable[[Block], Any], Merge[Any]], Any]
 
 
 class Centring(NamedTuple):
-    """Blocks hold centred columns Z, which spares the digits that a large mean would cost.
+    """Blocks hold centred columns Z, which saves the digits that a large mean would cost.
 
     Each entry (base, column, shift) says that X[:, column] = Z[:, column] + shift * Z[:, base]. A base
     is the intercept or a dummy, stands left of its column, and is not shifted itself. So X = Z (I + N)
@@ -28,36 +28,39 @@ class Centring(NamedTuple):
     spreads: tuple[float, ...] = ()  # for each entry of a predictor, the interquartile range of its values
 
     def with_response(self, bases: Sequence[int], column: int, shift: float) -> Centring:
+        """These entries, and those of a response that is centred at `shift`."""
         return Centring((*self.entries, *((base, column, shift) for base in bases)), self.spreads)
 
     def undone(self, factor: Array) -> Array:
-        """F (I + N)."""
+        """F (I + N): the factor of the uncentred columns, from the factor F of the centred ones."""
         raw = factor.copy()
-        on_first = [0.0] * factor.shape[1]
+        shifts_by_first_column = [0.0] * factor.shape[1]
         for base, column, shift in self.entries:
             if base:
                 raw[: base + 1, column] += shift * factor[: base + 1, base]
             else:
-                on_first[column] = shift
+                shifts_by_first_column[column] = shift
         if len(raw):
-            raw[0] += factor[0, 0] * np.array(on_first)
+            raw[0] += factor[0, 0] * np.array(shifts_by_first_column)
         return raw
 
     def bases(self) -> dict[int, list[int]]:
-        """For each centred column. No row has two of them."""
+        """The bases of each centred column. In any row, at most one of them is not zero."""
         found: dict[int, list[int]] = {}
         for base, column, _ in self.entries:
             found.setdefault(column, []).append(base)
         return found
 
     def sparse(self, size: int) -> Any:
-        """N."""
+        """N, the matrix with each shift at (base, column)."""
         bases, columns, shifts = np.array(self.entries).reshape(-1, 3).T
         return scipy.sparse.csr_array((shifts, (bases.astype(int), columns.astype(int))), shape=(size, size))
 
 
 class Problem(NamedTuple):
-    fold: Fold
+    """All that the solver is told. It sees the rows only through a fold."""
+
+    fold: Fold  # fold(step, merge) applies `step` to each centred block, and merges the results
     layout: Layout
     centring: Centring
     intercept: bool  # as the first column

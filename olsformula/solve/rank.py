@@ -12,7 +12,7 @@ or if it is small by R's measure, against the column's own variation, and agains
 Without the last, one huge value that two columns share would make them look the same.
 
 The mean is that within the column's own cell if it is a slope for one level, and never the value that the
-column happened to be centred at. The second test skips the columns that a problem spares, such as powers,
+column happened to be centred at. The second test skips a problem's `exact_columns`, such as powers,
 which are nearly dependent yet exact.
 """
 

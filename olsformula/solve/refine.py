@@ -37,7 +37,10 @@ class Estimate(NamedTuple):
 
 
 def needs_plain_step(problem: Problem, estimate: Estimate, response_squares: float) -> bool:
-    """Dummies inflate each other by about their count, which costs QR as many digits, so they are allowed more."""
+    """Whether cross-products have cost digits of the coefficients, or of the residual sum of squares.
+
+    Dummies inflate each other by about their count, which costs QR as many digits, so they are allowed more.
+    """
     rules, largest = policy.current, np.max(estimate.inflations, initial=1.0)
     dense = estimate.inflations[problem.layout.dense_columns[int(problem.intercept) :]]
     if largest > rules.cholesky_inflation or np.max(dense, initial=1.0) > rules.unrefined_inflation:
@@ -52,18 +55,25 @@ def has_swamping_residuals(problem: Problem, solution: Solution) -> bool:
 
 
 def needs_exact_step(problem: Problem, solution: Solution) -> bool:
-    """Small data are cheap to refine, so they are held to 12 digits. Large data are held to 8."""
+    """Whether rounding may show in the residuals, or in the coefficient with the least |b| / error.
+
+    The residuals are off by about eps * c, where c = sum |b_j| |x_j| + |r| is the size of what cancels in them.
+    A coefficient is off by its unit error times eps * (c + |r| * condition). Small data are cheap to refine,
+    so they are held to 12 digits. Large data are held to 8.
+    """
     factor = solution.factor
     estimates = list(map(abs, factor.among_kept(solution.coefficients).tolist()))
     errors, residual = solution.unit_errors.tolist(), solution.residual_norm
     if problem.is_small:
         norms = factor.norms
-        tolerance, condition = policy.current.small_tolerance, max(map(operator.mul, errors, norms), default=0.0)
+        tolerance = policy.current.small_tolerance
+        condition = max(map(operator.mul, errors, norms), default=0.0)
     elif has_swamping_residuals(problem, solution):
         return True
     else:
         norms = factor.among_kept(factor.centred_norms).tolist()
-        tolerance, condition = policy.current.large_tolerance, math.sqrt(factor.largest_inflation())
+        tolerance = policy.current.large_tolerance
+        condition = math.sqrt(factor.largest_inflation())
     cancelled = sum(map(operator.mul, estimates, norms)) + residual
     noise = EPSILON * (cancelled + residual * condition)
     least_ratio = min(map(operator.truediv, estimates, errors), default=math.inf)
@@ -73,6 +83,7 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
 
 
 def with_exact_step(problem: Problem, solution: Solution) -> Solution:
+    """The step in twice the precision, from the uncentred data, which hold no rounding error of ours."""
     assert problem.uncentred_fold
     high, low, residual_norm = problem.uncentred_fold(partial(_exact_gradient, solution.coefficients), _add_pairs)
     factor = solution.factor
@@ -105,11 +116,11 @@ def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
     """Restores what cross-products lose: digits of the coefficients, and the residual sum of a close fit."""
     solution, width = estimate.solution, problem.layout.width
     shifts = problem.centring.sparse(width + 1)
-    level = shifts[:-1, [-1]].toarray()[:, 0]
+    response_centre = shifts[:-1, [-1]].toarray()[:, 0]
     is_refactored = not problem.layout.cells and len(solution.kept) == width > 0
-    whitener = solution.factor.centred_inverse if is_refactored else None
+    inverse = solution.factor.centred_inverse if is_refactored else None
     gradient, squares, products = problem.fold(
-        partial(_plain_gradient, solution.centred_coefficients - level, whitener), add_each
+        partial(_plain_gradient, solution.centred_coefficients - response_centre, inverse), add_each
     )
     step = estimate.solved(gradient)
     is_kept = np.isin(np.arange(width), solution.kept)
@@ -119,34 +130,37 @@ def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
         centred_coefficients=solution.centred_coefficients + step,
         residual_norm=math.sqrt(max(squares - step @ gradient, 0.0)),
     )
-    return _refactored(problem, refined, products, level) if is_refactored else refined
+    return _refactored(problem, refined, products, response_centre) if is_refactored else refined
 
 
-def _refactored(problem: Problem, solution: Solution, products: Array, level: Array) -> Solution:
-    triangle = np.zeros((len(products) + 1,) * 2)
+def _refactored(problem: Problem, solution: Solution, products: Array, response_centre: Array) -> Solution:
+    """The solution with U R as its factor, where `products` is U'U."""
+    size = len(products) + 1
+    triangle = np.zeros((size, size))
     triangle[:-1, :-1] = np.linalg.cholesky(products).T @ solution.factor.centred[:, :-1]
-    triangle[:-1, -1] = triangle[:-1, :-1] @ (solution.centred_coefficients - level)
+    triangle[:-1, -1] = triangle[:-1, :-1] @ (solution.centred_coefficients - response_centre)
     triangle[-1, -1] = solution.residual_norm
     factor = Factorisation.of(triangle, problem.centring, problem.exact_columns)
     return replace(solution, factorisation=factor, unit_errors=factor.unit_errors)
 
 
-def _plain_gradient(coefficients: Array, whitener: Array | None, block: Block) -> tuple[Array, float, Array | float]:
-    """Z'Wr, r'Wr, and the cross-products of the whitened columns if a whitener is given."""
+def _plain_gradient(coefficients: Array, inverse: Array | None, block: Block) -> tuple[Array, float, Array | float]:
+    """Z'Wr, r'Wr, and the weighted cross-products of Z K if the inverse factor K is given."""
     residuals = block.response - block.times(coefficients)
     weighted = residuals if block.weights is None else residuals * block.weights
     # NumPy adds in pairs, which keeps a digit more than the running totals of BLAS.
     gradient = block.transposed_times(weighted) if block.coded_columns else (block.numbers[:-1] * weighted).sum(axis=1)
     squares = float((weighted * residuals).sum())
-    if whitener is None:
+    if inverse is None:
         return gradient, squares, 0.0
-    basis = block.times_matrix(whitener)
+    basis = block.times_matrix(inverse)
     if block.weights is not None:
         basis *= np.sqrt(block.weights)
     return gradient, squares, basis @ basis.T
 
 
 def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:
+    """X'Wr as a pair (high, low), and the weighted norm of r = y - X b."""
     total = np.zeros(len(coefficients)), np.zeros(len(coefficients)), 0.0
     with np.errstate(all="ignore"):
         for piece in block.in_pieces():
@@ -169,6 +183,7 @@ def _add_pairs(first: tuple[Array, Array, float], second: tuple[Array, Array, fl
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """Knuth's sum: a + b as it is rounded, and the error of that rounding."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)

@@ -33,10 +33,17 @@ class Solution:
 
     @staticmethod
     def of(factor: Factorisation, layout: Layout, intercept: bool) -> Solution:
-        raw, centred = factor.coefficients(), factor.coefficients(centred=True)
-        explained, fitted = norm(factor.effects[int(intercept) :]), norm(factor.effects)
+        effects = factor.effects
         return Solution(
-            factor.kept, raw, centred, factor.unit_errors, factor.residual_norm, explained, fitted, layout, factor
+            kept=factor.kept,
+            coefficients=factor.coefficients(),
+            centred_coefficients=factor.coefficients(centred=True),
+            unit_errors=factor.unit_errors,
+            residual_norm=factor.residual_norm,
+            explained_norm=norm(effects[1:] if intercept else effects),
+            fitted_norm=norm(effects),
+            layout=layout,
+            factorisation=factor,
         )
 
     @property
@@ -63,7 +70,7 @@ class Solution:
 
     @cached_property
     def counts_cells(self) -> bool:
-        """Whether sums over rows may go through cross-products of coded_columns, which square the condition number."""
+        """Whether sums over rows may go through totals by cell, which is fast but squares the condition number."""
         if not self.layout.cells:
             return False
         norms = self.factor.centred_norms
@@ -88,7 +95,12 @@ class Solution:
 
 
 class RowVariances(NamedTuple):
-    root: Array
+    """z' L L' z for each row z of a block: the variance of its fitted value, if L L' is that of the coefficients.
+
+    With coded columns it is looked up by cell in `stored`. Rows in which that cancels are redone as |L'z|^2.
+    """
+
+    root: Array  # L
     stored: Array | None  # L L' in stored columns
     may_cancel: bool = True  # as when one group's variance is huge, and is the intercept's too
 

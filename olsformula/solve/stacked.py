@@ -14,7 +14,7 @@ from olsformula.solve.triangle import is_squarable
 
 
 def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
-    """From the square factor of each. None marks a problem that needs `solve`."""
+    """Solve problems with the layout and centring of `like`, from the triangle of each. None means: use `solve`."""
     width, rules = like.layout.width, policy.current
     most_condition = rules.stacked_inflation**0.5
     raw = triangles + triangles @ like.centring.sparse(width + 1).toarray()
@@ -22,7 +22,10 @@ def solve_stacked(like: Problem, triangles: Array) -> list[Solution | None]:
     norms = np.hypot.reduce(np.maximum(np.abs(raw), np.abs(triangles)), axis=1)
     pivots = np.abs(raw.diagonal(axis1=1, axis2=2))
     is_clear = ((pivots * most_condition > norms) & is_squarable(norms)).all(axis=1)
-    raw, centred = (np.where(is_clear[:, np.newaxis, np.newaxis], each, np.eye(width + 1)) for each in (raw, triangles))
+    # The identity stands in for a doubtful triangle, so that the whole stack can be inverted.
+    is_invertible = is_clear[:, np.newaxis, np.newaxis]
+    raw = np.where(is_invertible, raw, np.eye(width + 1))
+    centred = np.where(is_invertible, triangles, np.eye(width + 1))
     inverses, effects = np.linalg.inv(raw[:, :-1, :-1]), raw[:, :-1, -1:]
     coefficients = (inverses @ effects)[..., 0]
     centred_coefficients = (np.linalg.inv(centred[:, :-1, :-1]) @ effects)[..., 0]

@@ -9,6 +9,9 @@ from olsformula.arrays import Array
 from olsformula.solve.block import Block
 
 _PANEL = 64
+_QR_PANEL = 32
+_BLOCKED_QR_CELLS = 8000
+_MASKED_SIZE = 200  # below which a mask clears the lower triangle faster than np.triu
 _LOST_PIVOT = 1e-10
 _FEW_CELLS = 500
 # Norms between this and its reciprocal can be squared, with room to spare.
@@ -21,33 +24,37 @@ def _upper_ones(size: int) -> Array:
 
 
 def triangle_of(matrix: Array) -> Array:
-    """The square factor of a matrix with rows as rows."""
+    """The square R of a matrix's QR factorisation."""
     rows, size = matrix.shape
     if not rows:
         return np.zeros((size, size))
-    packed: Array = (lapack.dgeqrf(matrix) if rows * size < 8000 else lapack.dgeqrt(min(rows, size, 32), matrix))[0]
+    packed: Array
+    if rows * size < _BLOCKED_QR_CELLS:
+        packed = lapack.dgeqrf(matrix)[0]
+    else:
+        packed = lapack.dgeqrt(min(rows, size, _QR_PANEL), matrix)[0]
     if rows < size:
         packed = np.vstack([packed, np.zeros((size - rows, size))])
-    return packed[:size] * _upper_ones(size) if size < 200 else np.triu(packed[:size])
+    return packed[:size] * _upper_ones(size) if size < _MASKED_SIZE else np.triu(packed[:size])
 
 
 def block_triangle(block: Block) -> Array:
     if len(pieces := block.in_pieces()) > 1:
         return reduce(merge_triangles, map(block_triangle, pieces))
-    return triangle_of(_whitened_rows(block))
+    return triangle_of(_weighted_rows(block))
 
 
-def _whitened_rows(block: Block) -> Array:
+def _weighted_rows(block: Block) -> Array:
     return (block.dense() if block.weights is None else block.dense() * np.sqrt(block.weights)).T
 
 
 def merge_triangles(first: Array, second: Array) -> Array:
-    return np.asarray(lapack.dtpqrt(len(first), min(len(first), 32), first, second)[0])
+    return np.asarray(lapack.dtpqrt(len(first), min(len(first), _QR_PANEL), first, second)[0])
 
 
 def block_trapezoid(block: Block) -> Array:
     """The factor without its rows of zeros."""
-    return np.asarray(np.linalg.qr(_whitened_rows(block), mode="r"))
+    return np.asarray(np.linalg.qr(_weighted_rows(block), mode="r"))
 
 
 def merge_trapezoids(first: Array, second: Array) -> Array:
@@ -99,7 +106,7 @@ def column_norms(matrix: Array) -> Array:
 
 
 def norm(vector: Array) -> float:
-    """In any units."""
+    """The Euclidean norm, without overflow or underflow in the squares."""
     return float(blas.dnrm2(vector)) if len(vector) else 0.0
 
 
