@@ -21,15 +21,13 @@ from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
 from olsformula.fit.splitting import fit_by_group, group_names
 from olsformula.inference.diagnostics.plot_data import GlsDiagnostics
-from olsformula.inference.hypotheses.comparison import likelihood_ratios
 from olsformula.inference.hypotheses.terms import named_test
-from olsformula.inference.hypotheses.wald import nlme_table
 from olsformula.language.formula import FormulaLike
 from olsformula.language.tree import Node
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
 from olsformula.models.gls.structures import ErrorStructure
+from olsformula.report.anova import likelihood_ratio_table, nlme_terms_table
 from olsformula.report.correlated_summary import CorrelatedSummary
-from olsformula.report.tables import NlmeTable
 from olsformula.sources.table import Source
 
 _COMPARE_BY_ML = "Use anova(type=2), or anova(a, b) with method='ML'"
@@ -72,12 +70,12 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Fit):
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
         if named_test(test, "F") != "F":
             return super()._term_table(test_type, test)
-        return NlmeTable.of(nlme_table(self._model, self._estimates, test_type))
+        return nlme_terms_table(self._model, self._estimates, test_type)
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
         if test is not None:
             choose("test, for gls fits,", test, ("Chisq", "LRT"))
-        return NlmeTable.of(likelihood_ratios(models))
+        return likelihood_ratio_table(models)
 
 
 def _model(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:

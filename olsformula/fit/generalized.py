@@ -26,8 +26,6 @@ from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.splitting import fit_by_group, group_names
 from olsformula.inference.diagnostics.influence import GlmInfluence
 from olsformula.inference.diagnostics.plot_data import GlmDiagnostics
-from olsformula.inference.hypotheses.comparison import OF_DEVIANCE, deviance_changes
-from olsformula.inference.hypotheses.deviance import marginal_deviance, sequential_deviance
 from olsformula.inference.hypotheses.profile import profile_intervals
 from olsformula.inference.hypotheses.terms import named_test, usual_test
 from olsformula.inference.selection.neighbours import DevianceNeighbours
@@ -36,8 +34,8 @@ from olsformula.models.generalized import GeneralizedModel, fit_generalized
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
+from olsformula.report.anova import deviance_comparison_table, marginal_deviance_table, sequential_deviance_table
 from olsformula.report.generalized_summary import GeneralizedSummary
-from olsformula.report.tables import AnovaTable
 from olsformula.sources.table import Source
 
 
@@ -74,13 +72,13 @@ class GlmFit(SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeas
         model = self._model
         if test_type == 1:
             self._estimates.require_classical("the sequential table", "Use type=2 or type=3")
-            return AnovaTable.of(sequential_deviance(model, named_test(test, usual_test(model.test_df))))
+            return sequential_deviance_table(model, named_test(test, usual_test(model.test_df)))
         if self._robust:
             return super()._term_table(test_type, test)
-        return AnovaTable.of(marginal_deviance(model, test_type, named_test(test, "Chisq")))
+        return marginal_deviance_table(model, test_type, named_test(test, "Chisq"))
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
-        return AnovaTable.of(deviance_changes(models, test, OF_DEVIANCE))
+        return deviance_comparison_table(models, test)
 
 
 def _model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:

@@ -23,15 +23,13 @@ from olsformula.fit.methods.selecting import Selecting
 from olsformula.fit.methods.simulating import Simulating
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
-from olsformula.inference.hypotheses.comparison import OF_VARIANCE, deviance_changes
-from olsformula.inference.hypotheses.squares import marginal_squares, sequential_squares
 from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.selection.neighbours import LeastSquaresNeighbours
 from olsformula.language.formula import FormulaLike
 from olsformula.models.grouped import fit_together
 from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.report.anova import marginal_squares_table, sequential_squares_table, squares_comparison_table
 from olsformula.report.linear_summary import LinearSummary
-from olsformula.report.tables import AnovaTable
 from olsformula.sources.table import Source, Table
 
 
@@ -55,15 +53,15 @@ class LinearFit(
         model = self._model
         if test_type == 1:
             self._estimates.require_classical("the sequential table", "Use type=2 or type=3")
-            return AnovaTable.of(sequential_squares(model, named_test(test, "F")))
+            return sequential_squares_table(model, named_test(test, "F"))
         if model.design.intercept and not model.design.terms:
             test_type = 3  # as car does, since only the intercept is left to test
         if self._robust:
             return super()._term_table(test_type, test)
-        return AnovaTable.of(marginal_squares(model, test_type, named_test(test, "F")))
+        return marginal_squares_table(model, test_type, named_test(test, "F"))
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
-        return AnovaTable.of(deviance_changes(models, test, OF_VARIANCE))
+        return squares_comparison_table(models, test)
 
     def _noise_deviation(self) -> float:
         return self._model.sigma

@@ -32,6 +32,19 @@ def rounded(values: Sequence[float], decimals: int) -> list[float]:
     return list(map(round, values, repeat(decimals)))
 
 
+def to_significant_digits(values: Sequence[float], digits: int) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values]
+
+
+def fixed_p_value(p_value: float, *, floor: float, bound: str, missing: str) -> str:
+    """Four decimals, or the text `bound` for a p-value below `floor`."""
+    if math.isnan(p_value):
+        return missing
+    if p_value < floor:
+        return bound
+    return f"{p_value:.4f}"
+
+
 def zapped(values: Sequence[float], digits: int) -> list[float]:
     """Rounded to about `digits` digits of the largest, so that noise beside it becomes zero."""
     largest = max(map(abs, filterfalse(math.isnan, values)), default=0.0)
@@ -68,16 +81,17 @@ def stars(p_value: float) -> str:
     return ""
 
 
-def with_stars(grid: Grid, p_column: Sequence[float]) -> Document:
+def with_stars(grid: Grid, p_column: Sequence[float], *, position: int | None = None) -> Document:
+    """If any p-value earns a mark, the marks become a column at `position`, by default the last, with a legend."""
     if not any(value < 0.1 for value in p_column):
         return [grid]
-    marks = [stars(value) for value in p_column]
-    width = max(map(len, marks))
-    return [
-        Grid([*grid.header, ""], [*grid.columns, [mark.ljust(width) for mark in marks]], grid.labels),
-        "---",
-        LEGEND,
-    ]
+    if position is None:
+        position = len(grid.header)
+    header = list(grid.header)
+    header.insert(position, "")
+    columns = list(grid.columns)
+    columns.insert(position, padded([stars(value) for value in p_column], left=True))
+    return [Grid(header, columns, grid.labels), "---", LEGEND]
 
 
 def coefficient_table(
@@ -97,33 +111,6 @@ def coefficient_table(
             for column in table:
                 column[row] = "NA"
     return with_stars(Grid(header, table, labels), tails)
-
-
-def anova_table(header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 5) -> Document:
-    """A column's name decides its rounding. A missing cell is blank, unless it is a test that came out as NaN."""
-    test_digits = max(1, min(5, digits - 1))
-    has_p = bool(header) and header[-1].startswith("Pr(")
-    df = columns[header.index("Df")] if "Df" in header else [math.nan] * len(labels)
-    gaps = ["NaN" * (abs(count) > 0 and label != "Residuals") for count, label in zip(df, labels)]
-    table = []
-    for name, values in zip(header, columns):
-        is_test = name[1:] == " value" or name in ("F", "Chisq")
-        if name.startswith("Pr("):
-            cells = p_values(values, test_digits, "")
-        else:
-            cells = format_numbers(
-                rounded(values, test_digits) if is_test else zapped(values, digits),
-                digits,
-                "NaN" * (name in ("Mean Sq", "Resid. Dev")),
-            )
-        if "" in cells:  # a blank takes the room of an NA
-            cells = [cell and cell.rjust(2) for cell in cells]
-        table.append(
-            [cell or gap for cell, gap in zip(cells, gaps)]
-            if is_test or name.startswith(("Pr(", "Deviance"))
-            else cells
-        )
-    return with_stars(Grid(header, table, labels), columns[-1] if has_p else [])
 
 
 def named_vector(names: Sequence[str], values: Sequence[float], digits: int = 7, gap: int = 1) -> Grid:

@@ -1,19 +1,23 @@
-"""DataFrames that print as R prints them. Whatever is derived from one is a plain DataFrame."""
+"""DataFrames that print as R prints them. Whatever is derived from one is a plain DataFrame.
+
+The producer of a table declares the role of each column, and each class here is one layout: it says how a
+column of each role is rounded. A column keeps its role when it is renamed, and one that is added has none.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from fractions import Fraction
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from olsformula.indexes import text_index
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.language.numerals import format_numbers
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
@@ -22,28 +26,68 @@ from olsformula.report.document import Document, Grid, as_html, as_text, padded
 _MOST_PRINTED_ROWS = 2000
 
 
+class ShownColumn(NamedTuple):
+    name: str
+    role: Role
+    values: list[float]
+
+
 class PrintedTable(pd.DataFrame):
     """Each column to seven digits, between a heading and notes."""
 
-    _metadata = ["heading", "notes"]  # noqa: RUF012 - pandas asks for a list
+    _metadata = ["heading", "notes", "_roles", "_residual_row", "_has_tests"]  # noqa: RUF012 - pandas asks for a list
     heading: Sequence[str] = ()
     notes: Sequence[str] = ()
+    _roles: Mapping[Hashable, Role] = {}
+    _residual_row: Hashable = None
+    _has_tests = True
 
     @classmethod
-    def of(cls, table: Tabulated, index: pd.Index[Any] | None = None) -> Self:
-        values = np.array(list(table.columns.values()), dtype=float).T
-        made = cls(
-            values, text_index(table.rows) if index is None else index, text_index(list(table.columns)), copy=False
+    def of(cls, table: Tabulated, index: pd.Index[Any] | None = None, *, heading: Sequence[str] = ()) -> Self:
+        """The table under `heading`. An `index` takes the place of its row labels."""
+        columns = {
+            name: each if isinstance(each, Column) else Column(Role.NUMBER, each)
+            for name, each in table.columns.items()
+        }
+        values = np.array([column.values for column in columns.values()], dtype=float).T
+        if index is None:
+            index = text_index(table.rows)
+        made = cls(values, index, text_index(list(columns)), copy=False)
+        vars(made).update(  # at once, as pandas looks for a column of that name at each assignment
+            heading=heading or table.heading,
+            notes=table.notes,
+            _roles={name: column.role for name, column in columns.items()},
+            _residual_row=table.residual_row,
+            _has_tests=table.not_nested is None,
         )
-        made.heading, made.notes = table.heading, table.notes
         return made
 
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        return [Grid(header, [format_numbers(column) for column in columns], labels)]
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Roles follow the labels of columns and rows when these are replaced, as by `rename(inplace=True)`."""
+        if name not in ("columns", "index"):
+            super().__setattr__(name, value)
+            return
+        old_labels = getattr(self, name)
+        super().__setattr__(name, value)
+        new_labels = dict(zip(old_labels, getattr(self, name)))
+        if name == "columns":
+            self._roles = {new_labels[old]: role for old, role in self._roles.items() if old in new_labels}
+        else:
+            self._residual_row = new_labels.get(self._residual_row)
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        return format_numbers(column.values)
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        return [Grid(_names(columns), [self._cells(column) for column in columns], labels)]
 
     def _document(self) -> Document:
-        body = self._body(list(map(str, self.columns)), list(map(str, self.index)), self.to_numpy(float).T.tolist())
-        return [*self.heading, *body, *self.notes]
+        columns = [
+            ShownColumn(str(name), self._roles.get(name, Role.NUMBER), values)
+            for name, values in zip(self.columns, self.to_numpy(float).T.tolist())
+        ]
+        labels = [str(label) for label in self.index]
+        return [*self.heading, *self._body(labels, columns), *self.notes]
 
     @property
     def _is_printable(self) -> bool:
@@ -56,43 +100,82 @@ class PrintedTable(pd.DataFrame):
         return as_html(self._document()) if self._is_printable else pd.DataFrame(self)._repr_html_()  # type: ignore[operator]
 
 
+def _names(columns: Sequence[ShownColumn]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def _first_with_role(role: Role, columns: Sequence[ShownColumn]) -> list[float]:
+    """The values of the first such column, or no values."""
+    return next((column.values for column in columns if column.role is role), [])
+
+
 class AnovaTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        if self.notes and all(map(math.isnan, columns[-1])):  # the notes say why there is no test
-            count = len(header) - 1 - (header[-2] == "F")
-            header, columns = header[:count], columns[:count]
-        return numbers.anova_table(header, labels, columns)
+    """R's layout for tests of terms. A missing cell is blank, unless it is a test that came out as NaN."""
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.P_VALUE:
+            cells = numbers.p_values(column.values, digits=4, missing="")
+        elif column.role is Role.STATISTIC:
+            cells = format_numbers(numbers.rounded(column.values, 4), 5, "")
+        elif column.role in (Role.MEAN_SQUARE, Role.DEVIANCE):
+            cells = format_numbers(numbers.zapped(column.values, 5), 5, "NaN")
+        else:
+            cells = format_numbers(numbers.zapped(column.values, 5), 5, "")
+        if "" in cells:  # a blank takes the room of an NA
+            return [cell.rjust(2) if cell else "" for cell in cells]
+        return cells
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        if not self._has_tests:  # the notes say why
+            columns = [column for column in columns if column.role not in (Role.STATISTIC, Role.P_VALUE)]
+        term_df = zip(self.index, _first_with_role(Role.DF, columns))
+        tested_rows = [row for row, (label, df) in enumerate(term_df) if abs(df) > 0 and label != self._residual_row]
+        table = []
+        for column in columns:
+            cells = self._cells(column)
+            if column.role in (Role.STATISTIC, Role.P_VALUE, Role.DEVIANCE_CHANGE):
+                for row in tested_rows:
+                    cells[row] = cells[row] or "NaN"
+            table.append(cells)
+        grid = Grid(_names(columns), table, labels)
+        for position, column in enumerate(columns):
+            if column.role is Role.P_VALUE:
+                return numbers.with_stars(grid, column.values, position=position + 1)
+        return [grid]
 
 
 class NlmeTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        cells = [format_numbers(numbers.zapped(column, 7), 7, "") for column in columns[:-1]]
-        tails = ["" if math.isnan(p) else "<.0001" if p < 5e-5 else f"{p:.4f}" for p in columns[-1]]
-        return [Grid(header, [*cells, tails], labels)]
+    """nlme's layout for tests of terms and of models."""
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.P_VALUE:
+            return [numbers.fixed_p_value(p, floor=5e-5, bound="<.0001", missing="") for p in column.values]
+        return format_numbers(numbers.zapped(column.values, 7), 7, "")
 
 
 class TukeyTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        return super()._body(header, labels, [*columns[:-1], numbers.rounded(columns[-1], 7)])
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.P_VALUE:
+            return format_numbers(numbers.rounded(column.values, 7))
+        return super()._cells(column)
 
 
 class OutlierTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        return super()._body(
-            header, labels, [columns[0], *([float(f"{p:.4e}") for p in column] for column in columns[1:])]
-        )
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.P_VALUE or column.name != self.columns[0]:
+            return format_numbers(numbers.to_significant_digits(column.values, 5))
+        return super()._cells(column)
 
 
 class AliasTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
+    """Each aliased column as a combination of the others, in fractions."""
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
         if not labels:
             return ["No coefficient is aliased."]
-        cells = padded([_fraction(value) for column in columns for value in column])
-        return [
-            "Complete :",
-            Grid(header, [cells[at : at + len(labels)] for at in range(0, len(cells), len(labels))], labels, left=True),
-            "",
-        ]
+        cells = padded([_fraction(value) for column in columns for value in column.values])
+        by_column = [cells[start : start + len(labels)] for start in range(0, len(cells), len(labels))]
+        return ["Complete :", Grid(_names(columns), by_column, labels, left=True), ""]
 
 
 def _fraction(value: float) -> str:
@@ -101,54 +184,88 @@ def _fraction(value: float) -> str:
 
 
 class InfluenceTable(PrintedTable):
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        short = [f"dfb.{name}" for name in abbreviated([name.removeprefix("dfb.") for name in header[:-5]], 4)]
-        names = [re.sub(r"[^\w.]", ".", name) for name in short] + header[-5:]
-        cells = [format_numbers(column, 3, "NaN") for column in columns[:-1]]
-        return [Grid(names, [*cells, ["*" if flag else "" for flag in columns[-1]]], labels)]
+    """Measures to three digits, and a star for each row that is flagged."""
+
+    _metadata = [*PrintedTable._metadata, "_short_names"]  # noqa: RUF012
+    _short_names: Mapping[str, str] = {}
+
+    @classmethod
+    def of_measures(cls, measures: pd.DataFrame, coefficients: Sequence[str], *, heading: Sequence[str]) -> Self:
+        """The first columns are the DFBETAS of the `coefficients`, which print abbreviated. The last is the flag."""
+        table = cls(measures)
+        table.heading = heading
+        table._roles = {measures.columns[-1]: Role.FLAG}
+        short_names = ["dfb." + re.sub(r"[^\w.]", ".", name) for name in abbreviated(coefficients, 4)]
+        table._short_names = dict(zip(measures.columns, short_names))
+        return table
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.FLAG:
+            return ["*" if flagged else "" for flagged in column.values]
+        return format_numbers(column.values, 3, "NaN")
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        if not self._roles:
+            names = [name.removeprefix("dfb.") for name in _names(columns)[:-5]]
+            return self.of_measures(self, names, heading=())._document()
+        shown = [column._replace(name=self._short_names.get(column.name, column.name)) for column in columns]
+        return super()._body(labels, shown)
 
 
 class MeansTable(PrintedTable):
-    """The last `by_count` levels of the index split the table into panels."""
+    """The layout of emmeans. The last `by_count` levels of the index split the table into panels."""
 
     _metadata = [*PrintedTable._metadata, "by_count"]  # noqa: RUF012
     by_count = 0
 
-    def _body(self, header: list[str], labels: list[str], columns: list[list[float]]) -> Document:
-        keys = [tuple(map(str, key if isinstance(key, tuple) else (key,))) for key in self.index]
-        split, names = self.index.nlevels - self.by_count, list(map(str, self.index.names))
-        digits = _digits_to_tell_apart(columns[0], columns[1])
-        cells = [_mean_cells(name, column, digits) for name, column in zip(header, columns)]
-        margins = [padded([name, *(key[level] for key in keys)], left=True) for level, name in enumerate(names[:split])]
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        estimates = _first_with_role(Role.ESTIMATE, columns)
+        digits = _digits_to_tell_apart(estimates, _first_with_role(Role.STANDARD_ERROR, columns))
+        header = _names(columns)
+        cells = [_mean_cells(column, digits) for column in columns]
+
+        index = self.index
+        names = [str(name) for name in index.names]
+        levels = [[str(label) for label in index.get_level_values(level)] for level in range(index.nlevels)]
+        split = max(1, index.nlevels - self.by_count)
+        for level in reversed(range(split)):  # these levels print as columns at the left
+            title, *texts = padded([names[level], *levels[level]], left=True)
+            header.insert(0, title)
+            cells.insert(0, texts)
+
         document: Document = []
-        for group, members in groupby(range(len(keys)), key=lambda row: keys[row][split:]):
+        for panel, members in groupby(range(len(index)), key=lambda row: [level[row] for level in levels[split:]]):
             rows = list(members)
-            if group:
-                document.append(", ".join(f"{name} = {level}" for name, level in zip(names[split:], group)) + ":")
-            shown = [[margin[row + 1] for row in rows] for margin in margins] + [
-                [column[row] for row in rows] for column in cells
-            ]
-            document += [Grid([*(margin[0] for margin in margins), *header], shown, [""] * len(rows)), ""]
+            if panel:
+                document.append(", ".join(f"{name} = {level}" for name, level in zip(names[split:], panel)) + ":")
+            shown = [[column[row] for row in rows] for column in cells]
+            document += [Grid(header, shown, labels=[""] * len(rows)), ""]
         return document
 
 
 def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:
-    ends = [
-        value + side * error
-        for value, error in zip(estimates, errors)
-        for side in (-1, 1)
-        if math.isfinite(value + error)
-    ]
+    """From 3 to 7: more where the estimates, give or take an error, span a range that is small for their size."""
+    ends = []
+    for estimate, error in zip(estimates, errors):
+        if math.isfinite(estimate + error):
+            ends += [estimate - error, estimate + error]
     if not ends or max(ends) == min(ends):
         return 7
-    return min(7, max(3, round(1.25 + math.log10(max(map(abs, ends)) / (max(ends) - min(ends))))))
+    size_over_range = max(map(abs, ends)) / (max(ends) - min(ends))
+    return min(7, max(3, round(1.25 + math.log10(size_over_range))))
 
 
-def _mean_cells(name: str, column: list[float], digits: int) -> list[str]:
-    if name in ("emmean", "estimate") or "CL" in name:
-        return format_numbers(numbers.zapped(column, 7), digits, "NA" if "CL" in name else "nonEst")
-    if name == "p.value":
-        return ["NA" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}" for p in column]
-    if name.endswith("ratio"):
-        return ["NA" if math.isnan(value) else f"{value:.3f}" for value in column]
-    return format_numbers([float(f"{value:.3g}") for value in column] if name == "SE" else column, 3)
+def _mean_cells(column: ShownColumn, digits: int) -> list[str]:
+    match column.role:
+        case Role.ESTIMATE:
+            return format_numbers(numbers.zapped(column.values, 7), digits, "nonEst")
+        case Role.LIMIT:
+            return format_numbers(numbers.zapped(column.values, 7), digits, "NA")
+        case Role.STANDARD_ERROR:
+            return format_numbers(numbers.to_significant_digits(column.values, 3), 3)
+        case Role.STATISTIC:
+            return ["NA" if math.isnan(value) else f"{value:.3f}" for value in column.values]
+        case Role.P_VALUE:
+            return [numbers.fixed_p_value(p, floor=1e-4, bound="<0.0001", missing="NA") for p in column.values]
+        case _:
+            return format_numbers(column.values, 3)

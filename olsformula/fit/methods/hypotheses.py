@@ -13,7 +13,7 @@ from olsformula.fit.base import FitState
 from olsformula.inference.hypotheses.nesting import require_comparable
 from olsformula.inference.hypotheses.restrictions import hypothesis_test, restrictions
 from olsformula.inference.hypotheses.terms import named_test, usual_test, with_sum_contrasts
-from olsformula.inference.hypotheses.wald import wald_table
+from olsformula.report.anova import hypothesis_heading, wald_terms_table
 from olsformula.report.tables import AnovaTable
 
 _TYPES = {"1": 1, "i": 1, "sequential": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "marginal": 3}
@@ -56,7 +56,7 @@ class Hypotheses(FitState):
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
         """Wald tests, unless the kind of model has better ones."""
         test = named_test(test, usual_test(self._estimates.covariance.df))
-        return AnovaTable.of(wald_table(self._model, self._estimates, test_type, test))
+        return wald_terms_table(self._model, self._estimates, test_type, test)
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
         """For models of this fit's kind, on the same rows."""
@@ -86,4 +86,5 @@ class Hypotheses(FitState):
             raise ModelError("test must be 'F' or 'Chisq'")
         matrix, right = restrictions(hypothesis, rhs, estimates)
         with_squares = self._has_sums_of_squares and not self._robust
-        return AnovaTable.of(hypothesis_test(model, estimates, matrix, right, test, with_squares=with_squares))
+        table = hypothesis_test(model, estimates, matrix, right, test=test, with_squares=with_squares)
+        return AnovaTable.of(table, heading=hypothesis_heading(model.formula, estimates, matrix, right))

@@ -82,7 +82,8 @@ class Means(FitState):
         rows, columns = means.tukey_differences(self._estimates, grid, _read_specs(which, grid)[0], level)
         heading = ["  Tukey multiple comparisons of means", f"    {100 * level:g}% family-wise confidence level", ""]
         heading += [f"Fit: {model.function_name}(formula = {model.formula.tree.text})", "", f"${which}"]
-        return TukeyTable.of(Tabulated(heading, rows, columns, self._estimates.covariance.notes or ("",)))
+        table = Tabulated(rows=rows, columns=columns, notes=self._estimates.covariance.notes or ("",))
+        return TukeyTable.of(table, heading=heading)
 
 
 def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> tuple[list[str], list[str], bool]:

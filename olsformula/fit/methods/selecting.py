@@ -14,13 +14,12 @@ from olsformula.fit.arguments import Caller, with_options
 from olsformula.fit.base import FitState
 from olsformula.fit.methods.updating import Updating
 from olsformula.inference.hypotheses.terms import named_test
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable, require_within
 from olsformula.inference.selection.stepwise import SearchScope, stepwise
 from olsformula.language.formula import Formula, Term, term_label, text_if_formula
-from olsformula.language.numerals import format_number
-from olsformula.language.tree import wrapped
 from olsformula.models.model import Model
+from olsformula.report.anova import single_term_heading, step_lines
 from olsformula.report.tables import AnovaTable
 
 
@@ -122,7 +121,7 @@ class Selecting(Updating):
                 current, upper.terms, "the model has terms that the upper scope lacks. Write '~ . + ...' to keep them"
             )
             data = _data_for(model, upper, upper.terms, "step")
-        formula = stepwise(self._neighbours(data, k), search, steps, _Trace() if trace else None)
+        formula = stepwise(self._neighbours(data, k), search, steps=steps, trace=_print_step if trace else None)
         if formula is model.formula and data.census.kept == model.data.census.kept:
             return self
         with_gaps = tuple(
@@ -139,15 +138,8 @@ class Selecting(Updating):
         return self._neighbours_type(self._model, data, real_number("k", k, 0))
 
 
-class _Trace:
-    def __init__(self) -> None:
-        self.opening = "Start:"
-
-    def __call__(self, formula: Formula, criterion: float, table: Tabulated | None) -> None:
-        print(f"{self.opening}  AIC={format_number(round(criterion, 2))}", *wrapped(formula.tree), "", sep="\n")
-        if table:
-            print(AnovaTable.of(table))
-        self.opening = "\nStep:"
+def _print_step(formula: Formula, criterion: float, moves: Tabulated | None, *, is_first: bool) -> None:
+    print(*step_lines(formula, criterion, moves, is_first=is_first), sep="\n")
 
 
 def _scope_formula(model: Model, scope: Any) -> Formula:
@@ -162,9 +154,9 @@ def _scope_formula(model: Model, scope: Any) -> Formula:
     return model.formula.updated(" + ".join(terms))
 
 
-def _single_term_table(title: str, model: Model, terms: Sequence[Term], columns: dict[str, Any]) -> pd.DataFrame:
-    heading = [f"Single term {title}", "", "Model:", *wrapped(model.formula.tree)]
-    return AnovaTable.of(Tabulated(heading, ["<none>", *map(term_label, terms)], columns))
+def _single_term_table(changes: str, model: Model, terms: Sequence[Term], columns: Columns) -> pd.DataFrame:
+    table = Tabulated(rows=["<none>", *map(term_label, terms)], columns=columns)
+    return AnovaTable.of(table, heading=single_term_heading(changes, model.formula))
 
 
 def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:

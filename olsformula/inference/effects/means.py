@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from olsformula.distributions import checked_level, critical_value
 from olsformula.errors import ModelError, warn
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.studentized_range import range_quantile, range_tail
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import Column, Columns, Role, Tabulated
 from olsformula.models.estimates import Estimates
 from olsformula.models.links import IDENTITY
 
@@ -90,9 +90,15 @@ def marginal_means(
     values, errors, df = _estimated(estimates, *grid.averaged_rows([*targets, *by]))
     margins = critical_value(level, df if math.isfinite(estimates.covariance.df) else math.inf) * errors
     low, high = ("lower.CL", "upper.CL") if math.isfinite(estimates.covariance.df) else ("asymp.LCL", "asymp.UCL")
-    columns = {"emmean": values, "SE": errors, "df": df, low: values - margins, high: values + margins}
+    columns = {
+        "emmean": Column(Role.ESTIMATE, values),
+        "SE": Column(Role.STANDARD_ERROR, errors),
+        "df": Column(Role.RESIDUAL_DF, df),
+        low: Column(Role.LIMIT, values - margins),
+        high: Column(Role.LIMIT, values + margins),
+    }
     notes = (*_notes(estimates, grid, [*targets, *by]), f"Confidence level used: {level} ")
-    return Tabulated([], _cells(grid, [*targets, *by]), columns, notes)
+    return Tabulated(rows=_cells(grid, [*targets, *by]), columns=columns, notes=notes)
 
 
 def pairwise_differences(
@@ -103,19 +109,24 @@ def pairwise_differences(
     cells = [f"({cell})" if any(sign in cell for sign in "-+*/") else cell for cell in cells]
     rows = [(f"{cells[a]} - {cells[b]}", *group) for group in _cells(grid, by) for a, b in zip(first, second)]
     with np.errstate(all="ignore"):
-        ratios = {
-            "t.ratio" if math.isfinite(estimates.covariance.df) else "z.ratio": differences.values / differences.errors
-        }
-    columns = {"estimate": differences.values, "SE": differences.errors, "df": differences.df, **ratios}
+        ratios = differences.values / differences.errors
+    ratio_name = "t.ratio" if math.isfinite(estimates.covariance.df) else "z.ratio"
+    columns = {
+        "estimate": Column(Role.ESTIMATE, differences.values),
+        "SE": Column(Role.STANDARD_ERROR, differences.errors),
+        "df": Column(Role.RESIDUAL_DF, differences.df),
+        ratio_name: Column(Role.STATISTIC, ratios),
+        "p.value": Column(Role.P_VALUE, _adjusted_p(differences, len(cells))),
+    }
     notes = _notes(estimates, grid, [*targets, *by])
     if len(cells) > 2:
         notes.append(f"P value adjustment: tukey method for comparing a family of {len(cells)} estimates ")
-    return Tabulated([], rows, columns | {"p.value": _adjusted_p(differences, len(cells))}, tuple(notes))
+    return Tabulated(rows=rows, columns=columns, notes=tuple(notes))
 
 
 def tukey_differences(
     estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], level: float
-) -> tuple[list[str], dict[str, Any]]:
+) -> tuple[list[str], Columns]:
     """Each later level less each earlier one, with intervals that hold for all pairs at once."""
     differences, first, second = _differences(estimates, grid, targets, [])
     cells = [":".join(cell) for cell in _cells(grid, targets)]
@@ -123,9 +134,9 @@ def tukey_differences(
     margins = np.array([critical.get(df, np.nan) for df in differences.df.tolist()]) * differences.errors / math.sqrt(2)
     values = -differences.values
     columns = {
-        "diff": values,
-        "lwr": values - margins,
-        "upr": values + margins,
-        "p adj": _adjusted_p(differences, len(cells)),
+        "diff": Column(Role.ESTIMATE, values),
+        "lwr": Column(Role.LIMIT, values - margins),
+        "upr": Column(Role.LIMIT, values + margins),
+        "p adj": Column(Role.P_VALUE, _adjusted_p(differences, len(cells))),
     }
     return [f"{cells[b]}-{cells[a]}" for a, b in zip(first, second)], columns

@@ -8,41 +8,68 @@ from typing import NamedTuple
 
 import numpy as np
 
+from olsformula.arrays import Array
 from olsformula.distributions import chi_square_tail
 from olsformula.errors import ModelError
 from olsformula.inference.hypotheses.nesting import are_nested, is_within
 from olsformula.inference.hypotheses.terms import change_tests, named_test, usual_test
-from olsformula.inference.results import Tabulated
-from olsformula.language.tree import wrapped
+from olsformula.inference.results import Column, Columns, Role, Tabulated
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.model import Model
 
 
-class Wording(NamedTuple):
-    title: str
-    columns: tuple[str, str, str, str]  # the residual df and deviance, and the change in each
+class _Comparison(NamedTuple):
+    """One row for each model. `df` and `change` are from the model before it, so the first of each is NaN."""
+
+    residual_df: Array
+    deviances: Array
+    df: Array
+    change: Array
+    tests: Columns
+    not_nested: tuple[int, int] | None
 
 
-OF_VARIANCE = Wording("Analysis of Variance Table", ("Res.Df", "RSS", "Df", "Sum of Sq"))
-OF_DEVIANCE = Wording("Analysis of Deviance Table", ("Resid. Df", "Resid. Dev", "Df", "Deviance"))
-
-
-def deviance_changes(models: Sequence[Model], test: str | None, wording: Wording) -> Tabulated:
+def _compared(models: Sequence[Model], test: str | None) -> _Comparison:
     """Each model against the one before it, with the dispersion of the largest."""
     largest = min(range(len(models)), key=lambda position: models[position].df_residual)
-    apart = _pair_not_nested(models, largest)
+    not_nested = _pair_not_nested(models, largest)
     residual_df, deviances = np.array([(model.df_residual, model.deviance) for model in models]).T
     df = -np.diff(residual_df, prepend=np.nan)
     change = -np.diff(deviances, prepend=np.nan)
-    change[(df == 0) & (np.abs(change) < 1e-10 * deviances)] = 0.0
-    tested_change = np.full(len(models), np.nan) if apart else change
-    tests = change_tests(df, tested_change, models[largest], named_test(test, usual_test(models[largest].test_df)))
-    columns = dict(zip(wording.columns, (residual_df, deviances, df, change))) | tests
-    return Tabulated([wording.title, "", *_formula_lines(models)], _numbers(models), columns, _not_nested_note(apart))
+    is_rounding_error = (df == 0) & (np.abs(change) < 1e-10 * deviances)
+    change[is_rounding_error] = 0.0
+    tested_change = np.full(len(models), np.nan) if not_nested else change
+    test = named_test(test, default=usual_test(models[largest].test_df))
+    tests = change_tests(df, tested_change, models[largest], test)
+    return _Comparison(residual_df, deviances, df, change, tests, not_nested)
+
+
+def squares_changes(models: Sequence[Model], test: str | None) -> Tabulated:
+    """The analysis of variance between least-squares fits."""
+    compared = _compared(models, test)
+    columns = {
+        "Res.Df": Column(Role.RESIDUAL_DF, compared.residual_df),
+        "RSS": Column(Role.SUM_OF_SQUARES, compared.deviances),
+        "Df": Column(Role.DF, compared.df),
+        "Sum of Sq": Column(Role.SUM_OF_SQUARES, compared.change),
+    }
+    return Tabulated(rows=_numbers(models), columns=columns | compared.tests, not_nested=compared.not_nested)
+
+
+def deviance_changes(models: Sequence[Model], test: str | None) -> Tabulated:
+    """The analysis of deviance between generalised linear models."""
+    compared = _compared(models, test)
+    columns = {
+        "Resid. Df": Column(Role.RESIDUAL_DF, compared.residual_df),
+        "Resid. Dev": Column(Role.DEVIANCE, compared.deviances),
+        "Df": Column(Role.DF, compared.df),
+        "Deviance": Column(Role.DEVIANCE_CHANGE, compared.change),
+    }
+    return Tabulated(rows=_numbers(models), columns=columns | compared.tests, not_nested=compared.not_nested)
 
 
 def likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
-    """In nlme's layout."""
+    """Each model against the one before it, by twice the difference of their log-likelihoods, as in nlme."""
     first = models[0]
     if any(model.restricted != first.restricted for model in models):
         raise ModelError("fits by REML and by ML cannot be compared. Use one method for all")
@@ -51,11 +78,21 @@ def likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
     counts, aic, bic, loglik = np.array([(m.parameter_count, m.aic(), m.bic(), m.loglik) for m in models]).T
     nested = [_is_special_case(*sorted(pair, key=lambda model: model.parameter_count)) for pair in pairwise(models)]
     df = np.abs(np.diff(counts, prepend=np.nan))
-    ratios = np.where(np.append(False, nested) & (df > 0), 2 * np.abs(np.diff(loglik, prepend=np.nan)), np.nan)
-    columns = {"df": counts, "AIC": aic, "BIC": bic, "logLik": loglik}
-    columns |= {"L.Ratio": ratios, "p-value": chi_square_tail(ratios, df)}
-    apart = None if all(nested) else (nested.index(False), nested.index(False) + 1)
-    return Tabulated([], _numbers(models), columns, _not_nested_note(apart))
+    is_testable = np.append(False, nested) & (df > 0)
+    ratios = np.where(is_testable, 2 * np.abs(np.diff(loglik, prepend=np.nan)), np.nan)
+    columns = {
+        "df": Column(Role.DF, counts),
+        "AIC": Column(Role.CRITERION, aic),
+        "BIC": Column(Role.CRITERION, bic),
+        "logLik": Column(Role.CRITERION, loglik),
+        "L.Ratio": Column(Role.LIKELIHOOD_RATIO, ratios),
+        "p-value": Column(Role.P_VALUE, chi_square_tail(ratios, df)),
+    }
+    not_nested = None
+    if not all(nested):
+        position = nested.index(False)
+        not_nested = position, position + 1
+    return Tabulated(rows=_numbers(models), columns=columns, not_nested=not_nested)
 
 
 def _pair_not_nested(models: Sequence[Model], largest: int) -> tuple[int, int] | None:
@@ -70,22 +107,8 @@ def _pair_not_nested(models: Sequence[Model], largest: int) -> tuple[int, int] |
     return None
 
 
-def _formula_lines(models: Sequence[Model]) -> list[str]:
-    lines, width = [], len(str(len(models)))
-    for number, model in enumerate(models, 1):
-        first, *rest = wrapped(model.formula.tree)
-        lines += [f"Model {number:{width}}: {first}", *rest]
-    return lines
-
-
 def _numbers(models: Sequence[Model]) -> list[str]:
     return [str(number + 1) for number in range(len(models))]
-
-
-def _not_nested_note(pair: tuple[int, int] | None) -> tuple[str, ...]:
-    if pair is None:
-        return ()
-    return (f"Models {min(pair) + 1} and {max(pair) + 1} are not nested, so no test applies. Compare them by aic().",)
 
 
 def _is_special_case(small: CorrelatedModel, large: CorrelatedModel) -> bool:

@@ -5,27 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from olsformula.distributions import chi_square_tail
-from olsformula.inference.hypotheses.squares import squares_columns
-from olsformula.inference.hypotheses.terms import change_tests, marginal_changes, response_line, typed_heading
-from olsformula.inference.results import Tabulated
+from olsformula.inference.hypotheses.squares import with_residual_row
+from olsformula.inference.hypotheses.terms import change_tests, marginal_changes
+from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.inference.selection.submodels import Score, Submodels
 from olsformula.models.generalized import GeneralizedModel
 
-_TITLE = "Analysis of Deviance Table"
-
 
 def sequential_deviance(model: GeneralizedModel, test: str) -> Tabulated:
-    terms, submodels = model.design.coded, Submodels(model)
-    scores = [Score(int(model.design.intercept), model.null_deviance)]
-    scores += [submodels.score(terms[: count + 1]) for count in range(len(terms))]
+    """Type 1: the null model, and then each term added to those before it."""
+    null_score = Score(rank=int(model.design.intercept), deviance=model.null_deviance)
+    scores = [null_score, *Submodels(model).in_turn(model.design.coded)]
     ranks, deviances = np.array(scores).T
     df = np.diff(ranks, prepend=np.nan)
     change = np.maximum(-np.diff(deviances, prepend=np.nan), 0)
     change[df == 0] = 0.0
-    columns = {"Df": df, "Deviance": change, "Resid. Df": model.nobs - ranks, "Resid. Dev": deviances}
-    heading = [_TITLE, "", f"Model: {model.family.name}, link: {model.link.name}", "", response_line(model), ""]
-    heading += ["Terms added sequentially (first to last)", "", ""]
-    return Tabulated(heading, ["NULL", *model.design.labels], columns | change_tests(df, change, model, test))
+    columns = {
+        "Df": Column(Role.DF, df),
+        "Deviance": Column(Role.DEVIANCE_CHANGE, change),
+        "Resid. Df": Column(Role.RESIDUAL_DF, model.nobs - ranks),
+        "Resid. Dev": Column(Role.DEVIANCE, deviances),
+    }
+    columns |= change_tests(df, change, model, test)
+    return Tabulated(rows=["NULL", *model.design.labels], columns=columns)
 
 
 def marginal_deviance(model: GeneralizedModel, test_type: int, test: str) -> Tabulated:
@@ -33,10 +35,15 @@ def marginal_deviance(model: GeneralizedModel, test_type: int, test: str) -> Tab
     labels = model.design.labels
     df, change = marginal_changes(model.design, Submodels(model), test_type)
     if test == "F":
-        columns = squares_columns(model, df, change, test, residual_squares=model.dispersion * model.df_residual)
-        return Tabulated(typed_heading("Anova Table", test_type, model), [*labels, "Residuals"], columns)
-    heading = typed_heading(_TITLE, test_type, model)
+        pearson_squares = model.dispersion * model.df_residual
+        return with_residual_row(model, labels, df=df, sums=change, test=test, residual_squares=pearson_squares)
     if test == "none":
-        return Tabulated(heading, labels, {"Deviance": change, "Df": df})
-    scaled = change / model.dispersion
-    return Tabulated(heading, labels, {"LR Chisq": scaled, "Df": df, "Pr(>Chisq)": chi_square_tail(scaled, df)})
+        columns = {"Deviance": Column(Role.DEVIANCE_CHANGE, change), "Df": Column(Role.DF, df)}
+    else:
+        chi_squares = change / model.dispersion
+        columns = {
+            "LR Chisq": Column(Role.LIKELIHOOD_RATIO, chi_squares),
+            "Df": Column(Role.DF, df),
+            "Pr(>Chisq)": Column(Role.P_VALUE, chi_square_tail(chi_squares, df)),
+        }
+    return Tabulated(rows=labels, columns=columns)

@@ -15,11 +15,10 @@ from olsformula.arrays import Array
 from olsformula.design.variables import find_label, plain_spelling
 from olsformula.distributions import chi_square_tail
 from olsformula.errors import FormulaError, ModelError, did_you_mean, finite_numbers, listed, warn
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.language.labels import same_label_key
-from olsformula.language.numerals import number_label
 from olsformula.language.parser import parse
-from olsformula.language.tree import Node, wrapped
+from olsformula.language.tree import Node
 from olsformula.models.combinations import Combinations
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
@@ -134,16 +133,6 @@ def _linear(node: Node, width: int) -> Array:
     return form
 
 
-def _in_words(multiples: Array, right: float, names: Sequence[str]) -> str:
-    """As car writes it, with its two spaces before a plus."""
-    parts = [
-        f"{' +' if multiple > 0 else '-'} {'' if abs(multiple) == 1 else number_label(abs(multiple)) + ' '}{name}"
-        for multiple, name in zip(multiples.tolist(), names)
-        if multiple
-    ]
-    return f"{' '.join(parts).removeprefix(' + ')} = {number_label(right)}"
-
-
 def hypothesis_test(
     model: Model, estimates: Estimates, matrix: Array, right: Array, test: str, *, with_squares: bool
 ) -> Tabulated:
@@ -153,35 +142,22 @@ def hypothesis_test(
     if math.isnan(wald.value) and estimates.covariance.is_robust:
         warn("the robust covariance of these restrictions is singular, as with too few clusters, so the test is NaN.")
     residual_df = wald.dendf if math.isfinite(wald.dendf) else model.df_residual
-    columns: dict[str, tuple[float, float]] = {"Res.Df": (residual_df + count, residual_df)}
+    chi_square = wald.value * count
+    columns = {"Res.Df": Column(Role.RESIDUAL_DF, [residual_df + count, residual_df])}
     if with_squares:
-        squares = wald.value * count * model.dispersion
-        columns["RSS"] = model.deviance + squares, model.deviance
-        columns["Df"] = math.nan, count
-        columns["Sum of Sq"] = math.nan, squares
+        squares = chi_square * model.dispersion
+        columns["RSS"] = Column(Role.SUM_OF_SQUARES, [model.deviance + squares, model.deviance])
+        columns["Df"] = Column(Role.DF, [math.nan, count])
+        columns["Sum of Sq"] = Column(Role.SUM_OF_SQUARES, [math.nan, squares])
     else:
-        columns["Df"] = math.nan, count
+        columns["Df"] = Column(Role.DF, [math.nan, count])
     if test == "F":
-        columns["F"] = math.nan, wald.value
-        columns["Pr(>F)"] = math.nan, wald.p_value
+        columns["F"] = Column(Role.STATISTIC, [math.nan, wald.value])
+        columns["Pr(>F)"] = Column(Role.P_VALUE, [math.nan, wald.p_value])
     else:
-        columns["Chisq"] = math.nan, wald.value * count
-        columns["Pr(>Chisq)"] = math.nan, chi_square_tail(wald.value * count, count)
-    first, *rest = wrapped(model.formula.tree)
-    equations = [_in_words(row, value, estimates.design.names) for row, value in zip(matrix, right.tolist())]
-    heading = [
-        "",
-        "Linear hypothesis test:",
-        *equations,
-        "",
-        "Model 1: restricted model",
-        f"Model 2: {first}",
-        *rest,
-        "",
-    ]
-    for note in estimates.covariance.notes:
-        heading += [note, ""]
-    return Tabulated(heading, ["1", "2"], columns)
+        columns["Chisq"] = Column(Role.STATISTIC, [math.nan, chi_square])
+        columns["Pr(>Chisq)"] = Column(Role.P_VALUE, [math.nan, chi_square_tail(chi_square, count)])
+    return Tabulated(rows=["1", "2"], columns=columns)
 
 
 def _restricted(estimates: Estimates, matrix: Array) -> Combinations:

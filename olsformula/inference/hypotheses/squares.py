@@ -1,4 +1,9 @@
-"""The analysis of variance of a least-squares fit. It needs only the triangular factor, and no rows."""
+"""The analysis of variance of a least-squares fit. It needs only the triangular factor, and no rows.
+
+With X = QR, the effects are Q'y. The square of each is what its column takes from the residual sum of squares
+after the columns before it, so a term's sequential sum of squares is the sum over its columns. Types 2 and 3
+are differences between the residual sums of squares of two submodels.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +15,8 @@ from olsformula.inference.hypotheses.terms import (
     change_tests,
     kept_spans,
     marginal_changes,
-    response_line,
-    typed_heading,
 )
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import LinearSubmodels, extra_squares
 from olsformula.models.linear import LinearModel
 from olsformula.models.model import Model
@@ -21,15 +24,22 @@ from olsformula.models.model import Model
 
 def sequential_squares(model: LinearModel, test: str) -> Tabulated:
     """A term's sum of squares is that of its columns' effects. A term that is aliased whole has no row."""
-    squares = (model.solution.factor.effects**2).tolist()
+    squared_effects = (model.solution.factor.effects**2).tolist()
     spans = {label: span for label, span in zip(model.design.labels, kept_spans(model)) if span.stop > span.start}
     term_df = [span.stop - span.start for span in spans.values()]
+    term_sums = [sum(squared_effects[span]) for span in spans.values()]
     df = np.array([*term_df, model.df_residual], dtype=float)
-    sums = np.array([*(sum(squares[span]) for span in spans.values()), model.deviance])
-    tests = change_tests(np.array([*term_df, 0.0]), sums, model, test, f_name="F value")
+    sums = np.array([*term_sums, model.deviance])
     with np.errstate(all="ignore"):
-        columns = {"Df": df, "Sum Sq": sums, "Mean Sq": sums / df, **tests}
-    return Tabulated(["Analysis of Variance Table", "", response_line(model)], [*spans, "Residuals"], columns)
+        mean_squares = sums / df
+    columns = {
+        "Df": Column(Role.DF, df),
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, sums),
+        "Mean Sq": Column(Role.MEAN_SQUARE, mean_squares),
+    }
+    tested_df = np.array([*term_df, 0.0])  # the residuals get no test
+    columns |= change_tests(tested_df, sums, model, test, f_name="F value")
+    return Tabulated(rows=[*spans, RESIDUALS], columns=columns, residual_row=RESIDUALS)
 
 
 def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated:
@@ -40,11 +50,16 @@ def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated
         labels = [INTERCEPT, *labels]
         df = np.append(1.0, df)
         sums = np.append(extra_squares(model.solution.factor, [slice(0, 1)]), sums)
-    columns = squares_columns(model, df, sums, test, residual_squares=model.deviance)
-    return Tabulated(typed_heading("Anova Table", test_type, model), [*labels, "Residuals"], columns)
+    return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=model.deviance)
 
 
-def squares_columns(model: Model, df: Array, sums: Array, test: str, *, residual_squares: float) -> dict[str, Array]:
-    """car's columns, with a last row for the residuals."""
-    tests = change_tests(np.append(df, 0), np.append(sums, 0), model, test, f_name="F value")
-    return {"Sum Sq": np.append(sums, residual_squares), "Df": np.append(df, model.df_residual), **tests}
+def with_residual_row(
+    model: Model, labels: list[str], *, df: Array, sums: Array, test: str, residual_squares: float
+) -> Tabulated:
+    """car's table of the terms' sums of squares, with a last row for the residuals."""
+    columns = {
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, np.append(sums, residual_squares)),
+        "Df": Column(Role.DF, np.append(df, model.df_residual)),
+    }
+    columns |= change_tests(np.append(df, 0), np.append(sums, 0), model, test, f_name="F value")
+    return Tabulated(rows=[*labels, RESIDUALS], columns=columns, residual_row=RESIDUALS)

@@ -18,13 +18,13 @@ from olsformula.design.design import Design
 from olsformula.design.variables import Variable
 from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError, choose
+from olsformula.inference.results import Column, Columns, Role
 from olsformula.inference.selection.submodels import Submodels
 from olsformula.language.values import Contrast, Matrix
 from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
 
 M = TypeVar("M", bound=Model)
-_NUMERALS = {1: "I", 2: "II", 3: "III"}
 
 
 def named_test(test: str | None, default: str) -> str:
@@ -38,22 +38,23 @@ def usual_test(df: float) -> str:
     return "Chisq" if math.isinf(df) else "F"
 
 
-def change_tests(df: Array, change: Array, largest: Model, test: str, *, f_name: str = "F") -> dict[str, Array]:
-    """The columns that test changes in deviance against the dispersion of the largest model."""
+def change_tests(df: Array, change: Array, largest: Model, test: str, *, f_name: str = "F") -> Columns:
+    """The columns that test changes in deviance against the dispersion of the largest model.
+
+    The change over the dispersion is chi-square on `df`, and that over `df` is F. A row gets no test if it
+    has no degrees of freedom, or if its larger model fits worse.
+    """
+    if test == "none":
+        return {}
     with np.errstate(all="ignore"):
-        scaled = np.where((df != 0) & (change * df >= 0), np.abs(change) / largest.dispersion, np.nan)
-        if test == "F":
-            statistics = scaled / np.abs(df)
-            return {f_name: statistics, "Pr(>F)": f_tail(statistics, np.abs(df), largest.test_df)}
-    return {"Pr(>Chi)": chi_square_tail(scaled, np.abs(df))} if test == "Chisq" else {}
-
-
-def response_line(model: Model) -> str:
-    return f"Response: {model.formula.response.text}"
-
-
-def typed_heading(title: str, test_type: int, model: Model) -> list[str]:
-    return [f"{title} (Type {_NUMERALS[test_type]} tests)", "", response_line(model)]
+        is_testable = (df != 0) & (change * df >= 0)
+        chi_squares = np.where(is_testable, np.abs(change) / largest.dispersion, np.nan)
+        df = np.abs(df)
+        if test == "Chisq":
+            return {"Pr(>Chi)": Column(Role.P_VALUE, chi_square_tail(chi_squares, df))}
+        f_values = chi_squares / df
+        p_values = f_tail(f_values, df, largest.test_df)
+    return {f_name: Column(Role.STATISTIC, f_values), "Pr(>F)": Column(Role.P_VALUE, p_values)}
 
 
 def kept_spans(model: Model) -> list[slice]:

@@ -1,4 +1,8 @@
-"""Wald tests of a model's terms. They need only the coefficients and their covariance, so any model has them."""
+"""Wald tests of a model's terms. They need only the coefficients and their covariance, so any model has them.
+
+For q restrictions L b = 0 on coefficients with covariance V, the statistic W = (L b)' (L V L')^-1 (L b) is
+chi-square on q degrees of freedom, and W / q is F. The type of a test decides L.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +14,8 @@ import numpy as np
 from olsformula.design.design import INTERCEPT
 from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError
-from olsformula.inference.hypotheses.terms import kept_spans, left_out_terms, typed_heading
-from olsformula.inference.results import Tabulated
+from olsformula.inference.hypotheses.terms import kept_spans, left_out_terms
+from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.models.combinations import FTest
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
@@ -51,29 +55,33 @@ def wald_table(model: Model, estimates: Estimates, test_type: int, test: str) ->
         raise ModelError("this table holds only Wald tests, so test must be 'F' or 'Chisq'")
     tests = wald_tests(model, estimates, test_type)
     statistics, df, denominators = np.array(list(tests.values())).reshape(-1, 3).T
-    heading, notes = typed_heading("Analysis of Deviance Table", test_type, model), estimates.covariance.notes
+    notes = estimates.covariance.notes
     if test == "Chisq":
         chi_squares = statistics * df
-        columns = {"Df": df, "Chisq": chi_squares, "Pr(>Chisq)": chi_square_tail(chi_squares, df)}
-        return Tabulated(heading, list(tests), columns, notes)
+        columns = {
+            "Df": Column(Role.DF, df),
+            "Chisq": Column(Role.STATISTIC, chi_squares),
+            "Pr(>Chisq)": Column(Role.P_VALUE, chi_square_tail(chi_squares, df)),
+        }
+        return Tabulated(rows=list(tests), columns=columns, notes=notes)
     residual_df = estimates.covariance.df
     if math.isinf(residual_df):  # as in car, an F test that is asked for has the residual degrees of freedom
         residual_df = model.df_residual
         denominators = np.full(len(df), residual_df)
     columns = {
-        "Df": np.append(df, residual_df),
-        "F": np.append(statistics, np.nan),
-        "Pr(>F)": np.append(f_tail(statistics, df, denominators), np.nan),
+        "Df": Column(Role.DF, np.append(df, residual_df)),
+        "F": Column(Role.STATISTIC, np.append(statistics, np.nan)),
+        "Pr(>F)": Column(Role.P_VALUE, np.append(f_tail(statistics, df, denominators), np.nan)),
     }
-    return Tabulated(heading, [*tests, "Residuals"], columns, notes)
+    return Tabulated(rows=[*tests, RESIDUALS], columns=columns, notes=notes, residual_row=RESIDUALS)
 
 
-def nlme_table(model: Model, estimates: Estimates, test_type: int) -> Tabulated:
+def nlme_tests(model: Model, estimates: Estimates, test_type: int) -> Tabulated:
     """F tests, in nlme's layout."""
     tests = wald_tests(model, estimates, test_type)
     columns = {
-        "numDF": [test.numdf for test in tests.values()],
-        "F-value": [test.value for test in tests.values()],
-        "p-value": [test.p_value for test in tests.values()],
+        "numDF": Column(Role.DF, [test.numdf for test in tests.values()]),
+        "F-value": Column(Role.STATISTIC, [test.value for test in tests.values()]),
+        "p-value": Column(Role.P_VALUE, [test.p_value for test in tests.values()]),
     }
-    return Tabulated([f"Denom. DF: {model.df_residual} "], list(tests), columns)
+    return Tabulated(rows=list(tests), columns=columns)

@@ -14,6 +14,7 @@ from olsformula.design.coding import CodedTerm
 from olsformula.design.data import ModelData
 from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError, listed
+from olsformula.inference.results import Column, Columns, Role
 from olsformula.inference.selection.submodels import LinearSubmodels, Score, Submodels
 from olsformula.language.formula import Term, term_label
 from olsformula.models.generalized import GeneralizedModel
@@ -69,11 +70,14 @@ class _Changes(NamedTuple):
         """From the smaller model of each pair to the larger."""
         return np.append(np.nan, np.maximum(self.direction * (misfits[0] - misfits[1:]), 0))
 
-    def f_columns(self, rows: int) -> dict[str, Array]:
+    def f_columns(self, rows: int) -> Columns:
         larger = slice(None) if self.direction > 0 else slice(1)
         df, residual_df = self.df, rows - self.ranks[larger]
         statistics = np.where(df > 0, self.change / df / (self.deviances[larger] / residual_df), np.nan)
-        return {"F value": statistics, "Pr(>F)": f_tail(statistics, df, residual_df)}
+        return {
+            "F value": Column(Role.STATISTIC, statistics),
+            "Pr(>F)": Column(Role.P_VALUE, f_tail(statistics, df, residual_df)),
+        }
 
 
 class Neighbours(ABC, Generic[M]):
@@ -92,7 +96,7 @@ class Neighbours(ABC, Generic[M]):
         """R's equivalent degrees of freedom, and the AIC that `step` prints. Both count rows of weight zero."""
 
     @abstractmethod
-    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]: ...
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns: ...
 
     def coded(self, terms: Sequence[Term]) -> list[CodedTerm]:
         """Coded as in a formula of these terms, but named in the order of the data's own variables."""
@@ -105,19 +109,19 @@ class Neighbours(ABC, Generic[M]):
             return coded
         return coded._replace(term=tuple(sorted(coded.term, key=self._position.__getitem__)))
 
-    def deletions(self, terms: Sequence[Term], dropped: Sequence[Term], test: str) -> dict[str, Array]:
+    def deletions(self, terms: Sequence[Term], dropped: Sequence[Term], test: str) -> Columns:
         coded = self.coded(terms)
         by_variables = {frozenset(each.term): each for each in coded}
         scores = self.submodels.without_each(coded, [by_variables[frozenset(term)] for term in dropped])
         return self._table(terms, scores, test, direction=-1)
 
-    def additions(self, terms: Sequence[Term], added: Sequence[Term], test: str) -> dict[str, Array]:
+    def additions(self, terms: Sequence[Term], added: Sequence[Term], test: str) -> Columns:
         """Each new term is coded as if it alone were added."""
         factors = self.data.recipe.levels.keys()
         new = [self.coded([term] if factors.isdisjoint(term) else [*terms, term])[-1] for term in added]
         return self._table(terms, self.submodels.with_each(self.coded(terms), new), test, direction=1)
 
-    def _table(self, terms: Sequence[Term], scores: list[Score], test: str, *, direction: int) -> dict[str, Array]:
+    def _table(self, terms: Sequence[Term], scores: list[Score], test: str, *, direction: int) -> Columns:
         ranks, deviances = np.array(scores).T
         with np.errstate(all="ignore"):
             return self._columns(terms, _Changes(ranks, deviances, direction), test)
@@ -139,15 +143,21 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
         misfit = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
         return df, misfit + self.penalty * df
 
-    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
         census = self.data.census
-        columns = {"Df": changes.df, "Sum of Sq": changes.change, "RSS": changes.deviances}
-        columns["AIC"] = _normal_misfits(changes.deviances, census.kept) + self.penalty * changes.ranks
+        columns = {
+            "Df": Column(Role.DF, changes.df),
+            "Sum of Sq": Column(Role.SUM_OF_SQUARES, changes.change),
+            "RSS": Column(Role.SUM_OF_SQUARES, changes.deviances),
+        }
+        columns["AIC"] = Column(
+            Role.CRITERION, _normal_misfits(changes.deviances, census.kept) + self.penalty * changes.ranks
+        )
         if test == "F":
             columns |= changes.f_columns(census.weighted)
         elif test == "Chisq":
             misfits = _normal_misfits(changes.deviances, census.weighted)
-            columns["Pr(>Chi)"] = chi_square_tail(changes.fall_in(misfits), changes.df)
+            columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(changes.fall_in(misfits), changes.df))
         return columns
 
 
@@ -166,19 +176,20 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
         df = model.rank + self.data.census.kept - model.nobs
         return df, model.aic() + (self.penalty - 2) * df
 
-    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> dict[str, Array]:
+    def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
         model = self._present(terms)
         misfits = changes.deviances / model.dispersion
         if model.family.name == "gaussian":
             misfits = _normal_misfits(changes.deviances, model.nobs)
-        columns = {"Df": changes.df, "Deviance": changes.deviances}
+        columns = {"Df": Column(Role.DF, changes.df), "Deviance": Column(Role.DEVIANCE, changes.deviances)}
         if not model.family.is_quasi:
             penalised = misfits + self.penalty * changes.ranks
-            columns["AIC"] = penalised - penalised[0] + self.criterion(terms)[1]
+            columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + self.criterion(terms)[1])
         if test == "F":
             columns |= changes.f_columns(model.nobs)
         elif test == "Chisq":
             statistics = changes.fall_in(misfits)
-            columns["LRT" if model.dispersion == 1 else "scaled dev."] = statistics
-            columns["Pr(>Chi)"] = chi_square_tail(statistics, changes.df)
+            name = "LRT" if model.dispersion == 1 else "scaled dev."
+            columns[name] = Column(Role.LIKELIHOOD_RATIO, statistics)
+            columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(statistics, changes.df))
         return columns

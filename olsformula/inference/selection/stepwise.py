@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from olsformula.errors import ModelError
-from olsformula.inference.results import Tabulated
+from olsformula.inference.results import Column, Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable
 from olsformula.language.formula import Formula, Term
 from olsformula.progress import tracked
@@ -25,55 +25,80 @@ class SearchScope(NamedTuple):
     forward: bool
 
 
-def stepwise(
-    neighbours: Neighbours[Any],
-    scope: SearchScope,
-    steps: int,
-    trace: Callable[[Formula, float, Tabulated | None], None] | None,
-) -> Formula:
-    """The formula at which no single move lowers the criterion."""
+class Trace(Protocol):
+    """Is told of each formula on the way, and of the moves that were weighed from it."""
+
+    def __call__(self, formula: Formula, criterion: float, moves: Tabulated | None, *, is_first: bool) -> None: ...
+
+
+class _Choice(NamedTuple):
+    move: str | None = None  # such as "- x", or None to stay
+    table: Tabulated | None = None  # all moves, the best first
+
+
+def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, trace: Trace | None) -> Formula:
+    """The formula at which no single move lowers the criterion, or that reached after `steps` moves."""
     formula: Formula = neighbours.model.formula
     if scope.forward and len(scope.upper) <= _POOLED_AT_ONCE:
         neighbours.submodels.expect(neighbours.coded(scope.upper))
-    criterion = neighbours.criterion(formula.terms)[1]
+    _, criterion = neighbours.criterion(formula.terms)
     if not math.isfinite(criterion):
         raise ModelError(
             "step needs a finite AIC, which neither a perfect fit nor a quasi family has. Use drop1(test='F')"
         )
-    for taken in tracked(count(), "step") if not trace else count():
-        move, table = _best_move(neighbours, formula.terms, scope) if taken < steps else (None, None)
+    got_worse = False
+    for taken in count() if trace else tracked(count(), "step"):
+        choice = _Choice()
+        if taken < steps and not got_worse:
+            choice = _best_move(neighbours, formula.terms, scope)
         if trace:
-            trace(formula, criterion, table)
-        if move is None:
+            trace(formula, criterion, choice.table, is_first=taken == 0)
+        if choice.move is None:
             break
-        formula, before = formula.updated(f". ~ . {move}"), criterion
-        criterion = neighbours.criterion(formula.terms)[1]
-        if criterion >= before + 1e-7:
-            steps = taken
+        before = criterion
+        formula = formula.updated(f". ~ . {choice.move}")
+        _, criterion = neighbours.criterion(formula.terms)
+        got_worse = criterion >= before + 1e-7
     return formula
 
 
-def _best_move(
-    neighbours: Neighbours[Any], terms: Sequence[Term], scope: SearchScope
-) -> tuple[str | None, Tabulated | None]:
-    moves, tables = ["<none>"], []
-    if dropped := droppable(terms, scope.lower) if scope.backward else []:
-        tables.append(neighbours.deletions(terms, dropped, "none"))
+def _best_move(neighbours: Neighbours[Any], terms: Sequence[Term], scope: SearchScope) -> _Choice:
+    dropped = droppable(terms, scope.lower) if scope.backward else []
+    added = addable(terms, scope.upper) if scope.forward else []
+    moves = ["<none>"]
+    tables = []
+    if dropped:
+        deletions = neighbours.deletions(terms, dropped, test="none")
+        tables.append(deletions)
         moves += [f"- {_move_text(term, neighbours)}" for term in dropped]
-        if len(idle := np.flatnonzero(tables[0]["Df"] == 0)):
-            return moves[idle[-1]], None
-    if added := addable(terms, scope.upper) if scope.forward else []:
-        tables.append(neighbours.additions(terms, added, "none"))
+        aliased = np.flatnonzero(deletions["Df"].values == 0)
+        if len(aliased):  # such a term costs nothing to drop
+            return _Choice(moves[aliased[-1]])
+    if added:
+        tables.append(neighbours.additions(terms, added, test="none"))
         moves += [f"+ {_move_text(term, neighbours)}" for term in added]
     if not tables:
-        return None, None
-    columns = {
-        name: np.concatenate([tables[0][name], *(table[name][1:] for table in tables[1:])]) for name in tables[0]
+        return _Choice()
+    columns = _stacked(tables)
+    useful = np.flatnonzero(columns["Df"].values != 0)
+    criteria = columns["AIC"].values[useful].round(9)  # so that rounding error breaks no tie
+    order = useful[criteria.argsort(kind="stable")]
+    table = Tabulated(
+        rows=[moves[row] for row in order],
+        columns={name: Column(role, values[order]) for name, (role, values) in columns.items()},
+    )
+    if order[0] == 0:
+        return _Choice(move=None, table=table)
+    return _Choice(moves[order[0]], table)
+
+
+def _stacked(tables: Sequence[Columns]) -> Columns:
+    """Each table opens with the present model, which is kept once."""
+    first, *others = tables
+    return {
+        name: Column(role, np.concatenate([values, *(other[name].values[1:] for other in others)]))
+        for name, (role, values) in first.items()
     }
-    useful = np.flatnonzero(columns["Df"] != 0)
-    order = useful[columns["AIC"][useful].round(9).argsort(kind="stable")]
-    table = Tabulated([], [moves[row] for row in order], {name: values[order] for name, values in columns.items()})
-    return moves[order[0]] if order[0] else None, table
 
 
 def _move_text(term: Term, neighbours: Neighbours[Any]) -> str:

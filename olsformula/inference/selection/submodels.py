@@ -54,6 +54,10 @@ class Submodels:
         model = self.model(terms)
         return Score(model.rank, model.deviance)
 
+    def in_turn(self, terms: Sequence[CodedTerm]) -> list[Score]:
+        """The score of the first term, of the first two, and so on."""
+        return [self.score(terms[: count + 1]) for count in range(len(terms))]
+
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that without each of `dropped`."""
         smaller = ([term for term in terms if term != gone] for gone in dropped)
