@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from olsformula.inference.diagnostics.check import STAKES, Finding
 from olsformula.inference.diagnostics.stress import Study
 from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.document import WIDTH, Displayed, Document, Grid, html_frame, html_records, html_text
+from olsformula.report.findings import STAKES, Finding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,10 +47,12 @@ class Check(Displayed):
     @property
     def table(self) -> pd.DataFrame:
         """One row for each assumption. `remedy` is a call that runs, or empty where none is needed."""
-        rows = [
-            (each.verdict, each.evidence, each.effect, each.p_value, STAKES[name], *(*each.remedies, "", "")[:2])
-            for name, each in self._findings.items()
-        ]
+        rows = []
+        for name, finding in self._findings.items():
+            remedy, alternative, *_ = *finding.remedies, "", ""
+            rows.append(
+                (finding.verdict, finding.evidence, finding.effect, finding.p_value, STAKES[name], remedy, alternative)
+            )
         columns = ["verdict", "evidence", "effect", "p.value", "at stake", "remedy", "alternative"]
         return pd.DataFrame(rows, pd.Index(list(self._findings), name="assumption"), columns)
 
@@ -59,7 +61,8 @@ class Check(Displayed):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> figure = ols("Y ~ X", examples.quadratic()).check().plot()
+            >>> ols("Y ~ X", examples.quadratic()).check().plot().axes[0].get_title()
+            'linearity: warning'
         """
         from olsformula.report.plots.diagnostics import draw_check
 
@@ -69,8 +72,10 @@ class Check(Displayed):
         return [f"Assumptions of {self._model.formula.tree.text}, on {self._model.nobs:,} rows", *self._remarks]
 
     def _sentences(self, name: str, finding: Finding) -> list[str]:
-        tail = numbers.p_values([finding.p_value], 2)[0]
-        p_value = "" if math.isnan(finding.p_value) else f" (p{'=' * (tail[0] != '<')}{tail})"
+        p_value = ""
+        if not math.isnan(finding.p_value):
+            shown = numbers.p_values([finding.p_value], 2)[0]
+            p_value = f" (p{shown})" if shown.startswith("<") else f" (p={shown})"
         stake = _CONSEQUENCES[name] if finding.remedies or finding.verdict == "warning" else f"{STAKES[name]}."
         return [f"{finding.evidence.rstrip('.')}{p_value}.", f"At stake: {stake}"]
 
@@ -84,7 +89,7 @@ class Check(Displayed):
         lines: Document = [*(line for sentence in self._opening() for line in wrap(sentence, WIDTH)), ""]
         for name, finding in self._findings.items():
             body = [line for sentence in self._sentences(name, finding) for line in wrap(sentence, WIDTH - _INDENT)]
-            body += [f"{'Or: ' if position else 'Try:'} {call}" for position, call in enumerate(finding.remedies[:2])]
+            body += [f"{word} {call}" for word, call in zip(("Try:", "Or: "), finding.remedies)]
             verdict = "WARNING" if finding.verdict == "warning" else finding.verdict
             lines += [f"{name:19}{verdict:12}{body[0]}", *(" " * _INDENT + line for line in body[1:])]
         return [*lines, "", self._closing()]
@@ -135,7 +140,8 @@ class Stress(Displayed):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> figure = ols("Y ~ X", examples.quadratic()).stress(seed=1).plot()
+            >>> ols("Y ~ X", examples.quadratic()).stress(seed=1).plot().axes[0].get_title()
+            'Coverage of 95% intervals, for the worst coefficient'
         """
         from olsformula.report.plots.studies import draw_coverage
 

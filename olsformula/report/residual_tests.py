@@ -27,21 +27,23 @@ class HypothesisTest(Displayed):
         (3.391, 2, 0.1835)
     """
 
-    def __init__(self, tested: Tested, data: str) -> None:
+    def __init__(self, tested: Tested, data: str, *, variance_formula: str | None = None) -> None:
         self._tested, self._data = tested, data
+        self._variance_formula = variance_formula
         self.method = tested.method
         self.statistic = tested.statistic
         self.p_value = tested.p_value
         parameters = tuple(tested.parameter.values())
-        self.parameter = parameters[0] if len(parameters) == 1 else parameters or None
+        self.parameter: float | tuple[float, ...] | None = parameters or None
+        if len(parameters) == 1:
+            self.parameter = parameters[0]
 
     def _document(self) -> Document:
         tested = self._tested
-        if tested.name == "Chisquare":  # car has a layout of its own
-            result = (
-                f"Chisquare = {format_number(self.statistic)}, Df = 1, p = {numbers.p_values([self.p_value], 5)[0]}"
-            )
-            return [f"{self.method} ", "Variance formula: ~ fitted.values ", result]
+        if self._variance_formula:  # car's layout for a test of the variance
+            p_value = numbers.p_values([self.p_value], 5)[0]
+            result = f"{tested.name} = {format_number(self.statistic)}, Df = {self.parameter}, p = {p_value}"
+            return [f"{self.method} ", f"Variance formula: {self._variance_formula} ", result]
         tail = numbers.p_values([self.p_value], 4)[0]
         parts = [
             f"{name} = {format_number(value, 5)}"
@@ -75,7 +77,9 @@ class BoxCox(Displayed):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> figure = ols("weight ~ light + soil", examples.plants()).boxcox().plot()
+            >>> figure = ols("weight ~ light + soil", examples.plants()).boxcox([0, 0.5, 1]).plot()
+            >>> figure.axes[0].lines[0].get_xdata().tolist()
+            [0.0, 0.5, 1.0]
         """
         from olsformula.report.plots.studies import draw_power_profile
 

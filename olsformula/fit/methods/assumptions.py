@@ -13,13 +13,13 @@ from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
 from olsformula.inference.diagnostics import residual_tests
 from olsformula.inference.diagnostics.box_cox import power_profile
-from olsformula.inference.diagnostics.check import Checker
 from olsformula.inference.diagnostics.durbin_watson import durbin_watson
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.stress import MOST_REPLICATES, stress_study
 from olsformula.inference.results import Tested
 from olsformula.models.linear import LinearModel
 from olsformula.report.assumptions import Check, Stress
+from olsformula.report.findings import Checker
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 
 
@@ -31,8 +31,12 @@ class Assumptions(FitState):
     def _residuals_for(self, method: str) -> Residuals:
         return Residuals(self._model, method)
 
-    def _shown(self, tested: Tested, data: str = "{}") -> HypothesisTest:
-        return HypothesisTest(tested, data.format(Caller().name_of(self, "fit")))
+    def _name(self) -> str:
+        """What the caller calls this fit."""
+        return Caller().name_of(self, "fit")
+
+    def _shown(self, tested: Tested) -> HypothesisTest:
+        return HypothesisTest(tested, self._name())
 
     def check(self) -> Check:
         """Go through the assumptions in order of importance: the evidence, what is at stake, and a remedy.
@@ -43,7 +47,7 @@ class Assumptions(FitState):
             {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
         """
         covariance = self._estimates.covariance
-        checker = Checker(self._model, Caller().name_of(self, "fit"), is_robust=covariance.is_robust)
+        checker = Checker(self._model, self._name(), is_robust=covariance.is_robust)
         remarks = [checker.lost_rows()]
         if covariance.is_robust:
             remarks.append(f"Standard errors are already {covariance.description}.")
@@ -58,7 +62,7 @@ class Assumptions(FitState):
             (14, 9)
         """
         nsim = whole_number("nsim", nsim, 2, MOST_REPLICATES)
-        study = stress_study(self._residuals_for("stress"), nsim, seed, level)
+        study = stress_study(self._residuals_for("stress"), replicates=nsim, seed=seed, level=level)
         return Stress(study, self._model.kept_names, nsim, level)
 
     def bptest(self, studentize: bool = True) -> HypothesisTest:
@@ -69,7 +73,8 @@ class Assumptions(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bptest().p_value, 4)
             0.1835
         """
-        return self._shown(residual_tests.breusch_pagan(self._residuals_for("bptest"), flag("studentize", studentize)))
+        studentize = flag("studentize", studentize)
+        return self._shown(residual_tests.breusch_pagan(self._residuals_for("bptest"), studentize=studentize))
 
     def ncv_test(self) -> HypothesisTest:
         """The score test that the variance does not change with the fitted values.
@@ -79,7 +84,8 @@ class Assumptions(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).ncv_test().parameter
             1
         """
-        return self._shown(residual_tests.score_test_of_variance(self._residuals_for("ncv_test")))
+        tested = residual_tests.score_test_of_variance(self._residuals_for("ncv_test"))
+        return HypothesisTest(tested, self._name(), variance_formula="~ fitted.values")
 
     def dwtest(
         self, alternative: Literal["greater", "two.sided", "less"] = "greater", exact: bool | None = None
@@ -94,7 +100,7 @@ class Assumptions(FitState):
         spelt = str(alternative).replace("-", ".").replace("_", ".")
         side = choose("alternative", spelt, ("greater", "two.sided", "less"))
         exact = None if exact is None else flag("exact", exact)
-        return self._shown(durbin_watson(self._residuals_for("dwtest"), side, exact))
+        return self._shown(durbin_watson(self._residuals_for("dwtest"), side, exact=exact))
 
     def bgtest(self, order: int = 1) -> HypothesisTest:
         """The Breusch-Godfrey test of serial correlation up to a lag.
@@ -126,7 +132,8 @@ class Assumptions(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).shapiro_test().statistic, 5)
             0.96358
         """
-        return self._shown(residual_tests.shapiro_wilk(self._residuals_for("shapiro_test").values), "residuals({})")
+        tested = residual_tests.shapiro_wilk(self._residuals_for("shapiro_test").values)
+        return HypothesisTest(tested, f"residuals({self._name()})")
 
     def boxcox(self, powers: ArrayLike | None = None, level: float = 0.95) -> BoxCox:
         """The likelihood of each power of a positive response, by default from -2 to 2 in steps of 0.1.

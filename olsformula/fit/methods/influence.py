@@ -37,10 +37,10 @@ class InfluenceMeasures(Tidying):
     def _statistic(self, of: Callable[[Influence], Array]) -> Callable[[WithLeverages, Batch], Array]:
         return partial(measure, self._influence_type, of)
 
-    def _measured(self, of: Callable[[Influence], Array]) -> pd.Series[float]:
+    def _measure_series(self, of: Callable[[Influence], Array]) -> pd.Series[float]:
         return self._model.per_row(self._statistic(of), weighted_only=True)
 
-    def _tabled(self, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
+    def _measure_table(self, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
         return self._model.per_row(self._statistic(of), columns, fill=fill, weighted_only=True)
 
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
@@ -65,7 +65,7 @@ class InfluenceMeasures(Tidying):
             [0.51, -1.18]
         """
         is_pearson = choose("type", type, ("deviance", "pearson")) == "pearson"
-        return self._measured(Influence.standardized_pearson if is_pearson else Influence.standardized)
+        return self._measure_series(Influence.standardized_pearson if is_pearson else Influence.standardized)
 
     def rstudent(self) -> pd.Series[float]:
         """Residuals in units of the standard error that the other rows give.
@@ -75,7 +75,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstudent().head(2).round(2).tolist()
             [0.5, -1.19]
         """
-        return self._measured(methodcaller("studentized"))
+        return self._measure_series(methodcaller("studentized"))
 
     def cooks_distance(self) -> pd.Series[float]:
         """How far all fitted values move when each row is left out, in units of their variance.
@@ -85,7 +85,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).cooks_distance().head(2).round(3).tolist()
             [0.031, 0.117]
         """
-        return self._measured(Influence.cooks_distance)
+        return self._measure_series(Influence.cooks_distance)
 
     def dffits(self) -> pd.Series[float]:
         """How far each row's own fitted value moves when it is left out, in standard errors.
@@ -95,7 +95,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dffits().head(2).round(2).tolist()
             [0.3, -0.6]
         """
-        return self._measured(Influence.dffits)
+        return self._measure_series(Influence.dffits)
 
     def dfbeta(self) -> pd.DataFrame:
         """How much each row adds to each coefficient.
@@ -105,7 +105,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbeta().shape
             (30, 3)
         """
-        return self._tabled(Influence.dfbeta, self._model.kept_names, fill=0.0)
+        return self._measure_table(Influence.dfbeta, self._model.kept_names, fill=0.0)
 
     def dfbetas(self) -> pd.DataFrame:
         """The same as `dfbeta`, in standard errors.
@@ -115,7 +115,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).dfbetas().shape
             (30, 3)
         """
-        return self._tabled(Influence.dfbetas, self._model.kept_names, fill=0.0)
+        return self._measure_table(Influence.dfbetas, self._model.kept_names, fill=0.0)
 
     def covratio(self) -> pd.Series[float]:
         """The determinant of the coefficients' covariance without each row, over that with it.
@@ -125,7 +125,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).covratio().head(2).round(2).tolist()
             [1.48, 1.19]
         """
-        return self._measured(Influence.covratio)
+        return self._measure_series(Influence.covratio)
 
     def influence_measures(self) -> pd.DataFrame:
         """All the measures in one table. The column `inf` marks rows that pass any of R's cut-offs.
@@ -137,7 +137,7 @@ class InfluenceMeasures(Tidying):
         """
         names = [f"dfb.{'1_' if name == '(Intercept)' else name}" for name in self._model.kept_names]
         names += ["dffit", "cov.r", "cook.d", "hat", "inf"]
-        measures = self._tabled(Influence.measures, names, fill=np.nan)
+        measures = self._measure_table(Influence.measures, names, fill=np.nan)
         if not isinstance(measures, pd.DataFrame):  # it is lazy
             return measures.assign(inf=measures["inf"] == 1)
         measures.isetitem(len(names) - 1, measures.to_numpy()[:, -1] == 1)
@@ -165,13 +165,13 @@ class InfluenceMeasures(Tidying):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> len(ols("weight ~ light + water", examples.plants()).plot_added_variable().axes)
-            2
+            >>> figure = ols("weight ~ light + water", examples.plants()).plot_added_variable()
+            >>> [ax.get_xlabel() for ax in figure.axes]
+            ['light | others', 'water | others']
         """
         from olsformula.report.plots.effects import draw_added_variables
 
         model = self._model
         names = model.kept_names
-        return draw_added_variables(
-            model, chosen_panels(terms, names, names[int(model.design.intercept) :], "coefficient"), ax
-        )
+        slopes = names[1:] if model.design.intercept else names
+        return draw_added_variables(model, chosen_panels(terms, names, by_default=slopes, noun="coefficient"), ax)

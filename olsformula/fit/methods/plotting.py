@@ -38,8 +38,8 @@ class Plotting(Predicting):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> len(ols("Y ~ X + I(X**2)", examples.quadratic()).plot().axes)
-            4
+            >>> [ax.get_title() for ax in ols("Y ~ X + I(X**2)", examples.quadratic()).plot().axes]
+            ['Residuals vs Fitted', 'Q-Q Residuals', 'Scale-Location', 'Residuals vs Leverage']
         """
         from olsformula.report.plots.diagnostics import draw_diagnostics
 
@@ -51,9 +51,8 @@ class Plotting(Predicting):
             raise ModelError(f"which must be from 1 to {most} for a {model.function_name} fit, not {which!r}")
         if not model.df_residual:
             raise ModelError("there are no residuals to draw: the model has as many coefficients as rows")
-        return draw_diagnostics(
-            self._diagnostics_type(model), list(map(int, chosen)), whole_number("id_n", id_n or 0, 0), ax
-        )
+        id_n = whole_number("id_n", id_n or 0, 0)
+        return draw_diagnostics(self._diagnostics_type(model), list(map(int, chosen)), id_n=id_n, given=ax)
 
     def plot_fit(
         self,
@@ -78,13 +77,16 @@ class Plotting(Predicting):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence").axes[0].get_xlabel()
-            'X'
+            >>> figure = ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence")
+            >>> figure.axes[0].lines[0].get_xdata()[[0, -1]].tolist()
+            [-3.0, 3.0]
         """
         from olsformula.report.plots.effects import draw_fit
 
-        model, band = self._model, choose("interval", interval or "none", ("none", "confidence", "prediction"))
-        level, noise = checked_level(level), None
+        model = self._model
+        band = choose("interval", interval or "none", ("none", "confidence", "prediction"))
+        level = checked_level(level)
+        noise = None
         if band == "prediction":
             self._estimates.require_classical("a prediction band", "Use interval='confidence'")
             noise = self._noise_deviation()
@@ -97,7 +99,7 @@ class Plotting(Predicting):
             level=None if band == "none" else level,
             noise=noise,
         )
-        return draw_fit(model, fitted_curve(model, prediction, x), flag("residuals", residuals), ax)
+        return draw_fit(model, fitted_curve(model, prediction, x), ax, with_residuals=flag("residuals", residuals))
 
     def plot_component_residual(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None
@@ -106,8 +108,9 @@ class Plotting(Predicting):
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> len(ols("weight ~ light + soil", examples.plants()).plot_component_residual().axes)
-            2
+            >>> figure = ols("weight ~ light + soil", examples.plants()).plot_component_residual()
+            >>> [ax.get_xlabel() for ax in figure.axes]
+            ['light', 'soil']
         """
         from olsformula.report.plots.effects import draw_components
 
@@ -115,14 +118,18 @@ class Plotting(Predicting):
         interacting = {key for term in model.formula.terms if len(term) > 1 for key in term}
         alone = [term[0] for term in model.formula.terms if term[0] not in interacting]
         labels = model.design.labels
-        positions = [labels.index(alone[at]) for at in chosen_panels(terms, alone, alone, "term outside interactions")]
+        chosen = chosen_panels(terms, alone, by_default=alone, noun="term outside interactions")
+        positions = [labels.index(alone[at]) for at in chosen]
         return draw_components(model, positions, ax, resistant=self._diagnostics_type.resists_outliers)
 
 
-def chosen_panels(given: str | Sequence[str] | None, labels: list[str], by_default: list[str], noun: str) -> list[int]:
+def chosen_panels(
+    given: str | Sequence[str] | None, labels: list[str], *, by_default: list[str], noun: str
+) -> list[int]:
+    """The positions among `labels` of the terms to draw."""
     wanted = by_default if given is None else texts("terms", given)
-    if not 0 < len(wanted) <= _MOST_PANELS:
-        raise ModelError(
-            f"name up to {_MOST_PANELS} to draw, with terms=" if wanted else f"the model has no {noun} to draw"
-        )
+    if not wanted:
+        raise ModelError(f"the model has no {noun} to draw")
+    if len(wanted) > _MOST_PANELS:
+        raise ModelError(f"name up to {_MOST_PANELS} to draw, with terms=")
     return [labels.index(find_label(each, labels, f"the model has no {noun}")) for each in wanted]

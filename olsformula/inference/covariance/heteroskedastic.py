@@ -51,13 +51,25 @@ def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
     )
 
 
+def leverage_adjusted(kind: str, scores: Array, h: Array, *, mean_leverage: float = math.nan) -> Array:
+    """The scores whose squares make the meat of HC2, HC3 or HC4. Only HC4 needs the mean leverage.
+
+    A row with leverage 1 has no residual, and adds nothing.
+    """
+    divisor = np.where(h < 1, 1 - h, np.inf)
+    if kind == "HC2":
+        divisor = np.sqrt(divisor)
+    elif kind == "HC4":
+        divisor **= np.minimum(4, h / mean_leverage) / 2
+    return np.asarray(scores / divisor)
+
+
 def _scored_block(kind: str, model: WithScores, batch: Batch) -> tuple[Block, int]:
     """The block with the adjusted scores as its response, and its count of rows with leverage 1."""
     scores, lone_rows = model.scores(batch) / score_unit(model), 0
     if kind not in ("HC0", "HC1"):
         h = cast(WithLeverages, model).leverages(batch)
-        power = {"HC2": 1, "HC3": 2}.get(kind) or np.minimum(4, h * model.nobs / model.rank)
-        scores /= np.where(h < 1, 1 - h, np.inf) ** (power / 2)
+        scores = leverage_adjusted(kind, scores, h, mean_leverage=max(model.rank, 1) / model.nobs)
         lone_rows = int(np.count_nonzero(h == 1))
     return model.scored_block(batch).overwrite_response(scores, None), lone_rows
 

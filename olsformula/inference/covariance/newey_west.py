@@ -27,6 +27,17 @@ def usual_lag(rows: int) -> int:
     return int(4 * (rows / 100) ** (2 / 9))
 
 
+def andrews_lag(rows: int, correlation: float) -> int:
+    """Andrews' (1991) best lag for AR(1) scores with this correlation."""
+    alpha = 4 * correlation**2 / (1 - correlation**2) ** 2
+    return int(1.1447 * (alpha * rows) ** (1 / 3))
+
+
+def bartlett_weights(lag: int) -> list[float]:
+    """The weight of a product of two scores that are 1, 2, ... `lag` rows apart."""
+    return [1 - gap / (lag + 1) for gap in range(1, lag + 1)]
+
+
 def _moving_sums(rows: Array, window: int) -> Array:
     """From the sums of half the window, which is faster than a running total and loses no digits."""
     if window == 1:

@@ -1,4 +1,8 @@
-"""The profile likelihood of a power of the response."""
+"""The profile likelihood of a power of the response.
+
+With y divided by its geometric mean, the power p gives z = (y^p - 1) / p, or log y for p = 0, and the
+log-likelihood -n/2 log RSS(z). The interval holds the powers within half a chi-square quantile of the maximum.
+"""
 
 from __future__ import annotations
 
@@ -45,14 +49,14 @@ def power_profile(residuals: Residuals, powers: Array, level: float) -> PowerPro
 
     logliks = loglik(powers)
     drop = float(scipy.special.chdtri(1, 1 - checked_level(level))) / 2
-    known, heights = np.unique(powers, return_index=True)
+    known, positions = np.unique(powers, return_index=True)
     if len(known) < _NODES:
         known = np.linspace(min(known[0], -2), max(known[-1], 2), _NODES)
         heights = loglik(known)
     else:
-        heights = logliks[heights]
+        heights = logliks[positions]
     curve = scipy.interpolate.CubicSpline(known, np.exp(-2 * (heights - heights.max()) / len(logs)))
-    return _summit(curve, powers, logliks, len(logs), float(heights.max()), drop)
+    return _maximised(curve, powers, logliks, rows=len(logs), top=float(heights.max()), drop=drop)
 
 
 def _rss(residuals: Residuals, logs: Array, powers: Array) -> Array:
@@ -63,15 +67,15 @@ def _rss(residuals: Residuals, logs: Array, powers: Array) -> Array:
     totals = np.einsum("kn,kn->k", transformed, transformed)
     rss: Array = totals - np.sum(residuals.coordinates(transformed) ** 2, axis=0)
     if (rss < 1e-6 * totals).any():
-        rss = np.sum(residuals.left_over(transformed) ** 2, axis=1)
+        rss = np.sum(residuals.residualized(transformed) ** 2, axis=1)
     return np.maximum(rss, 1e-300)
 
 
-def _summit(curve: Any, powers: Array, logliks: Array, rows: int, top: float, drop: float) -> PowerProfile:
+def _maximised(curve: Any, powers: Array, logliks: Array, *, rows: int, top: float, drop: float) -> PowerProfile:
     """`curve` is the residual sum of squares relative to its least known value."""
     ends = curve.x[[0, -1]]
-    turns = np.append(curve.derivative().roots(extrapolate=False), ends)
-    best = float(turns[np.nanargmin(curve(turns))])
+    candidates = np.append(curve.derivative().roots(extrapolate=False), ends)
+    best = float(candidates[np.nanargmin(curve(candidates))])
     least = max(float(curve(best)), 1e-300)
     crossings = curve.solve(least * math.exp(2 * drop / rows), extrapolate=False)
     interval = (

@@ -1,4 +1,8 @@
-"""How the columns depend on each other: variance inflation, and exact aliases."""
+"""How the columns depend on each other: variance inflation, and exact aliases.
+
+A term's generalised variance inflation (Fox and Monette, 1992) is det(X_t'X_t) det(V_t), where X_t holds its
+centred columns and V_t is its block of (X'X)^-1. For one column that is 1 / (1 - R^2).
+"""
 
 import numpy as np
 
@@ -25,6 +29,7 @@ def variance_inflation(model: Model) -> Array:
 
 
 def _log_volume(vectors: Array) -> float:
+    """log det(V'V) for the columns V, in any units."""
     norms = column_norms(vectors)
     log_squares = 2 * float(np.log(norms).sum())
     if len(norms) == 1:
@@ -39,20 +44,3 @@ def alias_combinations(model: Model) -> Array:
     combinations = -factor.null_space()[factor.kept].T
     parts = np.abs(combinations) * factor.sizes.norms[factor.kept]
     return np.where(parts > 1e-9 * parts.max(axis=1, keepdims=True, initial=0), combinations, 0.0)
-
-
-def aliases_in_words(model: Model, most: int = 3) -> list[str]:
-    sentences = []
-    for column, combination in zip(model.solution.factor.aliased[:most], alias_combinations(model)):
-        parts = [
-            f"{'-' if value < 0 else '+'} {'' if np.isclose(abs(value), 1) else f'{abs(value):.4g} * '}{name}"
-            for value, name in zip(combination, model.kept_names)
-            if value
-        ]
-        meaning = (
-            "= " + " ".join(parts[:6]).removeprefix("+ ") + " ..." * (len(parts) > 6)
-            if parts
-            else "is zero in every row"
-        )
-        sentences.append(f"{model.design.names[column]} {meaning}")
-    return sentences

@@ -2,23 +2,32 @@
 
 Each test stays valid when the assumptions below it fail, and sees residuals from which the failures above
 it have been removed. So one fault raises one warning.
+
+- Linearity and independence add one column to the model: a curve in a predictor, or the previous residual. If d is
+  that column with the design regressed out and length 1, its slope is d'e and each leverage rises by d_i^2. So its
+  HC3 t test needs no refit.
+- Constant variance regresses the absolute residuals on the ranks of each predictor, and on each factor.
+- Normality is Shapiro and Wilk's test, and influence is Cook's distance with the studentised residual.
+
+Where several tests are tried, the least p-value gets Bonferroni's correction. An assumption fails only if the
+departure is both significant and large enough to matter.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.design import Batch
 from olsformula.distributions import f_tail, two_sided_p
-from olsformula.inference.diagnostics.influence import Influence
+from olsformula.inference.covariance.heteroskedastic import leverage_adjusted
+from olsformula.inference.diagnostics.influence import Influence, measure, studentize
 from olsformula.inference.diagnostics.residual_tests import SHAPIRO_ROWS, shapiro_wilk
-from olsformula.inference.diagnostics.residuals import Residuals
+from olsformula.inference.diagnostics.residuals import Residuals, z_scores
 from olsformula.language.quantiles import quantiles
 from olsformula.language.tree import name
 from olsformula.language.values import Factor, Matrix, numbers
@@ -27,7 +36,7 @@ from olsformula.models.capabilities import WithLeverages
 ALPHA = 0.01
 FITTED = "the fitted values"
 _ENOUGH_ROWS = 30_000  # to find any departure that is large enough to matter
-_RUN = 100
+_ROWS_IN_RUN = 100
 _LEAST_CURVE_SHARE = 0.01
 _LEAST_CORRELATION = 0.1
 _LEAST_SPREAD_RATIO = 1.25
@@ -35,11 +44,16 @@ _LEAST_SKEWNESS, _LEAST_KURTOSIS = 0.5, 1.0
 
 
 class Evidence(NamedTuple):
+    """Each method of `Diagnosis` says what its `effect` and `detail` measure."""
+
     fails: bool
     p_value: float
     effect: float
     where: str = ""  # the variable that shows it best
     detail: float = math.nan
+
+
+_NOTHING_TO_TEST = Evidence(fails=False, p_value=math.nan, effect=math.nan)
 
 
 class Predictor(NamedTuple):
@@ -48,12 +62,31 @@ class Predictor(NamedTuple):
     ranks: Array  # from -1 to 1
 
 
+class _CurveTest(NamedTuple):
+    p_value: float
+    share: float  # of the residual sum of squares
+    predictor: Predictor
+    share_of_square: float  # what a plain square of the predictor explains
+
+    def merit(self) -> float:
+        """A curve in a named predictor is easier to act on than one in the fitted values."""
+        return 0.8 * self.share if self.predictor.name == FITTED else self.share
+
+
+class _SpreadTest(NamedTuple):
+    p_value: float
+    variable: str
+    scores: Array  # for each row: a number from -1 to 1, or the code of a level
+    is_factor: bool
+
+
 class Diagnosis:
     def __init__(self, model: WithLeverages) -> None:
-        self.everything = Residuals(model, "check")
-        self.rows = _sample_of(self.everything)
-        self.room = np.maximum(1 - self.rows.leverage, 1e-8)
+        self.all_rows = Residuals(model, "check")
+        self.rows = _sample_of(self.all_rows)
         self.df = self.rows.model.df_residual
+        self._one_minus_h = np.maximum(1 - self.rows.leverage, 1e-8)
+        self._has_residual = self._one_minus_h > 1e-6
 
     @cached_property
     def predictors(self) -> list[Predictor]:
@@ -80,47 +113,53 @@ class Diagnosis:
             if np.ptp(values) > 1e-12 * np.abs(values).max()
         ]
 
-    def _added(self, columns: Array, residuals: Array, serial: bool) -> tuple[Array, Array]:
+    def _test_added(self, columns: Array, residuals: Array, *, allow_serial: bool) -> tuple[Array, Array]:
         """Each column added alone to the model: its HC3 p-value, and its share of the residual sum."""
-        directions = self.rows.left_over(columns)
-        lengths, sizes = np.linalg.norm(directions, axis=1), np.linalg.norm(columns, axis=1)
-        directions /= np.where(lengths > 1e-6 * sizes, lengths, np.inf)[:, np.newaxis]
-        slopes, squares = directions @ residuals, directions**2
-        left = residuals - slopes[:, np.newaxis] * directions
+        directions = self.rows.residualized(columns)
+        lengths = np.linalg.norm(directions, axis=1)
+        is_new = lengths > 1e-6 * np.linalg.norm(columns, axis=1)
+        directions /= np.where(is_new, lengths, np.inf)[:, np.newaxis]
+        slopes = directions @ residuals
+        squares = directions**2
+        new_residuals = residuals - slopes[:, np.newaxis] * directions
+        new_leverage = np.minimum(self.rows.leverage + squares, 0.999)
         with np.errstate(all="ignore"):
-            scaled = left / np.maximum(self.room - squares, 1e-3)
-            variances = np.einsum("kn,kn,kn->k", squares, scaled, scaled)
-            if serial:
-                variances *= _serial_inflation(directions, left)
-            rows_that_count = 1 / np.einsum("kn,kn->k", squares, squares)
-            df = np.minimum(self.df - 1, 2 + rows_that_count)
+            adjusted = leverage_adjusted("HC3", new_residuals, new_leverage)
+            variances = np.einsum("kn,kn,kn->k", squares, adjusted, adjusted)
+            if allow_serial:
+                variances *= _serial_inflation(directions, new_residuals)
+            effective_rows = 1 / np.einsum("kn,kn->k", squares, squares)
+            df = np.minimum(self.df - 1, 2 + effective_rows)
             return two_sided_p(slopes / np.sqrt(variances), df), slopes**2 / (residuals @ residuals)
+
+    def _curve_tests(self) -> Iterator[_CurveTest]:
+        for predictor in self.predictors:
+            p_values, shares = self._test_added(self._curves_in(predictor), self.rows.scaled, allow_serial=True)
+            for p_value, share in zip(p_values, shares):
+                if not np.isnan(p_value):
+                    yield _CurveTest(p_value, share, predictor, share_of_square=shares[0])
 
     @cached_property
     def _curve(self) -> tuple[Evidence, Array]:
-        residuals = self.rows.values
-        tried = []
-        for predictor in self.predictors:
-            tails, shares = self._added(self._shapes(predictor), residuals, serial=True)
-            tried += [(tail, share, predictor, shares[0]) for tail, share in zip(tails, shares) if not np.isnan(tail)]
-        if not tried:
-            return Evidence(False, math.nan, math.nan), residuals
-        p_value = min(1.0, len(tried) * min(each[0] for each in tried))
-        clear = [each for each in tried if each[0] * len(tried) < ALPHA] or tried
-        _, share, predictor, square_share = max(
-            clear, key=lambda each: each[1] * (0.8 if each[2].name == FITTED else 1)
-        )
-        evidence = Evidence(
-            p_value < ALPHA and share >= _LEAST_CURVE_SHARE, p_value, share, predictor.name, square_share
-        )
-        if not evidence.fails:
+        """The evidence on linearity, and the residuals without the curve if there is one."""
+        residuals = self.rows.scaled
+        tests = list(self._curve_tests())
+        if not tests:
+            return _NOTHING_TO_TEST, residuals
+        p_value = min(1.0, len(tests) * min(test.p_value for test in tests))
+        significant = [test for test in tests if test.p_value * len(tests) < ALPHA]
+        best = max(significant or tests, key=_CurveTest.merit)
+        fails = p_value < ALPHA and best.share >= _LEAST_CURVE_SHARE
+        evidence = Evidence(fails, p_value, effect=best.share, where=best.predictor.name, detail=best.share_of_square)
+        if not fails:
             return evidence, residuals
-        shapes = self.rows.left_over(self._shapes(predictor))
-        return evidence, residuals - np.linalg.lstsq(shapes.T, residuals, rcond=1e-8)[0] @ shapes
+        curves = self.rows.residualized(self._curves_in(best.predictor))
+        coefficients = np.linalg.lstsq(curves.T, residuals, rcond=1e-8)[0]
+        return evidence, residuals - coefficients @ curves
 
-    def _shapes(self, predictor: Predictor) -> Array:
-        """Curves in the ranks keep their power when a few values lie far out."""
-        x, ranks = (predictor.values - predictor.values.mean()) / predictor.values.std(), predictor.ranks
+    def _curves_in(self, predictor: Predictor) -> Array:
+        """The square, the cube, and two curves in the ranks, which keep their power when a few values lie far out."""
+        x, ranks = z_scores(predictor.values), predictor.ranks
         return self.rows.whitened(np.array([x * x, x * x * x, ranks, ranks * ranks]))
 
     def linearity(self) -> Evidence:
@@ -130,59 +169,57 @@ class Diagnosis:
     def independence(self) -> Evidence:
         """The effect is the correlation of each residual with the one before."""
         residuals = self._curve[1]
-        p_value = float(self._added(np.append(0.0, residuals[:-1])[np.newaxis], residuals, serial=False)[0][0])
+        previous = np.append(0.0, residuals[:-1])
+        p_values, _ = self._test_added(previous[np.newaxis], residuals, allow_serial=False)
+        p_value = float(p_values[0])
         correlation = float(_lag_correlation(residuals[np.newaxis])[0])
         return Evidence(p_value < ALPHA and abs(correlation) >= _LEAST_CORRELATION, p_value, correlation)
 
-    @cached_property
-    def _standardized(self) -> Array:
-        return np.asarray(self._curve[1] / np.sqrt(self.room))
-
-    def _spread_tests(self, spreads: Array) -> Iterator[tuple[float, str, Array]]:
-        """For each way in which the spread might change: the p-value, the variable, and the rows' groups."""
+    def _spread_tests(self, spreads: Array) -> Iterator[_SpreadTest]:
+        """F tests that the spread rises along a predictor, rises towards both its ends, or differs between levels."""
         centred = spreads - spreads.mean()
         total, rows = float(centred @ centred), len(spreads)
         for predictor in self.predictors:
             for scores in (predictor.ranks, 2 * np.abs(predictor.ranks) - 1):
-                if (variation := float(scores.var())) > 1e-3:
-                    trend = (scores - scores.mean())[np.newaxis]
-                    share = float(trend[0] @ centred) ** 2 / (variation * rows * total)
-                    statistic = (
-                        (self.df - 1) * share / max(1 - share, 1e-12) / _serial_inflation(trend, centred[np.newaxis])[0]
-                    )
-                    yield float(f_tail(statistic, 1, self.df - 1)), predictor.name, scores
+                variation = float(scores.var())
+                if variation <= 1e-3:
+                    continue
+                trend = scores - scores.mean()
+                r_squared = float(trend @ centred) ** 2 / (variation * rows * total)
+                statistic = (self.df - 1) * r_squared / max(1 - r_squared, 1e-12)
+                statistic /= _serial_inflation(trend[np.newaxis], centred[np.newaxis])[0]
+                yield _SpreadTest(float(f_tail(statistic, 1, self.df - 1)), predictor.name, scores, is_factor=False)
         for key, variable in self.rows.model.design.variables.items():
-            if isinstance(factor := self.rows.frame.value(key), Factor) and 2 <= len(variable.levels) <= rows / 8:
-                sizes = np.bincount(factor.codes)
-                between = float(np.sum(np.bincount(factor.codes, centred) ** 2 / np.maximum(sizes, 1)))
-                groups = int(np.count_nonzero(sizes))
-                statistic = between / max(groups - 1, 1) / (max(total - between, 1e-300) / (rows - groups))
-                yield float(f_tail(statistic, max(groups - 1, 1), rows - groups)), key, factor.codes
+            factor = self.rows.frame.value(key)
+            if not isinstance(factor, Factor) or not 2 <= len(variable.levels) <= rows / 8:
+                continue
+            sizes = np.bincount(factor.codes)
+            between = float(np.sum(np.bincount(factor.codes, centred) ** 2 / np.maximum(sizes, 1)))
+            within = max(total - between, 1e-300)
+            groups = int(np.count_nonzero(sizes))
+            df_between, df_within = max(groups - 1, 1), rows - groups
+            statistic = (between / df_between) / (within / df_within)
+            yield _SpreadTest(float(f_tail(statistic, df_between, df_within)), key, factor.codes, is_factor=True)
 
     @cached_property
     def _spread(self) -> tuple[Evidence, Array]:
-        values = self._standardized
+        """The evidence on constant variance, and standardized residuals with their spread evened out if it changes."""
+        values = self._curve[1] / np.sqrt(self._one_minus_h)
         spreads = np.abs(values - np.median(values))  # about the median, as Brown and Forsythe do, so skew does no harm
-        spreads = np.where(
-            self.room > 1e-6, np.minimum(spreads, quantiles(spreads, np.array([0.99]))[0]), spreads.mean()
-        )
+        capped = np.minimum(spreads, quantiles(spreads, np.array([0.99]))[0])
+        spreads = np.where(self._has_residual, capped, spreads.mean())
         tests = list(self._spread_tests(spreads)) if spreads.std() else []
         if not tests:
-            return Evidence(False, math.nan, math.nan), values
-        tail, where, scores = min(tests, key=lambda test: test[0])
-        if scores.dtype.kind == "f":
-            groups = (scores > -1 / 3).astype(np.intp) + (scores > 1 / 3)
-            groups = groups if np.ptp(groups) else (scores > scores.mean()).astype(np.intp)
-            finer = ((scores + 1) * 2.999).astype(np.intp)
-        else:
-            groups = finer = scores
-        sizes = np.bincount(groups)
-        typical = (np.bincount(groups, spreads)[sizes > 0] + spreads.mean()) / (sizes[sizes > 0] + 1)
-        low, high = quantiles(typical, np.array([0.1, 0.9])) if len(typical) > 10 else (typical.min(), typical.max())
-        p_value = min(1.0, len(tests) * tail)
-        evidence = Evidence(p_value < ALPHA and high / low >= _LEAST_SPREAD_RATIO, p_value, float(high / low), where)
-        local = (np.bincount(finer, spreads) + spreads.mean()) / (np.bincount(finer) + 1)
-        return evidence, values / local[finer] if evidence.fails else values
+            return _NOTHING_TO_TEST, values
+        best = min(tests, key=lambda test: test.p_value)
+        p_value = min(1.0, len(tests) * best.p_value)
+        ratio = _spread_ratio(spreads, best.scores if best.is_factor else _thirds(best.scores))
+        fails = p_value < ALPHA and ratio >= _LEAST_SPREAD_RATIO
+        evidence = Evidence(fails, p_value, effect=ratio, where=best.variable)
+        if not fails:
+            return evidence, values
+        groups = best.scores if best.is_factor else _sixths(best.scores)
+        return evidence, values / _mean_spreads(spreads, groups)[groups]
 
     def constant_variance(self) -> Evidence:
         """The effect is the widest spread over the narrowest, among thirds of a variable or a factor's levels."""
@@ -190,52 +227,85 @@ class Diagnosis:
 
     def normality(self) -> Evidence:
         """The effect is the skewness, and the detail the excess kurtosis."""
-        values = self._spread[1][self.room > 1e-6]
+        values = self._spread[1][self._has_residual]
         z = (values - values.mean()) / values.std()
         squares = z * z
-        skewness, kurtosis = float(squares @ z) / len(z), float(squares @ squares) / len(z) - 3
+        skewness = float(squares @ z) / len(z)
+        kurtosis = float(squares @ squares) / len(z) - 3
         p_value = shapiro_wilk(z[:: math.ceil(len(z) / SHAPIRO_ROWS)]).p_value
         is_large = abs(skewness) >= _LEAST_SKEWNESS or abs(kurtosis) >= _LEAST_KURTOSIS
-        return Evidence(p_value < ALPHA and is_large, p_value, skewness, "", kurtosis)
+        return Evidence(p_value < ALPHA and is_large, p_value, effect=skewness, detail=kurtosis)
 
     def influence(self) -> tuple[Evidence, int]:
         """The effect is Cook's distance and the detail the studentised residual of one row, whose position comes too.
 
         A far-out row that agrees with the others has a large distance by chance, so it must disagree as well.
         """
-        model, rows = self.everything.model, self.everything
-        distances, leverage = rows.of_rows(_distance_and_leverage)
-        if not any(variable.levels for variable in model.design.variables.values()) and leverage.max() == 1:
-            return Evidence(True, math.nan, math.inf), int(leverage.argmax())
+        model, rows = self.all_rows.model, self.all_rows
+        distances, leverage, residuals = rows.of_rows(partial(measure, Influence, _influence_measures))
+        has_factor = any(variable.levels for variable in model.design.variables.values())
+        if not has_factor and leverage.max() == 1:
+            return Evidence(fails=True, p_value=math.nan, effect=math.inf), int(leverage.argmax())
         distances = np.nan_to_num(distances, copy=False)
-        largest = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
+        suspects = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
+        distances = distances[suspects]
         with np.errstate(all="ignore"):
-            squares = distances[largest] * model.rank * (1 - leverage[largest]) / leverage[largest]
-            studentized = np.sqrt(squares * (model.df_residual - 1) / np.maximum(model.df_residual - squares, 1e-12))
-        tails = two_sided_p(studentized, model.df_residual - 1)
-        fails = ((distances[largest] > 0.5) & (tails < 0.005)) | (
-            (distances[largest] > 0.2) & (tails * rows.size < 0.005)
+            studentized = studentize(model, residuals[suspects], leverage[suspects])
+        sizes = np.fmax(np.abs(studentized), 0)  # 0 for the NaN of a row with leverage 1
+        p_values = two_sided_p(sizes, model.df_residual - 1)
+        is_dominant = (distances > 0.5) & (p_values < 0.005)
+        is_outlier = (distances > 0.2) & (p_values * rows.size < 0.005)
+        fails = is_dominant | is_outlier
+        worst = np.where(fails, distances, 0).argmax() if fails.any() else distances.argmax()
+        evidence = Evidence(
+            fails=bool(fails.any()),
+            p_value=float(p_values[worst]),
+            effect=float(distances[worst]),
+            detail=float(sizes[worst]),
         )
-        worst = int((distances[largest] + 1e9 * fails).argmax())
-        row, p_value, distance = int(largest[worst]), float(tails[worst]), float(distances[largest[worst]])
-        return Evidence(bool(fails.any()), p_value, distance, "", float(studentized[worst])), row
+        return evidence, int(suspects[worst])
 
 
-def _distance_and_leverage(model: WithLeverages, batch: Batch) -> Array:
-    influence = Influence(model, batch)
-    with np.errstate(all="ignore"):
-        return np.array([influence.cooks_distance(), influence.leverage])
+def _influence_measures(influence: Influence) -> Array:
+    return np.array([influence.cooks_distance(), influence.leverage, influence.residuals])
 
 
-def _sample_of(everything: Residuals) -> Residuals:
+def _thirds(scores: Array) -> Array:
+    """The third of the range from -1 to 1 that holds each score. If one holds all, they are split at their mean."""
+    thirds = (scores > -1 / 3).astype(np.intp) + (scores > 1 / 3)
+    if np.ptp(thirds):
+        return np.asarray(thirds)
+    return np.asarray(scores > scores.mean(), dtype=np.intp)
+
+
+def _sixths(scores: Array) -> Array:
+    """The sixth of the range from -1 to 1 that holds each score."""
+    return ((scores + 1) * 2.999).astype(np.intp)
+
+
+def _mean_spreads(spreads: Array, groups: Array) -> Array:
+    """Each group's mean, shrunk towards the overall mean by the weight of one row, so that none is 0."""
+    return np.asarray((np.bincount(groups, spreads) + spreads.mean()) / (np.bincount(groups) + 1))
+
+
+def _spread_ratio(spreads: Array, groups: Array) -> float:
+    """The widest group's spread over the narrowest's. Among many groups, the ninth decile over the first."""
+    means = _mean_spreads(spreads, groups)[np.bincount(groups) > 0]
+    if len(means) <= 10:
+        return float(means.max() / means.min())
+    low, high = quantiles(means, np.array([0.1, 0.9]))
+    return float(high / low)
+
+
+def _sample_of(all_rows: Residuals) -> Residuals:
     """Runs of neighbouring rows from all over large data, refitted."""
-    wanted = max(_ENOUGH_ROWS, 50 * everything.model.rank)
-    if everything.size <= 1.5 * wanted:
-        return everything
-    chosen = np.zeros(everything.size, dtype=bool)
-    runs = np.random.default_rng(0).choice(everything.size // _RUN, wanted // _RUN, replace=False)
-    chosen[(runs[:, np.newaxis] * _RUN + np.arange(_RUN)).ravel()] = True
-    return everything.refitted(everything.frame.only(chosen))
+    wanted = max(_ENOUGH_ROWS, 50 * all_rows.model.rank)
+    if all_rows.size <= 1.5 * wanted:
+        return all_rows
+    chosen = np.zeros(all_rows.size, dtype=bool)
+    runs = np.random.default_rng(0).choice(all_rows.size // _ROWS_IN_RUN, wanted // _ROWS_IN_RUN, replace=False)
+    chosen[(runs[:, np.newaxis] * _ROWS_IN_RUN + np.arange(_ROWS_IN_RUN)).ravel()] = True
+    return all_rows.refitted(all_rows.frame.only(chosen))
 
 
 def _ranks(values: Array) -> Array:

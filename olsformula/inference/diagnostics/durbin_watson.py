@@ -1,4 +1,9 @@
-"""The Durbin-Watson test. Its statistic is e'Ae / e'e, where A takes squared first differences."""
+"""The Durbin-Watson test. Its statistic is e'Ae / e'e, where A takes squared first differences.
+
+With M = I - QQ' and normal errors, P(DW < d) = P(sum (l_j - d) z_j^2 < 0), where the l_j are the n - k eigenvalues
+of MAM on the residual space and the z_j are standard normal. That is the exact p-value. For many rows, DW is
+close to normal, with a mean and variance that follow from the traces of MA and (MA)^2.
+"""
 
 from __future__ import annotations
 
@@ -16,15 +21,17 @@ _EXACT_BELOW = 100
 _MOST_EXACT = 2000
 
 
-def durbin_watson(residuals: Residuals, alternative: str, exact: bool | None) -> Tested:
-    values, basis = residuals.values, residuals.basis()
+def durbin_watson(residuals: Residuals, alternative: str, *, exact: bool | None) -> Tested:
+    values, basis = residuals.scaled, residuals.basis()
     steps = np.diff(values)
     statistic = ratio(float(steps @ steps), float(values @ values))
     if exact and residuals.size > _MOST_EXACT:
         raise ModelError(f"the exact p-value is limited to {_MOST_EXACT:,} rows. The normal one is as good there")
+    if exact is None:
+        exact = residuals.size < _EXACT_BELOW
     if residuals.model.df_residual < 2 or math.isnan(statistic):
         below = above = math.nan
-    elif residuals.size < _EXACT_BELOW if exact is None else exact:
+    elif exact:
         below, above = _exact_tails(basis, statistic)
     else:
         below, above = _normal_tails(basis, statistic)
@@ -37,10 +44,10 @@ def _normal_tails(basis: Array, statistic: float) -> tuple[float, float]:
     """With the exact mean and variance, from the traces of MA and its square."""
     rank, rows = basis.shape
     steps = np.diff(basis)
-    inner, bends = steps @ steps.T, np.diff(steps)
+    inner, second_differences = steps @ steps.T, np.diff(steps)
     trace = 2 * (rows - 1) - np.trace(inner)
-    applied = np.vdot(bends, bends) + np.sum(steps[:, [0, -1]] ** 2)
-    trace_of_square = 2 * (3 * rows - 4) - 2 * applied + np.vdot(inner, inner)
+    squared_norm_of_aq = np.vdot(second_differences, second_differences) + np.sum(steps[:, [0, -1]] ** 2)
+    trace_of_square = 2 * (3 * rows - 4) - 2 * squared_norm_of_aq + np.vdot(inner, inner)
     df = rows - rank
     z = (statistic - trace / df) / math.sqrt(2 * (trace_of_square - trace**2 / df) / (df * (df + 2)))
     return float(scipy.special.ndtr(z)), float(scipy.special.ndtr(-z))
@@ -49,12 +56,16 @@ def _normal_tails(basis: Array, statistic: float) -> tuple[float, float]:
 def _exact_tails(basis: Array, statistic: float) -> tuple[float, float]:
     steps = np.diff(np.eye(basis.shape[1]) - basis.T @ basis)
     weights = np.linalg.eigvalsh(steps @ steps.T)[len(basis) :] - statistic
-    smaller = _chance_below_zero(weights if weights.sum() > 0 else -weights)
-    return (smaller, 1 - smaller) if weights.sum() > 0 else (1 - smaller, smaller)
+    # The smaller tail is the one computed, so that it keeps its digits.
+    if weights.sum() > 0:
+        below = _chance_below_zero(weights)
+        return below, 1 - below
+    above = _chance_below_zero(-weights)
+    return 1 - above, above
 
 
 def _chance_below_zero(weights: Array) -> float:
-    """Of a weighted sum of squared normals, by inverting its Laplace transform.
+    """The chance that a weighted sum of squared normals is negative, by inverting its Laplace transform.
 
     The line of integration passes near the saddle point, so that even a tiny chance keeps its digits.
     """

@@ -1,4 +1,13 @@
-"""What leaving out one row would do. All follows from its leverage and residual: nothing is refitted."""
+"""What leaving out one row would do. All follows from its leverage and residual: nothing is refitted.
+
+For a row x with weight w, weighted residual e and leverage h, in a fit with k coefficients and standard error s:
+
+    standardized residual   r = e / (s sqrt(1 - h))
+    without the row         s_(i)^2 = (RSS - e^2 / (1 - h)) / (n - k - 1)
+    studentized residual    t = e / (s_(i) sqrt(1 - h))
+    Cook's distance         D = r^2 h / (k (1 - h))
+    DFBETA                  b - b_(i) = (X'WX)^-1 x sqrt(w) e / (1 - h)
+"""
 
 from __future__ import annotations
 
@@ -14,6 +23,26 @@ from olsformula.models.capabilities import WithLeverages
 from olsformula.models.generalized import GeneralizedModel
 
 
+def _one_minus(leverage: Array) -> Array:
+    """1 - h, or NaN where the leverage is 1."""
+    difference = 1 - leverage
+    difference[difference == 0] = np.nan
+    return difference
+
+
+def _sigma_without(model: WithLeverages, residuals: Array, one_minus_h: Array) -> Array:
+    df = model.df_residual - 1
+    root_rss = model.deviance_root
+    own_share = np.where(one_minus_h > 0, (residuals / (root_rss or 1.0)) ** 2 / one_minus_h, 0.0)
+    return np.asarray(root_rss * np.sqrt(np.maximum(1 - own_share, 0) / (df if df > 0 else np.nan)))
+
+
+def studentize(model: WithLeverages, residuals: Array, leverage: Array) -> Array:
+    """The studentized residuals of any rows of a least-squares fit."""
+    one_minus_h = _one_minus(leverage)
+    return np.asarray(residuals / (_sigma_without(model, residuals, one_minus_h) * np.sqrt(one_minus_h)))
+
+
 class Influence:
     """The measures of one batch. Those of a row with leverage 1 are NaN: without it, the model is another."""
 
@@ -26,11 +55,8 @@ class Influence:
         return self.model.leverages(self.batch)
 
     @cached_property
-    def room(self) -> Array:
-        """1 - h."""
-        room = 1 - self.leverage
-        room[room == 0] = np.nan
-        return room
+    def one_minus_h(self) -> Array:
+        return _one_minus(self.leverage)
 
     @cached_property
     def residuals(self) -> Array:
@@ -43,39 +69,39 @@ class Influence:
     @cached_property
     def sigma_without(self) -> Array:
         """The residual standard error with the row left out."""
-        df = self.model.df_residual - 1
-        whole = self.model.deviance_root
-        own_share = np.where(self.leverage < 1, (self.residuals / (whole or 1.0)) ** 2 / self.room, 0.0)
-        return np.asarray(whole * np.sqrt(np.maximum(1 - own_share, 0) / (df if df > 0 else np.nan)))
+        return _sigma_without(self.model, self.residuals, self.one_minus_h)
 
     def standardized(self) -> Array:
-        return np.asarray(self.residuals / (self.model.dispersion_root * np.sqrt(self.room)))
+        return np.asarray(self.residuals / (self.model.dispersion_root * np.sqrt(self.one_minus_h)))
 
     def standardized_pearson(self) -> Array:
-        return np.asarray(self.pearson / (self.model.dispersion_root * np.sqrt(self.room)))
+        return np.asarray(self.pearson / (self.model.dispersion_root * np.sqrt(self.one_minus_h)))
 
     def studentized(self) -> Array:
-        return np.asarray(self.residuals / (self.sigma_without * np.sqrt(self.room)))
+        return studentize(self.model, self.residuals, self.leverage)
 
     def cooks_distance(self) -> Array:
         """How far all fitted values move, in units of their variance."""
-        return np.asarray(self.standardized_pearson() ** 2 * self.leverage / (self.room * self.model.rank))
+        return np.asarray(self.standardized_pearson() ** 2 * self.leverage / (self.one_minus_h * self.model.rank))
 
     def dffits(self) -> Array:
-        return np.asarray(self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.room))
+        return np.asarray(self.residuals * np.sqrt(self.leverage) / (self.sigma_without * self.one_minus_h))
 
     def covratio(self) -> Array:
-        model, squares = self.model, (self.residuals / self.sigma_without) ** 2 / self.room
-        return np.asarray(1 / (self.room * ((model.df_residual - 1 + squares) / model.df_residual) ** model.rank))
+        model = self.model
+        squares = (self.residuals / self.sigma_without) ** 2 / self.one_minus_h
+        variance_ratio = model.df_residual / (model.df_residual - 1 + squares)  # s_(i)^2 / s^2
+        return np.asarray(variance_ratio**model.rank / self.one_minus_h)
 
     def _scaled_dfbeta(self) -> Array:
         """Each coefficient's change over its unit error, which takes the predictors' units out."""
         solution, weights = self.model.solution, self.model.working_weights(self.batch)
-        pulls = np.where(self.leverage < 1, self.residuals / self.room, 0.0)
+        deleted_residuals = np.where(self.leverage < 1, self.residuals / self.one_minus_h, 0.0)
         if weights is not None:
-            pulls *= np.sqrt(weights)
+            deleted_residuals *= np.sqrt(weights)
         directions = solution.factor.inverse.T / solution.unit_errors
-        return np.asarray(self.batch.block.times_matrix(solution.factor.centred_inverse @ directions) * pulls)
+        changes = self.batch.block.times_matrix(solution.factor.centred_inverse @ directions)
+        return np.asarray(changes * deleted_residuals)
 
     def dfbeta(self) -> Array:
         return np.asarray(self._scaled_dfbeta() * self.model.solution.unit_errors[:, np.newaxis])
@@ -97,7 +123,7 @@ class Influence:
         return np.vstack([dfbetas, dffits, covratio, cooks, self.leverage, is_influential])
 
     def augmented(self) -> Array:
-        """broom's columns."""
+        """bone_minus_h's columns."""
         model = self.model
         residuals = model.residuals(self.batch, model.residual_types[0])
         return np.array(
@@ -122,10 +148,12 @@ class GlmInfluence(Influence):
         return self.model.residuals(self.batch, "pearson")
 
     def studentized(self) -> Array:
-        change = np.copysign(np.sqrt(self.residuals**2 + self.leverage * self.pearson**2 / self.room), self.residuals)
+        deviance_change = self.residuals**2 + self.leverage * self.pearson**2 / self.one_minus_h
+        change = np.copysign(np.sqrt(deviance_change), self.residuals)
         return np.asarray(change / self.sigma_without if self.model.family.has_dispersion else change)
 
 
 def measure(kind: type[Influence], of: Callable[[Influence], Array], model: WithLeverages, batch: Batch) -> Array:
+    """One measure of a batch. Its NaNs are meant, so numpy does not warn of them."""
     with np.errstate(all="ignore"):
         return of(kind(model, batch))

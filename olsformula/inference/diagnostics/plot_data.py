@@ -103,8 +103,11 @@ class GlsDiagnostics(Diagnostics):
 
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:
     """A kept column and the response, each with the other columns regressed out, and the slope between them."""
-    solution, frame = model.solution, model.data.whole("a plot").without_zero_weights()
-    direction = solution.factor.centred_inverse @ solution.factor.inverse[position] / solution.variances[position]
+    solution = model.solution
+    frame = model.data.whole("a plot").without_zero_weights()
+    # Column j of X (X'WX)^-1, over entry jj of (X'WX)^-1, is x_j with the other columns regressed out.
+    unit_error = solution.unit_errors[position]
+    direction = solution.factor.centred_inverse @ (solution.factor.inverse[position] / unit_error) / unit_error
     x, residuals = model.of_frame(
         lambda _, batch: np.array([batch.block.times(direction), model.residuals(batch, "working")]), frame
     )
@@ -114,7 +117,8 @@ def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:
 
 def component_and_residual(model: Model, position: int) -> tuple[str, Value, Array, Array]:
     """A main effect's variable, its part of the fit about its mean, and that part plus the residuals."""
-    term, frame = model.design.terms[position], model.data.whole("a plot").without_zero_weights()
+    term = model.design.terms[position]
+    frame = model.data.whole("a plot").without_zero_weights()
     coefficients = np.zeros(model.design.width)
     coefficients[term.span] = model.solution.coefficients[term.span]
     part, residuals = model.of_frame(
@@ -124,5 +128,9 @@ def component_and_residual(model: Model, position: int) -> tuple[str, Value, Arr
     value = frame.value(label)
     if isinstance(value, Matrix) and len(value.columns) > 1:
         columns = [name for name in model.formula.variables[label].names() if name in frame.table.names]
-        label, value = (columns[0], frame.column(columns[0])) if len(columns) == 1 else (label, part)
-    return label, value, part - part.mean(), part - part.mean() + residuals
+        if len(columns) == 1:  # a basis, such as poly(x, 2), is drawn against its x
+            label, value = columns[0], frame.column(columns[0])
+        else:
+            value = part
+    component = part - part.mean()
+    return label, value, component, component + residuals

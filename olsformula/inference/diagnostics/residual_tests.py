@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 import scipy
@@ -14,7 +15,7 @@ from olsformula.arrays import Array, ratio
 from olsformula.distributions import chi_square_tail, two_sided_p
 from olsformula.errors import ModelError, whole_number
 from olsformula.inference.diagnostics.influence import Influence, measure
-from olsformula.inference.diagnostics.residuals import Residuals, added_squares
+from olsformula.inference.diagnostics.residuals import Residuals, added_squares, z_scores
 from olsformula.inference.results import Tabulated, Tested
 from olsformula.models.combinations import FTest
 
@@ -25,20 +26,26 @@ def _chi_square(method: str, name: str, statistic: float, df: int) -> Tested:
     return Tested(method, name, statistic, {"df": df}, float(chi_square_tail(statistic, df)))
 
 
-def breusch_pagan(residuals: Residuals, studentize: bool) -> Tested:
+def breusch_pagan(residuals: Residuals, *, studentize: bool) -> Tested:
     """Do the model's columns explain the squared residuals?"""
     if residuals.model.rank < 2:
         raise ModelError("the Breusch-Pagan test needs an intercept and at least one predictor")
-    squares = residuals.values**2
+    squares = residuals.scaled**2
     excess = squares - squares.mean()
     explained = float(np.sum(residuals.unweighted().coordinates(excess) ** 2))
-    statistic = ratio(explained, float(excess @ excess) / len(excess) if studentize else 2 * float(squares.mean()) ** 2)
-    return _chi_square("studentized " * studentize + "Breusch-Pagan test", "BP", statistic, residuals.model.rank - 1)
+    if studentize:
+        method = "studentized Breusch-Pagan test"
+        variance = float(excess @ excess) / len(excess)
+    else:
+        method = "Breusch-Pagan test"
+        variance = 2 * float(squares.mean()) ** 2  # of the square of a normal error
+    return _chi_square(method, "BP", ratio(explained, variance), residuals.model.rank - 1)
 
 
 def score_test_of_variance(residuals: Residuals) -> Tested:
     """Do the fitted values explain the squared residuals?"""
-    squares, fitted = residuals.values**2, residuals.fitted - residuals.fitted.mean()
+    squares = residuals.scaled**2
+    fitted = z_scores(residuals.fitted)
     if residuals.model.rank <= residuals.model.design.intercept:
         raise ModelError("the fitted values are constant, so the variance cannot change with them")
     statistic = ratio(float(squares @ fitted) ** 2, 2 * float(fitted @ fitted) * float(squares.mean()) ** 2)
@@ -47,10 +54,8 @@ def score_test_of_variance(residuals: Residuals) -> Tested:
 
 def breusch_godfrey(residuals: Residuals, order: int) -> Tested:
     """Do earlier residuals explain this one?"""
-    values, most = (
-        residuals.values,
-        min(residuals.model.df_residual - 1, limits.BASIS_CELLS // residuals.size, limits.COLUMNS),
-    )
+    values = residuals.scaled
+    most = min(residuals.model.df_residual - 1, limits.BASIS_CELLS // residuals.size, limits.COLUMNS)
     order = whole_number("order", order, 1, most)
     lagged = np.zeros((order, len(values)))
     for lag, row in enumerate(lagged, 1):
@@ -71,15 +76,16 @@ def reset(residuals: Residuals, powers: Sequence[float]) -> Tested:
     if model.design.intercept or spans_the_same:  # so that the test does not depend on the response's origin
         fitted = fitted - fitted.mean()
     fitted = fitted / (np.abs(fitted).max() or 1)
-    gain, count = added_squares(
-        residuals, residuals.whitened(np.array([math.prod([fitted] * int(power)) for power in powers]))
-    )
+    # Repeated products are much faster than numpy's general power.
+    columns = np.array([math.prod(repeat(fitted, int(power))) for power in powers])
+    gain, count = added_squares(residuals, residuals.whitened(columns))
     df = model.df_residual - count
     if not count or df < 1:
         raise ModelError(
             "powers of the fitted values add nothing that can be tested: the model has too few distinct rows"
         )
-    test = FTest(ratio(gain / count, (model.deviance - gain) / df), count, df)
+    rss = float(residuals.scaled @ residuals.scaled)
+    test = FTest(ratio(gain / count, (rss - gain) / df), count, df)
     return Tested("RESET test", "RESET", test.value, {"df1": count, "df2": df}, test.p_value)
 
 

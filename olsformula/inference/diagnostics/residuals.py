@@ -1,7 +1,12 @@
-"""The residuals of a least-squares fit in memory, and regressions of other vectors on its design."""
+"""The residuals of a least-squares fit in memory, and regressions of other vectors on its design.
+
+With weights W, the design is W^1/2 X = QR, where Q has orthonormal columns. A vector v has the coordinates Q'v
+and the residuals v - QQ'v. Q is applied a batch of rows at a time, and is formed only by `basis`.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +22,7 @@ from olsformula.design.request import WEIGHTS
 from olsformula.errors import ModelError
 from olsformula.models.capabilities import WithLeverages
 from olsformula.models.linear import fit_linear
-from olsformula.solve.triangle import column_norms
+from olsformula.solve.triangle import column_norms, norm
 
 
 class Residuals:
@@ -35,22 +40,19 @@ class Residuals:
         self._is_one_batch = self.size <= model.design.layout.block_rows
 
     def _batches(self) -> Iterator[Batch] | list[Batch]:
-        return (
-            self._only_batch
-            if self._is_one_batch
-            else self.model.design.batches(self.frame, list(self.model.data.request.offsets))
-        )
+        if self._is_one_batch:
+            return self._only_batch
+        return self.model.design.batches(self.frame, list(self.model.data.request.offsets))
 
     @cached_property
     def _only_batch(self) -> list[Batch]:
         return list(self.model.design.batches(self.frame, list(self.model.data.request.offsets)))
 
     def of_rows(self, statistic: Callable[[WithLeverages, Batch], Array]) -> Array:
-        return (
-            statistic(self.model, self._only_batch[0])
-            if self._is_one_batch
-            else self.model.of_frame(statistic, self.frame)
-        )
+        """The statistic of each batch, joined along the rows."""
+        if self._is_one_batch:
+            return statistic(self.model, self._only_batch[0])
+        return self.model.of_frame(statistic, self.frame)
 
     @cached_property
     def root_weights(self) -> Array | None:
@@ -74,6 +76,11 @@ class Residuals:
         return self.whitened(self.response - self.fitted)
 
     @cached_property
+    def scaled(self) -> Array:
+        """The residuals over the root of their sum of squares, so that their powers are finite in any units."""
+        return self.values / (self.model.deviance_root or 1.0)
+
+    @cached_property
     def leverage(self) -> Array:
         return self.of_rows(type(self.model).leverages)
 
@@ -89,13 +96,13 @@ class Residuals:
         sums = sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches())
         return np.asarray(self.model.solution.factor.centred_inverse.T @ np.asarray(sums))
 
-    def left_over(self, vectors: Array) -> Array:
-        """The residuals of each row of `vectors`."""
+    def residualized(self, vectors: Array) -> Array:
+        """(I - QQ')v for each row v of `vectors`: what is left after regressing it on the design."""
         coefficients = self.model.solution.factor.centred_inverse @ self.coordinates(vectors)
         return vectors - self.whitened(self.of_rows(lambda _, batch: batch.block.times_matrix(coefficients)))
 
     def refitted(self, frame: ModelFrame) -> Residuals:
-        """Those of the same terms on other rows or with other weights."""
+        """The residuals of the same terms on other rows or with other weights."""
         data = replace(self.model.data, sample=frame, counted=Census.of(frame, ()))
         return Residuals(fit_linear(data, data.design()), "this")
 
@@ -108,8 +115,17 @@ class Residuals:
 
 
 def added_squares(residuals: Residuals, columns: Array) -> tuple[float, int]:
-    """By how much these columns would lower the residual sum of squares, and with how many degrees of freedom."""
-    left = residuals.left_over(columns / np.maximum(column_norms(columns.T)[:, np.newaxis], 1e-300))
-    values, vectors = np.linalg.eigh(left @ left.T)
-    new = values > 1e-13
-    return float(np.sum(((left @ residuals.values) @ vectors[:, new]) ** 2 / values[new])), int(new.sum())
+    """By how much these columns would lower the sum of squares of `residuals.scaled`, and their degrees of freedom."""
+    norms = np.maximum(column_norms(columns.T), 1e-300)
+    added = residuals.residualized(columns / norms[:, np.newaxis])
+    eigenvalues, eigenvectors = np.linalg.eigh(added @ added.T)
+    is_new = eigenvalues > 1e-13
+    projections = (added @ residuals.scaled) @ eigenvectors[:, is_new]
+    return float(np.sum(projections**2 / eigenvalues[is_new])), int(is_new.sum())
+
+
+def z_scores(values: Array) -> Array:
+    """With mean 0 and variance 1, in any units. Constant values give zeros."""
+    centred = values - values.mean()
+    deviation = norm(centred) / math.sqrt(len(values))
+    return np.asarray(centred / (deviation or 1.0))

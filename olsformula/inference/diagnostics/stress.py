@@ -1,7 +1,13 @@
 """A simulation study on the fit's own design: what each kind of failure would do to its inference.
 
-The fitted coefficients are taken as true. Estimates are linear in the errors, so all replicates are solved
-by two products with the fit's orthonormal basis.
+The fitted coefficients are taken as true. With the design X = QR and simulated errors u, the estimates miss by
+Au, where A = R^-1 Q', and the residuals are e = u - QQ'u. So two products with Q solve all replicates at once.
+
+For a coefficient whose row of A is a, the sandwich variances are sums over the rows, with weights that are the
+same in every replicate:
+
+    HC3          sum_i (a_i / (1 - h_i))^2 e_i^2
+    Newey-West   sum_i a_i^2 e_i^2 + 2 sum_gap w_gap sum_i a_i a_(i-gap) e_i e_(i-gap), for Bartlett's weights w
 """
 
 from __future__ import annotations
@@ -15,8 +21,9 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.distributions import critical_value
 from olsformula.errors import ModelError, random_generator
-from olsformula.inference.covariance.newey_west import usual_lag
-from olsformula.inference.diagnostics.residuals import Residuals
+from olsformula.inference.covariance.heteroskedastic import leverage_adjusted
+from olsformula.inference.covariance.newey_west import bartlett_weights, usual_lag
+from olsformula.inference.diagnostics.residuals import Residuals, z_scores
 from olsformula.progress import tracked
 
 SCENARIOS = {
@@ -40,46 +47,68 @@ class Study(NamedTuple):
     columns: dict[str, Array]  # each has a row for each scenario and a column for each coefficient
 
 
-class _Trial:
+class _Refits:
     """Fits to simulated errors, with each coefficient in units of its classical standard error."""
 
-    def __init__(self, basis: Array, inverse: Array, leverage: Array, level: float) -> None:
-        pulls = inverse @ basis  # each estimate's error is its row times the errors
-        lag = usual_lag(basis.shape[1])
-        hc3 = (pulls / np.where(leverage < 1, 1 - leverage, np.inf)) ** 2
-        lagged = [2 * (1 - gap / (lag + 1)) * pulls[:, gap:] * pulls[:, :-gap] for gap in range(1, lag + 1)]
-        self.basis, self.inverse, self.hc3, *self.newey_west = (
-            each.astype(_SINGLE) for each in (basis, inverse, hc3, pulls**2, *lagged)
-        )
-        self.df = basis.shape[1] - len(basis)
-        self.bar = float(critical_value(level, self.df)) ** 2
+    def __init__(self, *, basis: Array, inverse: Array, leverage: Array, level: float) -> None:
+        rank, rows = basis.shape
+        self.df = rows - rank
+        self.critical_square = float(critical_value(level, self.df)) ** 2
+        self.basis = basis.astype(_SINGLE)
+        self.inverse = inverse.astype(_SINGLE)
+        a = inverse @ basis
+        # For each type, the weights of the products of residuals that are 0, 1, ... rows apart.
+        newey_west = [a**2]
+        for gap, weight in enumerate(bartlett_weights(usual_lag(rows)), 1):
+            newey_west.append(2 * weight * a[:, gap:] * a[:, :-gap])
+        self.product_weights = {
+            "HC3": [(leverage_adjusted("HC3", a, leverage) ** 2).astype(_SINGLE)],
+            "NW": [weights.astype(_SINGLE) for weights in newey_west],
+        }
 
-    def sums(self, errors: Array, is_serial: bool) -> Array:
-        """Of misses, their squares, standard errors, and the classical and robust intervals that hit."""
+    def sums(self, errors: Array, robust_type: str) -> Array:
+        """Five sums over the replicates, which are the rows of `errors`, for each coefficient.
+
+        They are of its miss, the square of that, its classical standard error, and whether the classical and the
+        robust interval cover the truth.
+        """
         coordinates = self.basis @ errors.T
-        misses, residuals = self.inverse @ coordinates, errors - coordinates.T @ self.basis
-        squares, (own, *lagged) = residuals * residuals, self.newey_west if is_serial else [self.hc3]
-        classical, robust = np.einsum("rn->r", squares) / self.df, own @ squares.T
-        for gap, weights in enumerate(lagged, 1):
-            robust += weights @ (residuals[:, gap:] * residuals[:, :-gap]).T
-        gaps, errors_reported = misses * misses, np.broadcast_to(np.sqrt(classical), misses.shape)
-        parts = misses, gaps, errors_reported, gaps <= self.bar * classical, gaps <= self.bar * robust
+        misses = self.inverse @ coordinates
+        residuals = errors - coordinates.T @ self.basis
+        squares = residuals * residuals
+        classical_variance = np.einsum("rn->r", squares) / self.df
+        square_weights, *lagged_weights = self.product_weights[robust_type]
+        robust_variance = square_weights @ squares.T
+        for gap, weights in enumerate(lagged_weights, 1):
+            robust_variance += weights @ (residuals[:, gap:] * residuals[:, :-gap]).T
+        squared_misses = misses * misses
+        parts = (
+            misses,
+            squared_misses,
+            np.broadcast_to(np.sqrt(classical_variance), misses.shape),
+            squared_misses <= self.critical_square * classical_variance,
+            squared_misses <= self.critical_square * robust_variance,
+        )
         return np.asarray(np.add.reduce(parts, axis=2, dtype=np.float64))
 
 
-def stress_study(rows: Residuals, replicates: int, seed: int | None, level: float) -> Study:
+def stress_study(rows: Residuals, *, replicates: int, seed: int | None, level: float) -> Study:
     model = rows.model
     if model.rank <= model.design.intercept:
         raise ModelError("stress needs a model with at least one predictor")
-    basis, units = rows.basis(), np.sqrt(model.solution.variances)
+    basis = rows.basis()
+    units = model.solution.unit_errors
     makers = _error_makers(rows, basis)
-    trial = _Trial(basis, model.solution.factor.inverse / units[:, np.newaxis], rows.leverage, level)
-    random, step = random_generator(seed), max(8, _CELLS_AT_ONCE // rows.size)
+    inverse = model.solution.factor.inverse / units[:, np.newaxis]
+    refits = _Refits(basis=basis, inverse=inverse, leverage=rows.leverage, level=level)
+    robust_types = dict.fromkeys(SCENARIOS, "HC3") | {"autocorrelated": "NW"}
+    random = random_generator(seed)
+    step = max(8, _CELLS_AT_ONCE // rows.size)
     sums = np.zeros((len(makers), 5, model.rank))
     starts = range(0, replicates, step)
     for start in tracked(starts, "stress", len(starts)):
         normal = random.standard_normal((min(step, replicates - start), rows.size), dtype=_SINGLE)
-        sums += [trial.sums(make(normal), scenario == "autocorrelated") for scenario, make in makers.items()]
+        sums += [refits.sums(make(normal), robust_types[scenario]) for scenario, make in makers.items()]
     bias, mean_square, reported, classical_coverage, robust_coverage = sums.transpose(1, 0, 2) / replicates
     spread = np.sqrt((mean_square - bias**2) * replicates / (replicates - 1))
     columns = {
@@ -92,12 +121,7 @@ def stress_study(rows: Residuals, replicates: int, seed: int | None, level: floa
         columns |= {label: coverage, f"{label}.mcse": np.sqrt(coverage * (1 - coverage) / replicates)}
     first = model.kept_names[int(model.design.intercept)]
     descriptions = {scenario: text.replace("{first}", first) for scenario, text in SCENARIOS.items()}
-    return Study(descriptions, ["NW" if scenario == "autocorrelated" else "HC3" for scenario in makers], columns)
-
-
-def _standardized(values: Array) -> Array:
-    centred = values - values.mean()
-    return np.asarray(centred / (centred.std() or 1))
+    return Study(descriptions, list(robust_types.values()), columns)
 
 
 def _autocorrelated(normal: Array) -> Array:
@@ -111,22 +135,23 @@ def _autocorrelated(normal: Array) -> Array:
 
 def _error_makers(rows: Residuals, basis: Array) -> dict[str, Callable[[Array], Array]]:
     """From standard normals, with a row for each replicate, to errors in units of the fit's sigma."""
-    fitted = _standardized(rows.fitted)
+    fitted = z_scores(rows.fitted)
     ordered = np.sort(fitted)
-    fan = 10 ** ((ordered.searchsorted(fitted) + ordered.searchsorted(fitted, "right")) / (2 * rows.size))
+    relative_ranks = (ordered.searchsorted(fitted) + ordered.searchsorted(fitted, "right")) / (2 * rows.size)
+    fan = 10**relative_ranks
     fan /= math.sqrt(fan @ fan / rows.size)
     curve = rows.whitened(np.maximum(fitted, 0) ** 2)
     curve /= math.sqrt(curve @ curve / rows.size) or 1
     first = int(rows.model.design.intercept)
+    # The part of the confounder that goes with the first predictor. Its other part adds 0.75 to the variance.
     seen = 0.5 * math.sqrt(rows.size) * basis[first] * np.sign(rows.model.solution.factor.inverse[first, first])
     spreads, bend, confounded = np.array([fan, curve, seen], _SINGLE)
-    makers: list[Callable[[Array], Array]] = [
-        lambda z: z,
-        lambda z: (z * z - 1) / math.sqrt(2),
-        lambda z: z * np.abs(z) / math.sqrt(3),
-        lambda z: z * spreads,
-        _autocorrelated,
-        lambda z: z + bend,
-        lambda z: z * math.sqrt(1.75) + confounded,
-    ]
-    return dict(zip(SCENARIOS, makers))
+    return {
+        "normal": lambda z: z,
+        "skewed": lambda z: (z * z - 1) / math.sqrt(2),
+        "heavy-tailed": lambda z: z * np.abs(z) / math.sqrt(3),
+        "fan-shaped": lambda z: z * spreads,
+        "autocorrelated": _autocorrelated,
+        "omitted curve": lambda z: z + bend,
+        "omitted confounder": lambda z: z * math.sqrt(1.75) + confounded,
+    }

@@ -15,6 +15,7 @@ from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
 
 _CURVE_POINTS = 200
+_MOST_NUMERIC_LEVELS = 30
 
 
 class FittedCurve(NamedTuple):
@@ -28,7 +29,7 @@ class FittedCurve(NamedTuple):
     curve: Array  # rows of the fit and, with a band, its two ends
     levels: list[str] | None
     is_dates: bool
-    is_adjusted: bool
+    is_adjusted: bool  # whether the points were moved to typical values of the other predictors
     is_linear: bool  # whether a point's distance from the curve can be its residual
 
 
@@ -39,32 +40,48 @@ def fitted_curve(model: Model, prediction: Prediction, given: str | None) -> Fit
     """
     frame = model.data.whole("a plot")
     grid = ReferenceGrid(model)
-    if given is None and len(grid.values) != 1:
-        raise ModelError(
-            f"name the predictor to draw, one of {', '.join(grid.values)}"
-            if grid.values
-            else "the model has no predictor"
-        )
-    name = grid.column(given) if given else next(iter(grid.values))
+    name = _predictor_to_draw(grid, given)
     column = frame.column(name)
     if isinstance(column, Matrix):
         raise ModelError(f"{name} has several columns, so it cannot be an axis")
     levels = grid.labels(name) if isinstance(column, Factor) or name in grid.discrete else None
-    if levels and (isinstance(column, Factor) or len(levels) <= 30):
-        x, along = labelled(column).recoded(tuple(levels)).codes.astype(float), np.arange(len(levels), dtype=float)
+    if levels and (isinstance(column, Factor) or len(levels) <= _MOST_NUMERIC_LEVELS):
+        x = labelled(column).recoded(tuple(levels)).codes.astype(float)
+        along = np.arange(len(levels), dtype=float)
     else:
         x, levels = numbers(column), None
-        along = grid.values[name] = (
-            numbers(grid.values[name])
-            if name in grid.discrete
-            else np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_POINTS)
-        )
+        if name in grid.discrete:
+            along = numbers(grid.values[name])
+        else:
+            along = np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_POINTS)
+        grid.values[name] = along
     curve = np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
-    on_curve, is_linear = np.interp(x, along, curve[0]), model.link is IDENTITY
+    on_curve = np.interp(x, along, curve[0])
+    is_linear = model.link is IDENTITY
     is_adjusted = is_linear and len(grid.values) > 1
     if is_adjusted:
         y = on_curve + model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame)
     else:
         y = model.of_frame(type(model).observed, frame)
-    is_dates = isinstance(column, Dates) and not levels
-    return FittedCurve(name, x, y, on_curve, along, curve, levels, is_dates, is_adjusted, is_linear)
+    return FittedCurve(
+        name=name,
+        x=x,
+        y=y,
+        on_curve=on_curve,
+        grid=along,
+        curve=curve,
+        levels=levels,
+        is_dates=isinstance(column, Dates) and not levels,
+        is_adjusted=is_adjusted,
+        is_linear=is_linear,
+    )
+
+
+def _predictor_to_draw(grid: ReferenceGrid, given: str | None) -> str:
+    if given:
+        return grid.column(given)
+    if not grid.values:
+        raise ModelError("the model has no predictor")
+    if len(grid.values) > 1:
+        raise ModelError(f"name the predictor to draw, one of {', '.join(grid.values)}")
+    return next(iter(grid.values))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from olsformula.inference.diagnostics.smooth import lowess
 POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
 MOST_POINTS = 4000
 _CELLS_ACROSS = 120
+_ROWS_AT_ONCE = 1 << 15
 
 
 class NotebookFigure(Figure):
@@ -30,9 +31,9 @@ class NotebookFigure(Figure):
 
 
 def panels(
-    count: int, given: Axes | Sequence[Axes] | None, size: tuple[float, float] | None = None
+    count: int, given: Axes | Sequence[Axes] | None, *, size: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
-    """The user's axes, or a new figure with so many."""
+    """The user's axes, or a new figure with `count` of them."""
     if given is not None:
         axes = list(np.ravel(np.array(given, dtype=object)))
         if not all(isinstance(each, Axes) for each in axes):
@@ -42,16 +43,16 @@ def panels(
         return axes[0].figure.figure, axes[:count]
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = NotebookFigure(
-        figsize=size or ((6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)), layout="constrained"
-    )
+    if size is None:
+        size = (6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)
+    figure = NotebookFigure(figsize=size, layout="constrained")
     axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def titles(ax: Axes, title: str, x: str, y: str) -> None:
+def titles(ax: Axes, title: str = "", *, x: str, y: str = "") -> None:
     """Users' names stay text, whatever dollar signs they hold."""
     ax.set_title(title, parse_math=False, fontsize="medium")
     ax.set_xlabel(x, parse_math=False)
@@ -66,9 +67,9 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: A
 
 def level_ticks(ax: Axes, levels: Sequence[str]) -> None:
     shown = range(0, len(levels), math.ceil(len(levels) / 20))
-    ax.set_xticks(
-        shown, [levels[at] for at in shown], parse_math=False, rotation=90 * (sum(len(levels[at]) for at in shown) > 40)
-    )
+    labels = [levels[at] for at in shown]
+    is_crowded = sum(map(len, labels)) > 40
+    ax.set_xticks(shown, labels, parse_math=False, rotation=90 if is_crowded else 0)
 
 
 def jittered(codes: Array) -> Array:
@@ -77,31 +78,38 @@ def jittered(codes: Array) -> Array:
 
 def scatter(ax: Axes, x: Array, y: Array) -> Array:
     """Draw the points and return their rows. Of large data: a sample for the density, and the outline of the rest."""
-    rows = (
-        np.arange(len(x))
-        if len(x) <= MOST_POINTS
-        else np.random.default_rng(0).choice(len(x), MOST_POINTS, replace=False)
-    )
-    if len(x) > MOST_POINTS:
+    if len(x) <= MOST_POINTS:
+        rows = np.arange(len(x))
+    else:
+        rows = np.random.default_rng(0).choice(len(x), MOST_POINTS, replace=False)
         outline = _one_in_each_cell(x, y)
         ax.scatter(x[outline], y[outline], s=4, color=POINTS, alpha=0.22, linewidths=0, rasterized=True)
-    size, alpha = (22, 0.8) if len(x) <= 150 else (10, 0.5) if len(x) <= 1500 else (5, 0.3)
+    size, alpha = _size_and_opacity(len(x))
     ax.scatter(x[rows], y[rows], s=size, color=POINTS, alpha=alpha, linewidths=0, zorder=2)
     return rows
 
 
+def _size_and_opacity(points: int) -> tuple[float, float]:
+    if points <= 150:
+        return 22, 0.8
+    if points <= 1500:
+        return 10, 0.5
+    return 5, 0.3
+
+
 def _one_in_each_cell(x: Array, y: Array) -> Array:
+    """One row from each occupied cell of a grid laid over the points."""
     ranges = [(float(np.fmin.reduce(each)), float(np.fmax.reduce(each))) for each in (x, y)]
-    owners = np.full(_CELLS_ACROSS**2, -1)
-    for start in range(0, len(x), 1 << 15):  # in pieces that stay in the cache
-        span = slice(start, start + (1 << 15))
+    row_in_cell = np.full(_CELLS_ACROSS**2, -1)
+    for start in range(0, len(x), _ROWS_AT_ONCE):  # in pieces that stay in the cache
+        span = slice(start, start + _ROWS_AT_ONCE)
         with np.errstate(all="ignore"):
             column, row = (
                 ((each[span] - low) * ((_CELLS_ACROSS - 1) / (high - low or 1))).astype(np.intp)
                 for each, (low, high) in zip((x, y), ranges)
             )
-        owners.put(column * _CELLS_ACROSS + row, np.arange(start, start + len(row)), mode="clip")
-    return np.asarray(owners[owners >= 0])
+        row_in_cell.put(column * _CELLS_ACROSS + row, np.arange(start, start + len(row)), mode="clip")
+    return np.asarray(row_in_cell[row_in_cell >= 0])
 
 
 def smoother(ax: Axes, x: Array, y: Array, *, resistant: bool) -> None:
@@ -110,19 +118,23 @@ def smoother(ax: Axes, x: Array, y: Array, *, resistant: bool) -> None:
 
 def largest(values: Array, count: int) -> Array:
     """The rows of the largest values, in falling order."""
-    bar = np.sort(np.nan_to_num(values[:2000], nan=-np.inf))[-min(count, len(values))] if count else np.inf
-    rows = np.flatnonzero(values >= bar)
+    if not count:
+        return np.arange(0)
+    # The largest few of the first rows set a threshold, so that only the rows above it need sorting.
+    first = np.sort(np.nan_to_num(values[:2000], nan=-np.inf))
+    rows = np.flatnonzero(values >= first[-min(count, len(first))])
     return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 
-def name_rows(ax: Axes, x: Array, y: Array, rows: Array, label: Callable[[int], str]) -> None:
+def name_rows(ax: Axes, x: Array, y: Array, labels: Iterable[str]) -> None:
+    """The points are drawn again, since a sample of large data may lack them."""
     middle = sum(ax.get_xlim()) / 2
-    ax.plot(x[rows], y[rows], ".", color=POINTS, markersize=4, scalex=False, scaley=False)
-    for row in rows.tolist():
-        caption(ax, label(row), (x[row], y[row]), leftward=x[row] > middle)
+    ax.plot(x, y, ".", color=POINTS, markersize=4, scalex=False, scaley=False)
+    for label, point in zip(labels, zip(x, y)):
+        caption(ax, label, point, leftward=point[0] > middle)
 
 
-def caption(ax: Axes, text: str, point: tuple[float, float], leftward: bool, **style: Any) -> None:
+def caption(ax: Axes, text: str, point: tuple[float, float], *, leftward: bool, **style: Any) -> None:
     offset, alignment = ((-4, 0), "right") if leftward else ((4, 0), "left")
     style = {"va": "center", "fontsize": "x-small", "parse_math": False, **style}
     ax.annotate(text, point, offset, textcoords="offset points", ha=alignment, **style)

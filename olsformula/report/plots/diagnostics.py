@@ -1,4 +1,8 @@
-"""R's six diagnostic plots, and those of `check`."""
+"""R's six diagnostic plots, and those of `check`.
+
+The guides come from Cook's distance D = r^2 h / (k (1 - h)), for the standardized residual r, the leverage h and
+k coefficients: contours of D in the fifth plot, and lines of equal |r| in the sixth.
+"""
 
 from __future__ import annotations
 
@@ -29,71 +33,68 @@ from olsformula.report.plots.canvas import (
 )
 
 
-def _residuals_against_fitted(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _residuals_against_fitted(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     x, y = rows.fitted, rows.residuals
     zero_line(ax)
     scatter(ax, x, y)
     smoother(ax, x, y, resistant=rows.resists_outliers)
-    name_rows(ax, x, y, largest(np.abs(y), named), rows.label)
-    titles(ax, "Residuals vs Fitted", rows.fitted_label, rows.residual_label)
+    extreme = largest(np.abs(y), id_n)
+    name_rows(ax, x[extreme], y[extreme], map(rows.label, extreme))
+    titles(ax, "Residuals vs Fitted", x=rows.fitted_label, y=rows.residual_label)
 
 
-def _normal_quantiles(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _normal_quantiles(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     """As in R, a glm gets a half-normal plot of absolute deviance residuals."""
     is_half = rows.is_half_normal
     values = np.abs(rows.standardized) if is_half else rows.standardized
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(np.nan)]
-    count, offset = len(ordered), 3 / 8 if len(ordered) <= 10 else 0.5
+    count = len(ordered)
+    offset = 3 / 8 if count <= 10 else 0.5  # as R's ppoints
 
-    def theoretical(ranks: Array) -> Array:
-        shares = (ranks + 1 - offset) / (count + 1 - 2 * offset)
+    def normal_quantiles(shares: Array) -> Array:
         return np.asarray(scipy.special.ndtri((1 + shares) / 2 if is_half else shares))
 
+    def theoretical(ranks: Array) -> Array:
+        return normal_quantiles((ranks + 1 - offset) / (count + 1 - 2 * offset))
+
     ranks = np.arange(count)
-    if count > 1500:
+    if count > 1500:  # every point in the tails, and ever fewer towards the middle
         ends = np.geomspace(1, count / 2, 800).astype(np.intp) - 1
         ranks = np.union1d(ends, count - 1 - ends)
     scatter(ax, theoretical(ranks), ordered[ranks])
     if count > 1:
         quartiles = np.array([0.25, 0.75])
-        x, y = (
-            scipy.special.ndtri((1 + quartiles) / 2 if is_half else quartiles),
-            quantiles(ordered[:: 1 + count // 20_000], quartiles),
-        )
+        x = normal_quantiles(quartiles)
+        y = quantiles(ordered[:: 1 + count // 20_000], quartiles)
         ax.axline((x[0], y[0]), (x[1], y[1]), color=GUIDE, linewidth=1, linestyle=":")
-    extreme = largest(np.abs(values), named)
-    name_rows(
-        ax,
-        theoretical(ordered.searchsorted(values[extreme])),
-        values[extreme],
-        np.arange(len(extreme)),
-        lambda at: rows.label(extreme[at]),
-    )
-    titles(ax, "Q-Q Residuals", "Theoretical quantiles", rows.quantile_label)
+    extreme = largest(np.abs(values), id_n)
+    name_rows(ax, theoretical(ordered.searchsorted(values[extreme])), values[extreme], map(rows.label, extreme))
+    titles(ax, "Q-Q Residuals", x="Theoretical quantiles", y=rows.quantile_label)
 
 
-def _scale_against_location(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _scale_against_location(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     x, y = rows.fitted, np.sqrt(np.abs(rows.pearson))
     scatter(ax, x, y)
     smoother(ax, x, y, resistant=rows.resists_outliers)
-    name_rows(ax, x, y, largest(y, named), rows.label)
+    extreme = largest(y, id_n)
+    name_rows(ax, x[extreme], y[extreme], map(rows.label, extreme))
     ax.set_ylim(bottom=0)
-    titles(ax, "Scale-Location", rows.fitted_label, f"\N{SQUARE ROOT}|{rows.standardized_label}|")
+    titles(ax, "Scale-Location", x=rows.fitted_label, y=f"\N{SQUARE ROOT}|{rows.standardized_label}|")
 
 
-def _cooks_distances(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _cooks_distances(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     y = rows.cooks_distance
     starts = np.arange(0, len(y), math.ceil(len(y) / 1000))
     ax.vlines(starts + 1, 0, np.fmax.reduceat(y, starts), color=POINTS, linewidth=1)
-    extreme = largest(y, named)
-    name_rows(ax, extreme + 1, y[extreme], np.arange(len(extreme)), lambda at: rows.label(extreme[at]))
+    extreme = largest(y, id_n)
+    name_rows(ax, extreme + 1, y[extreme], map(rows.label, extreme))
     ax.set_ylim(bottom=0)
     ax.locator_params(axis="x", nbins=5)
-    titles(ax, "Cook's distance", "Obs. number", "Cook's distance")
+    titles(ax, "Cook's distance", x="Obs. number", y="Cook's distance")
 
 
-def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _residuals_against_leverage(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     x, y = rows.leverage, rows.pearson
     zero_line(ax)
     scatter(ax, x, y)
@@ -110,12 +111,14 @@ def _residuals_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None
                 caption(ax, f"Cook's {distance:g}", (h[-2], height), leftward=True, color=GUIDE, va=edge)
     ax.set_ylim(bottom, top)
     ax.locator_params(axis="x", nbins=5)
-    name_rows(ax, x, y, largest(rows.cooks_distance, named), rows.label)
-    titles(ax, "Residuals vs Leverage", "Leverage", rows.standardized_label)
+    extreme = largest(rows.cooks_distance, id_n)
+    name_rows(ax, x[extreme], y[extreme], map(rows.label, extreme))
+    titles(ax, "Residuals vs Leverage", x="Leverage", y=rows.standardized_label)
 
 
-def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) -> None:
-    x, y = rows.leverage / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan), rows.cooks_distance
+def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, id_n: int) -> None:
+    x = rows.leverage / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan)
+    y = rows.cooks_distance
     scatter(ax, x, y)
     smoother(ax, x, y, resistant=rows.resists_outliers)
     ax.set(xlim=(0, None), ylim=(0, None))
@@ -126,16 +129,17 @@ def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, named: int) ->
         ax.plot([0, end], [0, slope * end], color=GUIDE, linewidth=0.9, linestyle="--", scalex=False, scaley=False)
         caption(ax, str(residual), (end, slope * end), leftward=True, color=GUIDE, va="top", annotation_clip=False)
     ax.locator_params(axis="x", nbins=5)
-    name_rows(ax, x, y, largest(y, named), rows.label)
-    titles(ax, "Cook's dist vs Leverage", "Leverage h / (1 - h)", "Cook's distance")
+    extreme = largest(y, id_n)
+    name_rows(ax, x[extreme], y[extreme], map(rows.label, extreme))
+    titles(ax, "Cook's dist vs Leverage", x="Leverage h / (1 - h)", y="Cook's distance")
 
 
-def _residuals_against_previous(ax: Axes, rows: Diagnostics, named: int) -> None:
+def _residuals_against_previous(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     x, y = rows.standardized[:-1], rows.standardized[1:]
     zero_line(ax)
     scatter(ax, x, y)
     smoother(ax, x, y, resistant=rows.resists_outliers)
-    titles(ax, "Residuals vs Previous", "Residual of the row before", rows.standardized_label)
+    titles(ax, "Residuals vs Previous", x="Residual of the row before", y=rows.standardized_label)
 
 
 _PANELS = (
@@ -156,11 +160,11 @@ _EVIDENCE = {
 
 
 def draw_diagnostics(
-    rows: Diagnostics, which: Sequence[int], named: int, given: Axes | Sequence[Axes] | None
+    rows: Diagnostics, which: Sequence[int], *, id_n: int, given: Axes | Sequence[Axes] | None
 ) -> Figure:
     figure, axes = canvas.panels(len(which), given)
     for ax, number in zip(axes, which):
-        _PANELS[number - 1](ax, rows, named)
+        _PANELS[number - 1](ax, rows, id_n)
     return figure
 
 
@@ -168,7 +172,7 @@ def draw_check(model: Model, verdicts: Mapping[str, str], given: Sequence[Axes] 
     rows = Diagnostics(model)
     figure, axes = canvas.panels(len(_EVIDENCE), given)
     for ax, (assumption, draw) in zip(axes, _EVIDENCE.items()):
-        draw(ax, rows, 3)
+        draw(ax, rows, id_n=3)
         emphasis = {"color": LINE, "fontweight": "bold"} if verdicts[assumption] == "warning" else {}
         ax.set_title(f"{assumption}: {verdicts[assumption]}", emphasis, fontsize="medium")
     return figure

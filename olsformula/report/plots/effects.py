@@ -16,34 +16,35 @@ from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, LINE, scatter, smoother, titles
 
 _MOST_SEGMENTS = 300
+_LONGEST_TITLE = 70
 
 
-def draw_fit(model: Model, view: FittedCurve, with_residuals: bool, given: Axes | None) -> Figure:
+def draw_fit(model: Model, fitted: FittedCurve, given: Axes | None, *, with_residuals: bool) -> Figure:
     figure, (ax,) = canvas.panels(1, given)
-    x = canvas.jittered(view.x) if view.levels else view.x
-    rows = scatter(ax, x, view.y)
-    if with_residuals and len(rows) <= _MOST_SEGMENTS and view.is_linear:
-        ax.vlines(x, view.on_curve, view.y, color=GUIDE, linewidth=1, linestyles=":", zorder=1)
-    if view.levels:
-        ax.hlines(view.curve[0], view.grid - 0.3, view.grid + 0.3, color=LINE, linewidth=2, zorder=3)
-        if len(view.curve) > 1:
-            ax.bar(view.grid, view.curve[2] - view.curve[1], 0.6, view.curve[1], color=LINE, alpha=0.15)
+    x = canvas.jittered(fitted.x) if fitted.levels else fitted.x
+    rows = scatter(ax, x, fitted.y)
+    if with_residuals and len(rows) <= _MOST_SEGMENTS and fitted.is_linear:
+        ax.vlines(x, fitted.on_curve, fitted.y, color=GUIDE, linewidth=1, linestyles=":", zorder=1)
+    heights, *band = fitted.curve
+    if fitted.levels:
+        ax.hlines(heights, fitted.grid - 0.3, fitted.grid + 0.3, color=LINE, linewidth=2, zorder=3)
+        if band:
+            lower, upper = band
+            ax.bar(fitted.grid, upper - lower, width=0.6, bottom=lower, color=LINE, alpha=0.15)
             ax.use_sticky_edges = False
-        canvas.level_ticks(ax, view.levels)
+        canvas.level_ticks(ax, fitted.levels)
     else:
-        ax.plot(view.grid, view.curve[0], color=LINE, linewidth=2, zorder=3)
-        if len(view.curve) > 1:
-            ax.fill_between(view.grid, view.curve[1], view.curve[2], color=LINE, alpha=0.15, linewidth=0)
-    if view.is_dates:
+        ax.plot(fitted.grid, heights, color=LINE, linewidth=2, zorder=3)
+        if band:
+            lower, upper = band
+            ax.fill_between(fitted.grid, lower, upper, color=LINE, alpha=0.15, linewidth=0)
+    if fitted.is_dates:
         ax.xaxis_date()  # matplotlib counts days from 1970 too
     formula = model.formula.tree.text
     response = model.formula.response.head if model.formula.response.kind == "name" else model.formula.response.text
-    titles(
-        ax,
-        formula if len(formula) <= 70 else "",
-        view.name,
-        response + ", adjusted to typical values" * view.is_adjusted,
-    )
+    if fitted.is_adjusted:
+        response += ", adjusted to typical values"
+    titles(ax, formula if len(formula) <= _LONGEST_TITLE else "", x=fitted.name, y=response)
     return figure
 
 
@@ -56,8 +57,8 @@ def draw_added_variables(model: Model, positions: Sequence[int], given: Axes | S
         titles(
             ax,
             f"slope {slope:.4g}",
-            f"{model.kept_names[position]} | others",
-            f"{model.formula.response.text} | others",
+            x=f"{model.kept_names[position]} | others",
+            y=f"{model.formula.response.text} | others",
         )
     return figure
 
@@ -70,7 +71,8 @@ def draw_components(
         label, value, component, y = plot_data.component_and_residual(model, position)
         if isinstance(value, Factor):
             scatter(ax, canvas.jittered(value.codes), y)
-            heights, places = np.full(len(value.levels), np.nan), np.arange(len(value.levels))
+            heights = np.full(len(value.levels), np.nan)
+            places = np.arange(len(value.levels))
             heights[value.codes] = component
             ax.hlines(heights, places - 0.3, places + 0.3, color="0.3", linestyles="--", zorder=3)
             canvas.level_ticks(ax, value.levels)
@@ -80,5 +82,5 @@ def draw_components(
             rows = rows[x[rows].argsort()]
             ax.plot(x[rows], component[rows], color="0.3", linewidth=1.2, linestyle="--", zorder=3)
             smoother(ax, x, y, resistant=resistant)
-        titles(ax, "", label, "Component + residual")
+        titles(ax, x=label, y="Component + residual")
     return figure

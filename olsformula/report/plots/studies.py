@@ -16,10 +16,13 @@ from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, titles
 from olsformula.report.publication import Entry
 
+_ABSENT = Entry(estimate=math.nan, error=math.nan, p_value=math.nan, low=math.nan, high=math.nan)
+_MARKERS = "osD^v"
+
 
 def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes | None) -> Figure:
     """For each scenario, the coefficient whose classical interval does worst."""
-    figure, (ax,) = canvas.panels(1, given, (7.2, 4.4))
+    figure, (ax,) = canvas.panels(1, given, size=(7.2, 4.4))
     places = np.arange(len(study.descriptions))
     worst = study.columns["coverage"].argmin(axis=1)
     ax.axvline(level, color=GUIDE, linewidth=1, linestyle=":")
@@ -39,8 +42,7 @@ def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes 
     titles(
         ax,
         f"Coverage of {100 * level:g}% intervals, for the worst coefficient",
-        "Coverage, with two Monte Carlo errors",
-        "",
+        x="Coverage, with two Monte Carlo errors",
     )
     return figure
 
@@ -48,22 +50,19 @@ def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes 
 def draw_coefficients(
     fits: Mapping[str, Mapping[str, Entry]], rows: Sequence[str], level: float, given: Axes | None
 ) -> Figure:
-    figure, (ax,) = canvas.panels(1, given, (6.8, min(30, 1.4 + len(rows) * (0.22 + 0.1 * len(fits)))))
+    figure, (ax,) = canvas.panels(1, given, size=(6.8, min(30, 1.4 + len(rows) * (0.22 + 0.1 * len(fits)))))
     ax.axvline(0, color=GUIDE, linewidth=1, linestyle=":")
     marks = []
     for position, entries in enumerate(fits.values()):
-        estimates, _, _, low, high = np.array([entries.get(row, (math.nan,) * 5) for row in rows]).T
+        estimates, _, _, low, high = np.array([entries.get(row, _ABSENT) for row in rows]).T
         places = np.arange(len(rows)) + (position - (len(fits) - 1) / 2) * 0.6 / len(fits)
-        marks.append(
-            ax.errorbar(
-                estimates, places, xerr=[estimates - low, high - estimates], fmt="osD^v"[position % 5], markersize=5
-            )
-        )
+        marker = _MARKERS[position % len(_MARKERS)]
+        marks.append(ax.errorbar(estimates, places, xerr=[estimates - low, high - estimates], fmt=marker, markersize=5))
     ax.set_yticks(range(len(rows)), rows, parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     if len(fits) > 1:
         canvas.legend(ax, marks, list(fits), loc="upper left", bbox_to_anchor=(1, 1))
-    titles(ax, "", f"Estimate and {100 * level:g}% interval", "")
+    titles(ax, x=f"Estimate and {100 * level:g}% interval")
     return figure
 
 
@@ -74,5 +73,5 @@ def draw_power_profile(found: PowerProfile, given: Axes | None) -> Figure:
     ax.axhline(found.cutoff, color=GUIDE, linewidth=1, linestyle=":")
     for power in filter(math.isfinite, (*found.interval, found.best)):
         ax.axvline(power, color=LINE if power == found.best else GUIDE, linewidth=1, linestyle=":")
-    titles(ax, "Box-Cox profile", "Power", "Log-likelihood")
+    titles(ax, "Box-Cox profile", x="Power", y="Log-likelihood")
     return figure

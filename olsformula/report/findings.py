@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from olsformula.arrays import Array
 from olsformula.errors import counted
-from olsformula.inference.covariance.newey_west import usual_lag
-from olsformula.inference.diagnostics.collinearity import aliases_in_words
+from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
+from olsformula.inference.diagnostics.collinearity import alias_combinations
 from olsformula.inference.diagnostics.diagnosis import FITTED, Diagnosis, Evidence
 from olsformula.language.tree import Node
 from olsformula.models.linear import LinearModel
@@ -25,6 +26,8 @@ STAKES = {
     "influence": "estimates",
 }
 _FEWEST_DF = 5
+_MOST_ALIASES = 3
+_MOST_ALIAS_PARTS = 6
 _EXOGENEITY = (
     "This cannot be tested from residuals: "
     "least squares makes them uncorrelated with the predictors whatever the truth. "
@@ -41,7 +44,7 @@ class Finding(NamedTuple):
 
 
 class Checker:
-    """`name` is what the user calls the fit."""
+    """Puts the evidence of a `Diagnosis` into words. `name` is what the user calls the fit."""
 
     def __init__(self, model: LinearModel, name: str, *, is_robust: bool) -> None:
         self.model, self.name, self.is_robust = model, name, is_robust
@@ -49,9 +52,9 @@ class Checker:
         self.diagnosis = Diagnosis(model) if model.df_residual >= _FEWEST_DF and not model.is_perfect else None
 
     def findings(self) -> dict[str, Finding]:
-        reason = (
-            "The fit is exact, so" if self.model.is_perfect else f"With under {_FEWEST_DF} residual degrees of freedom,"
-        )
+        reason = f"With under {_FEWEST_DF} residual degrees of freedom,"
+        if self.model.is_perfect:
+            reason = "The fit is exact, so"
         found = dict.fromkeys(STAKES, Finding("untestable", f"{reason} the residuals say nothing."))
         found["rank"] = self._rank()
         found["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=(f"{self.name}.stress()",))
@@ -65,42 +68,35 @@ class Checker:
 
     def lost_rows(self) -> str:
         census = self.model.data.census
-        return (
-            f"Missing values cost {counted(census.incomplete, 'row')}: {census.gaps_in_words()}."
-            if census.incomplete
-            else ""
-        )
+        if not census.incomplete:
+            return ""
+        return f"Missing values cost {counted(census.incomplete, 'row')}: {census.gaps_in_words()}."
 
     def _rank(self) -> Finding:
         model = self.model
         if aliased := model.design.width - model.rank:
-            why = "; ".join(aliases_in_words(model)) + "; ..." * (aliased > 3)
-            return Finding(
-                "warning",
-                f"{counted(aliased, 'coefficient')} cannot be estimated, and so NA is shown: {why}.",
-                aliased,
-                remedies=(f"{self.name}.alias()",),
-            )
+            words = f"{counted(aliased, 'coefficient')} cannot be estimated, and so NA is shown: {_aliases(model)}."
+            return Finding("warning", words, effect=aliased, remedies=(f"{self.name}.alias()",))
         if not model.df_residual:
-            return Finding(
-                "warning", "There are as many coefficients as rows, so nothing is left to estimate the errors.", 0
-            )
-        return Finding(
-            "ok",
-            f"All {counted(model.rank, 'coefficient')} can be estimated."
-            if model.rank > 1
-            else "No column repeats another.",
-            0,
-        )
+            words = "There are as many coefficients as rows, so nothing is left to estimate the errors."
+            return Finding("warning", words, effect=0)
+        if model.rank > 1:
+            return Finding("ok", f"All {counted(model.rank, 'coefficient')} can be estimated.", effect=0)
+        return Finding("ok", "No column repeats another.", effect=0)
 
     def _judged(self, evidence: Evidence, words: str, *remedies: str | None) -> Finding:
-        calls = tuple(call for call in remedies if call and evidence.fails)
-        return Finding("warning" if evidence.fails else "ok", words, evidence.effect, evidence.p_value, calls)
+        """A remedy of None is one that does not apply to this model."""
+        if not evidence.fails:
+            return Finding("ok", words, effect=evidence.effect, p_value=evidence.p_value)
+        calls = tuple(call for call in remedies if call)
+        return Finding("warning", words, effect=evidence.effect, p_value=evidence.p_value, remedies=calls)
 
     def _linearity(self, evidence: Evidence) -> Finding:
         if math.isnan(evidence.p_value):
             return Finding(
-                "ok", "The model leaves no room for a curve: it has a mean for each distinct row of predictors.", 0
+                "ok",
+                "The model leaves no room for a curve: it has a mean for each distinct row of predictors.",
+                effect=0,
             )
         where = evidence.where
         words = (
@@ -108,23 +104,23 @@ class Checker:
             "residual variation"
         )
         if where == FITTED:
-            first = self._other_family() or self._update(". ~ (.)^2" if len(self.model.design.terms) > 1 else "")
-            return self._judged(evidence, words, first, self._box_cox())
-        term = f"I({where}^2)" if evidence.detail > 0.8 * evidence.effect else f"ns({where}, df = 4)"
-        change = f". ~ . + {term}" if term.startswith("I") else f". ~ . - {where} + {term}"
+            has_several_terms = len(self.model.design.terms) > 1
+            interactions = self._update(". ~ (.)^2") if has_several_terms else f"{self.name}.plot(1)"
+            return self._judged(evidence, words, self._other_family() or interactions, self._box_cox())
+        square_is_enough = evidence.detail > 0.8 * evidence.effect
+        change = f". ~ . + I({where}^2)" if square_is_enough else f". ~ . - {where} + ns({where}, df = 4)"
         return self._judged(evidence, words, self._update(change), self._other_family())
 
     def _independence(self, evidence: Evidence) -> Finding:
         words = f"In the order of the rows, each residual correlates {evidence.effect:z.2f} with the one before"
         rho = min(abs(evidence.effect), 0.97)
-        andrews_lag = int(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * self.model.nobs) ** (1 / 3))
-        lag = max(usual_lag(self.model.nobs), andrews_lag)
+        lag = max(usual_lag(self.model.nobs), andrews_lag(self.model.nobs, rho))
         robust = f'{self.name}.robust("NW", lag={min(lag, self.model.nobs // 3)})'
         return self._judged(evidence, words, robust, self._gls('correlation="corAR1()"'))
 
     def _variance(self, evidence: Evidence) -> Finding:
         if math.isnan(evidence.p_value):
-            return Finding("ok", "There is no predictor with which the spread could change.", 1)
+            return Finding("ok", "There is no predictor with which the spread could change.", effect=1)
         words = f"The residuals' spread changes {evidence.effect:.2f}-fold with {evidence.where}"
         variable = self.model.design.variables.get(evidence.where)
         form = "fitted(.)" if evidence.where == FITTED else evidence.where
@@ -143,7 +139,7 @@ class Checker:
         return self._judged(evidence, words, self._other_family(), self._box_cox() or f"{self.name}.stress()")
 
     def _influence(self, diagnosis: Diagnosis, evidence: Evidence, row: int) -> Finding:
-        frame = diagnosis.everything.frame
+        frame = diagnosis.all_rows.frame
         position = int(row if frame.kept is None else frame.kept[row])
         words = f"Row {frame.table.index[position]} has "
         if math.isinf(evidence.effect):
@@ -157,15 +153,13 @@ class Checker:
         return self._judged(evidence, words, without, f"{self.name}.influence_measures()")
 
     def _update(self, change: str) -> str:
-        return f"{self.name}.update({_quoted(change)})" if change else f"{self.name}.plot(1)"
+        return f"{self.name}.update({_quoted(change)})"
 
     def _box_cox(self) -> str | None:
         assert self.diagnosis
-        return (
-            f"{self.name}.boxcox()"
-            if self.diagnosis.everything.response.min() > 0 and not self.model.data.request.offsets
-            else None
-        )
+        if self.diagnosis.all_rows.response.min() <= 0 or self.model.data.request.offsets:
+            return None
+        return f"{self.name}.boxcox()"
 
     def _other_family(self) -> str | None:
         """A glm, if the response holds outcomes, proportions or counts."""
@@ -173,13 +167,14 @@ class Checker:
         y = self.diagnosis.rows.response
         if y.min() < 0 or self.model.data.request.offsets:
             return None
-        if not (y == np.rint(y)).all():
-            return self._call("glm", 'family="quasibinomial"') if y.max() <= 1 else None
-        return (
-            self._call("glm", f'family="{"binomial" if y.max() <= 1 else "quasipoisson"}"')
-            if np.median(y) < 100
-            else None
-        )
+        is_whole = (y == np.rint(y)).all()
+        if y.max() <= 1:
+            family = "binomial" if is_whole else "quasibinomial"
+        elif is_whole and np.median(y) < 100:
+            family = "quasipoisson"
+        else:
+            return None
+        return self._call("glm", f'family="{family}"')
 
     def _gls(self, structure: str) -> str | None:
         return None if self.model.data.request.weights else self._call("gls", structure)
@@ -197,6 +192,32 @@ class Checker:
         given = [f"{option}={_quoted(node.text)}" for option, node in options.items() if node]
         arguments = [_quoted(request.formula.tree.text), *filter(None, [request.data_name]), argument, *given]
         return f"{function}({', '.join(arguments)})"
+
+
+def _aliases(model: LinearModel) -> str:
+    """What the first few aliased columns equal."""
+    aliased = model.solution.factor.aliased
+    equations = [
+        f"{model.design.names[column]} {_equals(combination, model.kept_names)}"
+        for column, combination in zip(aliased[:_MOST_ALIASES], alias_combinations(model))
+    ]
+    if len(aliased) > _MOST_ALIASES:
+        equations.append("...")
+    return "; ".join(equations)
+
+
+def _equals(combination: Array, names: list[str]) -> str:
+    parts = []
+    for value, name in zip(combination, names):
+        if value:
+            sign = "-" if value < 0 else "+"
+            multiplier = "" if np.isclose(abs(value), 1) else f"{abs(value):.4g} * "
+            parts.append(f"{sign} {multiplier}{name}")
+    if not parts:
+        return "is zero in every row"
+    if len(parts) > _MOST_ALIAS_PARTS:
+        parts = [*parts[:_MOST_ALIAS_PARTS], "..."]
+    return "= " + " ".join(parts).removeprefix("+ ")
 
 
 def _quoted(text: str) -> str:
