@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-import olsformula
 from olsformula import ols
 from tests.benchmarks.calibration import ORDER, detection_rates, errors_for, false_alarm_rate
+from tests.checks import close
 
 ROWS = ["rank", "linearity", "exogeneity", "independence", "constant variance", "normality", "influence"]
 
@@ -34,31 +35,29 @@ def test_trivial_departures_in_a_large_sample_raise_no_alarm():
     assert "warning" not in ols("y ~ x", {"x": x, "y": y}).check().table["verdict"].tolist()
 
 
-@pytest.mark.parametrize("fault", [*ORDER, "influence", "counts"])
-@pytest.mark.parametrize("options", [{}, {"weights": "w", "subset": "z > -2"}], ids=["plain", "weighted"])
-def test_every_remedy_runs(df, fault, options):
-    df = df.rename(columns={"x": 'my "x"'})
-    x = df['my "x"'].to_numpy()
-    df["y"] = df["count"] ** 2 if fault == "counts" else 20 + x + errors_for(fault, np.random.default_rng(1), x)
-    df.loc[0, ['my "x"', "y"]] = (30, 1) if fault == "influence" else df.loc[0, ['my "x"', "y"]]
-    fit = ols('y ~ `my "x"` + g', df, **options)
-    table = fit.check().table
-    assert (table.loc[table["verdict"] == "warning", "remedy"] != "").all()
-    assert fault == "counts" or table.loc[fault, "verdict"] == "warning"
-    for call in filter(None, [*table["remedy"], *table["alternative"]]):
-        assert eval(call, vars(olsformula) | {"fit": fit, "df": df}) is not None
-
-
-def test_it_says_what_cost_rows_and_why_a_coefficient_is_na(df):
-    df.loc[:2, "z"] = np.nan
-    report = str(ols("y ~ x + z + I(2 * x)", df).check())
-    assert "Missing values cost 3 rows: z in 3" in report
-    assert "I(2 * x) = 2 * x" in " ".join(report.split())
-
-
 @pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 0", "y ~ g", "y ~ 0 + x", "y ~ poly(x, 2) * g", "event ~ x"])
 @pytest.mark.parametrize("rows", [9, 200])
 def test_it_reports_on_any_model(df, formula, rows):
     table = ols(formula, df.head(rows) if "poly" not in formula else df).check().table
     assert isinstance(table, pd.DataFrame)
     assert set(table["verdict"]) <= {"ok", "warning", "untestable"}
+
+
+@pytest.mark.parametrize("fault", ORDER)
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e160, 1e160), (1e-170, 1e-170), (1e160, 1), (1, 1e-170)])
+def test_the_evidence_does_not_depend_on_the_units(df, fault, x_unit, y_unit):
+    df["y"] = 20 + df["x"] + errors_for(fault, np.random.default_rng(1), df["x"].to_numpy())
+    expected = ols("y ~ x + g", df).check().table
+    table = ols("y ~ x + g", df.assign(x=df["x"] * x_unit, y=df["y"] * y_unit)).check().table
+    assert table["verdict"].tolist() == expected["verdict"].tolist()
+    close(table[["effect", "p.value"]], expected[["effect", "p.value"]], 1e-6)
+
+
+def test_influence_is_judged_by_the_studentized_residual(df):
+    df.loc[7, ["x", "y"]] = 25, 20
+    fit, without = ols("y ~ x", df), ols("y ~ x", df.drop(index=7))
+    shift = ols("y ~ x + alone", df.assign(alone=1.0 * (df.index == 7)))
+    t = shift.coef()["alone"] / np.sqrt(shift.vcov().loc["alone", "alone"])
+    row = fit.check().table.loc["influence"]
+    close(row["p.value"], 2 * stats.t.sf(abs(t), 197), 1e-7)
+    close(row["effect"], ((fit.fitted() - without.predict(df)) ** 2).sum() / (2 * fit.sigma() ** 2))

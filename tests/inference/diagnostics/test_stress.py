@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from olsformula import ols
+from tests.checks import close
 
 
 @pytest.fixture(scope="module")
@@ -35,3 +36,24 @@ def test_nothing_mends_bias(table, scenario):
 def test_a_seed_repeats_the_study(df):
     fit = ols("y ~ x + g", df, weights="w")
     pd.testing.assert_frame_equal(fit.stress(50, seed=2).table, fit.stress(50, seed=2).table)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e160, 1e160), (1e-170, 1e-170), (1e160, 1), (1, 1e-170)])
+def test_only_the_bias_depends_on_the_units(df, x_unit, y_unit):
+    expected = ols("y ~ x", df).stress(50, seed=2).table
+    table = ols("y ~ x", df.assign(x=df["x"] * x_unit, y=df["y"] * y_unit)).stress(50, seed=2).table
+    close(table["bias"] / np.tile([y_unit, y_unit / x_unit], 7), expected["bias"], 1e-4)
+    unitless = ["se.ratio", "coverage", "robust.coverage"]
+    close(table[unitless], expected[unitless], 1e-4)
+
+
+def test_robust_coverage_is_that_of_refitting_each_replicate(df):
+    df = df.head(25)
+    table = ols("y ~ x", df).stress(100, seed=3, level=0.6).table
+    normal = np.random.default_rng(3).standard_normal((100, 25), dtype=np.float32).astype(float)
+    serial = normal.copy()
+    for row in range(1, 25):
+        serial[:, row] = 0.6 * serial[:, row - 1] + 0.8 * normal[:, row]
+    for scenario, kind, errors in (("normal", "HC3", normal), ("autocorrelated", "NW", serial)):
+        ends = np.array([ols("y ~ x", df.assign(y=each)).robust(kind).confint(level=0.6) for each in errors])
+        close(table.loc[scenario, "robust.coverage"], (ends.prod(axis=2) < 0).mean(axis=0))

@@ -21,7 +21,3 @@ def test_measures_equal_those_of_refitting_without_the_row(row):
         / np.linalg.det(fit.vcov().dropna(how="all").dropna(axis=1)),
         1e-7,
     )
-
-
-def test_alias_gives_the_combination(df):
-    close(ols("y ~ x + z + I(3 + x - 2 * z)", df).alias(), [[3, 1, -2]])

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+import olsformula
+from olsformula import ols
+from tests.benchmarks.calibration import ORDER, errors_for
+from tests.checks import close
+
+
+@pytest.mark.parametrize("fault", [*ORDER, "influence", "counts"])
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "subset": "z > -2"}], ids=["plain", "weighted"])
+def test_every_remedy_runs(df, fault, options):
+    df = df.rename(columns={"x": 'my "x"'})
+    x = df['my "x"'].to_numpy()
+    df["y"] = df["count"] ** 2 if fault == "counts" else 20 + x + errors_for(fault, np.random.default_rng(1), x)
+    df.loc[0, ['my "x"', "y"]] = (30, 1) if fault == "influence" else df.loc[0, ['my "x"', "y"]]
+    fit = ols('y ~ `my "x"` + g', df, **options)
+    table = fit.check().table
+    assert (table.loc[table["verdict"] == "warning", "remedy"] != "").all()
+    assert fault == "counts" or table.loc[fault, "verdict"] == "warning"
+    for call in filter(None, [*table["remedy"], *table["alternative"]]):
+        result = eval(call, vars(olsformula) | {"fit": fit, "df": df})
+        if 'subset="-' in call:
+            close(result.coef(), ols('y ~ `my "x"` + g', df.drop(index=0)).coef())
+        elif ".robust(" in call:
+            close(result.coef(), fit.coef())
+            assert not np.allclose(result.vcov(), fit.vcov())
+        elif call.startswith(("glm(", "gls(", "fit.update(")):
+            assert result.nobs() == fit.nobs()
+
+
+def test_it_says_what_cost_rows_and_why_a_coefficient_is_na(df):
+    df.loc[:2, "z"] = np.nan
+    report = str(ols("y ~ x + z + I(2 * x)", df).check())
+    assert "Missing values cost 3 rows: z in 3" in report
+    assert "I(2 * x) = 2 * x" in " ".join(report.split())
