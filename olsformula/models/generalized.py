@@ -1,4 +1,9 @@
-"""Generalised linear models."""
+"""Generalised linear models: g(mu) = X b + offset, with Var(y) = phi V(mu) / w.
+
+The estimates minimise the deviance, by the iteration in `models.glm`. With W the working weights of its last
+step, their covariance is phi (X'WX)^-1. Where the dispersion phi is not 1, it is estimated by the weighted sum of
+squared working residuals over the residual degrees of freedom.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +22,11 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, listed, warn
 from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
-from olsformula.models.glm.families import Family, ResponseTotals
+from olsformula.models.glm.families import Family
 from olsformula.models.glm.iterate import Iterate
-from olsformula.models.glm.outcomes import check_response_type, outcomes_of, report_faults, response_totals
+from olsformula.models.glm.least_squares_step import LeastSquaresStep
+from olsformula.models.glm.outcomes import ResponseTotals
+from olsformula.models.glm.response import check_response_values, response_totals
 from olsformula.models.glm.reweighting import Control, Search
 from olsformula.models.glm.starts import optimum
 from olsformula.models.links import Link
@@ -37,6 +44,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     residual_deviance: float
     iterations: int
     converged: bool
+    may_diverge: bool  # whether the last steps leave it open that an estimate is infinite
     working_squares: float = math.nan  # where the dispersion is estimated
 
     function_name = "glm"
@@ -78,7 +86,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     def _rounding_error(self) -> float:
         """The size of a Pearson residual that is only the rounding of a typical mean."""
         mean = self.totals.mean
-        variance = float(self.family.distribution.variance(np.array([mean]))[0])
+        variance = float(self.family.variance(np.array([mean]))[0])
         if not variance > 0:
             return 0.0
         return _PERFECT_SHARE * abs(mean) * math.sqrt(self.totals.weight / self.nobs / variance)
@@ -89,7 +97,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
 
     @property
     def parameter_count(self) -> int:
-        return self.rank + self.family.distribution.has_dispersion
+        return self.rank + self.family.extra_parameters
 
     @property
     def settings(self) -> dict[str, str]:
@@ -98,11 +106,11 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     def refit(self, data: ModelData, design: Design) -> GeneralizedModel:
         """On the same rows, the iteration starts from this fit's means."""
         if data is self.data:
-            search = Search(data, design, Iterate(self.family, self.totals), self.control)
+            search = _search(data, design, Iterate(self.family, self.totals), self.control)
             model = _model_of(search, self.current._replace(other_design=self.design))
         else:
             totals = response_totals(self.family, data, design)
-            search = Search(data, design, Iterate(self.family, totals), self.control)
+            search = _search(data, design, Iterate(self.family, totals), self.control)
             model = _model_of(search, None)
         if not model.converged and not search.is_negligible(model.deviance):
             terms = " + ".join(design.labels) or "the intercept alone"
@@ -118,49 +126,33 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
         return self.family.link
 
     def observed(self, batch: Batch) -> Array:
-        return outcomes_of(self.family, batch).y
+        return self.family.outcomes(batch).y
 
     def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
         means, given = self.fitted(batch), self.prior_weights(batch)
         weights = np.ones(batch.size) if given is None else np.where(given > 0, given, 1.0)
-        shape, dispersion, family = (count, batch.size), self.dispersion, self.family.name
-        draws: Array
-        if family == "gaussian":
-            draws = means + random.standard_normal(shape) * np.sqrt(dispersion / weights)
-        elif family == "poisson":
-            draws = random.poisson(means, shape)
-        elif family == "Gamma":
-            draws = random.gamma(weights / dispersion, means * dispersion / weights, shape)
-        elif family == "inverse.gaussian":
-            draws = random.wald(means, weights / dispersion, shape)
-        elif family == "binomial" and (weights == np.rint(weights)).all():
-            draws = random.binomial(weights.astype(np.int64), means, shape) / weights
-        else:
-            raise ModelError(
-                f"this {family} fit has no distribution to draw from: it needs a full family and whole trials"
-            )
+        draws = self.family.sample(random, (count, batch.size), means, weights, self.dispersion)
         return draws if given is None else np.where(given > 0, draws, np.nan)
 
     def prior_weights(self, batch: Batch) -> Array | None:
-        return outcomes_of(self.family, batch).weights
+        return self.family.outcomes(batch).weights
 
     def working_weights(self, batch: Batch) -> Array:
         with np.errstate(all="ignore"):
             return self.previous.linearised(*self.previous.state(batch))[1]
 
     def residuals(self, batch: Batch, kind: str) -> Array:
-        distribution = self.family.distribution
         with np.errstate(all="ignore"):
             if kind in ("response", "working"):  # which rows of weight 0 have too
                 predictor = self.predictor(batch)
                 means = self.family.link.inverse(predictor)
-                differences: Array = outcomes_of(self.family, batch).y - means
+                differences: Array = self.family.outcomes(batch).y - means
                 return differences if kind == "response" else differences / self.family.link.slope(predictor, means)
             outcomes, _, means = self.current.state(batch)
         if kind == "pearson":
-            return np.asarray((outcomes.y - means) * np.sqrt(outcomes.every_weight / distribution.variance(means)))
-        units = np.maximum(distribution.unit_deviance(outcomes.y, means), 0.0)
-        return np.asarray(np.copysign(np.sqrt(units * outcomes.every_weight), outcomes.y - means))
+            return np.asarray((outcomes.y - means) * np.sqrt(outcomes.weights_or_ones / self.family.variance(means)))
+        units = np.maximum(self.family.unit_deviance(outcomes.y, means), 0.0)
+        return np.asarray(np.copysign(np.sqrt(units * outcomes.weights_or_ones), outcomes.y - means))
 
     def scores(self, batch: Batch) -> Array:
         weights = self.working_weights(batch)
@@ -169,9 +161,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     def log_likelihood(self) -> float:
         if self.family.is_quasi:
             return math.nan
-        dispersion = 1.0
-        if self.family.has_dispersion:
-            dispersion = self.deviance / (self.nobs if self.family.name == "gaussian" else self.totals.weight)
+        dispersion = self.family.likelihood_dispersion(self.deviance, self.totals)
         return self.fold(partial(_log_likelihood, dispersion), operator.add) if dispersion > 0 else math.inf
 
     @cached_property
@@ -180,7 +170,8 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
         if not self.design.intercept:
             return float(self.fold(partial(_deviance_about, None), operator.add))
         if not self.data.request.offsets:
-            mean = float(np.clip(self.totals.mean, *np.add(self.family.distribution.bounds, (1e-300, -1e-16))))
+            support = self.family.support
+            mean = float(np.clip(self.totals.mean, support.low + 1e-300, support.high - 1e-16))
             return float(self.fold(partial(_deviance_about, mean), operator.add))
         return self.refit(self.data, self.data.design([])).deviance
 
@@ -191,27 +182,28 @@ def _working_squares(model: GeneralizedModel, batch: Batch) -> float:
 
 
 def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -> float:
-    """About one mean, or else about what the offset alone predicts."""
-    outcomes, family = outcomes_of(model.family, batch), model.family
+    """The deviance if every row had this mean. With None, the means are what the offset alone predicts."""
+    outcomes, family = model.family.outcomes(batch), model.family
     with np.errstate(all="ignore"):
-        means = (
-            family.link.inverse(batch.plus_offset(np.zeros(batch.size))) if mean is None else np.full(batch.size, mean)
-        )
-        units, weights = family.distribution.unit_deviance(outcomes.y, means), outcomes.every_weight
+        if mean is None:
+            means = family.link.inverse(batch.plus_offset(np.zeros(batch.size)))
+        else:
+            means = np.full(batch.size, mean)
+        units, weights = family.unit_deviance(outcomes.y, means), outcomes.weights_or_ones
         return float(np.where(weights > 0, units, 0.0) @ weights)
 
 
 def _log_likelihood(dispersion: float, model: GeneralizedModel, batch: Batch) -> float:
     with np.errstate(all="ignore"):
         outcomes, _, means = model.current.state(batch)
-        return float(model.family.distribution.log_density(outcomes, means, dispersion).sum())
+        return float(model.family.log_density(outcomes, means, dispersion).sum())
 
 
 def fit_generalized(data: ModelData, design: Design, family: Family, control: Control) -> GeneralizedModel:
-    check_response_type(family, data)
+    family.check_response_type(data)
     totals = response_totals(family, data, design)
-    report_faults(family, data.request.formula.response.text, totals)
-    search = Search(data, design, Iterate(family, totals), control)
+    check_response_values(family, data.request.formula.response.text, totals)
+    search = _search(data, design, Iterate(family, totals), control)
     if control.start is None:
         return _model_of(search, None)
     start = search.origin.at(_centred_start(control.start, design))
@@ -238,18 +230,23 @@ def _centred_start(given: Any, design: Design) -> Array:
     return np.asarray(start + design.centring.sparse(design.width) @ start)
 
 
+def _search(data: ModelData, design: Design, origin: Iterate, control: Control) -> Search:
+    return Search(LeastSquaresStep(data, design, origin), origin, control)
+
+
 def _model_of(search: Search, start: Iterate | None) -> GeneralizedModel:
     found, family = optimum(search, start), search.origin.family
     model = GeneralizedModel(
         search.data,
         search.design,
         found.solution,
-        family,
-        search.control._replace(start=None),
-        found.previous,
-        found.deviance,
-        found.iterations,
-        found.converged,
+        family=family,
+        control=search.control._replace(start=None),
+        previous=found.previous,
+        residual_deviance=found.deviance,
+        iterations=found.iterations,
+        converged=found.converged,
+        may_diverge=found.may_diverge,
     )
     if not family.has_dispersion:
         return model

@@ -16,12 +16,11 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.distributions import critical_value
 from olsformula.errors import listed, warn
-from olsformula.models.folds import block_fold
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.glm.iterate import Iterate
-from olsformula.models.glm.reweighting import Search, reweighted_problem
+from olsformula.models.glm.least_squares_step import LeastSquaresStep
+from olsformula.models.glm.reweighting import Search
 from olsformula.progress import tracked
-from olsformula.solve.least_squares import first_pass, solve
 from olsformula.solve.solution import Solution
 
 _MOST_STEPS = 50
@@ -57,9 +56,8 @@ def _end(model: GeneralizedModel, position: int, side: int, rise: float) -> floa
 
 def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
     """As Venzon and Moolgavkar do, step to where the local quadratic's contour goes furthest along the coefficient."""
-    data, design, target = model.data, model.design, model.deviance + rise
-    template = reweighted_problem(data, design, model.current)
-    reduce_block, merge = first_pass(template)
+    target = model.deviance + rise
+    least_squares = LeastSquaresStep(model.data, model.design, model.current)
     solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
     end, error = math.nan, model.solution.unit_errors[position] * math.sqrt(model.dispersion)
     for _ in range(_MOST_STEPS):
@@ -69,84 +67,87 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
         to_optimum = factor.centred[:, :-1] @ (solution.centred_coefficients - point)
         reach = side * math.sqrt(max(target - deviance + float(to_optimum @ to_optimum), 0.0))
         along = factor.inverse[position] / solution.unit_errors[position]
-        previous, end = (
-            end,
-            float(solution.coefficients[factor.kept[position]] + reach * solution.unit_errors[position]),
-        )
-        if (
-            abs(end - previous) < 1e-5 * min(error, abs(end - model.solution.coefficients[factor.kept[position]]))
-            and abs(deviance - target) < 1e-3 * rise
-        ):
+        column = factor.kept[position]
+        previous_end = end
+        end = float(solution.coefficients[column] + reach * solution.unit_errors[position])
+        half_width = abs(end - model.solution.coefficients[column])
+        has_settled = abs(end - previous_end) < 1e-5 * min(error, half_width)
+        if has_settled and abs(deviance - target) < 1e-3 * rise:
             return end
         step = solution.centred_coefficients + factor.centred_inverse @ (reach * along) - point
         for _ in range(_MOST_STEPS):
             trial = model.current.at(point + step)
-            deviance, reduced = trial.visit(data, design, reduce_block, merge)
+            deviance, reduction = least_squares.deviance_and_reduction(trial)
             if deviance < target + rise:
                 break
             step = step / 2
         else:
             return math.nan
         point = point + step
-        solution = solve(template._replace(fold=block_fold(data, design, trial.with_response)), reduced)
+        solution = least_squares.solve(trial, reduction)
     return math.nan
 
 
-class _HeldSearch(Search):
-    """A search in which one kept coefficient stays at `value`."""
+class _HeldStep(LeastSquaresStep):
+    """A least-squares step in which one kept coefficient is held at `value`, which the caller moves."""
 
     def __init__(self, model: GeneralizedModel, position: int) -> None:
-        super().__init__(model.data, model.design, model.current, model.control._replace(maxit=_MOST_STEPS))
+        super().__init__(model.data, model.design, model.current)
         self.position, self.column = position, int(model.solution.kept[position])
         self.value = float(model.solution.coefficients[self.column])
-        self.direction = np.zeros(model.design.width)  # how all follow a unit change in the one, at the last point
+        self.direction = np.zeros(model.design.width)
 
-    def solved(self, point: Iterate, reduced: Any = None) -> Solution:
-        free = super().solved(point, reduced)
+    def solve(self, point: Iterate, reduction: Any = None) -> Solution:
+        """Also sets `direction`: how all the coefficients follow a unit change in the held one, at this point."""
+        free = super().solve(point, reduction)
         error = free.unit_errors[self.position]
         self.direction = free.factor.centred_inverse @ (free.factor.inverse[self.position] / error) / error
         shortfall = self.value - free.coefficients[self.column]
-        return self.moved(free, free.centred_coefficients + self.direction * shortfall)
+        return self.with_coefficients(free, free.centred_coefficients + self.direction * shortfall)
 
-    def refitted(self, start: Array, shrinkages: Sequence[float]) -> Array | None:
-        for shrinkage in shrinkages:
-            found = self.descend(self.origin.at(start)._replace(uses_newton=True, shrinkage=shrinkage))
-            if found is None or (shrinkage == shrinkages[-1] and not found.converged):
-                return None
-            start = found.solution.centred_coefficients
-        return start
+
+def _best_coefficients(search: Search, start: Array, shrinkages: Sequence[float]) -> Array | None:
+    """Where Newton's method ends, with each barrier weight in turn. None if it fails."""
+    for shrinkage in shrinkages:
+        found = search.descend(search.origin.at(start)._replace(uses_newton=True, shrinkage=shrinkage))
+        if found is None or (shrinkage == shrinkages[-1] and not found.converged):
+            return None
+        start = found.solution.centred_coefficients
+    return start
 
 
 def _end_by_refits(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
     """The secant method on the root of the rise, which is nearly linear. An end may be the last value allowed."""
-    search = _HeldSearch(model, position)
+    held = _HeldStep(model, position)
+    search = Search(held, model.current, model.control._replace(maxit=_MOST_STEPS))
     shrinkages = _BARRIER_WEIGHTS if model.family.has_edge else (0.0,)
-    estimate, target = search.value, math.sqrt(rise)
+    estimate, target = held.value, math.sqrt(rise)
     inside = model.solution.centred_coefficients
     tried = [(0.0, 0.0)]  # distances from the estimate, with the roots of their rises
     wanted = model.solution.unit_errors[position] * target
     for _ in range(2 * _MOST_STEPS):
-        central = search.refitted(inside, shrinkages[:1])
+        central = _best_coefficients(search, inside, shrinkages[:1])
         inside = inside if central is None else central
-        step = _allowed_step(search, inside, estimate + side * wanted - search.value)
-        search.value += step
-        inside = inside + search.direction * step
-        best = search.refitted(inside, shrinkages)
+        step = _allowed_step(search, inside, held.direction, estimate + side * wanted - held.value)
+        held.value += step
+        inside = inside + held.direction * step
+        best = _best_coefficients(search, inside, shrinkages)
         if best is None:
             return math.nan
-        distance = abs(search.value - estimate)
+        distance = abs(held.value - estimate)
         root = math.sqrt(max(search.deviance_at(search.origin.at(best)) - model.deviance, 0.0))
         is_blocked = root < target and abs(step) <= 1e-6 * (wanted - distance)
         if abs(root - target) < 1e-5 * target or is_blocked:
-            return search.value
+            return held.value
         tried.append((distance, root))
         wanted = _next_distance(tried, target)
     return math.nan
 
 
-def _allowed_step(search: _HeldSearch, point: Array, step: float) -> float:
+def _allowed_step(search: Search, point: Array, direction: Array, step: float) -> float:
+    """The step, halved until the means that it leads to are allowed."""
     for _ in range(_MOST_STEPS):
-        if math.isfinite(search.deviance_at(search.origin.at(point + search.direction * step))):
+        if math.isfinite(search.deviance_at(search.origin.at(point + direction * step))):
             return step
         step /= 2
     return 0.0

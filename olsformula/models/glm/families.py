@@ -1,205 +1,70 @@
-"""The families of generalised linear models: variance, deviance, starting values and likelihood."""
+"""The families of generalised linear models.
+
+A family says that an outcome y of mean mu and prior weight w has the variance phi V(mu) / w, where phi is the
+dispersion. Its unit deviance d(y, mu) is twice the log-likelihood lost by predicting mu in place of y, when
+phi = w = 1. The deviance is the sum of w d(y, mu). Under the canonical link, d mu / d eta is proportional to V(mu).
+
+To add a family, subclass `Family` or `Counts`. To let users name it, list it in `FAMILIES`.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.errors import ModelError, did_you_mean, listed
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch
+from olsformula.design.request import RESPONSE
+from olsformula.errors import DataError, ModelError, did_you_mean, listed
 from olsformula.language.parser import parse
-from olsformula.models.links import LINKS, Link
+from olsformula.language.text import reads_as_quantity
+from olsformula.language.values import Factor, Matrix, has_words, numbers
+from olsformula.models.glm.outcomes import Outcomes, ResponseTotals
+from olsformula.models.linear import require_numeric_response
+from olsformula.models.links import CAUCHIT, CLOGLOG, IDENTITY, INVERSE, INVERSE_SQUARE, LOG, LOGIT, PROBIT, SQRT, Link
+
+Shape = tuple[int, int]
 
 
-class Outcomes(NamedTuple):
-    """The response as a family reads it. For the binomial, `y` is a proportion and `weights` counts its trials."""
+class Support(NamedTuple):
+    """The range of the outcomes. Means lie strictly inside it."""
 
-    y: Array
-    weights: Array | None
-    trials: Array | None = None  # where they were given apart from the weights
-
-    @property
-    def every_weight(self) -> Array:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+    low: float
+    high: float
+    includes_bounds: bool  # whether an outcome can lie on a bound, as a count of 0 does
+    description: str
 
 
-class ResponseTotals(NamedTuple):
-    """Sums over the rows, which give the response and its weights a scale."""
-
-    impossible: int  # rows with an outcome that the family cannot have
-    fractional: int  # rows whose counts are not whole
-    informative: int  # rows with any weight
-    proportions: int  # rows of a binomial response that are neither 0 nor 1
-    weight: float
-    total: float  # of weight * y
-    squares: float  # of weight * y^2
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.weight if self.weight else 0.0
-
-    @property
-    def unit(self) -> float:
-        """1, unless the response is small on average."""
-        return min(abs(self.mean), 1.0) or 1.0
-
-
-class Distribution(NamedTuple):
-    links: tuple[str, ...]  # the first is the default
-    canonical_link: str
-    edge_links: tuple[str, ...]  # under which the best fit can put a mean on one of the bounds
-    variance: Callable[[Array], Array]
-    variance_slope: Callable[[Array], Array]
-    unit_deviance: Callable[[Array, Array], Array]
-    start: Callable[[Outcomes, ResponseTotals], Array]
-    log_density: Callable[[Outcomes, Array, float], Array]  # of the outcomes, given means and dispersion
-    bounds: tuple[float, float]  # which a mean may not reach, and an outcome may not pass
-    has_dispersion: bool
-
-
-def _y_log_ratio(y: Array, mean: Array) -> Array:
-    """y log(y / mean), which is 0 where y is."""
-    return np.asarray(y * np.log(np.maximum(y, 1e-300) / np.where(y, mean, 1.0)))
-
-
-def _binomial_deviance(y: Array, mean: Array) -> Array:
-    if not np.count_nonzero(y * (1 - y)):
-        return np.asarray(-2 * np.log(np.abs(1 - y - mean)))
-    return np.asarray(2 * (_y_log_ratio(y, mean) + _y_log_ratio(1 - y, 1 - mean)))
-
-
-def _binomial_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-    weights, gammaln = outcomes.every_weight, scipy.special.gammaln
-    given = weights if outcomes.trials is None else outcomes.trials
-    trials, successes = np.rint(given), np.rint(given * outcomes.y)
-    ways = (
-        0.0
-        if trials.max(initial=0) <= 1
-        else gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
-    )
-    density = ways + successes * np.log(mean) + (trials - successes) * np.log1p(-mean)
-    return np.asarray(density * weights / np.where(given, given, 1))
-
-
-def _poisson_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-    y = outcomes.y
-    density = np.where(np.abs(y - np.rint(y)) < 1e-7, y * np.log(mean) - mean - scipy.special.gammaln(y + 1), -np.inf)
-    return np.asarray(density * outcomes.every_weight)
-
-
-def _normal_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-    weights = outcomes.every_weight
-    density = np.log(weights / (2 * np.pi * dispersion)) - weights * (outcomes.y - mean) ** 2 / dispersion
-    return np.asarray(np.where(weights > 0, density / 2, 0.0))
-
-
-def _gamma_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-    scaled = outcomes.y / (mean * dispersion)
-    density = np.log(scaled) / dispersion - scaled - np.log(outcomes.y) - math.lgamma(1 / dispersion)
-    return np.asarray(density * outcomes.every_weight)
-
-
-def _inverse_gaussian_density(outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-    y = outcomes.y
-    density = -np.log(2 * np.pi * dispersion * y**3) - (y - mean) ** 2 / (dispersion * y * mean**2)
-    return np.asarray(density / 2 * outcomes.every_weight)
-
-
-def _binomial_start(outcomes: Outcomes, totals: ResponseTotals) -> Array:
-    """Half a success and half a failure are added. The weights of a 0/1 response may be a survey's, not trials."""
-    trials = outcomes.trials
-    if trials is None and totals.proportions:
-        trials = outcomes.weights
-    if trials is None:
-        return (outcomes.y + 0.5) / 2
-    return np.asarray((trials * outcomes.y + 0.5) / (trials + 1))
-
-
-def _poisson_start(outcomes: Outcomes, totals: ResponseTotals) -> Array:
-    """A tenth of a count is added, or less to a response in units so small that it cannot be a count."""
-    return outcomes.y + min(0.1, 100 * totals.unit)
-
-
-DISTRIBUTIONS = {
-    "gaussian": Distribution(
-        links=("identity", "log", "inverse", "sqrt"),
-        canonical_link="identity",
-        edge_links=(),
-        variance=np.ones_like,
-        variance_slope=np.zeros_like,
-        unit_deviance=lambda y, mean: (y - mean) ** 2,
-        start=lambda outcomes, totals: outcomes.y,
-        log_density=_normal_density,
-        bounds=(-np.inf, np.inf),
-        has_dispersion=True,
-    ),
-    "binomial": Distribution(
-        links=("logit", "probit", "cloglog", "cauchit", "log", "identity"),
-        canonical_link="logit",
-        edge_links=("log", "identity"),
-        variance=lambda mean: mean * (1 - mean),
-        variance_slope=lambda mean: 1 - 2 * mean,
-        unit_deviance=_binomial_deviance,
-        start=_binomial_start,
-        log_density=_binomial_density,
-        bounds=(0, 1),
-        has_dispersion=False,
-    ),
-    "poisson": Distribution(
-        links=("log", "identity", "sqrt", "inverse"),
-        canonical_link="log",
-        edge_links=("identity", "sqrt"),
-        variance=lambda mean: mean,
-        variance_slope=np.ones_like,
-        unit_deviance=lambda y, mean: 2 * (_y_log_ratio(y, mean) - (y - mean)),
-        start=_poisson_start,
-        log_density=_poisson_density,
-        bounds=(0, np.inf),
-        has_dispersion=False,
-    ),
-    "Gamma": Distribution(
-        links=("inverse", "identity", "log", "sqrt"),
-        canonical_link="inverse",
-        edge_links=(),
-        variance=np.square,
-        variance_slope=lambda mean: 2 * mean,
-        unit_deviance=lambda y, mean: 2 * ((y - mean) / mean - np.log(y / mean)),
-        start=lambda outcomes, totals: outcomes.y,
-        log_density=_gamma_density,
-        bounds=(0, np.inf),
-        has_dispersion=True,
-    ),
-    "inverse.gaussian": Distribution(
-        links=("1/mu^2", "inverse", "identity", "log", "sqrt"),
-        canonical_link="1/mu^2",
-        edge_links=(),
-        variance=lambda mean: mean**3,
-        variance_slope=lambda mean: 3 * mean**2,
-        unit_deviance=lambda y, mean: (y - mean) ** 2 / (y * mean**2),
-        start=lambda outcomes, totals: outcomes.y,
-        log_density=_inverse_gaussian_density,
-        bounds=(0, np.inf),
-        has_dispersion=True,
-    ),
-}
-_NAMES = (*DISTRIBUTIONS, "quasibinomial", "quasipoisson")
+_POSITIVE = Support(0.0, math.inf, includes_bounds=False, description="above 0")
 
 
 @dataclass(frozen=True)
-class Family:
-    """Only names are stored, so that a fit pickles."""
+class Family(ABC):
+    """A distribution with its link. A parameter that is held fixed, such as a shape, is a field of the subclass."""
 
-    name: str
-    link_name: str
+    link: Link
     text: str  # as the user wrote it
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[Link, ...]]  # those allowed, with the default first
+    canonical_link: ClassVar[Link | None]  # None if it is not among them
+    edge_links: ClassVar[tuple[Link, ...]] = ()  # under which the best fit can put a mean on a bound
+    support: ClassVar[Support]
+    has_dispersion: ClassVar[bool]  # whether phi is estimated, rather than 1
+    extra_parameters: ClassVar[int]  # that the likelihood estimates besides the coefficients
+    is_quasi: ClassVar[bool] = False  # whether there is only a mean and a variance, with no likelihood
+    deviance_is_rss: ClassVar[bool] = False
+    advice_on_fractions: ClassVar[str] = ""
 
     @staticmethod
     def read(given: str) -> Family:
+        """The family that R's text names, such as `binomial(link = "probit")`."""
         if not isinstance(given, str):
             raise ModelError(
                 "family is text as R writes it, such as 'binomial' or 'Gamma(link = \"log\")', "
@@ -207,43 +72,353 @@ class Family:
             )
         tree = parse(given)
         written = str(tree.value or tree.head)
-        name = next((name for name in _NAMES if name.lower() == written.lower().replace("_", ".")), None)
-        if name is None or len(tree.parts) > 1 or tree.tags not in ((), ("",), ("link",)):
-            advice = did_you_mean(written, _NAMES) if name is None else ""
-            raise ModelError(
-                f"{given!r} is not a family.{advice or f' Choose from {listed(_NAMES, 7)}, with link = at most'}"
-            )
-        links = DISTRIBUTIONS[name.removeprefix("quasi")].links
-        link = str(tree.parts[0].value or tree.parts[0].text) if tree.parts else links[0]
-        if link not in links:
-            raise ModelError(f"the {name} family has no link {link!r}. Choose from {listed(links, 7)}")
-        return Family(name, link, tree.text)
-
-    @property
-    def distribution(self) -> Distribution:
-        return DISTRIBUTIONS[self.name.removeprefix("quasi")]
-
-    @property
-    def link(self) -> Link:
-        return LINKS[self.link_name]
+        kind = FAMILIES.get(written.lower().replace("_", "."))
+        if kind is None or len(tree.parts) > 1 or tree.tags not in ((), ("",), ("link",)):
+            names = [each.name for each in FAMILIES.values()]
+            advice = did_you_mean(written, names) if kind is None else ""
+            advice = advice or f" Choose from {listed(names, len(names))}, with link = at most"
+            raise ModelError(f"{given!r} is not a family.{advice}")
+        if not tree.parts:
+            return kind(kind.links[0], tree.text)
+        allowed = {link.name: link for link in kind.links}
+        wanted = str(tree.parts[0].value or tree.parts[0].text)
+        if wanted not in allowed:
+            raise ModelError(f"the {kind.name} family has no link {wanted!r}. Choose from {listed(allowed, 7)}")
+        return kind(allowed[wanted], tree.text)
 
     @property
     def is_canonical(self) -> bool:
-        return self.link_name == self.distribution.canonical_link
+        return self.link is self.canonical_link
 
     @property
     def has_edge(self) -> bool:
         """Whether finite coefficients can put a mean on a bound, and do so at a finite deviance."""
-        return self.link_name in self.distribution.edge_links
+        return self.link in self.edge_links
 
-    @property
-    def is_quasi(self) -> bool:
-        return self.name.startswith("quasi")
+    # The distribution
 
-    @property
-    def is_binomial(self) -> bool:
-        return self.name.endswith("binomial")
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """V(mu)."""
 
-    @property
-    def has_dispersion(self) -> bool:
-        return self.is_quasi or self.distribution.has_dispersion
+    @abstractmethod
+    def variance_slope(self, mean: Array) -> Array:
+        """dV / d mu."""
+
+    @abstractmethod
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        """d(y, mu)."""
+
+    @abstractmethod
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        """Each row's term of the log-likelihood, with its weight."""
+
+    def information(self, mean: Array, slope: Array) -> Array:
+        """The expected information on the predictor in a row of weight 1: (d mu / d eta)^2 / V."""
+        return np.asarray(slope * (slope / self.variance(mean)))
+
+    def likelihood_dispersion(self, deviance: float, totals: ResponseTotals) -> float:
+        """The phi at which the likelihood is reported."""
+        return deviance / totals.weight if self.has_dispersion else 1.0
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        """Outcomes drawn at random, with a column for each mean."""
+        raise self._cannot_sample()
+
+    def _cannot_sample(self) -> ModelError:
+        return ModelError(
+            f"this {self.name} fit has no distribution to draw from: it needs a full family and whole trials"
+        )
+
+    # The response
+
+    def check_response_type(self, data: ModelData) -> None:
+        require_numeric_response(data)
+
+    def outcomes(self, batch: Batch) -> Outcomes:
+        return Outcomes(numbers(batch.value(RESPONSE)), batch.weights)
+
+    def is_impossible(self, outcomes: Outcomes) -> Array:
+        """For each row, whether its outcome lies outside the support."""
+        y, support = outcomes.y, self.support
+        too_low = y < support.low if support.includes_bounds else y <= support.low
+        return np.asarray(too_low | (y > support.high))
+
+    def fractional_rows(self, outcomes: Outcomes) -> int:
+        """The number of rows that should hold a whole count, and do not."""
+        return 0
+
+    # Where the iteration starts
+
+    def starting_means(self, outcomes: Outcomes, totals: ResponseTotals) -> Array:
+        return outcomes.y
+
+    def central_mean(self, totals: ResponseTotals) -> float:
+        """A mean that is well inside the support."""
+        return abs(totals.mean) or 1.0
+
+    def unit(self, totals: ResponseTotals) -> float:
+        """The scale on which a mean counts as near a bound."""
+        return totals.unit
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    links = (IDENTITY, LOG, INVERSE, SQRT)
+    canonical_link = IDENTITY
+    support = Support(-math.inf, math.inf, includes_bounds=False, description="finite")
+    has_dispersion = True
+    extra_parameters = 1
+    deviance_is_rss = True
+
+    def variance(self, mean: Array) -> Array:
+        return np.ones_like(mean)
+
+    def variance_slope(self, mean: Array) -> Array:
+        return np.zeros_like(mean)
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        return np.asarray((y - mean) ** 2)
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        weights = outcomes.weights_or_ones
+        twice = np.log(weights / (2 * np.pi * dispersion)) - weights * (outcomes.y - mean) ** 2 / dispersion
+        return np.where(weights > 0, twice / 2, 0.0)
+
+    def likelihood_dispersion(self, deviance: float, totals: ResponseTotals) -> float:
+        """Weights are precisions here, not counts of rows."""
+        return deviance / totals.informative
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        return np.asarray(mean + random.standard_normal(shape) * np.sqrt(phi / weights))
+
+
+class Proportions(Family):
+    """What the binomial and quasibinomial share. An outcome is the share of a row's trials that succeeded."""
+
+    links = (LOGIT, PROBIT, CLOGLOG, CAUCHIT, LOG, IDENTITY)
+    canonical_link = LOGIT
+    edge_links = (LOG, IDENTITY)
+    support = Support(
+        0.0,
+        1.0,
+        includes_bounds=True,
+        description="between 0 and 1, or cbind(successes, failures) with no negative count",
+    )
+    extra_parameters = 0
+
+    def variance(self, mean: Array) -> Array:
+        return np.asarray(mean * (1 - mean))
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 1 - 2 * mean
+
+    def information(self, mean: Array, slope: Array) -> Array:
+        return slope if self.is_canonical else super().information(mean, slope)
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        failures = 1.0 - y
+        if not np.vdot(y, failures):  # every outcome is 0 or 1, so one logarithm will do
+            return np.asarray(-2.0 * np.log(np.abs(failures - mean)))
+        return np.asarray(2 * (y_log_ratio(y, mean) + y_log_ratio(failures, 1 - mean)))
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        weights = outcomes.weights_or_ones
+        given_trials = weights if outcomes.trials is None else outcomes.trials
+        trials, successes = np.rint(given_trials), np.rint(given_trials * outcomes.y)
+        failures = trials - successes
+        density = successes * np.log(mean) + failures * np.log1p(-mean)
+        if trials.max(initial=0) > 1:
+            gammaln = scipy.special.gammaln
+            density += gammaln(trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+        return np.asarray(density * weights / np.where(given_trials, given_trials, 1))
+
+    def check_response_type(self, data: ModelData) -> None:
+        response, text = data.sample.values[RESPONSE], data.request.formula.response.text
+        if isinstance(response, Matrix) and len(response.columns) == 2:
+            return
+        if not (isinstance(response, Factor) and has_words(response)):
+            require_numeric_response(data)
+            return
+        levels = response.levels
+        if len(levels) < 2:
+            raise DataError(f"the response {text} has only the outcome {levels[0]!r} in the rows used")
+        if response.kind == "text" and len(levels) > 2:
+            if reads_as_quantity(levels):
+                require_numeric_response(data)  # whose error says how to turn the text into numbers
+            raise DataError(
+                f"the response {text} has more than two outcomes: {listed(levels)}. Write a condition, "
+                f"such as {text} == {levels[0]!r}"
+            )
+
+    def outcomes(self, batch: Batch) -> Outcomes:
+        value, weights = batch.value(RESPONSE), batch.weights
+        if isinstance(value, Factor):  # whose first level is failure
+            return Outcomes((value.codes > 0).astype(np.float64), weights)
+        if isinstance(value, Matrix) and len(value.columns) == 2:
+            successes, failures = value.columns
+            trials = successes + failures
+            shares = successes / np.where(trials, trials, 1)
+            return Outcomes(shares, trials if weights is None else trials * weights, trials)
+        if weights is None:
+            return Outcomes(numbers(value), None)
+        return Outcomes(np.where(weights, numbers(value), 0.0), weights)
+
+    def is_impossible(self, outcomes: Outcomes) -> Array:
+        impossible, trials = super().is_impossible(outcomes), outcomes.trials
+        if trials is not None:
+            impossible |= (trials < 0) | ((trials == 0) & (outcomes.y != 0))
+        return impossible
+
+    def starting_means(self, outcomes: Outcomes, totals: ResponseTotals) -> Array:
+        """Half a success and half a failure are added. The weights of a 0/1 response may be a survey's, not trials."""
+        trials = outcomes.trials
+        if trials is None and totals.proportions:
+            trials = outcomes.weights
+        if trials is None:
+            return (outcomes.y + 0.5) / 2
+        return np.asarray((trials * outcomes.y + 0.5) / (trials + 1))
+
+    def central_mean(self, totals: ResponseTotals) -> float:
+        return 0.5
+
+    def unit(self, totals: ResponseTotals) -> float:
+        return 1.0
+
+
+class Binomial(Proportions):
+    name = "binomial"
+    has_dispersion = False
+    advice_on_fractions = "Give the trials as weights=, or use family='quasibinomial'."
+
+    def fractional_rows(self, outcomes: Outcomes) -> int:
+        trials = outcomes.weights if outcomes.trials is None else outcomes.trials
+        return _count_fractions(outcomes.y if trials is None else outcomes.y * trials)
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        if (weights != np.rint(weights)).any():
+            raise self._cannot_sample()
+        return np.asarray(random.binomial(weights.astype(np.int64), mean, shape) / weights)
+
+
+class QuasiBinomial(Proportions):
+    name = "quasibinomial"
+    has_dispersion = True
+    is_quasi = True
+
+
+class Counts(Family):
+    """What the families of counts share, whatever their variance."""
+
+    links: ClassVar[tuple[Link, ...]] = (LOG, IDENTITY, SQRT, INVERSE)
+    edge_links = (IDENTITY, SQRT)
+    support = Support(0.0, math.inf, includes_bounds=True, description="0 or more")
+
+    def starting_means(self, outcomes: Outcomes, totals: ResponseTotals) -> Array:
+        """A tenth of a count is added, or less to a response in units so small that it cannot be a count."""
+        return outcomes.y + min(0.1, 100 * totals.unit)
+
+
+class _VarianceEqualsMean(Counts):
+    """What the Poisson and quasipoisson share."""
+
+    canonical_link = LOG
+    extra_parameters = 0
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def variance_slope(self, mean: Array) -> Array:
+        return np.ones_like(mean)
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        return np.asarray(2 * (y_log_ratio(y, mean) - (y - mean)))
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        y = outcomes.y
+        is_whole = np.abs(y - np.rint(y)) < 1e-7
+        density = np.where(is_whole, y * np.log(mean) - mean - scipy.special.gammaln(y + 1), -np.inf)
+        return np.asarray(density * outcomes.weights_or_ones)
+
+
+class Poisson(_VarianceEqualsMean):
+    name = "poisson"
+    has_dispersion = False
+    advice_on_fractions = "Use family='quasipoisson'."
+
+    def fractional_rows(self, outcomes: Outcomes) -> int:
+        return _count_fractions(outcomes.y)
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        return random.poisson(mean, shape)
+
+
+class QuasiPoisson(_VarianceEqualsMean):
+    name = "quasipoisson"
+    has_dispersion = True
+    is_quasi = True
+
+
+class Gamma(Family):
+    name = "Gamma"
+    links = (INVERSE, IDENTITY, LOG, SQRT)
+    canonical_link = INVERSE
+    support = _POSITIVE
+    has_dispersion = True
+    extra_parameters = 1
+
+    def variance(self, mean: Array) -> Array:
+        return mean**2
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 2 * mean
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        return np.asarray(2 * ((y - mean) / mean - np.log(y / mean)))
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        scaled = outcomes.y / (mean * dispersion)
+        density = np.log(scaled) / dispersion - scaled - np.log(outcomes.y) - math.lgamma(1 / dispersion)
+        return np.asarray(density * outcomes.weights_or_ones)
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        return random.gamma(weights / phi, mean * phi / weights, shape)
+
+
+class InverseGaussian(Family):
+    name = "inverse.gaussian"
+    links = (INVERSE_SQUARE, INVERSE, IDENTITY, LOG, SQRT)
+    canonical_link = INVERSE_SQUARE
+    support = _POSITIVE
+    has_dispersion = True
+    extra_parameters = 1
+
+    def variance(self, mean: Array) -> Array:
+        return mean**3
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 3 * mean**2
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        return np.asarray((y - mean) ** 2 / (y * mean**2))
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        y = outcomes.y
+        twice = -np.log(2 * np.pi * dispersion * y**3) - self.unit_deviance(y, mean) / dispersion
+        return np.asarray(twice / 2 * outcomes.weights_or_ones)
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        return random.wald(mean, weights / phi, shape)
+
+
+_KINDS: tuple[type[Family], ...] = (Gaussian, Binomial, Poisson, Gamma, InverseGaussian, QuasiBinomial, QuasiPoisson)
+FAMILIES = {kind.name.lower(): kind for kind in _KINDS}
+
+
+def y_log_ratio(y: Array, mean: Array) -> Array:
+    """y log(y / mean), which is 0 where y is."""
+    return np.asarray(y * np.log(np.maximum(y, 1e-300) / np.where(y, mean, 1.0)))
+
+
+def _count_fractions(counts: Array) -> int:
+    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))

@@ -12,18 +12,14 @@ Fisher scoring regresses eta + u / W on the design with weights W. Newton's meth
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array, Merge
-from olsformula.design.data import ModelData
+from olsformula.arrays import Array
 from olsformula.design.design import Batch, Design
-from olsformula.models.folds import fold_batches
-from olsformula.models.glm.families import Family, Outcomes, ResponseTotals
-from olsformula.models.glm.outcomes import outcomes_of
-from olsformula.models.links import TINY
+from olsformula.models.glm.families import Family
+from olsformula.models.glm.outcomes import Outcomes, ResponseTotals
 from olsformula.solve.block import Block
 
 _SHARE_OF_START = 1e-3  # mixed into another fit's means, which may lie on a bound
@@ -31,6 +27,8 @@ _LEAST_INFORMATION = 1e-12  # observed, as a share of the expected
 
 
 class Iterate(NamedTuple):
+    """A set of means, given by coefficients or by the family's starting rule, and how to step on from them."""
+
     family: Family
     totals: ResponseTotals
     coefficients: Array | None = None  # centred. None stands for the family's starting means
@@ -44,31 +42,28 @@ class Iterate(NamedTuple):
         return self.coefficients is not None and self.other_design is None
 
     def at(self, coefficients: Array) -> Iterate:
-        return Iterate(self.family, self.totals, coefficients, None, self.uses_newton, self.shrinkage)
+        """The point with these centred coefficients, and the same method."""
+        return Iterate(self.family, self.totals, coefficients, uses_newton=self.uses_newton, shrinkage=self.shrinkage)
 
     def state(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
         """The outcomes, the linear predictor and the means. Rows of weight 0, however wild, get a harmless mean."""
         outcomes, predictor, means = self._state_of_all(batch)
         if outcomes.weights is None or outcomes.weights.all():
             return outcomes, predictor, means
-        counts = outcomes.weights > 0
-        means = np.where(counts, means, self._middle)
-        predictor = np.where(counts, predictor, self.family.link.apply(np.array(self._middle)))
-        return outcomes._replace(y=np.where(counts, outcomes.y, means)), predictor, means
-
-    @property
-    def _middle(self) -> float:
-        """A mean that is well inside the bounds."""
-        return 0.5 if self.family.is_binomial else abs(self.totals.mean) or 1.0
+        has_weight, central = outcomes.weights > 0, self.family.central_mean(self.totals)
+        means = np.where(has_weight, means, central)
+        predictor = np.where(has_weight, predictor, self.family.link.apply(np.array(central)))
+        return outcomes._replace(y=np.where(has_weight, outcomes.y, means)), predictor, means
 
     def _state_of_all(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
-        outcomes, link = outcomes_of(self.family, batch), self.family.link
+        outcomes, link = self.family.outcomes(batch), self.family.link
         if self.shrinkage:
-            outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (self._middle - outcomes.y))
+            central = self.family.central_mean(self.totals)
+            outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (central - outcomes.y))
         if self.coefficients is not None and self.other_design is None:
             predictor = batch.plus_offset(batch.block.times(self.coefficients))
             return outcomes, predictor, link.inverse(predictor)
-        means = self.family.distribution.start(outcomes, self.totals)
+        means = self.family.starting_means(outcomes, self.totals)
         if self.coefficients is not None and self.other_design is not None:
             block = Batch(self.other_design, batch.frame, batch.span, ()).block
             fitted = link.inverse(batch.plus_offset(block.times(self.coefficients)))
@@ -76,59 +71,43 @@ class Iterate(NamedTuple):
         return outcomes, link.apply(means), means
 
     def linearised(self, outcomes: Outcomes, predictor: Array, means: Array) -> tuple[Array, Array]:
-        """The working residuals and the working weights."""
-        family, distribution = self.family, self.family.distribution
-        if family.link_name == "log":  # a weight that vanished would alias columns
-            means = np.maximum(means, TINY * self.totals.unit)
-        slope = family.link.slope(predictor, means)
+        """The working residuals u / W and the working weights W, with H in place of W under Newton's method."""
+        family, link = self.family, self.family.link
+        means = link.means_for_weights(means, self.totals.unit)
+        slope = link.slope(predictor, means)
         residuals = (outcomes.y - means) / slope
-        if family.link_name == distribution.canonical_link and not distribution.has_dispersion:
-            weights = slope  # which is the variance
-        else:
-            weights = slope * (slope / distribution.variance(means))
+        weights = family.information(means, slope)
         if self.uses_newton:
-            variance_bend = slope * distribution.variance_slope(means) / distribution.variance(means)
-            observed_share = 1 - residuals * (family.link.bend(predictor, means) - variance_bend)
+            variance_growth = slope * family.variance_slope(means) / family.variance(means)
+            observed_share = 1 - residuals * (link.relative_curvature(predictor, means) - variance_growth)  # H / W
             observed_share = np.maximum(observed_share, _LEAST_INFORMATION)
             residuals, weights = residuals / observed_share, weights * observed_share
-        return residuals, weights if outcomes.weights is None else weights * outcomes.weights
+        if outcomes.weights is not None:
+            weights = weights * outcomes.weights
+        return residuals, weights
 
     def deviance(self, outcomes: Outcomes, predictor: Array, means: Array) -> float:
-        """NaN where the point is not allowed."""
-        (low, high), is_valid = self.family.distribution.bounds, self.family.link.is_valid
-        if self.family.link_name != "logit" and (
-            np.count_nonzero((means <= low) | (means >= high) | ~np.isfinite(predictor))
-            or (is_valid and not is_valid(predictor).all())
-        ):
+        """The deviance of these rows, or NaN if the family or the link does not allow their means."""
+        if self.family.link.needs_range_check and not self._is_allowed(predictor, means):
             return math.nan
-        units = self.family.distribution.unit_deviance(outcomes.y, means)
+        units = self.family.unit_deviance(outcomes.y, means)
         return float(np.add.reduce(units) if outcomes.weights is None else units @ outcomes.weights)
+
+    def _is_allowed(self, predictor: Array, means: Array) -> bool:
+        support = self.family.support
+        is_outside = (means <= support.low) | (means >= support.high) | ~np.isfinite(predictor)
+        return not np.count_nonzero(is_outside) and self.family.link.allows(predictor)
 
     def deviance_of(self, batch: Batch) -> float:
         with np.errstate(all="ignore"):
             return self.deviance(*self.state(batch))
 
-    def with_response(self, batch: Batch) -> Block:
+    def working_block(self, batch: Batch) -> Block:
+        """The batch's design, with the working response and the working weights."""
         with np.errstate(all="ignore"):
-            return self._block(batch, *self.state(batch))
+            return self.working_block_at(batch, *self.state(batch))
 
-    def _block(self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array) -> Block:
+    def working_block_at(self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array) -> Block:
+        """The same, for a caller that has the state already."""
         residuals, weights = self.linearised(outcomes, predictor, means)
         return batch.block.overwrite_response(batch.less_offset(predictor + residuals), weights)
-
-    def visit(
-        self, data: ModelData, design: Design, reduce_block: Callable[[Block], Any], merge: Merge[Any]
-    ) -> tuple[float, Any]:
-        """One pass gives both the deviance and, if that is finite, the least-squares problem for the next step."""
-
-        def step(batch: Batch) -> tuple[float, Any]:
-            with np.errstate(all="ignore"):
-                state = self.state(batch)
-                deviance = self.deviance(*state)
-                return deviance, reduce_block(self._block(batch, *state)) if math.isfinite(deviance) else None
-
-        def merged(first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
-            deviance = first[0] + second[0]
-            return deviance, merge(first[1], second[1]) if math.isfinite(deviance) else None
-
-        return fold_batches(data, design, step, merged)

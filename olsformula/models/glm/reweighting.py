@@ -14,29 +14,29 @@ from __future__ import annotations
 
 import math
 import operator
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.data import ModelData
-from olsformula.design.design import Batch, Design
-from olsformula.models.folds import block_fold, fold_batches, problem_of
+from olsformula.design.design import Batch
+from olsformula.models.folds import fold_batches
 from olsformula.models.glm.iterate import Iterate
-from olsformula.solve.least_squares import first_pass, solve
-from olsformula.solve.problem import Problem
+from olsformula.models.glm.least_squares_step import LeastSquaresStep
 from olsformula.solve.solution import Solution
 
 USUAL_ITERATIONS = 25
 _MOST_HALVINGS = 60
 _ENOUGH_OF_GAIN = 0.1
+_SHRUNK_STEP = 0.1  # as a share of the step before
 _ROUNDING_OF_DEVIANCE = 1e-14  # these two are shares of the response's sum of squares
 _ROUNDING_OF_GAIN = 1e-24
 
 
 class Control(NamedTuple):
+    """The arguments of `glm` that steer the iteration."""
+
     epsilon: float = 1e-8
     maxit: int = USUAL_ITERATIONS
     start: Any = None
@@ -51,30 +51,23 @@ class Descent(NamedTuple):
     iterations: int
     converged: bool
     met_bound: bool  # whether a step was cut short by means that are not allowed
-
-
-def reweighted_problem(data: ModelData, design: Design, point: Iterate) -> Problem:
-    """As in R, a glm keeps columns that least squares would alias. Weights near zero would make them come and go."""
-    return problem_of(data, design, block_fold(data, design, point.with_response))._replace(
-        exact_columns=range(design.width)
-    )
+    may_diverge: bool = True  # False if the last steps show that every coefficient has settled
 
 
 class Search:
-    """`origin` is the point at the family's starting means."""
+    """The iteration for one design and family. `origin` is the point at the family's starting means."""
 
-    def __init__(self, data: ModelData, design: Design, origin: Iterate, control: Control) -> None:
-        self.data, self.design, self.origin, self.control = data, design, origin, control
-        self._problem = reweighted_problem(data, design, origin)
-        self._reduction = first_pass(self._problem)
+    def __init__(self, least_squares: LeastSquaresStep, origin: Iterate, control: Control) -> None:
+        self.least_squares, self.origin, self.control = least_squares, origin, control
+        self.data, self.design = least_squares.data, least_squares.design
         totals = origin.totals
-        variance = float(origin.family.distribution.variance(np.array(totals.mean)))
+        variance = float(origin.family.variance(np.array(totals.mean)))
         if variance > 0:
             self._squares = totals.squares / variance
             variation = max(totals.squares - totals.total * totals.mean, 0.0) / variance
         else:  # every outcome is on one bound
             self._squares = variation = totals.weight
-        is_least_squares = origin.family.name == "gaussian" and origin.family.is_canonical  # exact after one step
+        is_least_squares = origin.family.deviance_is_rss and origin.family.is_canonical  # exact after one step
         self._floor = 0.1 if is_least_squares else 0.1 * min(variation, 1.0)
 
     def tolerance(self, deviance: float) -> float:
@@ -82,43 +75,31 @@ class Search:
 
     def is_negligible(self, deviance: float) -> bool:
         """Whether the deviance is so near 0 that no fit could improve on it, as under complete separation."""
-        totals = self.origin.totals
-        return not self.origin.family.distribution.has_dispersion and deviance < 1e-6 * totals.total
+        return self.origin.family.support.includes_bounds and deviance < 1e-6 * self.origin.totals.total
 
     def deviance_at(self, point: Iterate) -> float:
         return float(fold_batches(self.data, self.design, point.deviance_of, operator.add))
 
-    def solved(self, point: Iterate, reduced: Any = None) -> Solution:
-        return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.with_response)), reduced)
-
-    def moved(self, solution: Solution, centred: Array) -> Solution:
-        """The solution's factor with other coefficients."""
-        factor = solution.factor
-        effects = factor.centred[:, :-1] @ centred
-        factor = replace(
-            factor,
-            raw=np.column_stack([factor.raw[:, :-1], effects]),
-            centred=np.column_stack([factor.centred[:, :-1], effects]),
-        )
-        return replace(Solution.of(factor, solution.layout, self.design.intercept), centred_coefficients=centred)
-
     def descend(self, point: Iterate) -> Descent | None:
-        """None if the start, or a first step from outside the model, gives means that are not allowed."""
-        deviance, reduced = self._visit(point)
+        """Iterate from the point. None if it, or a first step from outside the model, gives means not allowed."""
+        least_squares = self.least_squares
+        deviance, reduction = least_squares.deviance_and_reduction(point)
         if not math.isfinite(deviance):
             return None
         met_bound = converged = False
         iterations = 0
+        previous = point
         while iterations < self.control.maxit and not converged:
             iterations += 1
-            previous, before = point, deviance
-            solution = self.solved(previous, reduced)
+            earlier, previous, before = previous, point, deviance
+            solution = least_squares.solve(previous, reduction)
             point = previous.at(solution.centred_coefficients)
             gain = _gain_from_factor(solution, previous)
-            if gain is not None and gain < self.tolerance(before) / 2 and not self._problem.is_small:
-                deviance, reduced = self.deviance_at(point), None  # probably the last pass
+            is_probably_last = gain is not None and gain < self.tolerance(before) / 2
+            if is_probably_last and not least_squares.is_cheap:
+                deviance, reduction = self.deviance_at(point), None
             else:
-                deviance, reduced = self._visit(point)
+                deviance, reduction = least_squares.deviance_and_reduction(point)
             if not previous.is_in_model:
                 if not math.isfinite(deviance):
                     return None
@@ -131,17 +112,23 @@ class Search:
                 continue
             met_bound |= not math.isfinite(deviance)
             shortened, deviance = self._shortened(previous, before, solution.centred_coefficients, deviance)
-            solution, point, reduced = self.moved(solution, shortened), previous.at(shortened), None
+            solution = least_squares.with_coefficients(solution, shortened)
+            point, reduction = previous.at(shortened), None
             if deviance >= before:  # no step helps
                 converged = gain < 10 * self.tolerance(deviance) + _ROUNDING_OF_DEVIANCE * self._squares
                 break
-        return Descent(solution, previous, deviance, iterations, converged, met_bound)
-
-    def _visit(self, point: Iterate) -> tuple[float, Any]:
-        return point.visit(self.data, self.design, *self._reduction)
+        return Descent(
+            solution,
+            previous,
+            deviance,
+            iterations=iterations,
+            converged=converged,
+            met_bound=met_bound,
+            may_diverge=_may_diverge(earlier, previous, solution.centred_coefficients),
+        )
 
     def _gain_from_rows(self, previous: Iterate, solution: Solution, fall: float, tolerance: float) -> float:
-        """A clear fall in deviance stands in for the gain, and saves the pass."""
+        """The promised gain, by a pass over the rows. A clear fall in deviance stands in for it, and saves the pass."""
         if fall > tolerance:
             return fall
         step = solution.centred_coefficients - previous.coefficients
@@ -172,8 +159,22 @@ class Search:
         return best, least
 
 
+def _may_diverge(earlier: Iterate, previous: Iterate, last: Array) -> bool:
+    """Whether some coefficient still moved in the last step, by not much less than in the step before.
+
+    Near a true maximum the steps shrink fast. On the way to infinity they keep their size.
+    """
+    if not previous.is_in_model:
+        return False
+    step = np.abs(last - previous.coefficients)
+    is_moving = step > 1e-3 * np.abs(last)
+    if earlier.is_in_model:
+        is_moving &= step > _SHRUNK_STEP * np.abs(previous.coefficients - earlier.coefficients)
+    return bool(np.count_nonzero(is_moving))
+
+
 def _gain_from_factor(solution: Solution, previous: Iterate) -> float | None:
-    """None where there is no step to measure, or the factor is too large to make for this alone."""
+    """The promised gain |R d|^2. None if there is no step d, or the factor R is too large to make for this alone."""
     if not previous.is_in_model or callable(solution.factorisation):
         return None
     change = solution.factor.centred[:, :-1] @ (solution.centred_coefficients - previous.coefficients)

@@ -12,6 +12,8 @@ from olsformula.design.design import Batch
 from olsformula.errors import counted, listed
 from olsformula.models.generalized import GeneralizedModel
 
+_ITERATIONS_TO_TELL = 15  # an unfinished fit with fewer may just be far from its maximum
+
 
 def troubles(model: GeneralizedModel) -> tuple[str, ...]:
     """What the user must know about the iteration, in sentences."""
@@ -30,22 +32,21 @@ def troubles(model: GeneralizedModel) -> tuple[str, ...]:
 
 
 def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
-    low, high = model.family.distribution.bounds
+    low, high = model.family.support.low, model.family.support.high
     with np.errstate(all="ignore"):
         _, _, means = model.current.state(batch)
     on_edge = high - means < 1e-6
-    if model.family.link_name != "log":  # which only nears 0
+    if low not in model.link.asymptotes:
         on_edge |= means - low < 1e-6 * (model.totals.mean or 1.0)
     return int(np.count_nonzero(on_edge))
 
 
 def _separation(model: GeneralizedModel) -> str | None:
     before, now = model.previous.coefficients, model.solution.centred_coefficients
-    if before is None or model.family.distribution.has_dispersion or model.family.link_name in ("identity", "sqrt"):
+    can_separate = model.family.support.includes_bounds and model.link.asymptotes
+    if before is None or not can_separate or not model.may_diverge:
         return None
-    if not np.count_nonzero(np.abs(now - before) > 1e-3 * np.abs(now)) or (
-        not model.converged and model.iterations < 15
-    ):
+    if not model.converged and model.iterations < _ITERATIONS_TO_TELL:
         return None
     if not (rows := model.fold(_rows_still_moving, operator.add)):
         return None
@@ -64,11 +65,15 @@ def _separation(model: GeneralizedModel) -> str | None:
 
 
 def _rows_still_moving(model: GeneralizedModel, batch: Batch) -> int:
+    """The rows whose mean is running towards an outcome that only an infinite predictor would give."""
     with np.errstate(all="ignore"):
-        (outcomes, _, earlier), means = model.previous.state(batch), model.fitted(batch)
-    distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier)
-    at_infinity = (0,) if model.family.link_name == "log" else model.family.distribution.bounds
-    at_bound = np.isin(outcomes.y, at_infinity) & (outcomes.every_weight > 0)
-    unit = 1.0 if model.family.is_binomial else model.totals.unit
-    moving = at_bound & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
-    return int(np.count_nonzero(moving | (at_bound & (distance < 1e-14 * unit)))) if moving.any() else 0
+        outcomes, _, earlier_means = model.previous.state(batch)
+        means = model.fitted(batch)
+    distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier_means)
+    is_unreachable = np.isin(outcomes.y, model.link.asymptotes) & (outcomes.weights_or_ones > 0)
+    unit = model.family.unit(model.totals)
+    is_moving = is_unreachable & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
+    if not is_moving.any():
+        return 0
+    has_arrived = is_unreachable & (distance < 1e-14 * unit)
+    return int(np.count_nonzero(is_moving | has_arrived))

@@ -45,7 +45,7 @@ def optimum(search: Search, start: Iterate | None) -> Descent:
             break
     if best is None:
         raise ModelError(
-            f"no coefficients were found for which the {family.link_name} link gives means that the {family.name} "
+            f"no coefficients were found for which the {family.link.name} link gives means that the {family.name} "
             "family can have. Give start=, or use another link"
         )
     may_be_jammed = best.converged and best.met_bound and family.has_edge
@@ -78,13 +78,13 @@ def _constant_start(search: Search) -> Iterate | None:
     """The response's mean in every row, as nearly as the design and the offset allow. None if that is not valid."""
     data, design, origin = search.data, search.design, search.origin
     mean = origin.totals.mean
-    if mean in origin.family.distribution.bounds:
+    if mean in (origin.family.support.low, origin.family.support.high):
         mean = 0.5
     with np.errstate(all="ignore"):
         level = float(origin.family.link.apply(np.array(mean)))
     if not math.isfinite(level):
         return None
-    ones = solve(problem_of(data, design, block_fold(data, design, _posed_for_ones))).centred_coefficients
+    ones = solve(problem_of(data, design, block_fold(data, design, _with_response_of_ones))).centred_coefficients
     lowest, highest = fold_batches(data, design, _offset_range, _merge_ranges)
     # Without an intercept the predictor is only roughly constant, so other multiples may be the valid ones.
     multiples = (level - lowest, level - highest, level / 10, level * 10)
@@ -93,7 +93,7 @@ def _constant_start(search: Search) -> Iterate | None:
     return points[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
 
 
-def _posed_for_ones(batch: Batch) -> Block:
+def _with_response_of_ones(batch: Batch) -> Block:
     return batch.block.overwrite_response(np.ones(batch.size), batch.weights)
 
 
@@ -109,7 +109,7 @@ def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tu
 
 
 def _by_newton(search: Search, scored: Descent) -> Descent | None:
-    """The result has the expected information, as that of scoring does."""
+    """Go on by Newton's method. The covariance is still that of the expected information, as after scoring."""
     point = search.origin.at(scored.solution.centred_coefficients)
     shrinkages: tuple[float, ...] = (0.0,)
     if search.origin.family.has_edge:
@@ -123,5 +123,8 @@ def _by_newton(search: Search, scored: Descent) -> Descent | None:
         iterations += found.iterations
         point = search.origin.at(found.solution.centred_coefficients)
     assert found is not None
-    solution = search.moved(search.solved(point), found.solution.centred_coefficients)
-    return Descent(solution, point, search.deviance_at(point), iterations, found.converged, found.met_bound)
+    least_squares = search.least_squares
+    solution = least_squares.with_coefficients(least_squares.solve(point), found.solution.centred_coefficients)
+    return found._replace(
+        solution=solution, previous=point, deviance=search.deviance_at(point), iterations=iterations, may_diverge=False
+    )

@@ -1,0 +1,66 @@
+"""The weighted least-squares step of the iteration. The search reaches the solver only through this class.
+
+A model that solves the step in another way, such as by absorbing factors, gives `Search` a subclass.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.models.folds import block_fold, fold_batches, problem_of
+from olsformula.models.glm.iterate import Iterate
+from olsformula.solve.least_squares import first_pass, solve
+from olsformula.solve.solution import Solution
+
+
+class LeastSquaresStep:
+    """Regresses a point's working response on the design, with its working weights."""
+
+    def __init__(self, data: ModelData, design: Design, origin: Iterate) -> None:
+        self.data, self.design = data, design
+        problem = problem_of(data, design, block_fold(data, design, origin.working_block))
+        # As in R, a glm keeps columns that least squares would alias: weights near zero would make them come and go.
+        self._problem = problem._replace(exact_columns=range(design.width))
+        self._reduce_block, self._merge_reductions = first_pass(self._problem)
+        self.is_cheap = self._problem.is_small
+
+    def deviance_and_reduction(self, point: Iterate) -> tuple[float, Any]:
+        """In one pass: the deviance and, if that is finite, the rows reduced to what `solve` needs of them."""
+        return fold_batches(self.data, self.design, partial(self._of_batch, point), self._merged)
+
+    def solve(self, point: Iterate, reduction: Any = None) -> Solution:
+        """The step from the point. Its reduction, if given, saves a pass."""
+        return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.working_block)), reduction)
+
+    def with_coefficients(self, solution: Solution, centred: Array) -> Solution:
+        """A solution with the same weights and covariance, but these centred coefficients."""
+        factor = solution.factor
+        effects = factor.centred[:, :-1] @ centred
+        factor = replace(
+            factor,
+            raw=np.column_stack([factor.raw[:, :-1], effects]),
+            centred=np.column_stack([factor.centred[:, :-1], effects]),
+        )
+        return replace(Solution.of(factor, solution.layout, self.design.intercept), centred_coefficients=centred)
+
+    def _of_batch(self, point: Iterate, batch: Batch) -> tuple[float, Any]:
+        with np.errstate(all="ignore"):
+            state = point.state(batch)
+            deviance = point.deviance(*state)
+            if not math.isfinite(deviance):
+                return deviance, None
+            return deviance, self._reduce_block(point.working_block_at(batch, *state))
+
+    def _merged(self, first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
+        deviance = first[0] + second[0]
+        if not math.isfinite(deviance):
+            return deviance, None
+        return deviance, self._merge_reductions(first[1], second[1])
