@@ -21,6 +21,7 @@ from olsformula.errors import DataError, choose, mapping, warn
 from olsformula.language.evaluate import BUILT_IN
 from olsformula.language.formula import Formula, FormulaLike, read_formula, text_if_formula
 from olsformula.language.parser import parse
+from olsformula.language.parts import Part
 from olsformula.language.tree import Node, name
 from olsformula.sources.memory import is_vector, shape_of, snapshot
 from olsformula.sources.opening import open_source
@@ -65,13 +66,18 @@ def new_request(
     options: Mapping[str, Any],
     na_action: str,
     without: Collection[str] = (),
+    accepts: Collection[Part] = (),
 ) -> tuple[Request, Source]:
-    """A dot in the formula stands for the columns but those in `without`."""
+    """What a fitting function was asked for, and the rows to fit it to.
+
+    A dot in the formula does not stand for the columns in `without`. `accepts` names the parts of a formula that the
+    model can fit. Any other is refused, here and in `update`.
+    """
     source = Table(0) if data is None else open_source(data)
     columns = column_names(source)
     if without:
         columns = [each for each in columns if each not in without]
-    request = _plain_request(read_formula(formula, columns), data_name(data, caller))
+    request = _plain_request(read_formula(formula, columns, accepts=accepts), data_name(data, caller))
     given = {key: value for key, value in options.items() if value is not None}
     return with_options(request, source, caller, given if na_action == "omit" else {**given, "na_action": na_action})
 

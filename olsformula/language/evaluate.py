@@ -10,8 +10,8 @@ import numpy as np
 from olsformula import limits
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
+from olsformula.language.conditions import BAR_TERM, check_condition
 from olsformula.language.convert import as_value
-from olsformula.language.random_effects import BAR_TERM, check_condition
 from olsformula.language.sample import (
     COLUMN_KIND,
     COLUMN_ZONE,

@@ -1,40 +1,63 @@
-"""A model formula: its response, terms, intercept and offsets, and how `update` changes them."""
+"""A model formula: its response, terms and other parts, and how `update` changes them.
+
+The text is parsed to a tree, `sections` cuts the tree at its tildes and bars, each dot is replaced by what it
+stands for, and each section is expanded by the module of its part.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from olsformula.errors import FormulaError
-from olsformula.language.parser import parse, precedence
-from olsformula.language.terms import Expansion
-from olsformula.language.tree import Node, branch, name, name_text
+from olsformula.language.absorbed import AbsorbedFactor, absorbed_factors
+from olsformula.language.formulaic_text import text_if_formula as text_if_formula
+from olsformula.language.instruments import Instruments, listed_apart, listed_in_full, repeats_a_regressor
+from olsformula.language.parser import parse
+from olsformula.language.parts import Part, refusal
+from olsformula.language.random_effects import RandomEffect, random_effects_of
+from olsformula.language.sections import NO_RESPONSE, Sections, has_tilde, sections_of
+from olsformula.language.strata import Strata, strata_of
+from olsformula.language.terms import Term as Term
+from olsformula.language.terms import TermList, expand, is_error_term, term_tree, without
+from olsformula.language.tree import ONE, ZERO, Node, bracketed, branch, chain, name
 
 if TYPE_CHECKING:
     import formulaic
 
 FormulaLike: TypeAlias = "str | formulaic.Formula"
-Term = tuple[str, ...]  # the texts of its variables, in the formula's order
-_ONE = Node("constant", "1", value=1.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Formula:
-    """`variables` holds all that the right side names, also those of removed terms: they still cost rows."""
+class Formula(TermList):
+    """The terms are those that get coefficients, endogenous regressors included.
 
-    response: Node
-    right: Node
-    variables: dict[str, Node]
-    terms: tuple[Term, ...]
-    intercept: bool
-    offsets: tuple[Node, ...]
-    cautions: tuple[str, ...]
+    `accepts` names the parts that the model can fit. A formula that is made from this one is held to them too.
+    """
+
+    sections: Sections
+    accepts: frozenset[Part]
+    absorbed: tuple[AbsorbedFactor, ...]
+    instruments: Instruments | None
+    random_effects: tuple[RandomEffect, ...]
+    strata: Strata | None
+
+    @property
+    def response(self) -> Node:
+        """`NO_RESPONSE` if the formula is one-sided."""
+        return self.sections.response
+
+    @property
+    def right(self) -> Node:
+        """The right side as written, up to the first bar outside brackets."""
+        return self.sections.right
 
     @cached_property
     def tree(self) -> Node:
-        return branch("chain", "", [self.response, self.right], ["~"])
+        """The whole formula as written, with each dot replaced."""
+        return self.sections.tree()
 
     @cached_property
     def names(self) -> list[str]:
@@ -46,36 +69,73 @@ class Formula:
         """The variables of the terms that remain."""
         return frozenset(variable for term in self.terms for variable in term)
 
+    @cached_property
+    def part_variables(self) -> dict[str, Node]:
+        """The variables that the absorbed factors, instruments, random effects and strata need in each row."""
+        variables: dict[str, Node] = {}
+        for part in (*self.absorbed, self.instruments, *self.random_effects, self.strata):
+            if part:
+                variables |= part.variables
+        return variables
+
     def updated(self, change: object) -> Formula:
-        """Apply a formula in which `.` stands for this one's side, and simplify it as R does."""
-        tree = parse(formula_text(change))
-        response, right = sides(tree) if _has_tilde(tree) else (None, tree)
-        response = _substitute(response, self.response, bare=True) if response else self.response
-        expanded = _expand(response, _substitute(right, self.right, bare=True))
-        return expanded.with_terms(expanded.terms, expanded.cautions)
+        """Apply a formula in which `.` stands for this one's section, and simplify the result as R does.
+
+        A section that the change leaves out is kept. `| 0` removes the absorbed factors.
+        """
+        old, new = self.sections, sections_of(parse(formula_text(change)))
+        if new.excluded and self.instruments and not old.excluded:
+            old = replace(old, after_bar=None)  # fixest's notation takes the place of AER's
+        response = old.response if new.response == NO_RESPONSE else _replace_dots(new.response, old.response)
+        sections = Sections(
+            response,
+            right=_replace_dots(new.right, old.right),
+            after_bar=_updated_section(old.after_bar, new.after_bar),
+            endogenous=_updated_section(old.endogenous, new.endogenous),
+            excluded=_updated_section(old.excluded, new.excluded),
+        )
+        changed = _formula_of(sections, self.accepts)
+        return changed.with_terms(changed.terms, cautions=changed.cautions)
 
     def with_terms(self, terms: Iterable[Term], cautions: tuple[str, ...] = ()) -> Formula:
-        """The formula that lists these terms, made of this one's variables."""
-        parts = [self.term_tree(term) for term in sorted(terms, key=len)] + list(self.offsets) or [_ONE]
-        operators = ["+"] * (len(parts) - 1)
-        if not self.intercept:
-            parts, operators = [*parts, _ONE], [*operators, "-"]
-        right = branch("chain", "", parts, operators) if operators else parts[0]
-        return _expand(self.response, right, cautions)
+        """The formula that lists these terms, made of this one's variables, and has the same other parts."""
+        exogenous = tuple(terms)
+        sections = replace(self.sections, after_bar=self._simplified_after_bar())
+        if self.instruments and sections.excluded:
+            regressors = exogenous
+            exogenous = without(regressors, self.instruments.endogenous)
+            excluded = expand(sections.excluded)
+            sections = replace(
+                sections,
+                endogenous=_sum_of(without(regressors, exogenous), self.variables),
+                excluded=_sum_of(excluded.terms, excluded.variables),
+            )
+        others = [*self.offsets, *map(bracketed, self.random_terms), *self.error_terms]
+        right = _sum_of(exogenous, self.variables, others=others, intercept=self.intercept)
+        return _formula_of(replace(sections, right=right), self.accepts, cautions=cautions)
 
     def with_response(self, response: Node) -> Formula:
-        return _expand(response, self.right)
+        return _formula_of(replace(self.sections, response=response), self.accepts)
 
     def term_tree(self, term: Term) -> Node:
-        nodes = [self.variables[variable] for variable in term]
-        nodes = [_bracketed(node) if node.kind in ("chain", "unary") else node for node in nodes]
-        return branch("chain", "", nodes, [":"] * (len(nodes) - 1)) if len(nodes) > 1 else nodes[0]
+        return term_tree(term, self.variables)
+
+    def _simplified_after_bar(self) -> Node | None:
+        if self.absorbed:
+            return chain("+", [factor.written for factor in self.absorbed])
+        if self.instruments and not self.sections.excluded:
+            first_stage = self.instruments.first_stage
+            return _sum_of(first_stage.terms, first_stage.variables, intercept=first_stage.intercept)
+        return None
 
 
-def read_formula(formula: object, columns: Iterable[str]) -> Formula:
-    """Parse and expand a formula, in which `.` stands for the columns that are not in the response."""
+def read_formula(
+    formula: object, columns: Iterable[str], *, accepts: Collection[Part] = (), needs_response: bool = True
+) -> Formula:
+    """Parse and expand a formula, in which `.` stands for the other `columns`. Parts not in `accepts` are refused."""
     text = formula_text(formula)
-    return _read(text, tuple(columns) if "." in text and _has_dot(text) else ())
+    has_dot = "." in text and _has_dot(text)
+    return _read(text, tuple(columns) if has_dot else (), frozenset(accepts), needs_response)
 
 
 def formula_text(formula: object) -> str:
@@ -86,45 +146,8 @@ def formula_text(formula: object) -> str:
     return text
 
 
-def text_if_formula(given: Any) -> Any:
-    """A `formulaic.Formula` as text, and anything else as it is."""
-    # Asking for the type's module spares all other arguments the slow import of formulaic.
-    if type(given).__module__ != "formulaic.formula":
-        return given
-    if not hasattr(given, "rhs"):
-        return f"~ {_right_text(given)}"
-    responses = [_term_text(term) for term in _terms_of(given.lhs)] if hasattr(given, "lhs") else []
-    response = f"cbind({', '.join(responses)})" if len(responses) > 1 else "".join(responses)
-    return f"{response} ~ {_right_text(given.rhs)}".lstrip()
-
-
-def _terms_of(side: Any) -> list[Any]:
-    from formulaic.formula import SimpleFormula
-
-    if not isinstance(side, SimpleFormula):
-        raise FormulaError("this formulaic.Formula has several parts. Give one response and one list of terms")
-    return list(side)
-
-
-def _right_text(side: Any) -> str:
-    terms = [_term_text(term) for term in _terms_of(side)]
-    if "1" not in terms:
-        return " + ".join(["0", *terms])
-    return " + ".join(term for term in terms if term != "1") or "1"
-
-
-def _term_text(term: Any) -> str:
-    return ":".join(_factor_text(factor) for factor in term.factors)
-
-
-def _factor_text(factor: Any) -> str:
-    """formulaic prints a name without its backticks, and arithmetic without its braces."""
-    text: str = factor.expr
-    if factor.eval_method.value == "lookup":
-        return name_text(text)
-    if factor.eval_method.value == "python" and parse(text).kind not in ("call", "name"):
-        return f"I({text})"
-    return text
+def term_label(term: Sequence[str]) -> str:
+    return ":".join(term)
 
 
 @lru_cache(maxsize=256)
@@ -133,73 +156,119 @@ def _has_dot(text: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _read(text: str, columns: tuple[str, ...]) -> Formula:
+def _read(text: str, columns: tuple[str, ...], accepts: frozenset[Part], needs_response: bool) -> Formula:
     tree = parse(text)
-    response, right = sides(tree)
-    if response is None:
+    if not has_tilde(tree):
+        raise tree.error("a formula needs '~' between the response and the terms, as in y ~ x.")
+    sections = sections_of(tree)
+    if needs_response and sections.response == NO_RESPONSE:
         raise tree.error("the formula needs a response before '~', as in y ~ x.")
     if _has_dot(text):
-        if not columns:
+        if not columns and "." in [*sections.response.names(), *sections.right.names()]:
             raise tree.error("'.' stands for the other columns of the data, but no data were given.")
-        in_response = set(response.names())
-        others = [name(column) for column in columns if column not in in_response] or [_ONE]
-        everything = branch("chain", "", others, ["+"] * (len(others) - 1)) if len(others) > 1 else others[0]
-        right = _substitute(right, everything, bare=True, in_calls=False)
-    return _expand(response, right)
+        sections = _without_dots(sections, columns, accepts)
+    return _formula_of(sections, accepts)
 
 
-def sides(tree: Node) -> tuple[Node | None, Node]:
-    """The response, if there is one, and the right side."""
-    if not _has_tilde(tree):
-        raise tree.error("a formula needs '~' between the response and the terms, as in y ~ x.")
-    if len(tree.parts) > 2:
-        raise tree.error("a formula has only one '~'.")
-    return (tree.parts[0] if len(tree.parts) == 2 else None), tree.parts[-1]
+def _without_dots(sections: Sections, columns: Sequence[str], accepts: frozenset[Part]) -> Sections:
+    """A dot stands for the columns that have no other role.
+
+    As in lme4 and AER, it does include the grouping factors of random effects, and instruments in AER's notation.
+    """
+    after_bar = sections.after_bar
+    has_dot_after_bar = after_bar is not None and "." in after_bar.names()
+    is_aer = not sections.excluded and ("instruments" in accepts or has_dot_after_bar)
+    other_roles = [sections.response, sections.endogenous, sections.excluded]
+    other_roles += filter(is_error_term, sections.right.walk())
+    if not is_aer:
+        other_roles.append(after_bar)
+    taken = {column for node in other_roles if node for column in node.names()}
+    other_columns = chain("+", [name(column) for column in columns if column not in taken] or [ONE])
+
+    if is_aer and after_bar and has_dot_after_bar:
+        if "instruments" not in accepts:
+            raise refusal("instruments", after_bar, shown=f"'| {after_bar.text}'")
+        # In y ~ d + x | . - d + z the dot is the regressors. If they have a dot too, both are the other columns.
+        meaning = other_columns if "." in sections.right.names() else sections.right
+        after_bar = _replace_dots(after_bar, meaning, in_calls=False)
+    right = _replace_dots(sections.right, other_columns, in_calls=False)
+    return replace(sections, right=right, after_bar=after_bar)
 
 
-def term_label(term: Sequence[str]) -> str:
-    return ":".join(term)
+def _updated_section(old: Node | None, change: Node | None) -> Node | None:
+    if change is None:
+        return old
+    return _replace_dots(change, old or ZERO)
 
 
-def _has_tilde(tree: Node) -> bool:
-    return (tree.kind == "unary" and tree.head == "~") or (tree.kind == "chain" and tree.tags[0] == "~")
-
-
-def _bracketed(node: Node) -> Node:
-    return branch("bracket", "", [node])
-
-
-def _substitute(node: Node, meaning: Node, bare: bool, in_calls: bool = True) -> Node:
+def _replace_dots(node: Node, meaning: Node, *, in_calls: bool = True, is_operand: bool = False) -> Node:
     """Put `meaning` for each dot, in brackets where operators around it would split it."""
     if node.kind == "name" and node.head == ".":
-        return meaning if bare or meaning.kind not in ("chain", "unary") else _bracketed(meaning)
+        return bracketed(meaning) if is_operand else meaning
     if not node.parts or (node.kind == "call" and not in_calls):
         return node
-    enclosed = node.kind in ("call", "bracket")
-    parts = [_substitute(part, meaning, enclosed, in_calls) for part in node.parts]
-    return branch(node.kind, node.head, parts, node.tags, node.place)
+    has_operands = node.kind not in ("call", "bracket")
+    parts = [_replace_dots(part, meaning, in_calls=in_calls, is_operand=has_operands) for part in node.parts]
+    return branch(node.kind, node.head, parts, tags=node.tags, place=node.place)
 
 
-def _expand(response: Node, right: Node, cautions: tuple[str, ...] = ()) -> Formula:
-    if right.kind == "chain" and precedence(right.tags[0]) == precedence("|"):
-        raise right.error("'|' does not group terms here. Add the factor with '+', or put logic inside I().")
-    expansion = Expansion(response)
-    masks = expansion.terms(right)
-    nodes = list(expansion.variables)
-    offsets = {node: bit for node, bit in expansion.variables.items() if node.kind == "call" and node.head == "offset"}
-    offset_bits = sum(offsets.values())
-    if 1 in masks:
-        expansion.cautions.append(f"the response {response.text} also stands on the right side, where it is dropped.")
-    kept = sorted((mask for mask in masks if mask != 1 and not mask & offset_bits), key=int.bit_count)
-    terms = tuple(tuple(nodes[position].text for position in _set_bits(mask)) for mask in kept)
-    in_terms = nodes if any(mask & 1 for mask in kept) else nodes[1:]
-    variables = {node.text: node for node in in_terms if node not in offsets}
-    cautions += tuple(expansion.cautions)
-    return Formula(response, right, variables, terms, expansion.intercept, tuple(offsets), cautions)
+def _sum_of(
+    terms: Iterable[Term], variables: dict[str, Node], *, others: Sequence[Node] = (), intercept: bool = True
+) -> Node:
+    """The side that lists the terms, the simplest first, and then the others."""
+    summands = [term_tree(term, variables) for term in sorted(terms, key=len)]
+    summands = [*summands, *others] or [ONE]
+    if intercept:
+        return chain("+", summands)
+    pluses = ["+"] * (len(summands) - 1)
+    return branch("chain", "", [*summands, ONE], tags=[*pluses, "-"])
 
 
-def _set_bits(mask: int) -> Iterable[int]:
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
+def _formula_of(sections: Sections, accepts: frozenset[Part], cautions: tuple[str, ...] = ()) -> Formula:
+    """Expand each section. All formulas are made here, so none can have a part that its model does not accept."""
+    response = None if sections.response == NO_RESPONSE else sections.response
+    side = chain("+", [sections.endogenous, sections.right]) if sections.endogenous else sections.right
+    regressors = expand(side, response=response, accepts=accepts)
+    instruments = _instruments(sections, regressors, accepts)
+    is_aer = instruments is not None and not sections.excluded
+    return Formula(
+        variables=regressors.variables,
+        terms=regressors.terms,
+        intercept=regressors.intercept,
+        offsets=regressors.offsets,
+        random_terms=regressors.random_terms,
+        error_terms=regressors.error_terms,
+        cautions=cautions + regressors.cautions,
+        sections=sections,
+        accepts=accepts,
+        absorbed=() if is_aer else _absorbed(sections.after_bar, accepts),
+        instruments=instruments,
+        random_effects=tuple(effect for bar in regressors.random_terms for effect in random_effects_of(bar)),
+        strata=strata_of(regressors.error_terms),
+    )
+
+
+def _instruments(sections: Sections, regressors: TermList, accepts: frozenset[Part]) -> Instruments | None:
+    """A lone bar gives instruments to a model that accepts them, and absorbed factors to any other."""
+    after_bar, endogenous, excluded = sections.after_bar, sections.endogenous, sections.excluded
+    if endogenous and excluded:
+        if "instruments" not in accepts:
+            raise refusal("instruments", excluded, shown=f"'{endogenous.text} ~ {excluded.text}'")
+        return listed_apart(regressors, exogenous=sections.right, endogenous=endogenous, excluded=excluded)
+    if after_bar is None:
+        return None
+    if "instruments" in accepts:
+        return listed_in_full(regressors, after_bar)
+    if repeats_a_regressor(regressors, after_bar):
+        hint = "It is read so because a term stands on both sides of the bar."
+        raise refusal("instruments", after_bar, shown=f"'| {after_bar.text}'", hint=hint)
+    return None
+
+
+def _absorbed(after_bar: Node | None, accepts: frozenset[Part]) -> tuple[AbsorbedFactor, ...]:
+    if after_bar is None:
+        return ()
+    if "absorbed" not in accepts:
+        hint = "A random effect needs brackets, as in (1 | g)." if "random_effects" in accepts else ""
+        raise refusal("absorbed", after_bar, shown=f"'| {after_bar.text}'", hint=hint)
+    return absorbed_factors(after_bar)

@@ -7,7 +7,18 @@ from olsformula import limits
 from olsformula.errors import FormulaError
 from olsformula.language.numerals import number_label
 from olsformula.language.tokens import Token, tokenize
-from olsformula.language.tree import CONSTANT_WORDS, Kind, Node, Place, branch, is_long_integer, name, name_text, quoted
+from olsformula.language.tree import (
+    CONSTANT_WORDS,
+    DOUBLE_INDEX,
+    Kind,
+    Node,
+    Place,
+    branch,
+    is_long_integer,
+    name,
+    name_text,
+    quoted,
+)
 
 _INFIX = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
 _INFIX |= dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 5)
@@ -155,10 +166,10 @@ class _Parser:
         parts, tags = self.arguments(opening, gaps=True)
         if double:
             self.close(opening)
-        node = self.build(first, "index", "", [owner, *parts], ["", *tags])
-        if owner.kind == "name" and tags == [""] and isinstance(parts[0].value, str):
+        if owner.kind == "name" and tags == [""] and isinstance(parts[0].value, str):  # frame["column"] is one name
+            node = self.build(first, "index", "", [owner, *parts], ["", *tags])
             return replace(node, kind="name", head=f"{owner.head}${parts[0].value}", parts=(), tags=())
-        return node
+        return self.build(first, "index", DOUBLE_INDEX if double else "", [owner, *parts], ["", *tags])
 
     def arguments(self, opening: Token, gaps: bool = False) -> tuple[list[Node], list[str]]:
         parts: list[Node] = []

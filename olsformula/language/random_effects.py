@@ -1,53 +1,59 @@
-"""Tell a random effect such as (1 | g) from a condition such as (a > 1 | b > 2). R's `lm` reads both as logic."""
+"""Random effects, in lme4's notation.
 
-from collections.abc import Sequence
-from dataclasses import replace
+(x | g)      an intercept and a slope for each level of g, which may be correlated
+(0 + x | g)  the slope alone
+(x || g)     (1 | g) + (0 + x | g), which are independent
+(1 | a:b)    an intercept for each combination of levels
+(1 | a/b)    (1 | b:a) + (1 | a), with the labels and in the order that lme4 gives them
+"""
 
-import numpy as np
+from dataclasses import dataclass
 
-from olsformula.errors import FormulaError
-from olsformula.language.tree import Node
-from olsformula.language.values import Value, is_logical
-
-# The head of a chain of `|` that stands as a term, whose sides must prove to be conditions.
-BAR_TERM = "(|)"
-_TERM_OPERATORS = {"+", "-", "*", "/", ":", "^"}
-
-
-def has_bar(node: Node) -> bool:
-    return node.kind == "chain" and node.tags[0] in ("|", "||")
+from olsformula.language.terms import TermList, expand, term_tree
+from olsformula.language.tree import ONE, ZERO, Node, by_text, chain, is_chain_of
 
 
-def as_condition(term: Node) -> Node:
-    """Refuse what the text shows to be a random effect, and mark the rest for a check of its values."""
-    if any(map(_reads_as_terms, term.parts)):
-        raise _refusal(term)
-    return replace(term, head=BAR_TERM)
+@dataclass(frozen=True)
+class RandomEffect:
+    """The `effects` vary between the combinations of `factors`, with one covariance matrix."""
+
+    effects: TermList
+    factors: tuple[Node, ...]
+
+    @property
+    def group_label(self) -> str:
+        return ":".join(factor.text for factor in self.factors)
+
+    @property
+    def variables(self) -> dict[str, Node]:
+        return self.effects.variables | by_text(self.factors)
 
 
-def check_condition(term: Node, sides: Sequence[Value | None]) -> None:
-    if not all(map(_is_true_or_false, sides)):
-        raise _refusal(term)
+def random_effects_of(bar: Node) -> list[RandomEffect]:
+    """All that one bracket with a bar stands for."""
+    left, right = bar.parts
+    effects = expand(left)
+    if not effects.terms and not effects.intercept:
+        raise left.error("this random effect has neither an intercept nor a slope.")
+    if effects.offsets:
+        raise left.error("an offset cannot be a random effect.")
+    blocks = _independent(effects) if bar.tags[0] == "||" else [effects]
+    groupings = _groupings(right)
+    return [RandomEffect(block, factors) for block in blocks for factors in groupings]
 
 
-def _reads_as_terms(side: Node) -> bool:
-    if side.kind == "bracket":
-        return _reads_as_terms(side.parts[0])
-    if side.kind == "constant":
-        return isinstance(side.value, float)
-    if side.kind == "unary":
-        return side.head in _TERM_OPERATORS
-    return side.kind == "chain" and side.tags[0] in _TERM_OPERATORS
+def _independent(effects: TermList) -> list[TermList]:
+    slopes = [expand(chain("+", [ZERO, term_tree(term, effects.variables)])) for term in effects.terms]
+    return [expand(ONE), *slopes] if effects.intercept else slopes
 
 
-def _is_true_or_false(side: Value | None) -> bool:
-    if isinstance(side, np.ndarray):
-        return bool(((side == 0) | (side == 1) | np.isnan(side)).all())
-    return is_logical(side)
-
-
-def _refusal(term: Node) -> FormulaError:
-    return term.error(
-        f"({term.text}) is a random effect, which this model cannot fit. Add the groups as a factor, or cluster the "
-        f"errors by them. If you mean a logical 'or', write I({term.text})."
-    )
+def _groupings(side: Node) -> list[tuple[Node, ...]]:
+    groups = expand(side)
+    if not groups.terms:
+        raise side.error("a grouping factor must follow the bar, as in (1 | g).")
+    groupings = [tuple(groups.variables[variable] for variable in term) for term in groups.terms]
+    while side.kind == "bracket":
+        side = side.parts[0]
+    if is_chain_of(side, "/"):  # the innermost factor comes first
+        return [factors[::-1] for factors in reversed(groupings)]
+    return groupings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -27,8 +27,10 @@ CONSTANT_WORDS: dict[str, tuple[Constant, str]] = {
     "NaN": (float("nan"), "NaN"),
     "Inf": (float("inf"), "Inf"),
 }
+DOUBLE_INDEX = "[["  # the head of an index such as g[[t]]
 _PLAIN_NAME = re.compile(NAME_PATTERN)
 _TIGHT_OPERATORS = {"/", "^", ":", "%%", "%/%"}
+_MAY_BREAK = ""
 _ESCAPES = {ord("\\"): "\\\\", ord("\n"): "\\n", ord("\t"): "\\t", ord("\r"): "\\r"}
 
 
@@ -81,6 +83,10 @@ class Node:
         return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
 
 
+ZERO = Node("constant", "0", value=0.0)
+ONE = Node("constant", "1", value=1.0)
+
+
 def is_long_integer(number: float) -> bool:
     """Whether it may be a 64-bit id, whose last digits a float would lose."""
     return 2**53 <= number < 2**64
@@ -107,29 +113,60 @@ def branch(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str] = (
     return Node(kind, text, head, tuple(parts), tuple(tags), None, place, depth)
 
 
+def chain(operator: str, parts: Sequence[Node]) -> Node:
+    """The parts with the operator between them. One part stands for itself."""
+    if len(parts) == 1:
+        return parts[0]
+    return branch("chain", "", parts, tags=[operator] * (len(parts) - 1))
+
+
+def unary(operator: str, operand: Node) -> Node:
+    return branch("unary", operator, [operand])
+
+
+def bracketed(node: Node) -> Node:
+    """The node in brackets, if an operator beside it could split it."""
+    return branch("bracket", "", [node]) if node.kind in ("chain", "unary") else node
+
+
+def is_chain_of(node: Node, *operators: str) -> bool:
+    return node.kind == "chain" and all(operator in operators for operator in node.tags)
+
+
+def by_text(nodes: Iterable[Node]) -> dict[str, Node]:
+    return {node.text: node for node in nodes}
+
+
 def _pieces(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str]) -> Iterator[str | Node]:
-    """What a node's text is made of. An empty string marks where R may break the line."""
+    """What a node's text is made of, with the places where R may break the line."""
     if kind == "chain":
         yield parts[0]
         for operator, part in zip(tags, parts[1:]):
-            yield from [operator] if operator in _TIGHT_OPERATORS else [f" {operator} "]
-            if operator not in _TIGHT_OPERATORS and operator != "~":
-                yield ""
+            if operator in _TIGHT_OPERATORS:
+                yield operator
+            elif operator == "~":
+                yield " ~ "
+            else:
+                yield from (f" {operator} ", _MAY_BREAK)
             yield part
     elif kind == "unary":
         yield from (head, parts[0])
     elif kind == "bracket":
         yield from ("(", parts[0], ")")
+    elif kind == "index":
+        opening, closing = ("[[", "]]") if head == DOUBLE_INDEX else ("[", "]")
+        yield from (parts[0], opening, *_argument_pieces(parts[1:], tags[1:]), closing)
     else:
-        indexed = int(kind == "index")
-        yield from (parts[0], "[") if indexed else (head + "(",)
-        for position in range(indexed, len(parts)):
-            if position > indexed:
-                yield from (", ", "")
-            if tags[position]:
-                yield name_text(tags[position]) + " = "
-            yield parts[position]
-        yield "]" if indexed else ")"
+        yield from (head + "(", *_argument_pieces(parts, tags), ")")
+
+
+def _argument_pieces(arguments: Sequence[Node], tags: Sequence[str]) -> Iterator[str | Node]:
+    for position, argument in enumerate(arguments):
+        if position > 0:
+            yield from (", ", _MAY_BREAK)
+        if tags[position]:
+            yield name_text(tags[position]) + " = "
+        yield argument
 
 
 def wrapped(node: Node, width: int = 60) -> list[str]:
@@ -143,7 +180,7 @@ def wrapped(node: Node, width: int = 60) -> list[str]:
         if isinstance(piece, Node):
             inner = _pieces(piece.kind, piece.head, piece.parts, piece.tags) if piece.parts else [piece.text]
             waiting.extend(reversed(list(inner)))
-        elif piece:
+        elif piece != _MAY_BREAK:
             lines[-1] += piece
             used += len(piece.encode())
         elif used > width:

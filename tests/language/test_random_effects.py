@@ -1,31 +1,56 @@
 import pytest
 
-from olsformula import FormulaError, glm, gls, ols
-from tests.checks import close
-
-RANDOM_EFFECTS = ["1 | g", "1 | firm", "x || g", "x | firm", "0 + x | g", "-1 + x | firm", "1 | g/firm", "event | g"]
+from olsformula import FormulaError
+from olsformula.language.formula import read_formula, term_label
 
 
-@pytest.mark.parametrize("term", [*RANDOM_EFFECTS, "1 | event", "x * z | g:firm", "log(x) | firm", "g | firm"])
-def test_a_random_effect_is_refused(df, term):
-    for fitting in (ols, glm, gls):
-        with pytest.raises(FormulaError, match="is a random effect"):
-            fitting(f"y ~ z + ({term})", df)
-    with pytest.raises(FormulaError, match="is a random effect"):
-        ols("y ~ z", df).update(f". ~ . + x:({term})")
+def read(text):
+    return read_formula(text, "", accepts=["random_effects"])
 
 
-@pytest.mark.parametrize("term", ["x > 7 | z > 1", "high | z > 1", "dummy | (z > 1)", "!(x <= 7) | z - 1 > 0"])
-def test_a_condition_is_still_logic(df, term):
-    df = df.assign(high=df["x"] > 7, dummy=1 * (df["x"] > 7), either=(df["x"] > 7) | (df["z"] > 1))
-    fit, expected = ols(f"y ~ w + ({term})", df), ols("y ~ w + either", df)
-    assert fit.coef().index[-1] == f"{term}TRUE"
-    close(fit.coef(), expected.coef())
-    close(fit.predict(df[:2]), expected.fitted()[:2])
-    close(fit.update(". ~ . - w").coef(), ols("y ~ either", df).coef())
+def described(effect):
+    terms = [str(int(effect.effects.intercept)), *map(term_label, effect.effects.terms)]
+    return f"{'+'.join(terms)}|{effect.group_label}"
 
 
-def test_numbers_are_logic_inside_a_call_and_in_a_subset(df):
-    either = (df["firm"] > 0) | (df["count"] > 0)
-    close(ols("y ~ I(firm | count)", df).coef(), ols("y ~ either", df.assign(either=either)).coef())
-    assert ols("y ~ x", df, subset="firm | count").nobs() == either.sum()
+@pytest.mark.parametrize(
+    ("bar", "expanded"),  # the effects, labels and order that lme4's findbars gives
+    [
+        ("1 | g", "1|g"),
+        ("x | g", "1+x|g"),
+        ("x - 1 | g", "0+x|g"),
+        ("1 | a/b/c", "1|c:b:a 1|b:a 1|a"),
+        ("1 | a * b", "1|a 1|b 1|a:b"),
+        ("0 + x + z || g", "0+x|g 0+z|g"),
+        ("x * z || a/b", "1|b:a 1|a 0+x|b:a 0+x|a 0+z|b:a 0+z|a 0+x:z|b:a 0+x:z|a"),
+    ],
+)
+def test_bars_expand_as_in_lme4(bar, expanded):
+    formula = read(f"y ~ w + ({bar})")
+    assert list(map(described, formula.random_effects)) == expanded.split()
+    assert list(formula.variables) == ["w"]
+    assert formula.intercept
+    assert formula.tree.text == f"y ~ w + ({bar})"
+
+
+def test_a_condition_stays_logic():
+    formula = read("y ~ (a > 1 | b > 2) + (x | g)")
+    assert formula.terms == (("a > 1 | b > 2",),)
+    assert list(formula.part_variables) == ["x", "g"]
+
+
+def test_update_keeps_and_removes_them():
+    formula = read("y ~ x + (1 | g) + (x || h)")
+    assert formula.with_terms([]).tree.text == "y ~ (1 | g) + (x || h)"
+    fewer = formula.updated(". ~ . - (1 | g) + z")
+    assert fewer.tree.text == "y ~ x + z + (x || h)"
+    assert list(fewer.part_variables) == ["h", "x"]
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [("x:(1 | g)", "interaction"), ("(0 | g)", "neither"), ("(x | 1)", "grouping"), ("x + 1 | g", "needs brackets")],
+)
+def test_slips_are_named(right, message):
+    with pytest.raises(FormulaError, match=message):
+        read(f"y ~ {right}")

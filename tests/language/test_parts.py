@@ -1,0 +1,31 @@
+import pytest
+
+from olsformula import FormulaError, glm, gls, ols
+from olsformula.language import parts
+
+
+@pytest.mark.parametrize(
+    ("right", "function"),
+    [
+        ("x | firm + g^h + g[t]", "ols or glm with absorbed factors"),
+        ("x + z | w + z", "ivreg"),
+        ("x + z:g | w + g:z", "ivreg"),
+        ("z | x ~ w", "ivreg"),
+        ("z | firm | x ~ w", "ivreg"),
+        ("x + (1 | g)", "lmer"),
+        ("x + (z | g)", "lmer"),
+        ("x + Error(firm/g)", "aov"),
+    ],
+)
+def test_a_part_that_a_model_lacks_names_the_function(df, right, function):
+    for fitting in (ols, glm, gls):
+        with pytest.raises(FormulaError, match=f"That takes {function}, which this version does not have"):
+            fitting(f"y ~ {right}", df)
+    with pytest.raises(FormulaError, match=function):
+        ols("y ~ x", df).update(f". ~ {right}")
+
+
+def test_a_function_that_exists_is_recommended(df, monkeypatch):
+    monkeypatch.setitem(parts._ADVICE, "strata", parts._ADVICE["strata"]._replace(is_available=True))
+    with pytest.raises(FormulaError, match=r"Error\(g\) gives error strata, which this model cannot fit. Use aov\."):
+        ols("y ~ x + Error(g)", df)
