@@ -141,9 +141,8 @@ class InfluenceMeasures(Tidying):
         if not isinstance(measures, pd.DataFrame):  # it is lazy
             return measures.assign(inf=measures["inf"] == 1)
         measures.isetitem(len(names) - 1, measures.to_numpy()[:, -1] == 1)
-        table = InfluenceTable(measures)
-        table.heading = ["Influence measures of", "\t " + "\n".join(call_lines(self._model)) + " :", ""]
-        return table
+        heading = ["Influence measures of", "\t " + "\n".join(call_lines(self._model)) + " :", ""]
+        return InfluenceTable.of_measures(measures, self._model.kept_names, heading=heading)
 
     def outlier_test(self, cutoff: float = 0.05, n_max: int = 10) -> pd.DataFrame:
         """The rows whose studentised residuals have a Bonferroni p-value below `cutoff`, or else the most extreme one.
@@ -155,8 +154,12 @@ class InfluenceMeasures(Tidying):
         """
         cutoff = math.inf if cutoff == math.inf else real_number("cutoff", cutoff, 0)
         n_max = self._model.nobs if n_max == math.inf else whole_number("n_max", n_max, 1)
-        found = residual_tests.outliers(Residuals(self._model, "outlier_test"), self._influence_type, cutoff, n_max)
-        return OutlierTable.of(found, pd.Index(found.rows))
+        residuals = Residuals(self._model, "outlier_test")
+        found, has_outliers = residual_tests.outliers(residuals, self._influence_type, cutoff=cutoff, most=n_max)
+        heading = []
+        if not has_outliers:
+            heading = [f"No Studentized residuals with Bonferroni p < {cutoff}", "Largest |rstudent|:"]
+        return OutlierTable.of(found, pd.Index(found.rows), heading=heading)
 
     def plot_added_variable(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None

@@ -16,7 +16,7 @@ from olsformula.distributions import chi_square_tail, two_sided_p
 from olsformula.errors import ModelError, whole_number
 from olsformula.inference.diagnostics.influence import Influence, measure
 from olsformula.inference.diagnostics.residuals import Residuals, added_squares, z_scores
-from olsformula.inference.results import Tabulated, Tested
+from olsformula.inference.results import Column, Role, Tabulated, Tested
 from olsformula.models.combinations import FTest
 
 SHAPIRO_ROWS = 5000
@@ -100,8 +100,11 @@ def shapiro_wilk(values: Array) -> Tested:
     return Tested("Shapiro-Wilk normality test", "W", float(statistic), {}, float(p_value))
 
 
-def outliers(residuals: Residuals, influence: type[Influence], cutoff: float, most: int) -> Tabulated:
-    """The rows whose studentised residuals stand out even after Bonferroni's correction, or else the largest."""
+def outliers(residuals: Residuals, influence: type[Influence], *, cutoff: float, most: int) -> tuple[Tabulated, bool]:
+    """The rows whose studentised residuals stand out even after Bonferroni's correction, and whether any do.
+
+    If none does, the table holds the largest.
+    """
     model = residuals.model
     studentized = residuals.of_rows(partial(measure, influence, influence.studentized))
     sizes = np.nan_to_num(np.abs(studentized), nan=-1.0)
@@ -112,13 +115,8 @@ def outliers(residuals: Residuals, influence: type[Influence], cutoff: float, mo
     count = int(np.count_nonzero(corrected <= cutoff))
     shown = slice(max(count, 1))
     columns = {
-        "rstudent": studentized[rows],
-        "unadjusted p-value": tails,
-        "Bonferroni p": np.where(corrected > 1, np.nan, corrected),
+        "rstudent": Column(Role.STATISTIC, studentized[rows][shown]),
+        "unadjusted p-value": Column(Role.P_VALUE, tails[shown]),
+        "Bonferroni p": Column(Role.P_VALUE, np.where(corrected > 1, np.nan, corrected)[shown]),
     }
-    heading = [] if count else [f"No Studentized residuals with Bonferroni p < {cutoff}", "Largest |rstudent|:"]
-    return Tabulated(
-        heading,
-        residuals.frame.index()[rows[shown]].tolist(),
-        {name: values[shown] for name, values in columns.items()},
-    )
+    return Tabulated(rows=residuals.frame.index()[rows[shown]].tolist(), columns=columns), count > 0
