@@ -81,7 +81,7 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Fit):
 def _model(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:
     restricted = choose("method", method, ("REML", "ML")) == "REML"
     data = prepare(request, source)
-    model = fit_correlated(data, data.design(), errors, restricted)
+    model = fit_correlated(data, data.design(), errors, restricted=restricted)
     for trouble in model.troubles:
         warn(trouble)
     return model

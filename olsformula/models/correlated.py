@@ -1,4 +1,12 @@
-"""Generalised least squares: estimate the structure of the errors, whiten the rows, and solve as usual."""
+"""Generalised least squares: y = X b + e, where Var(e) = sigma^2 V and V has parameters of its own.
+
+Those parameters maximise the likelihood, or under REML the likelihood of the residuals (see `gls.most_likely`).
+The rows are then whitened, which multiplies them by a root of the inverse of V, and least squares on them gives
+
+    b = (X' V^-1 X)^-1 X' V^-1 y.
+
+Where V depends on the fitted values, the two steps alternate until its parameters settle.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +40,7 @@ class CorrelatedModel(WithLikelihood, Refittable):
     """The solution is that of the whitened rows, whose standard deviations have a geometric mean of 1."""
 
     errors: ErrorStructure
-    restricted: bool
+    restricted: bool  # whether the method is REML
     estimated: tuple[Estimated, ...]
     best_loglik: float
     log_scale: float  # of that geometric mean on nlme's scale
@@ -66,7 +74,7 @@ class CorrelatedModel(WithLikelihood, Refittable):
         return self.best_loglik
 
     def refit(self, data: ModelData, design: Design) -> CorrelatedModel:
-        model = fit_correlated(data, design, self.errors, self.restricted)
+        model = fit_correlated(data, design, self.errors, restricted=self.restricted)
         for trouble in model.troubles:
             warn(trouble)
         return model
@@ -81,7 +89,7 @@ class CorrelatedModel(WithLikelihood, Refittable):
         return residuals / (self.deviations[batch.span] * self._whitened_sigma) if kind == "pearson" else residuals
 
 
-def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, restricted: bool) -> CorrelatedModel:
+def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, restricted: bool) -> CorrelatedModel:
     frame = data.whole("gls")
     if frame.size * (design.width + 1) > limits.BASIS_CELLS:
         raise ModelError(f"gls holds the design in memory, and is limited to {limits.BASIS_CELLS:,} rows times columns")
@@ -99,9 +107,9 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
     previous = None
     for _ in range(_ROUNDS):
         whitener = Whitener(errors, data, model.of_frame(type(model).fitted, frame))
-        free, troubles = most_likely(whitener, whitener.ordered(basis), restricted, previous)
-        model = _solved(plain, columns, whitener, free, errors, restricted)
-        has_settled = previous is not None and np.allclose(free, previous, 0, 1e-5)
+        free, troubles = most_likely(whitener, whitener.ordered(basis), restricted=restricted, start=previous)
+        model = _solved(plain, columns, whitener, free, errors, restricted=restricted)
+        has_settled = previous is not None and np.allclose(free, previous, rtol=0, atol=1e-5)
         if has_settled or not any(part.uses_fitted for part in errors.variances):
             break
         previous = free
@@ -115,7 +123,7 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, rest
 
 
 def _solved(
-    plain: LinearModel, columns: Array, whitener: Whitener, free: Array, errors: ErrorStructure, restricted: bool
+    plain: LinearModel, columns: Array, whitener: Whitener, free: Array, errors: ErrorStructure, *, restricted: bool
 ) -> CorrelatedModel:
     """The last row of `columns` holds the plain residuals, so what is solved for is the change from the plain fit."""
     data, design = plain.data, plain.design
@@ -135,18 +143,22 @@ def _solved(
     residuals = np.empty(rows.shape[1])
     residuals[whitener.order] = rows[-1] - change.centred_coefficients @ rows[:-1]
     logs = whitener.log_deviations(free)
-    loglik = normal_loglik(solution.rss, len(logs) - factor.rank * restricted) - whitener.log_determinant(free) / 2
-    loglik -= restricted * float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum())
-    deviations = np.exp(logs - logs.mean()) * (1 if whitener.root is None else np.linalg.norm(whitener.root, axis=1))
+    likelihood_rows = len(logs) - factor.rank if restricted else len(logs)
+    loglik = normal_loglik(solution.rss, likelihood_rows) - whitener.log_determinant(free) / 2
+    if restricted:  # less log |X' V^-1 X| / 2
+        loglik -= float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum())
+    deviations = np.exp(logs - logs.mean())
+    if whitener.known_root is not None:
+        deviations *= np.linalg.norm(whitener.known_root, axis=1)
     return CorrelatedModel(
         data,
         design,
         solution,
-        errors,
-        restricted,
-        whitener.estimated(free),
-        loglik,
-        float(logs.mean()),
-        deviations,
-        residuals,
+        errors=errors,
+        restricted=restricted,
+        estimated=whitener.estimated(free),
+        best_loglik=loglik,
+        log_scale=float(logs.mean()),
+        deviations=deviations,
+        whitened_residuals=residuals,
     )

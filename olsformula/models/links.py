@@ -134,13 +134,13 @@ class InverseSquare(Link):
     asymptotes = (0.0,)
 
     def apply(self, mean: Array) -> Array:
-        return 1 / mean**2
+        return np.asarray(1 / mean**2)
 
     def inverse(self, predictor: Array) -> Array:
         return np.asarray(1 / np.sqrt(predictor))
 
     def slope(self, predictor: Array, mean: Array) -> Array:
-        return -(mean**3) / 2
+        return np.asarray(-(mean**3) / 2)
 
     def relative_curvature(self, predictor: Array, mean: Array) -> Array:
         return -1.5 / predictor
@@ -168,7 +168,7 @@ class Logit(Link):
         return np.asarray(mean * (1.0 - mean))
 
     def relative_curvature(self, predictor: Array, mean: Array) -> Array:
-        return 1 - 2 * mean
+        return np.asarray(1 - 2 * mean)
 
 
 class Probit(Link):

@@ -211,7 +211,7 @@ class Proportions(Family):
         return np.asarray(mean * (1 - mean))
 
     def variance_slope(self, mean: Array) -> Array:
-        return 1 - 2 * mean
+        return np.asarray(1 - 2 * mean)
 
     def information(self, mean: Array, slope: Array) -> Array:
         return slope if self.is_canonical else super().information(mean, slope)
@@ -397,7 +397,7 @@ class InverseGaussian(Family):
         return mean**3
 
     def variance_slope(self, mean: Array) -> Array:
-        return 3 * mean**2
+        return np.asarray(3 * mean**2)
 
     def unit_deviance(self, y: Array, mean: Array) -> Array:
         return np.asarray((y - mean) ** 2 / (y * mean**2))

@@ -168,7 +168,7 @@ def _may_diverge(earlier: Iterate, previous: Iterate, last: Array) -> bool:
         return False
     step = np.abs(last - previous.coefficients)
     is_moving = step > 1e-3 * np.abs(last)
-    if earlier.is_in_model:
+    if earlier.coefficients is not None and earlier.other_design is None:
         is_moving &= step > _SHRUNK_STEP * np.abs(previous.coefficients - earlier.coefficients)
     return bool(np.count_nonzero(is_moving))
 

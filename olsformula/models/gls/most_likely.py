@@ -32,19 +32,19 @@ _DIFFERENCE = 1e-3
 _MOST_STEPS = 2000
 _MOST_RUNS = 4
 _SMALL_SLOPE = 1e-2  # of the log-likelihood, for each standard error of a parameter
-_IMPOSSIBLE = 1e3  # a misfit for each row that no parameters come near
+_IMPOSSIBLE = 1e3  # a value of f, for each row, that no parameters come near
 
 
-class Misfit:
-    """f. The basis has its rows in the whitener's order."""
+class NegativeLogLikelihood:
+    """The function f above. The basis B has the rows of the data in the whitener's order."""
 
     def __init__(self, whitener: Whitener, basis: Array, restricted: bool) -> None:
         self.whitener, self.basis = whitener, basis
-        self.multiples = np.full(len(basis), float(restricted))
+        self.multiples = np.full(len(basis), 1.0 if restricted else 0.0)  # c
         self.multiples[-1] = basis.shape[1] - self.multiples[:-1].sum()
 
     def _evaluated(self, free: Array, prepared: tuple[Array, ...]) -> tuple[float, Array | None]:
-        """f and L'."""
+        """f, and the transpose of L. Where L does not exist, f is huge and L is None."""
         whitened = self.whitener.whitened(free, prepared)
         factor, failed = scipy.linalg.lapack.dpotrf(whitened @ whitened.T)
         if failed:
@@ -54,8 +54,9 @@ class Misfit:
     def value(self, free: Array) -> float:
         return self._evaluated(free, self.whitener.prepared(free, self.basis))[0]
 
-    def at_correlation(self, free: Array, prepared: tuple[Array, ...], own: float) -> float:
-        return self._evaluated(np.append(own, free[1:]), prepared)[0]
+    def at_correlation(self, free: Array, prepared: tuple[Array, ...], logit: float) -> float:
+        """f with this free parameter for the correlation, and the others as they are."""
+        return self._evaluated(np.append(logit, free[1:]), prepared)[0]
 
     def with_gradient(self, free: Array) -> tuple[float, Array]:
         whitener = self.whitener
@@ -68,7 +69,7 @@ class Misfit:
         by_scale[whitener.order] = self.multiples @ (rotated * whitener.precision_times(free, rotated))
         by_deviation = by_scale.mean() - by_scale
         gradient = [variance.gradient(by_deviation) for variance in whitener.variances]
-        if whitener.own_count:
+        if whitener.estimates_correlation:
             below, above = self._either_side(free, prepared)
             gradient.insert(0, np.array([(above - below) / (2 * _DIFFERENCE)]))
         return value, np.concatenate(gradient)
@@ -79,33 +80,33 @@ class Misfit:
     def scales(self, free: Array) -> Array:
         """About one over each parameter's standard error, and at least 1."""
         information = [variance.information() for variance in self.whitener.variances]
-        if self.whitener.own_count:
+        if self.whitener.estimates_correlation:
             prepared = self.whitener.prepared(free, self.basis)
-            bend = sum(self._either_side(free, prepared)) - 2 * self._evaluated(free, prepared)[0]
-            information.insert(0, np.array([bend / _DIFFERENCE**2]))
+            second_difference = sum(self._either_side(free, prepared)) - 2 * self._evaluated(free, prepared)[0]
+            information.insert(0, np.array([second_difference / _DIFFERENCE**2]))
         return np.asarray(np.sqrt(np.maximum(np.concatenate(information), 1.0)))
 
 
 def most_likely(
-    whitener: Whitener, basis: Array, restricted: bool, start: Array | None
+    whitener: Whitener, basis: Array, *, restricted: bool, start: Array | None
 ) -> tuple[Array, tuple[str, ...]]:
     """The free parameters, and what the user must know about the search."""
-    count = int(whitener.edges[-1])
+    count = whitener.free_count
     if not count:
         return np.zeros(0), ()
-    misfit, widest = Misfit(whitener, basis, restricted), np.full(count, _WIDEST)
-    if whitener.correlation and whitener.own_count:
-        widest[0] = min(_WIDEST + whitener.correlation.reach, 33.0)  # from about 36, the correlation rounds to 1
+    objective, widest = NegativeLogLikelihood(whitener, basis, restricted), np.full(count, _WIDEST)
+    if whitener.correlation and whitener.estimates_correlation:
+        widest[0] = min(_WIDEST + whitener.correlation.extra_range, 33.0)  # from about 36, the correlation rounds to 1
     converged = True
     if start is None:
         start = whitener.start().clip(-widest, widest)
-        if start.any() and misfit.value(start) > misfit.value(np.zeros(count)):
+        if start.any() and objective.value(start) > objective.value(np.zeros(count)):
             start = np.zeros(count)
-        if whitener.own_count:
-            start[0], converged = _best_correlation(misfit, start, float(widest[0]))
+        if whitener.estimates_correlation:
+            start[0], converged = _best_correlation(objective, start, float(widest[0]))
     free = start
-    if count > whitener.own_count:
-        free, converged = _best_jointly(misfit, start, widest)
+    if count > whitener.correlation_count:
+        free, converged = _best_jointly(objective, start, widest)
     if (np.abs(free) > widest - _NEAR_EDGE).any():
         return free, (
             "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong.",
@@ -118,10 +119,10 @@ def most_likely(
     return free, ()
 
 
-def _best_correlation(misfit: Misfit, free: Array, widest: float) -> tuple[float, bool]:
+def _best_correlation(objective: NegativeLogLikelihood, free: Array, widest: float) -> tuple[float, bool]:
     """A coarse look comes first, since with gaps in time the likelihood is flat around zero."""
-    prepared = misfit.whitener.prepared(free, misfit.basis, compress=True)
-    at = partial(misfit.at_correlation, free, prepared)
+    prepared = objective.whitener.prepared(free, objective.basis, compress=True)
+    at = partial(objective.at_correlation, free, prepared)
     positive = np.append([0.5, 1.5], np.arange(3, widest - _WIDEST + 6, 2))
     best = min([*-positive, *positive, float(free[0])], key=at)
     lowest = best - 2 if best > -positive[-1] else -widest
@@ -130,13 +131,13 @@ def _best_correlation(misfit: Misfit, free: Array, widest: float) -> tuple[float
     return (float(found) if least <= at(best) else best), not failed
 
 
-def _best_jointly(misfit: Misfit, free: Array, widest: Array) -> tuple[Array, bool]:
+def _best_jointly(objective: NegativeLogLikelihood, free: Array, widest: Array) -> tuple[Array, bool]:
     """The optimiser's own verdict is not trusted: the gradient must be small where it stops."""
-    least_slope = 3e-7 * math.sqrt(misfit.basis.shape[1])  # what less would gain is lost in the rounding of f
+    least_slope = 3e-7 * math.sqrt(objective.basis.shape[1])  # what less would gain is lost in the rounding of f
     for _ in range(_MOST_RUNS):
-        scales = misfit.scales(free)
+        scales = objective.scales(free)
         found = scipy.optimize.minimize(
-            partial(_in_scaled_units, misfit, scales),
+            partial(_in_scaled_units, objective, scales),
             free * scales,
             jac=True,
             method="L-BFGS-B",
@@ -145,11 +146,11 @@ def _best_jointly(misfit: Misfit, free: Array, widest: Array) -> tuple[Array, bo
         )
         free = found.x / scales
         slopes = found.jac[np.abs(free) < widest - 1e-6]
-        if math.hypot(*slopes) < _SMALL_SLOPE and found.fun < _IMPOSSIBLE * misfit.basis.shape[1]:
+        if math.hypot(*slopes) < _SMALL_SLOPE and found.fun < _IMPOSSIBLE * objective.basis.shape[1]:
             return free, True
     return free, False
 
 
-def _in_scaled_units(misfit: Misfit, scales: Array, scaled: Array) -> tuple[float, Array]:
-    value, gradient = misfit.with_gradient(scaled / scales)
+def _in_scaled_units(objective: NegativeLogLikelihood, scales: Array, scaled: Array) -> tuple[float, Array]:
+    value, gradient = objective.with_gradient(scaled / scales)
     return value, gradient / scales

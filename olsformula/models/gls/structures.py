@@ -18,6 +18,8 @@ FITTED = "fitted(.)"
 
 
 class Structure(NamedTuple):
+    """One correlation structure or variance function: name(value, form = ~ covariate | groups)."""
+
     name: str
     covariate: Node | None
     groups: tuple[Node, ...]
@@ -28,7 +30,9 @@ class Structure(NamedTuple):
     def form(self) -> str:
         covariate = self.covariate.text if self.covariate else "1"
         separator = "/" if self.name in CORRELATIONS else " * "
-        return f"~{covariate}" + (f" | {separator.join(group.text for group in self.groups)}" if self.groups else "")
+        if not self.groups:
+            return f"~{covariate}"
+        return f"~{covariate} | {separator.join(group.text for group in self.groups)}"
 
     @property
     def uses_fitted(self) -> bool:
@@ -37,7 +41,8 @@ class Structure(NamedTuple):
     @property
     def text(self) -> str:
         given = "" if self.value is None else f"{self.value:g}, "
-        return f"{self.name}({given}form = {self.form}{', fixed = TRUE' * self.is_fixed})"
+        fixed = ", fixed = TRUE" if self.is_fixed else ""
+        return f"{self.name}({given}form = {self.form}{fixed})"
 
 
 class ErrorStructure(NamedTuple):
@@ -55,12 +60,13 @@ class ErrorStructure(NamedTuple):
                 "gls takes weights as a variance function, "
                 "such as 'varFixed(~ v)' for a variance that is proportional to v"
             )
-        trees = [
-            part for tree in map(parse, texts) for part in (tree.parts if tree.head.endswith("varComb") else [tree])
-        ]
-        variances = tuple(_read(tree, VARIANCES) for tree in trees)
+        variances: tuple[Structure, ...] = ()
+        for tree in map(parse, texts):
+            calls = tree.parts if tree.head.endswith("varComb") else [tree]
+            variances += tuple(_read(call, VARIANCES) for call in calls)
         if correlation is None or isinstance(correlation, str):
-            return ErrorStructure(_read(parse(correlation), CORRELATIONS) if correlation else None, variances, None)
+            structure = _read(parse(correlation), CORRELATIONS) if correlation else None
+            return ErrorStructure(structure, variances, known=None)
         try:
             return ErrorStructure(None, variances, np.array(correlation, dtype=float))
         except (TypeError, ValueError):
@@ -78,11 +84,16 @@ class ErrorStructure(NamedTuple):
 
     def includes(self, other: ErrorStructure) -> bool:
         """Whether the other is this one with some parameters held fixed."""
-        free, theirs = ({(part.name, part.form) for part in each.parts if not part.is_fixed} for each in (self, other))
+        free = {(part.name, part.form) for part in self.parts if not part.is_fixed}
+        free_in_other = {(part.name, part.form) for part in other.parts if not part.is_fixed}
         held = {part for part in self.parts if part.is_fixed or part.name == "varFixed"}
-        extra = [part for part in other.parts if part not in held and (part.name, part.form) not in free]
-        same_known = self.known is other.known or np.array_equal(np.asarray(self.known), np.asarray(other.known))
-        return same_known and not extra and held <= set(other.parts) and (theirs <= free or bool(held))
+        if self.known is not other.known and not np.array_equal(np.asarray(self.known), np.asarray(other.known)):
+            return False
+        if not held <= set(other.parts):
+            return False
+        if any(part not in held and (part.name, part.form) not in free for part in other.parts):
+            return False
+        return free_in_other <= free or bool(held)
 
 
 def _read(tree: Node, names: tuple[str, ...]) -> Structure:

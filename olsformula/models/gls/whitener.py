@@ -1,8 +1,17 @@
-"""The parameters of a `gls`'s errors, and the whitening that they imply."""
+"""The parameters of a `gls`'s errors, and the whitening that they imply.
+
+The errors have the covariance sigma^2 D C D, where the diagonal D holds the standard deviations that the variance
+functions give, and C is a correlation matrix or one that the user knows. To whiten the rows is to divide them by D
+and then multiply them by a root of the inverse of C.
+
+The search works on free parameters, which can be any real numbers. The correlation's comes first, unless it is
+fixed, and is the logit of its place in its range. Those of each variance function follow.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,51 +20,65 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.errors import DataError, ModelError
+from olsformula.models.gls.correlations import CORRELATION_STRUCTURES, Correlation
 from olsformula.models.gls.structures import ErrorStructure, Structure
-from olsformula.models.gls.whitening import Autoregressive, CompoundSymmetry, Correlation, Variance
+from olsformula.models.gls.variances import VARIANCE_FUNCTIONS, Variance
 
 _MOST_PARAMETERS = 200
 
 
 class Estimated(NamedTuple):
+    """One structure with its estimates, under nlme's names."""
+
     structure: Structure
     values: dict[str, float]
     free_count: int
 
 
 class Whitener:
-    """Takes free parameters, the correlation's first, and rows along the last axis."""
+    """Whitens rows, which run along the last axis, at any free parameters."""
 
     def __init__(self, errors: ErrorStructure, data: ModelData, fitted: Array) -> None:
         frame, self.structure = data.sample, errors.correlation
         self.correlation: Correlation | None = None
+        self.order = np.arange(frame.size)
+        self.estimates_correlation = False
         if self.structure:
-            self.correlation = (Autoregressive if self.structure.name == "corAR1" else CompoundSymmetry)(
-                self.structure, frame
-            )
+            self.correlation = CORRELATION_STRUCTURES[self.structure.name](self.structure, frame)
+            self.order = self.correlation.order
             self.class_sizes = np.bincount(self.correlation.classes)
-        self.order = self.correlation.order if self.correlation else np.arange(frame.size)
-        self.variances = [Variance(each, frame, self.order, fitted) for each in errors.variances]
-        self.root = None if errors.known is None else _cholesky(errors.known, data)
-        self.own_count = int(bool(self.structure and not self.structure.is_fixed))
-        self.edges = np.cumsum([self.own_count, *(variance.count for variance in self.variances)])
-        if self.edges[-1] > _MOST_PARAMETERS:
+            self.estimates_correlation = not self.structure.is_fixed
+        self.variances = [VARIANCE_FUNCTIONS[each.name](each, frame, self.order, fitted) for each in errors.variances]
+        self.known_root = None if errors.known is None else _cholesky(errors.known, data)
+        self.correlation_count = int(self.estimates_correlation)
+        self.free_count = self.correlation_count + sum(variance.free_count for variance in self.variances)
+        if self.free_count > _MOST_PARAMETERS:
             raise ModelError(
-                f"the variance function has {self.edges[-1]:,} parameters, but the limit is {_MOST_PARAMETERS}"
+                f"the variance function has {self.free_count:,} parameters, but the limit is {_MOST_PARAMETERS}"
             )
 
-    def parameter(self, free: Array) -> float:
+    def correlation_at(self, free: Array) -> float:
+        """The correlation's parameter, on its own scale."""
         assert self.correlation and self.structure
-        if not self.own_count:
-            if (self.structure.value or 0.0) <= self.correlation.lowest < 0:
-                raise ModelError(f"with groups this large, the correlation must be above {self.correlation.lowest:.3g}")
-            return self.structure.value or 0.0
-        return self.correlation.lowest + (1 - self.correlation.lowest) / (1 + math.exp(-free[0]))
+        lowest = self.correlation.lowest
+        if self.estimates_correlation:
+            return lowest + (1 - lowest) / (1 + math.exp(-free[0]))
+        fixed = self.structure.value or 0.0
+        if fixed <= lowest < 0:
+            raise ModelError(f"with groups this large, the correlation must be above {lowest:.3g}")
+        return fixed
+
+    def _by_variance(self, free: Array) -> Iterator[tuple[Variance, Array]]:
+        """Each variance function, with its own free parameters."""
+        start = self.correlation_count
+        for variance in self.variances:
+            yield variance, free[start : start + variance.free_count]
+            start += variance.free_count
 
     def start(self) -> Array:
         """The free parameters at the values that the structures were given, or else at 0."""
-        own = np.zeros(self.own_count)
-        if self.own_count and self.correlation and self.structure and self.structure.value is not None:
+        own = np.zeros(self.correlation_count)
+        if self.estimates_correlation and self.correlation and self.structure and self.structure.value is not None:
             share = (self.structure.value - self.correlation.lowest) / (1 - self.correlation.lowest)
             own[0] = scipy.special.logit(max(share, 1e-3))
         return np.concatenate([own, *(variance.start() for variance in self.variances)])
@@ -64,53 +87,55 @@ class Whitener:
         return rows[:, self.order] if (np.diff(self.order) < 0).any() else rows
 
     def log_deviations(self, free: Array) -> Array:
-        parts = (each.log_deviations(free[start:][: each.count]) for each, start in zip(self.variances, self.edges))
+        """The log of D's diagonal, in the order of the data."""
+        parts = (variance.log_deviations(own) for variance, own in self._by_variance(free))
         return sum(parts, np.zeros(len(self.order)))
 
     def scaled(self, free: Array, rows: Array) -> Array:
-        """Over standard deviations whose geometric mean is 1. The rows are in `order`, here and below."""
+        """The rows over D, rescaled to a geometric mean of 1. The rows are in `order`, here and below."""
         if not self.variances:
             return rows
         logs = self.log_deviations(free)[self.order]
         return np.asarray(rows * np.exp(np.clip(logs.mean() - logs, -100, 100)))
 
     def precision_times(self, free: Array, rows: Array) -> Array:
-        if self.root is not None:
-            return np.asarray(scipy.linalg.cho_solve((self.root, True), rows.T, check_finite=False).T)
-        return self.correlation.precision_times(self.parameter(free), rows) if self.correlation else rows
+        """The rows times the inverse of C."""
+        if self.known_root is not None:
+            return np.asarray(scipy.linalg.cho_solve((self.known_root, True), rows.T, check_finite=False).T)
+        return self.correlation.precision_times(self.correlation_at(free), rows) if self.correlation else rows
 
-    def prepared(self, free: Array, rows: Array, compress: bool = False) -> tuple[Array, ...]:
-        """All that does not depend on the correlation's parameter."""
+    def prepared(self, free: Array, rows: Array, *, compress: bool = False) -> tuple[Array, ...]:
+        """The rows, whitened as far as they can be without the correlation's parameter. `whitened` finishes."""
         rows = self.scaled(free, rows)
-        if self.root is not None:
-            rows = scipy.linalg.solve_triangular(self.root, rows.T, lower=True, check_finite=False).T
+        if self.known_root is not None:
+            rows = scipy.linalg.solve_triangular(self.known_root, rows.T, lower=True, check_finite=False).T
         if not self.correlation:
             return (rows,)
-        return (
-            self.correlation.compressed(rows)
-            if compress
-            else (rows, self.correlation.companions(rows), self.correlation.classes)
-        )
+        if compress:
+            return self.correlation.compressed(rows)
+        return rows, self.correlation.companions(rows), self.correlation.classes
 
     def whitened(self, free: Array, prepared: tuple[Array, ...]) -> Array:
-        return self.correlation.whitened(self.parameter(free), *prepared) if self.correlation else prepared[0]
+        return self.correlation.whitened(self.correlation_at(free), *prepared) if self.correlation else prepared[0]
 
     def log_determinant(self, free: Array) -> float:
+        """log |C|."""
         if self.correlation:
-            return float(self.class_sizes @ self.correlation.mix(self.parameter(free))[2])
-        return 0.0 if self.root is None else 2 * float(np.log(self.root.diagonal()).sum())
+            return float(self.class_sizes @ self.correlation.mixing_weights(self.correlation_at(free))[2])
+        return 0.0 if self.known_root is None else 2 * float(np.log(self.known_root.diagonal()).sum())
 
     def estimated(self, free: Array) -> tuple[Estimated, ...]:
         found = []
-        if self.structure:
-            name = "Phi" if self.structure.name == "corAR1" else "Rho"
-            found.append(Estimated(self.structure, {name: self.parameter(free)}, self.own_count))
-        for each, start in zip(self.variances, self.edges):
-            found.append(Estimated(each.structure, each.by_name(free[start:][: each.count]), each.count))
+        if self.structure and self.correlation:
+            values = {self.correlation.parameter_name: self.correlation_at(free)}
+            found.append(Estimated(self.structure, values, self.correlation_count))
+        for variance, own in self._by_variance(free):
+            found.append(Estimated(variance.structure, variance.by_name(own), variance.free_count))
         return tuple(found)
 
 
 def _cholesky(known: Array, data: ModelData) -> Array:
+    """The lower Cholesky factor of the user's covariance matrix, for the rows that are used."""
     frame = data.sample
     if known.shape == (frame.table.size,) * 2 and frame.kept is not None:
         known = known[np.ix_(frame.kept, frame.kept)]
