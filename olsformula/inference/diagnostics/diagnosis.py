@@ -280,7 +280,7 @@ def _thirds(scores: Array) -> Array:
 
 def _sixths(scores: Array) -> Array:
     """The sixth of the range from -1 to 1 that holds each score."""
-    return ((scores + 1) * 2.999).astype(np.intp)
+    return np.asarray((scores + 1) * 2.999, dtype=np.intp)
 
 
 def _mean_spreads(spreads: Array, groups: Array) -> Array:

@@ -84,7 +84,7 @@ def reset(residuals: Residuals, powers: Sequence[float]) -> Tested:
         raise ModelError(
             "powers of the fitted values add nothing that can be tested: the model has too few distinct rows"
         )
-    rss = float(residuals.scaled @ residuals.scaled)
+    rss = 1.0 if model.deviance_root else 0.0  # in the units of `gain`
     test = FTest(ratio(gain / count, (rss - gain) / df), count, df)
     return Tested("RESET test", "RESET", test.value, {"df1": count, "df2": df}, test.p_value)
 
