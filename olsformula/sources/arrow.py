@@ -16,8 +16,8 @@ from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
 from olsformula.language.values import Factor, FactorKind, Value, labelled, with_distinct_levels
-from olsformula.sources.memory import by_name, sole_label
 from olsformula.sources.metadata import IndexLevel, Metadata
+from olsformula.sources.names import by_name, sole_label
 from olsformula.sources.table import Table
 
 _DIGITS_OF_INT64 = 18
@@ -37,7 +37,7 @@ class ArrowTable(Table):
         self.metadata = metadata or Metadata.of(native.schema)
         self.start = start
         stored = native.schema.names
-        self.levels = [level for level in self.metadata.levels if is_present(level, stored, self.size)]
+        self.levels = [level for level in self.metadata.levels if has_index_level(level, stored, self.size)]
         self.names, self._index_names = named_columns(stored, self.levels)
 
     @property
@@ -93,7 +93,7 @@ class ArrowTable(Table):
 
     def _factor(self, column: str, stored: Any) -> Factor:
         is_dictionary = pa.types.is_dictionary(stored.type)
-        factor = _decoded(stored if is_dictionary else _encoded(stored), column)
+        factor = _dictionary_as_factor(stored if is_dictionary else _as_dictionary(stored), column)
         declared = self.metadata.enums.get(column)
         if declared is not None and set(factor.levels) <= set(declared):
             return replace(factor.recoded(declared), kind="factor")
@@ -113,8 +113,8 @@ class ArrowTable(Table):
         return _categorical(stored) if pa.types.is_dictionary(stored.type) else stored.to_pandas().array
 
 
-def is_present(level: IndexLevel, columns: Collection[str], rows: int) -> bool:
-    """Metadata outlive a selection of columns or rows, so they may speak of an index that is gone."""
+def has_index_level(level: IndexLevel, columns: Collection[str], rows: int) -> bool:
+    """Whether the level is still there. Metadata outlive a selection of columns or rows."""
     return level.column in columns if level.steps is None else len(level.steps) == rows
 
 
@@ -144,7 +144,7 @@ def _unpacked(stored: Any) -> Any:
 
 
 def _values(stored: Any) -> Any:
-    """In a form that `as_value` takes, and takes quickly."""
+    """The column in a form that `as_value` reads quickly."""
     dtype = stored.type
     if pa.types.is_floating(dtype) or (pa.types.is_integer(dtype) and not stored.null_count):
         return stored.to_numpy()
@@ -183,12 +183,12 @@ def _codes(chunk: Any) -> Array:
     return np.asarray(indices.to_numpy())
 
 
-def _encoded(text: Any) -> Any:
+def _as_dictionary(text: Any) -> Any:
     plain = text.cast(pa.large_string()) if pa.types.is_string_view(text.type) else text
     return pa.chunked_array([plain.dictionary_encode().combine_chunks()])
 
 
-def _decoded(encoded: Any, name: str) -> Factor:
+def _dictionary_as_factor(encoded: Any, name: str) -> Factor:
     """A dictionary of text. One chunk with no null entry is the usual case, and needs no recoding."""
     if encoded.num_chunks != 1 or encoded.chunk(0).dictionary.null_count:
         return labelled(as_value(pd.arrays.ArrowExtensionArray(encoded), name))

@@ -1,11 +1,15 @@
-"""Notice that a stream's rows have changed between passes, where nothing but the rows can tell.
+"""Notice that a stream's rows have changed between passes, when nothing but the rows can tell.
 
-Each row is hashed, one column after another, and the hashes are summed modulo 2^64. The sum depends neither on the
-order of the rows nor on how they fall into blocks, which joins and shuffles leave open. A second sum takes each
-row's label into its hash, for the results that are given row by row.
+The hash of a row starts at h = 0 and takes in the 64 bits u of each column in turn:
 
-A pass reads every column that an earlier pass read, and new ones after those. So it finds the old sums on its way
-to the new ones.
+    h <- reverse_bytes(m (h + u) mod 2^64),   with m odd.
+
+Each step can be undone, so a change to one cell always changes h. The checksum is the sum of the rows' hashes modulo
+2^64. It depends neither on the order of the rows nor on how they fall into blocks, which joins and shuffles leave
+open. A second sum also takes in each row's label, for the results that are given row by row.
+
+A pass hashes the columns of the earlier passes first, and its new ones after those. So one pass gives both the
+checksum to compare with the last pass, and the checksum that the next pass will be compared with.
 """
 
 from __future__ import annotations
@@ -18,17 +22,19 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.long_integers import FIRST_ROUNDED
 from olsformula.language.values import Factor, Value, exact_integers
 from olsformula.sources.table import Table
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = np.float64(np.nan).view(np.uint64)
-_LARGEST_EXACT_FLOAT = 2**53
-_NO_FIXED_ORDER = -1
+_NO_FIXED_ORDER = -1  # equals no sum, so that every later result by row is refused
 _ROWS_IN_CACHE = 1 << 15
 
 
 class Checksum(NamedTuple):
+    """The number of rows, the sum of their hashes, and that sum with their labels hashed in."""
+
     rows: int = 0
     values: int = 0
     labelled: int = 0
@@ -36,9 +42,9 @@ class Checksum(NamedTuple):
     @staticmethod
     def of(hashes: Array, labels: Array) -> Checksum:
         scrambled = hashes.copy()
-        _mix(scrambled, [hashes, hashes])
+        _mix_into(scrambled, [hashes, hashes])
         values = int(scrambled.sum())
-        _mix(scrambled, [labels, hashes])
+        _mix_into(scrambled, [labels, hashes])
         return Checksum(len(hashes), values, int(scrambled.sum()))
 
     def merge(self, other: Checksum) -> Checksum:
@@ -56,48 +62,59 @@ class Tally(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """What the passes so far have read."""
+    """The columns that the passes so far have read, and their checksum, which is None before the first pass."""
 
     columns: tuple[str, ...] = ()
     checksum: Checksum | None = None
 
     def widened(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """The columns to read next: those read before, then the new ones among these."""
         return tuple(dict.fromkeys([*self.columns, *columns]))
 
     def tally(self, table: Table, columns: Sequence[str]) -> Tally:
+        """One block's share of this pass's checksums."""
         hashes = np.zeros(table.size, dtype=np.uint64)
         labels = _label_bits(table.index)
-        _mix(hashes, [_bits(table.column(name)) for name in self.columns])
+        _mix_into(hashes, [_bits(table.column(name)) for name in self.columns])
         old = Checksum() if self.checksum is None else Checksum.of(hashes, labels)
         added = self.widened(columns)[len(self.columns) :]
         if self.checksum is not None and not added:
             return Tally(old, old)
-        _mix(hashes, [_bits(table.column(name)) for name in added])
+        _mix_into(hashes, [_bits(table.column(name)) for name in added])
         return Tally(old, Checksum.of(hashes, labels))
 
-    def after(self, tally: Tally, columns: Sequence[str], source: str, remedy: str, *, by_row: bool = False) -> Seen:
-        """What has been seen once a pass is over, if that pass found the old columns as they were."""
-        before, now = self.checksum, tally.old
-        if before is None:
-            return Seen(self.widened(columns), tally.new)
-        if before.rows != now.rows:
-            change = f"it had {before.rows:,} rows and now has {now.rows:,}"
-        elif before.values != now.values:
-            change = "its values differ"
-        elif before.labelled == now.labelled:
-            return Seen(self.widened(columns), tally.new)
-        elif by_row:
-            change = "its rows come in another order, or with other labels"
-        else:
-            return Seen(self.widened(columns), tally.new._replace(labelled=_NO_FIXED_ORDER))
-        raise DataError(
-            f"{source} has changed since the fit began: {change}. "
-            f"Fit again once nothing is writing to its data. If it differs each time it is computed, {remedy}"
-        )
+    def after(self, tally: Tally, columns: Sequence[str], *, source: str, remedy: str, by_row: bool = False) -> Seen:
+        """The record once a pass is over. It is an error if the pass found the old columns changed.
+
+        With `by_row`, the pass gives a result for each row, so the rows must also have kept their labels.
+        """
+        checksum = tally.new
+        if self.checksum is not None:
+            if change := _describe_change(self.checksum, tally.old, labels_matter=by_row):
+                raise DataError(
+                    f"{source} has changed since the fit began: {change}. "
+                    f"Fit again once nothing is writing to its data. If it differs each time it is computed, {remedy}"
+                )
+            if self.checksum.labelled != tally.old.labelled:
+                checksum = checksum._replace(labelled=_NO_FIXED_ORDER)
+        return Seen(self.widened(columns), checksum)
 
 
-def _mix(hashes: Array, columns: Sequence[Array]) -> None:
-    """A product carries each bit's effect upwards, and reversing the bytes brings it down for the next."""
+def _describe_change(before: Checksum, now: Checksum, *, labels_matter: bool) -> str | None:
+    if before.rows != now.rows:
+        return f"it had {before.rows:,} rows and now has {now.rows:,}"
+    if before.values != now.values:
+        return "its values differ"
+    if labels_matter and before.labelled != now.labelled:
+        return "its rows come in another order, or with other labels"
+    return None
+
+
+def _mix_into(hashes: Array, columns: Sequence[Array]) -> None:
+    """Take these columns into the hashes, which are overwritten.
+
+    The product carries each bit's effect upwards, and reversing the bytes brings it down for the next column.
+    """
     for start in range(0, len(hashes), _ROWS_IN_CACHE):
         rows = slice(start, start + _ROWS_IN_CACHE)
         block = hashes[rows]
@@ -116,7 +133,7 @@ def _bits(value: Value) -> Array:
     floats = np.asarray(value, dtype=np.float64)
     bits = floats.view(np.uint64)
     exact = exact_integers(value)
-    if exact is not None and (rounded := np.abs(floats) >= _LARGEST_EXACT_FLOAT).any():
+    if exact is not None and (rounded := np.abs(floats) >= FIRST_ROUNDED).any():
         bits = bits.copy()
         bits[rounded] = pd.util.hash_array(exact[rounded], categorize=False)
     return bits

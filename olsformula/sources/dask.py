@@ -20,11 +20,14 @@ from olsformula.errors import DataError, OlsFormulaError
 from olsformula.language.values import Factor, Value, has_words, missing
 from olsformula.progress import QUIET_SECONDS, tracked
 from olsformula.sources.checksums import Seen, Tally
-from olsformula.sources.memory import PandasTable, by_name, index_levels, sole_label
-from olsformula.sources.table import PILOT_ROWS, Table
+from olsformula.sources.dask_text import columns_turned_to_text
+from olsformula.sources.memory import PandasTable
+from olsformula.sources.names import by_name, index_levels, sole_label
+from olsformula.sources.table import NO_ROWS, PILOT_ROWS, Table
 
 _MERGED_AT_ONCE = 8
-_DESCRIPTION, _REMEDY = "the Dask frame", "call .persist() on it first"
+_DESCRIPTION = "the Dask frame"
+_REMEDY = "call .persist() on it first"
 
 
 class _Partition(PandasTable):
@@ -56,7 +59,7 @@ def _all_missing(example: Value, size: int) -> Value:
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _as_data_errors() -> Iterator[None]:
     try:
         yield
     except OlsFormulaError:
@@ -76,63 +79,78 @@ class DaskStream:
         self.names = dict.fromkeys([*self._columns, *self.index_names])
         self._examples: dict[str, pd.DataFrame] = {}
         self._seen = Seen()
+        self._turned_to_text = columns_turned_to_text(frame)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DaskStream) and dask.base.tokenize(self.frame) == dask.base.tokenize(other.frame)
 
     def _select(self, columns: Sequence[str]) -> Any:
+        for name in columns:
+            if name in self._turned_to_text:
+                raise DataError(
+                    f"Dask has turned the {self._turned_to_text[name]} in the column {name!r} into text, which would "
+                    "be fitted as a factor. Convert it with .astype(float) or dd.to_datetime, "
+                    "or with .astype('category') if these are labels"
+                )
         return self.frame[[sole_label(self._columns, name) for name in columns if name in self._columns]]
 
-    def _opener(self, columns: Sequence[str]) -> Callable[[pd.DataFrame], Table]:
-        """From a partition to its table. Partitions are read until each column has shown a value."""
+    def _find_examples(self, columns: Sequence[str]) -> None:
+        """Read partitions until each column has shown a value, and keep those values in `_examples`."""
         wanted = [name for name in columns if name in self._columns and name not in self._examples]
-        if wanted:
-            for partition in self._select(wanted).partitions:
-                with _explaining():
-                    rows = partition.map_partitions(_first_values, meta=partition, enforce_metadata=False).compute()
-                for name in wanted:
-                    self._examples[name] = rows[[self._columns[name]]].dropna().head(1)
-                wanted = [name for name in wanted if not len(self._examples[name])]
-                if not wanted:
-                    break
+        if not wanted:
+            return
+        for partition in self._select(wanted).partitions:
+            with _as_data_errors():
+                rows = partition.map_partitions(_first_values, meta=partition, enforce_metadata=False).compute()
+            for name in wanted:
+                self._examples[name] = rows[[self._columns[name]]].dropna().head(1)
+            wanted = [name for name in wanted if not len(self._examples[name])]
+            if not wanted:
+                return
+
+    def _prepare_opener(self, columns: Sequence[str]) -> Callable[[pd.DataFrame], Table]:
+        """The function that turns a partition into a table, which workers can run."""
+        self._find_examples(columns)
         return partial(_Partition, examples={name: self._examples[name] for name in columns if name in self._columns})
 
     def pilot(self, columns: Sequence[str]) -> Table:
         best = None
         for partition in self._select(columns).partitions:
-            with _explaining():
+            with _as_data_errors():
                 head = partition.map_partitions(pd.DataFrame.head, PILOT_ROWS).compute()
-            best = head if best is None or len(head) > len(best) else best
+            if best is None or len(head) > len(best):
+                best = head
             if len(best) > 1:
                 break
         if best is None or not len(best):
-            raise DataError("there are no rows to fit: the data are empty")
+            raise DataError(NO_ROWS)
         first = best.iloc[:1]
         complete = first.columns[first.notna().to_numpy(dtype=bool)[0]]
         self._examples = {str(label): first for label in complete} | self._examples
-        return self._opener(columns)(best)
+        return self._prepare_opener(columns)(best)
 
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
         seen = self._seen
         read = seen.widened(columns)
-        tallied_step = partial(_tallied, self._opener(read), partial(seen.tally, columns=columns), step)
-        shared_step, shared_merge = (dask.delayed(partial(each), traverse=False) for each in (tallied_step, merge))
-        with _explaining():
+        tallied_step = partial(_tallied, self._prepare_opener(read), partial(seen.tally, columns=columns), step)
+        # As tasks of their own, the two functions travel to each worker once, and not with each partition.
+        shared_step = dask.delayed(tallied_step, traverse=False)
+        shared_merge = dask.delayed(partial(merge), traverse=False)
+        with _as_data_errors():
             parts = self._select(read).to_delayed()
-            leaves = tasks = [dask.delayed(_partial_result)(shared_step, part) for part in parts]
-            while len(tasks) > 1:
-                groups = (tasks[start : start + _MERGED_AT_ONCE] for start in range(0, len(tasks), _MERGED_AT_ONCE))
-                tasks = [dask.delayed(_merged)(shared_merge, *group) for group in groups]
-            tally, result = _computed(tasks[0], leaves)
-        self._seen = seen.after(tally, columns, _DESCRIPTION, _REMEDY)
+            leaves = [dask.delayed(_partial_result)(shared_step, part) for part in parts]
+            tally, result = _computed(_tree_of_merges(leaves, shared_merge), leaves)
+        self._seen = seen.after(tally, columns, source=_DESCRIPTION, remedy=_REMEDY)
         return result  # type: ignore[no-any-return]
 
     def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
         empty = step(self.pilot(columns)).iloc[:0]
-        rows_result = partial(_rows_result, self._opener(columns), step, empty)
-        return self._select(columns).map_partitions(rows_result, self._check(), meta=empty, enforce_metadata=False)
+        rows_result = partial(_rows_result, self._prepare_opener(columns), step, empty)
+        return self._select(columns).map_partitions(
+            rows_result, self._check_for_changes(), meta=empty, enforce_metadata=False
+        )
 
-    def _check(self) -> Any:
+    def _check_for_changes(self) -> Any:
         """A task that refuses changed rows. It runs when a lazy result is computed, however much later that is.
 
         It reads the partitions under keys of its own, or Dask would keep them all in memory until it is done.
@@ -140,7 +158,7 @@ class DaskStream:
         seen = self._seen
         if seen.checksum is None:
             return None
-        tally = partial(_tally_of, self._opener(seen.columns), seen)
+        tally = partial(_tally_of, self._prepare_opener(seen.columns), seen)
         selected = self._select(seen.columns)
         tallies = selected.map_partitions(tally, meta=(None, object), enforce_metadata=False)
         require_unchanged = partial(_require_unchanged, seen, by_row=not _is_shuffled(selected))
@@ -174,9 +192,20 @@ def _partial_result(step: Callable[[pd.DataFrame], tuple[Tally, T]], partition: 
     return step(partition) if len(partition) else (Tally(), None)
 
 
+def _tree_of_merges(tasks: list[Any], merge: Any) -> Any:
+    """The task at the root, which gives the merged result of them all."""
+    while len(tasks) > 1:
+        groups = (tasks[start : start + _MERGED_AT_ONCE] for start in range(0, len(tasks), _MERGED_AT_ONCE))
+        tasks = [dask.delayed(_merged)(merge, *group) for group in groups]
+    return tasks[0]
+
+
 def _merged(merge: Merge[Any], *results: tuple[Tally, Any]) -> tuple[Tally, Any]:
+    total = reduce(Tally.merge, (tally for tally, _ in results))
     present = [result for tally, result in results if tally.new.rows]
-    return reduce(Tally.merge, (tally for tally, _ in results)), reduce(merge, present) if present else None
+    if not present:
+        return total, None
+    return total, reduce(merge, present)
 
 
 def _tally_of(opener: Callable[[pd.DataFrame], Table], seen: Seen, partition: pd.DataFrame) -> pd.Series[Any]:
@@ -185,7 +214,7 @@ def _tally_of(opener: Callable[[pd.DataFrame], Table], seen: Seen, partition: pd
 
 def _require_unchanged(seen: Seen, *parts: pd.Series[Any], by_row: bool) -> None:
     total = reduce(Tally.merge, (tally for part in parts for tally in part), Tally())
-    seen.after(total, (), _DESCRIPTION, _REMEDY, by_row=by_row)
+    seen.after(total, (), source=_DESCRIPTION, remedy=_REMEDY, by_row=by_row)
 
 
 def _rows_result(

@@ -16,14 +16,14 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 
 from olsformula.errors import DataError
-from olsformula.sources.arrow import is_present
+from olsformula.sources.arrow import has_index_level
 from olsformula.sources.metadata import Metadata
 
 _ROWS_INSPECTED = 1 << 16
 
 
 @contextmanager
-def naming(path: str) -> Iterator[None]:
+def errors_naming(path: str) -> Iterator[None]:
     """Turn what pyarrow raises into an error that names the file."""
     try:
         yield
@@ -42,7 +42,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> tuple[list[ParquetFil
     for given in paths:
         found: dict[str, Any] = {}
         for path in _matches(os.path.expanduser(given)):
-            with naming(path):
+            with errors_naming(path):
                 filesystem, root = pyarrow.fs.FileSystem.from_uri(path) if "://" in path else (None, path)
                 listing = ds.dataset(root, pa.schema([]), "parquet", filesystem)
             found |= dict.fromkeys(listing.files, listing.filesystem)
@@ -73,21 +73,21 @@ class ParquetFile:
         self.is_local = isinstance(filesystem, pyarrow.fs.LocalFileSystem)
         self.keys: dict[str, Any] = {}
         self.stamp = self._stamp()
-        with naming(path), pq.ParquetFile(path, filesystem=filesystem) as file:
+        with errors_naming(path), pq.ParquetFile(path, filesystem=filesystem) as file:
             footer, schema = file.metadata, file.schema_arrow
             self.row_groups = list(range(footer.num_row_groups)) if row_groups is None else row_groups
             self.rows = sum(footer.row_group(group).num_rows for group in self.row_groups)
         self.columns: list[str] = schema.names
         self.types = dict(zip(schema.names, schema.types))
         self.metadata = Metadata.of(schema)
-        self.levels = [level for level in self.metadata.levels if is_present(level, self.types, self.rows)]
+        self.levels = [level for level in self.metadata.levels if has_index_level(level, self.types, self.rows)]
         self.ranges = {level.column: level.steps for level in self.levels if level.steps is not None}
         self.types = self.types | {column: pa.int64() for column in self.ranges if column not in self.types}
 
     def _stamp(self) -> tuple[int, ...] | None:
         """A copy or a restore can keep a file's size and time of writing, but not the time of its last change."""
         if not self.is_local:
-            with naming(self.path):
+            with errors_naming(self.path):
                 info = self.filesystem.get_file_info(self.path)
             return (info.size, info.mtime_ns) if info.is_file else None
         try:
@@ -103,7 +103,7 @@ class ParquetFile:
         if stamp != self.stamp:
             raise DataError(f"{self.path} has changed since the fit began. Fit again once nothing is writing to it")
 
-    def is_blank(self, column: str) -> bool:
+    def is_all_missing(self, column: str) -> bool:
         return all(arrays[column].null_count == size for size, arrays in self.batches([column], _ROWS_INSPECTED))
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -114,7 +114,7 @@ class ParquetFile:
         options = {"read_dictionary": texts, "buffer_size": 1 << 16, "pre_buffer": False}
         self.require_unchanged()
         try:
-            with naming(self.path), pq.ParquetFile(self.path, filesystem=self.filesystem, **options) as file:
+            with errors_naming(self.path), pq.ParquetFile(self.path, filesystem=self.filesystem, **options) as file:
                 start = 0
                 for batch in file.iter_batches(rows, self.row_groups, stored or self.columns[:1], use_threads=False):
                     arrays = {column: batch[column] for column in stored}

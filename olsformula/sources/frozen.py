@@ -12,8 +12,8 @@ from typing import Any
 
 from olsformula.errors import DataError
 from olsformula.language.values import Factor, Matrix, Value
+from olsformula.sources.copying import snapshot
 from olsformula.sources.fingerprint import fingerprint
-from olsformula.sources.memory import snapshot
 from olsformula.sources.table import Table
 
 MOST_CELLS_COPIED = 500_000  # of a table that is copied whole
@@ -46,7 +46,7 @@ class _SharedTable(Table):
         self.base = base
         self.names = base.names
         self.fingerprints = fingerprints
-        self._handed_over = False
+        self._fit_is_done = False
         self._originals: dict[str, Any] = {}
 
     @property
@@ -54,14 +54,15 @@ class _SharedTable(Table):
         return self.base.index_names
 
     def hand_over(self) -> None:
-        self._handed_over = True
+        self._fit_is_done = True
 
     def original(self, name: str) -> Any:
         if name not in self._originals:
             self._originals[name] = snapshot(self.base.original(name))
         return self._originals[name]
 
-    def _compare(self, names: Iterable[str]) -> None:
+    def _record_or_compare(self, names: Iterable[str]) -> None:
+        """Fingerprint each column that the user can write to. The first is kept, and a later one must equal it."""
         for name in names:
             if self.base.is_private(name):
                 continue
@@ -74,29 +75,32 @@ class _SharedTable(Table):
 
 
 class WatchedTable(_SharedTable):
-    """It keeps no copy, so every pass after the fit compares the columns with their fingerprints."""
+    """A table without a copy. Every pass after the fit compares the columns with their fingerprints."""
 
     def _read(self, name: str) -> Value:
-        self._compare([name])
+        self._record_or_compare([name])
         return self.base.column(name)
 
     def require_unchanged(self) -> None:
-        if self._handed_over:
-            self._compare(list(self._converted))
+        if self._fit_is_done:
+            self._record_or_compare(list(self._converted))
 
 
 class CopyingTable(_SharedTable):
-    """It copies each column that is read. A later column joins them only if the fit's own still have their rows."""
+    """A table that copies each column when it is first read.
+
+    A column read after the fit is accepted only if the fit's own columns are unedited, or the rows might not match.
+    """
 
     _fitted: tuple[str, ...] = ()
 
     def hand_over(self) -> None:
-        if not self._handed_over:
+        if not self._fit_is_done:
             self._fitted = tuple(self._converted)
         super().hand_over()
 
     def _read(self, name: str) -> Value:
-        self._compare([*self._fitted, name])
+        self._record_or_compare([*self._fitted, name])
         value = self.base.column(name)
         return value if self.base.is_private(name) else _copy_of(value)
 

@@ -35,6 +35,6 @@ def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
 
 def _groupable(column: Any) -> Any:
     """pandas cannot group by floats of 16 bits."""
-    return (
-        column.astype(np.float64) if str(getattr(column, "dtype", "")) in ("float16", "halffloat[pyarrow]") else column
-    )
+    if str(getattr(column, "dtype", "")) in ("float16", "halffloat[pyarrow]"):
+        return column.astype(np.float64)
+    return column

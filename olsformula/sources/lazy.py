@@ -15,7 +15,7 @@ from olsformula.sources.table import PILOT_ROWS, Table
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _as_data_errors() -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -30,14 +30,14 @@ class LazyStream(SequentialStream):
 
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
-        with _explaining():
+        with _as_data_errors():
             self.names = dict.fromkeys(frame.collect_schema().names())
 
     def __eq__(self, other: object) -> bool:
         """The same query. Whether two queries give the same rows in the same order is not known."""
         if not isinstance(other, LazyStream):
             return False
-        with _explaining():
+        with _as_data_errors():
             return self.frame is other.frame or self.frame.serialize() == other.frame.serialize()
 
     def _select(self, columns: Sequence[str]) -> pl.LazyFrame:
@@ -46,14 +46,14 @@ class LazyStream(SequentialStream):
         return self.frame.select(pl.nth([positions[name] for name in columns] or [0]))
 
     def _first_tables(self, columns: Sequence[str]) -> Generator[Table]:
-        with _explaining():
+        with _as_data_errors():
             head = self._select(columns).head(PILOT_ROWS).collect()
         if len(head):
             yield PolarsTable(head)
 
     def _tables(self, columns: Sequence[str], rows: int, *, labelled: bool) -> Generator[Table]:
         start = 0
-        with _explaining():
+        with _as_data_errors():
             for batch in self._select(columns).collect_batches(chunk_size=rows):
                 if len(batch):
                     yield PolarsTable(batch, pd.RangeIndex(start, start + len(batch)))

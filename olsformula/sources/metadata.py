@@ -20,7 +20,7 @@ class IndexLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class Metadata:
-    """All is keyed by the name of the stored column."""
+    """The notes in one schema. Each mapping is keyed by the name of the stored column."""
 
     pandas_types: dict[str, dict[str, Any]] = field(default_factory=dict)
     levels: tuple[IndexLevel, ...] = ()
@@ -71,7 +71,9 @@ def _index_level(stored: str | dict[str, Any], position: int, types: dict[str, d
         steps = range(stored["start"], stored["stop"], stored["step"])
     if name in _NO_NAMES or str(name).startswith("__index_level_"):
         return IndexLevel(column, None, steps)
-    return IndexLevel(str(name) if steps is not None and str(name) not in types else column, str(name), steps)
+    if steps is not None and str(name) not in types:
+        column = str(name)  # a range is stored nowhere, so it goes by its own name unless a column has that
+    return IndexLevel(column, str(name), steps)
 
 
 def _enum_levels(written: bytes) -> tuple[str, ...]:

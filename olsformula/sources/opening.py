@@ -1,5 +1,6 @@
 """From whatever the user passed as data to a source."""
 
+import glob
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from olsformula.sources.table import Source, Table
 
 
 def open_source(data: Any) -> Source:
-    """The other kinds of data import their libraries here, so that pandas users never load them."""
+    """The table or stream over the user's data. Other libraries are imported only when their data are passed."""
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
     if isinstance(data, Table):
@@ -26,7 +27,20 @@ def open_source(data: Any) -> Source:
         return DictTable({name: data[name] for name in data.dtype.names})
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return PandasTable(pd.DataFrame(data))
+    if isinstance(data, str) and _looks_like_a_formula(data):
+        raise DataError(
+            f"{data!r} was given as the data, but is no file or folder. "
+            "The formula comes first and the data second, as in ols('y ~ x', df)"
+        )
     return _open_other(data)
+
+
+def _looks_like_a_formula(text: str) -> bool:
+    """A tilde at the start is the home folder, and a file may have one in its name."""
+    if "~" not in text[1:] or "://" in text:
+        return False
+    path = os.path.expanduser(text)
+    return not os.path.exists(path) and not glob.glob(path, recursive=True)
 
 
 def _open_other(data: Any) -> Source:
@@ -40,7 +54,7 @@ def _open_other(data: Any) -> Source:
     if (library, kind) == ("pyarrow", "InMemoryDataset"):  # it cannot be pickled, and its table shares its memory
         return _open_other(data.to_table())
     if library == "pyarrow" and kind.endswith("Dataset") and hasattr(data, "scanner"):
-        from olsformula.sources.parquet import open_dataset
+        from olsformula.sources.datasets import open_dataset
 
         return open_dataset(data)
     if library == "pyarrow" and kind in ("Table", "RecordBatch"):

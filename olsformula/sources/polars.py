@@ -13,7 +13,7 @@ from olsformula.language.values import Factor, Value, text
 from olsformula.sources.table import PILOT_ROWS, Table
 
 _INTEGERS = {pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
-_WORDS = (pl.Enum, pl.String, pl.Categorical)
+_TEXT_TYPES = (pl.Enum, pl.String, pl.Categorical)
 
 
 class PolarsTable(Table):
@@ -32,7 +32,7 @@ class PolarsTable(Table):
         dtype = column.dtype
         if isinstance(dtype, pl.Enum):
             return Factor(_codes(column), tuple(dtype.categories.to_list()), "factor")
-        if type(dtype) in _WORDS:
+        if type(dtype) in _TEXT_TYPES:
             return _as_text(column)
         if dtype.is_nested():
             raise DataError(f"the cells of {name!r} hold lists or other containers, not single values")
@@ -40,7 +40,7 @@ class PolarsTable(Table):
 
     def original(self, name: str) -> Any:
         column = self.native.get_column(name)
-        return as_python(self.column(name)) if type(column.dtype) in _WORDS else _as_pandas(column)
+        return as_python(self.column(name)) if type(column.dtype) in _TEXT_TYPES else _as_pandas(column)
 
 
 def _as_pandas(column: pl.Series) -> Any:
@@ -80,9 +80,10 @@ def _codes(column: pl.Series) -> Array:
     if column.null_count():
         return physical.cast(pl.Int32).fill_null(-1).to_numpy()
     codes = physical.to_numpy()
-    return (
-        codes.view(f"i{codes.itemsize}") if codes.max(initial=0) < 2 ** (8 * codes.itemsize - 1) else codes.astype(int)
-    )
+    signed = np.dtype(f"i{codes.itemsize}")
+    if codes.max(initial=0) <= np.iinfo(signed).max:
+        return codes.view(signed)
+    return codes.astype(int)
 
 
 def _as_text(column: pl.Series) -> Factor:
@@ -99,11 +100,14 @@ def _from_strings(column: pl.Series, seen: pl.Series) -> Factor:
 
 
 def _from_categories(column: pl.Series, seen: pl.Series) -> Factor:
-    """Its own codes may be shared with any number of other columns."""
+    """A factor with the levels in `seen`, the first rows. Polars' own codes may be shared with other columns."""
     shared = _codes(column)
-    rows = np.full(int(shared.max(initial=0)) + 2, -1)
-    rows[shared[: len(seen)]] = np.arange(len(seen))
-    found = sorted((column.item(rows.item(code)), code) for code in np.flatnonzero(rows[:-1] >= 0).tolist())
-    renumbered = np.full(len(rows), -1, dtype=np.min_scalar_type(-1 - len(found)))
-    renumbered[[code for _, code in found]] = np.arange(len(found))
-    return Factor(renumbered.take(shared), tuple(level for level, _ in found), "text")
+    # Tables by shared code have one place to spare at the end, where the -1 of a missing value lands.
+    row_of_code = np.full(int(shared.max(initial=0)) + 2, -1)
+    row_of_code[shared[: len(seen)]] = np.arange(len(seen))
+    codes_seen = np.flatnonzero(row_of_code[:-1] >= 0).tolist()
+    code_of_level = {column.item(row_of_code.item(code)): code for code in codes_seen}
+    levels = sorted(code_of_level)
+    renumbered = np.full(len(row_of_code), -1, dtype=np.min_scalar_type(-1 - len(levels)))
+    renumbered[[code_of_level[level] for level in levels]] = np.arange(len(levels))
+    return Factor(renumbered.take(shared), tuple(levels), "text")

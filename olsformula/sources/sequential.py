@@ -1,4 +1,9 @@
-"""Streams that this process reads from start to end: files, pyarrow datasets and lazy Polars frames."""
+"""Streams that this process reads from start to end: files, pyarrow datasets and lazy Polars frames.
+
+Decoding a block and fitting it both release the GIL, so a second thread reads block i + 1 while the caller works on
+block i. The caller asks for each block through one queue, and gets it through another. The reader is therefore never
+more than one block ahead, which bounds the memory. Its errors travel by the same queue, and are raised in the caller.
+"""
 
 from __future__ import annotations
 
@@ -15,14 +20,18 @@ from olsformula.arrays import Merge, T
 from olsformula.errors import DataError
 from olsformula.progress import tracked
 from olsformula.sources.checksums import Seen, Tally
-from olsformula.sources.table import PILOT_ROWS, Table
+from olsformula.sources.table import NO_ROWS, PILOT_ROWS, Table
 
 _BATCH_CELLS = 1 << 22
 _FEWEST_ROWS, _MOST_ROWS = 4096, 1 << 18
 
 
 class SequentialStream:
-    """A subclass gives the tables. Unless it `notices_edits` itself, each pass is compared with the one before."""
+    """A subclass yields the blocks in `_tables`.
+
+    Unless it `notices_edits` itself, the checksums of each pass are compared with those of the one before.
+    `description` and `remedy` go into the error if they differ.
+    """
 
     names: Collection[str]
     index_names: Collection[str] = ()
@@ -33,7 +42,7 @@ class SequentialStream:
     _seen = Seen()
 
     def _tables(self, columns: Sequence[str], rows: int, *, labelled: bool) -> Generator[Table]:
-        """Tables of about so many rows, none of them empty. Only if `labelled` need they have their stored index."""
+        """Blocks of about `rows` rows, none of them empty. Their stored index is read only if `labelled`."""
         raise NotImplementedError
 
     def _first_tables(self, columns: Sequence[str]) -> Generator[Table]:
@@ -43,8 +52,11 @@ class SequentialStream:
         with closing(self._first_tables(columns)) as tables:
             first = next(tables, None)
             if first is None:
-                raise DataError("there are no rows to fit: the data are empty")
-            return first if first.size > 1 else next((table for table in tables if table.size > 1), first)
+                raise DataError(NO_ROWS)
+            if first.size > 1:
+                return first
+            # In a single row, a column cannot be told from a constant.
+            return next((table for table in tables if table.size > 1), first)
 
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
         with closing(self._pass(columns, by_row=False)) as tables:
@@ -55,20 +67,24 @@ class SequentialStream:
             return pd.concat([step(table) for table in tables])
 
     def _pass(self, columns: Sequence[str], *, by_row: bool) -> Generator[Table]:
-        seen, tally, is_empty = self._seen, Tally(), True
+        """Every block once. At the end it records the checksums, for the next pass to compare with."""
+        seen = self._seen
+        tally = Tally()
+        is_empty = True
         watched = () if by_row else columns  # columns that are only copied to the result may be of any type
         read = seen.widened(columns)
         rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _BATCH_CELLS // max(len(read), 1)))
-        with closing(_read_ahead(self._tables(read, rows, labelled=by_row or not self.notices_edits))) as tables:
+        needs_labels = by_row or not self.notices_edits
+        with closing(_read_ahead(self._tables(read, rows, labelled=needs_labels))) as tables:
             for table in tracked(tables, "rows read", self.total_rows, lambda table: table.size):
                 is_empty = False
                 if not self.notices_edits:
                     tally = tally.merge(seen.tally(table, watched))
                 yield table
         if not self.notices_edits:
-            self._seen = seen.after(tally, watched, self.description, self.remedy, by_row=by_row)
+            self._seen = seen.after(tally, watched, source=self.description, remedy=self.remedy, by_row=by_row)
         if is_empty:
-            raise DataError("there are no rows to fit: the data are empty")
+            raise DataError(NO_ROWS)
 
 
 def _read_ahead(tables: Generator[Table]) -> Generator[Table]:
@@ -97,6 +113,7 @@ def _read_ahead(tables: Generator[Table]) -> Generator[Table]:
 def _serve(
     tables: Generator[Table], wanted: SimpleQueue[bool], read: SimpleQueue[Table | BaseException | None]
 ) -> None:
+    """The reader's loop: send a block for each True in `wanted`, None after the last block, and stop at False."""
     try:
         with closing(tables):
             while wanted.get():

@@ -13,7 +13,8 @@ from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
 from olsformula.language.values import Value
 
-PILOT_ROWS = 1024
+PILOT_ROWS = 1024  # how many first rows of a stream are read to learn its types and check the formula
+NO_ROWS = "there are no rows to fit: the data are empty"
 
 
 class Table:
@@ -39,6 +40,7 @@ class Table:
         return pd.RangeIndex(self.size) if self._labels is None else self._labels
 
     def column(self, name: str) -> Value:
+        """The column as the formula language holds it: numbers, a factor, dates or a matrix."""
         if name not in self._converted:
             self._converted[name] = self._read(name)
         return self._converted[name]
@@ -78,7 +80,10 @@ class Table:
         """Refuse if a column that the table does not own was edited since it was read."""
 
     def aligned(self, given: Any, name: str) -> tuple[Value, Array | None]:
-        """One value for each row, and the rows for which a Series, matched by label, has none."""
+        """The user's vector with one value for each row, and a mask of the rows that it lacks, or None.
+
+        A Series is matched to the rows by label, and anything else by position.
+        """
         absent = None
         if isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(self.index):
             if not (given.index.is_unique and self.index.is_unique):
@@ -90,7 +95,9 @@ class Table:
         value = as_value(given, name)
         if len(value) != self.size:
             raise DataError(f"{name} has {len(value):,} values, but the data have {self.size:,} rows")
-        return value, absent if absent is not None and absent.any() else None
+        if absent is None or not absent.any():
+            return value, None
+        return value, absent
 
 
 class ExtendedTable(Table):
