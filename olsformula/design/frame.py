@@ -16,7 +16,7 @@ from olsformula.design.request import SUBSET, WEIGHTS, Request
 from olsformula.design.subsets import positions_of_labels
 from olsformula.errors import DataError, counted, listed
 from olsformula.language.evaluate import Scope
-from olsformula.language.functions.sequences import positions
+from olsformula.language.functions.indexing import positions
 from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, Value, has_words, is_logical, missing, numbers

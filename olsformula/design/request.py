@@ -16,7 +16,7 @@ from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
-from olsformula.sources.memory import is_vector, snapshot
+from olsformula.sources.copying import is_vector, snapshot
 from olsformula.sources.table import ExtendedTable, Source, Table
 
 RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
-from olsformula.sources.memory import is_vector
+from olsformula.sources.copying import is_vector
 from olsformula.sources.table import Source, Table
 
 

@@ -23,7 +23,8 @@ from olsformula.language.formula import Formula, FormulaLike, read_formula, text
 from olsformula.language.parser import parse
 from olsformula.language.parts import Part
 from olsformula.language.tree import Node, name
-from olsformula.sources.memory import is_vector, shape_of, snapshot
+from olsformula.sources.copying import is_vector, snapshot
+from olsformula.sources.memory import shape_of
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source, Table, column_names
 

@@ -19,7 +19,7 @@ from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.model import Model
-from olsformula.sources.memory import is_vector, snapshot
+from olsformula.sources.copying import is_vector, snapshot
 
 Cluster: TypeAlias = str | Sequence[str] | ArrayLike | None
 _TYPES = ("const", *HC_TYPES, "CR0", "CR1", "CR2", "NW")

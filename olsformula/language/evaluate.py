@@ -146,7 +146,7 @@ class Scope:
         if result is None:
             raise DataError("NULL cannot stand here")
         if node.kind == "index":
-            return functions.sequences.subscript(sample, result, *operands)
+            return functions.indexing.subscript(sample, result, *operands)
         value: Value = result
         for operator, operand in zip(node.tags, operands):
             value = operators.binary(sample, operator, value, operand)

@@ -8,12 +8,13 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
 from olsformula.language.collation import collated
-from olsformula.language.functions.arithmetic import as_logical, cells, common_length, elementwise
+from olsformula.language.functions.arithmetic import as_logical
 from olsformula.language.functions.dates import on_one_clock
 from olsformula.language.functions.factors import as_factor, interaction
 from olsformula.language.functions.polynomials import whole_power
 from olsformula.language.functions.sequences import stepped
 from olsformula.language.functions.time_values import like_times
+from olsformula.language.functions.vectors import cells, common_length, elementwise
 from olsformula.language.long_integers import with_all_digits
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Sample

@@ -21,6 +21,7 @@ from olsformula.sources.names import by_name, sole_label
 from olsformula.sources.table import Table
 
 _DIGITS_OF_INT64 = 18
+_DOUBLE = pa.float64()
 _DECODING_ERRORS = (pa.ArrowException, UnicodeError, OverflowError)
 
 pa.array(pd.PeriodIndex([], freq="D").array)  # pandas tells pyarrow of its periods and intervals only on first use
@@ -70,6 +71,8 @@ class ArrowTable(Table):
     def _read(self, name: str) -> Value:
         column = sole_label(self.names, name)
         stored = self._stored(column)
+        if stored.type == _DOUBLE and not self.metadata.is_categorical(column):  # most columns, so they go first
+            return as_value(stored.to_numpy(), name)
         try:
             if is_text(value_type(stored.type)):
                 return self._factor(column, stored)

@@ -91,7 +91,7 @@ class ParquetStream(ArrowStream):
         return [(file.path, file.stamp, file.row_groups) for file in self.files]
 
     def _type(self, column: str) -> Any:
-        """The type that the column has in every batch: a folder's key, the schema's type, or what the files agree on."""
+        """The column's type in every batch: that of a folder's key, of the schema, or the one that the files share."""
         typed = [file for file in self._files_with_rows if not pa.types.is_null(file.types.get(column, pa.null()))]
         keys = [file.keys[column] for file in self.files if column in file.keys]
         if keys and not typed:

@@ -25,7 +25,9 @@ class PolarsTable(Table):
         self.names = dict.fromkeys(frame.columns)
 
     def copied(self) -> Table:
-        return PolarsTable(self.native[np.arange(self.size)], self._labels)
+        # Polars has no deep copy. Joining two chunks makes one, and is quicker than gathering the rows.
+        joined = self.native.vstack(self.native.head(1)).rechunk()
+        return PolarsTable(joined.head(self.size), self._labels)
 
     def _read(self, name: str) -> Value:
         column = self.native.get_column(name)

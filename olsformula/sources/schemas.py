@@ -59,9 +59,8 @@ def is_only_guessed(column: str, declared: Any, files: list[ParquetFile]) -> boo
     """A dataset takes the first file's type, though that file may have no value in the column."""
     if not files or files[0].types[column] != declared:
         return False
-    return any(type_family(file.types[column]) != type_family(declared) for file in files) and files[0].is_all_missing(
-        column
-    )
+    others_differ = any(type_family(file.types[column]) != type_family(declared) for file in files)
+    return others_differ and files[0].is_all_missing(column)
 
 
 def agreed_type(column: str, files: list[ParquetFile]) -> Any:

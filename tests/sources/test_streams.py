@@ -102,3 +102,8 @@ def test_a_column_of_nothing_but_gaps_in_one_part(df, tmp_path):
     df.iloc[100:].to_parquet(tmp_path / "b.parquet")
     same_fit(ols("y ~ g", tmp_path), ols("y ~ g", df.iloc[100:]))
     assert isinstance(ols("y ~ g", tmp_path).fitted(), pd.Series)
+
+
+def test_generated_levels_are_refused_for_the_blocks_and_not_for_their_length(stream):
+    with pytest.raises(OlsFormulaError, match="cannot be computed in blocks"):
+        ols("y ~ gl(3, 24)", stream)

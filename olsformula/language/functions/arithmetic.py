@@ -8,6 +8,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.functions.time_values import like_times, on_common_clock
+from olsformula.language.functions.vectors import cells, common_length, elementwise, enter_elementwise
 from olsformula.language.long_integers import with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
@@ -52,57 +53,11 @@ _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "trunc np.trunc": np.trunc,
     "sign np.sign": np.sign,
 }
-_LOGICAL_WORDS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0) | dict.fromkeys(
-    ["FALSE", "False", "false", "F"], 0.0
-)
-
-
-def common_length(values: Sequence[Value | None]) -> int:
-    """The length that values share. R would recycle a shorter vector, which is almost always a slip."""
-    if not values or any(value is None for value in values):
-        raise DataError("a value is needed, but there is none")
-    lengths = {len(value) for value in values if value is not None} - {1}
-    if len(lengths) > 1:
-        raise DataError(f"the lengths {sorted(lengths)} differ. To compare with several values, write %in%")
-    return lengths.pop() if lengths else 1
-
-
-def elementwise(operation: Callable[..., Array], *values: Value | None) -> Value:
-    """Apply an operation on numbers. A matrix stays a matrix."""
-    common_length(values)
-    if Matrix not in map(type, values):
-        return operation(*map(numbers, values))
-    matrices = [value for value in values if isinstance(value, Matrix)]
-    if len({len(matrix.columns) for matrix in matrices} - {1}) > 1:
-        raise DataError("the matrices differ in their number of columns")
-    result = operation(*[value.columns if isinstance(value, Matrix) else numbers(value) for value in values])
-    return Matrix(result, max(matrices, key=lambda matrix: len(matrix.columns)).names)
-
-
-def enter_elementwise(operations: dict[str, Callable[[Array], Array]]) -> None:
-    """Enter functions of one argument in the table. A key holds all the names of one."""
-    for names, operation in operations.items():
-        function(*names.split())(_of_one_argument(operation))
-
-
-def _of_one_argument(operation: Callable[[Array], Array]) -> Callable[[Sample, Value], Value]:
-    def run(sample: Sample, x: Value) -> Value:
-        return elementwise(operation, x)
-
-    return run
+_LOGICAL_WORDS = {"TRUE": 1.0, "True": 1.0, "true": 1.0, "T": 1.0, "FALSE": 0.0, "False": 0.0, "false": 0.0, "F": 0.0}
+_EXACT_LOGARITHMS = {2.0: np.log2, 10.0: np.log10}  # a quotient of logarithms can miss a whole number
 
 
 enter_elementwise(_MATHEMATICS)
-
-
-def cells(value: Value | None) -> Array:
-    """All the numbers, with a matrix taken column by column."""
-    return value.columns.ravel() if isinstance(value, Matrix) else numbers(value)
-
-
-def is_na_constant(node: Node) -> bool:
-    """A written NA takes the type of the values beside it."""
-    return node.kind == "constant" and node.text == "NA"
 
 
 @function("I", "offset")
@@ -121,8 +76,9 @@ def as_vector(sample: Sample, x: Value) -> Value:
 def logarithm(sample: Sample, x: Value, base: Value | float = np.e) -> Value:
     if isinstance(base, float):
         return elementwise(np.log, x)
-    exact = {2.0: np.log2, 10.0: np.log10}.get(numbers(base)[0]) if len(base) == 1 else None
-    return elementwise(exact, x) if exact else elementwise(lambda x, base: np.log(x) / np.log(base), x, base)
+    if len(base) == 1 and (exact := _EXACT_LOGARITHMS.get(numbers(base)[0])):
+        return elementwise(exact, x)
+    return elementwise(lambda x, base: np.log(x) / np.log(base), x, base)
 
 
 @function("atan2", "np.arctan2")
@@ -140,43 +96,6 @@ def across_columns(sample: Sample, x: Value, na_rm: Value | bool = False) -> Val
         return totals
     counts = np.broadcast_to(counted, x.columns.shape).sum(axis=0)
     return np.asarray(totals / np.where(counts > 0, counts, np.nan))
-
-
-def _powers_of_ten(places: Array) -> tuple[Array, Array]:
-    """10^places as a numerator and a denominator, since a float holds 10 exactly but not 0.1."""
-    return 10.0 ** np.clip(places, 0, 308), 10.0 ** np.clip(-places, 0, 308)
-
-
-def _rounded(x: Array, digits: Array) -> Array:
-    """The nearer of the two candidates as floats hold them, and the even one in a tie: 0.15 goes down."""
-    numerator, denominator = _powers_of_ten(np.floor(digits + 0.5))
-    scaled = x * numerator / denominator
-    below = np.floor(scaled)
-    down = below * denominator / numerator
-    up = np.ceil(scaled) * denominator / numerator
-    goes_down = (x - down < up - x) | ((x - down == up - x) & (below % 2 == 0))
-    return np.where(np.abs(scaled) >= 2**52, x, np.where(goes_down, down, up))
-
-
-@function("round")
-def round_(sample: Sample, x: Value, digits: Value | int = 0) -> Value:
-    return elementwise(np.rint, x) if isinstance(digits, int) else elementwise(_rounded, x, digits)
-
-
-def _to_significant_digits(x: Array, digits: Array) -> Array:
-    magnitude = np.floor(np.log10(np.where(np.isfinite(x) & (x != 0), np.abs(x), 1)))
-    numerator, denominator = _powers_of_ten(np.clip(np.floor(digits + 0.5), 1, 22) - 1 - magnitude)
-    return np.asarray(np.rint(x * numerator / denominator) * denominator / numerator)
-
-
-@function("signif")
-def significant(sample: Sample, x: Value, digits: Value | int = 6) -> Value:
-    return elementwise(_to_significant_digits, x, as_numbers(digits))
-
-
-def as_numbers(given: Value | float) -> Value:
-    """An argument whose default is a plain number."""
-    return np.array([float(given)]) if isinstance(given, int | float) else given
 
 
 @function("pmax")
@@ -200,7 +119,8 @@ def _extreme(of_two: np.ufunc, values: Sequence[Value]) -> Value:
         exact = np.asarray(operands[0])
         unset = np.broadcast_to(missing(values[0]), exact.shape)
         for value, operand in zip(values[1:], operands[1:]):
-            exact = np.where(missing(value), exact, np.where(unset, operand, of_two(exact, operand)))
+            with_operand = np.where(unset, operand, of_two(exact, operand))
+            exact = np.where(missing(value), exact, with_operand)
             unset = unset & missing(value)
         return exact
 
@@ -247,7 +167,11 @@ def bind_columns(sample: Sample, *values: Value | None) -> Value:
             names.extend(value.names or [""] * len(value.columns))
         elif value is not None:
             columns.append(numbers(value))
-            names.append(tag or (part.head if part.kind == "name" and "$" not in part.head else ""))
-    return Matrix(
-        np.array([np.broadcast_to(column, length) for column in columns]), tuple(names) if any(names) else None
-    )
+            names.append(tag or _own_name(part))
+    bound = np.array([np.broadcast_to(column, length) for column in columns])
+    return Matrix(bound, tuple(names) if any(names) else None)
+
+
+def _own_name(argument: Node) -> str:
+    """As in R, only a bare name gives its name to a column."""
+    return argument.head if argument.kind == "name" and "$" not in argument.head else ""

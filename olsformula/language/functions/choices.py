@@ -3,8 +3,9 @@
 import numpy as np
 
 from olsformula.errors import DataError
-from olsformula.language.functions.arithmetic import as_logical, common_length, is_na_constant
+from olsformula.language.functions.arithmetic import as_logical
 from olsformula.language.functions.factors import as_numeric
+from olsformula.language.functions.vectors import common_length, is_na_constant
 from olsformula.language.long_integers import is_long, with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function

@@ -8,6 +8,7 @@ import numpy as np
 from olsformula import limits
 from olsformula.errors import DataError, listed
 from olsformula.language.functions.factors import factor, unchanged_factor
+from olsformula.language.functions.vectors import as_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Contrast, Factor, Matrix, Value, has_words, numbers, whole_number, word, words
@@ -43,7 +44,7 @@ def as_contrast(given: Value) -> Contrast:
     if isinstance(given, Matrix) and not len(given.columns):
         raise DataError("a matrix of contrasts needs a column. To leave the factor out, remove it from the formula")
     if not has_words(given):
-        return Contrast(given if isinstance(given, Matrix) else Matrix(numbers(given)[np.newaxis]))
+        return Contrast(as_columns(given))
     if scheme := scheme_named(word(given, "the contrast")):
         return Contrast(scheme)
     raise DataError(f"{words(given)[0]!r} is not a contrast. Choose from {listed([f'contr.{s}' for s in SCHEMES])}")
@@ -60,7 +61,8 @@ def with_contrast(
     levels: Value | None = None,
 ) -> Factor:
     made = unchanged_factor(sample, object) if levels is None else factor(sample, object, levels)
-    contrast = Contrast("poly" if made.kind == "ordered" else "treatment") if contr is None else as_contrast(contr)
+    default = "poly" if made.kind == "ordered" else "treatment"
+    contrast = Contrast(default) if contr is None else as_contrast(contr)
     if base is not None:
         if contrast.scheme != "treatment" or contrast.base is not None:
             raise DataError("base applies only to contr.treatment, and once. Write C(g, contr.treatment, base = 2)")
@@ -107,7 +109,7 @@ def treatment(sample: Sample, n: Value | None = None, base: Value | None = None)
     if base is None and len(n) == 1 and has_words(n):
         return patsy_treatment(sample, n)
     names = _level_names(n)
-    sample.check_length(len(names) ** 2 / 9)
+    sample.check_length(len(names) ** 2 / 9)  # a matrix may have nine times the cells of the longest vector
     omitted = 0 if base is None else whole_number(base, "base", 1, len(names)) - 1
     return Matrix(np.delete(np.eye(len(names)), omitted, axis=0), (*names[:omitted], *names[omitted + 1 :]))
 

@@ -81,7 +81,7 @@ def _zone(tz: Value | None) -> Zone:
         raise DataError(f"{name!r} is not a time zone, such as 'UTC' or 'Europe/Paris'") from None
 
 
-def _converted(times: Dates, tz: Value | None) -> Dates:
+def _in_given_zone(times: Dates, tz: Value | None) -> Dates:
     zone = _zone(tz)
     if zone is None:
         return times
@@ -113,12 +113,16 @@ def calendar_date(
     """The day without its time."""
     if format is not None and not has_words(x) and not any(sample.node.tags):
         # R's second place is the format of text, the origin of numbers, and the zone of times.
-        format, origin, tz = (None, format, tz) if _is_number(x) else (None, origin, format)
+        if _is_number(x):
+            origin = format
+        else:
+            tz = format
+        format = None
     _refuse_unless(has_words(x), format, "format", "text")
     _refuse_unless(_is_number(x), origin, "origin", "numbers")
     _refuse_unless(isinstance(x, Dates), tz, "tz", "times")
     if isinstance(x, Dates):
-        times = by_the_clock(_converted(x, tz))
+        times = by_the_clock(_in_given_zone(x, tz))
     elif isinstance(x, Factor) and has_words(x):
         times = _from_text(x, None if format is None else word(format, "format"), None)
     else:
@@ -151,13 +155,13 @@ def formatted_date(sample: Sample, x: Value, format: Value | str, tz: Value | No
         raise DataError(f"the format {listed(sorted(f'%{letter}' for letter in unknown))} is not supported")
     if _is_number(x):
         raise DataError("dates are needed, but these are numbers. If they count days since 1970, write as.Date(...)")
-    times = _converted(x if isinstance(x, Dates) else read_times(x), tz)
+    times = _in_given_zone(x if isinstance(x, Dates) else read_times(x), tz)
     codes, distinct = pd.factorize(_as_coarse_as(letters, timestamps(times)))
     return with_distinct_levels(Factor(codes, tuple(pd.DatetimeIndex(distinct).strftime(pattern)), "text"))
 
 
 def _as_coarse_as(letters: set[str], times: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    """Drop what the format does not show, so that few distinct times are left to write."""
+    """Round the times down to what the format shows, so that few distinct ones are left to write."""
     if not letters.isdisjoint(_OF_THE_ZONE):
         return times.tz_localize("UTC") if times.tz is None else times
     clock = times.tz_localize(None)

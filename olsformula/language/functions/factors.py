@@ -15,7 +15,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, did_you_mean, listed
 from olsformula.language.collation import collated, merged_order
-from olsformula.language.functions.arithmetic import common_length
+from olsformula.language.functions.vectors import as_columns, common_length, undefined_where
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Extent, Sample
 from olsformula.language.table import function
@@ -42,7 +42,7 @@ _NA = np.array([np.nan])
 
 
 class LevelCount(NamedTuple):
-    """The levels that blocks declare, each in its own order, and those that occur."""
+    """The levels of a factor over the blocks so far: each block's declared order, and the levels that occur."""
 
     kind: FactorKind
     orders: frozenset[tuple[str, ...]]
@@ -63,6 +63,7 @@ class LevelCount(NamedTuple):
         return LevelCount(self.kind, self.orders | other.orders, present, self.unused_text | other.unused_text)
 
     def declared(self) -> tuple[str, ...]:
+        """All levels in one order: text is sorted, and a factor keeps the orders of its blocks."""
         return collated(self.present) if self.kind == "text" else merged_order(self.orders)
 
     def occurring(self) -> tuple[str, ...]:
@@ -71,21 +72,22 @@ class LevelCount(NamedTuple):
 
 def with_fitted_levels(factor: Factor, levels: tuple[str, ...], name: str) -> Factor:
     """Recode to the levels of the fit, which must include every one that occurs."""
-    known = set(levels)
-    if factor.levels != levels and (unseen := [new for new in factor.present() if not {new, respelt(new)} & known]):
-        raise DataError(
-            f"{name} has the level {listed(sorted(unseen))}, which the fit has not seen; its levels are "
-            f"{listed(levels, 8)}.{did_you_mean(min(unseen), levels)}".rstrip(".")
-        )
+    if factor.levels != levels:
+        known = set(levels)
+        unseen = [level for level in factor.present() if level not in known and respelt(level) not in known]
+        if unseen:
+            raise DataError(
+                f"{name} has the level {listed(sorted(unseen))}, which the fit has not seen; its levels are "
+                f"{listed(levels, 8)}.{did_you_mean(min(unseen), levels)}".rstrip(".")
+            )
     return factor.recoded(levels)
 
 
-def as_factor(sample: Sample, x: Value | None, drop: bool = False) -> Factor:
+def as_factor(sample: Sample, x: Value | None, *, drop: bool = False) -> Factor:
     """The value as a factor with the levels of the whole sample, or only those that occur in it."""
     factor = labelled(x)
-    levels = sample.learn(
-        lambda: LevelCount.of(factor), LevelCount.merge, LevelCount.occurring if drop else LevelCount.declared
-    )
+    choose_levels = LevelCount.occurring if drop else LevelCount.declared
+    levels = sample.learn(lambda: LevelCount.of(factor), LevelCount.merge, choose_levels)
     factor = with_fitted_levels(factor, levels, "it") if sample.rows is Extent.NEW else factor.recoded(levels)
     return replace(factor, kind="ordered" if factor.kind == "ordered" else "factor")
 
@@ -161,7 +163,7 @@ def without_unused_levels(sample: Sample, x: Value, exclude: Value | None = _NA)
 def ordered_factor(
     sample: Sample, x: Value, levels: Value | None = None, labels: Value | None = None, exclude: Value | None = _NA
 ) -> Factor:
-    return factor(sample, x, levels, labels, exclude, ordered=True)
+    return factor(sample, x, levels=levels, labels=labels, exclude=exclude, ordered=True)
 
 
 @function("as.ordered")
@@ -187,9 +189,8 @@ def relevel(sample: Sample, x: Value, ref: Value) -> Factor:
     first = word(ref, "ref") if has_words(ref) else made.levels[whole_number(ref, "ref", 1, len(made.levels)) - 1]
     if first not in made.levels:
         raise DataError(f"{first!r} is not one of the levels {listed(made.levels, 8)}")
-    return Factor(made.codes, made.levels, "factor").recoded(
-        (first, *(level for level in made.levels if level != first))
-    )
+    others = [level for level in made.levels if level != first]
+    return Factor(made.codes, made.levels, "factor").recoded((first, *others))
 
 
 @function("interaction")
@@ -218,8 +219,8 @@ def as_numeric(sample: Sample, x: Value) -> Array:
         return numbers(x)
     if x.kind == "text":
         read = pd.to_numeric(pd.Series(x.levels, dtype=object).str.strip(), errors="coerce")
-        # The square root of -1 raises the flag by which rows lost to undefined values are reported.
-        return np.sqrt(x.per_row(np.where(read.isna(), -1.0, 1.0), 1.0)) * x.per_row(read.to_numpy(float), np.nan)
+        is_no_number = x.per_row(read.isna().to_numpy(float), 0.0) > 0
+        return undefined_where(is_no_number, x.per_row(read.to_numpy(float), np.nan))
     made = as_factor(sample, x)
     return made.per_row(np.arange(1.0, len(made.levels) + 1), np.nan)
 
@@ -243,7 +244,7 @@ def without_class(sample: Sample, x: Value) -> Value:
 
 @function("as.matrix")
 def as_matrix(sample: Sample, x: Value) -> Value:
-    return x if isinstance(x, Matrix) else Matrix(numbers(x)[np.newaxis])
+    return as_columns(x)
 
 
 @function("levels", summary=True)

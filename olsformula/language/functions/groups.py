@@ -8,8 +8,8 @@ import pandas as pd
 
 from olsformula.arrays import Array, Merge, add_each
 from olsformula.errors import DataError, listed
-from olsformula.language.functions.arithmetic import common_length
 from olsformula.language.functions.factors import interaction, unchanged_factor
+from olsformula.language.functions.vectors import common_length
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Factor, Value, flag, numbers, word
@@ -59,10 +59,10 @@ def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, ski
     used = cells.codes >= 0
     if skip_missing:
         used &= ~np.isnan(values)
-    codes, values, count = cells.codes[used].astype(np.intp), values[used], len(cells.levels)
-    sizes, totals, gaps = sample.learn(
-        lambda: tuple(np.bincount(codes, terms, count) for terms in (None, values, np.isnan(values))), add_each
-    )
+    codes = cells.codes[used].astype(np.intp)
+    values = values[used]
+    count = len(cells.levels)
+    sizes, totals, gaps = sample.learn(partial(_sizes_totals_and_gaps, codes, values, count), add_each)
     if summary == "length":
         return np.where(sizes > 0, sizes, np.nan)
     if summary == "mean":
@@ -80,3 +80,11 @@ def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, ski
 
 def _with_pandas(method: str, codes: Array, values: Array, count: int) -> Array:
     return np.asarray(pd.Series(values).groupby(codes).agg(method).reindex(range(count)), dtype=float)
+
+
+def _sizes_totals_and_gaps(codes: Array, values: Array, count: int) -> tuple[Array, ...]:
+    """For each of `count` levels: its number of rows, the sum of its values, and how many of them are missing."""
+    sizes = np.bincount(codes, minlength=count)
+    totals = np.bincount(codes, weights=values, minlength=count)
+    gaps = np.bincount(codes, weights=np.isnan(values), minlength=count)
+    return sizes, totals, gaps

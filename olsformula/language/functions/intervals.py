@@ -8,7 +8,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.functions.dates import read_times
-from olsformula.language.functions.summaries import moments
+from olsformula.language.functions.moments import moments
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates, dates, time_labels
@@ -37,14 +37,11 @@ def cut(
     ordered_result: Value | bool = False,
 ) -> Value:
     """Intervals of numbers are closed on the right by default, and those of dates on the left."""
-    values, is_dated = numbers(x), isinstance(x, Dates)
     edges = _edges(sample, x, breaks)
-    closed_right = not is_dated if right is None else flag(right, "right")
+    closed_right = not isinstance(x, Dates) if right is None else flag(right, "right")
     closed_end = flag(include_lowest, "include.lowest")
-    codes = edges.searchsorted(values, side="left" if closed_right else "right") - 1
-    if closed_end:
-        codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
-    codes[codes > len(edges) - 2] = -1
+    codes = _edges_below(numbers(x), edges, closed_right=closed_right, closed_end=closed_end) - 1
+    codes[codes == len(edges) - 1] = -1  # beyond the last edge, or missing
     if is_logical(labels):
         if words(labels) != ["FALSE"]:
             raise DataError("labels must be one for each interval, or FALSE for the intervals' numbers")
@@ -54,11 +51,25 @@ def cut(
     elif isinstance(x, Dates) and len(breaks) > 1:
         levels = tuple(time_labels(dates(edges[:-1], x.zone)))
     else:
-        levels = _interval_labels(edges, whole_number(dig_lab, "dig.lab", 1, 22), closed_right, closed_end)
+        digits = whole_number(dig_lab, "dig.lab", 1, 22)
+        levels = _interval_labels(edges, digits, closed_right=closed_right, closed_end=closed_end)
     if len(levels) != len(edges) - 1:
         raise DataError(f"there are {len(levels)} labels for {len(edges) - 1} intervals")
     is_ordered = flag(ordered_result, "ordered_result")
     return with_distinct_levels(Factor(codes, levels, "ordered" if is_ordered else "factor"))
+
+
+def _edges_below(values: Array, edges: Array, *, closed_right: bool, closed_end: bool) -> Array:
+    """The number of each value's interval: 0 before the first edge, and the number of edges after the last.
+
+    With `closed_end`, the one outer edge that no interval would hold belongs to the interval beside it.
+    """
+    found = edges.searchsorted(values, side="left" if closed_right else "right")
+    if closed_end and closed_right:
+        found[values == edges[0]] = 1
+    elif closed_end:
+        found[values == edges[-1]] = len(edges) - 1
+    return found
 
 
 def _edges(sample: Sample, x: Value, breaks: Value) -> Array:
@@ -91,7 +102,8 @@ def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
     return edges
 
 
-def _interval_labels(edges: Array, digits: int, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
+def _interval_labels(edges: Array, digits: int, *, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
+    """Labels such as (0,5], with more than `digits` digits if the edges need them to differ."""
     infinities = {np.inf: " Inf" if edges[0] == -np.inf else "Inf", -np.inf: "-Inf"}
     for enough in range(digits, max(digits, 17) + 1):
         ends = [infinities.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
@@ -117,12 +129,8 @@ def find_interval(
     if not len(edges) or np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
         raise DataError("vec must be numbers in increasing order, with none missing")
     is_left_open = flag(left_open, "left.open")
-    found = edges.searchsorted(values, side="left" if is_left_open else "right")
-    if flag(rightmost_closed, "rightmost.closed"):
-        if is_left_open:
-            found[values == edges[0]] = 1
-        else:
-            found[values == edges[-1]] = len(edges) - 1
+    closed_end = flag(rightmost_closed, "rightmost.closed")
+    found = _edges_below(values, edges, closed_right=is_left_open, closed_end=closed_end)
     if flag(all_inside, "all.inside"):
         found = found.clip(1, len(edges) - 1)
     return np.where(np.isnan(values), np.nan, found)

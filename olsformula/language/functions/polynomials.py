@@ -1,8 +1,16 @@
 """`poly` and `polym`: polynomials that are orthonormal over the sample.
 
-They obey  b[k+1] P[k+1](x) = (x - a[k]) P[k](x) - b[k] P[k-1](x),  so `a` and `b` are all that a fit keeps.
-Those numbers also define a Gauss rule: a few weighted points with the same moments as the rows. Blocks
-therefore merge by pooling their Gauss points and running the recurrence on those.
+The polynomials P[0], P[1], ... satisfy sum_i P[j](x_i) P[k](x_i) = 1 if j = k, and 0 otherwise. Like all orthogonal
+polynomials they obey a recurrence of three terms,
+
+    b[k+1] P[k+1](x) = (x - a[k]) P[k](x) - b[k] P[k-1](x),    P[-1] = 0,    P[0] = 1 / b[0],
+
+where a[k] = sum_i x_i P[k](x_i)^2, and b[k+1] scales P[k+1] to length 1 (the Stieltjes procedure). A fit keeps only
+`a` and `b`, which give the columns for any new x.
+
+For data in blocks: the tridiagonal matrix with `a` on its diagonal and b[1:] beside it defines a Gauss rule (Golub and
+Welsch, 1969). Its degree + 1 weighted points have the same moments as the block's rows, as far as the recurrence needs
+them. So two blocks merge by pooling their Gauss points, and running the procedure on those.
 """
 
 from __future__ import annotations
@@ -16,13 +24,14 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.functions.vectors import as_columns, numbered_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import argument_nodes, function
-from olsformula.language.values import Matrix, Value, flag, numbers, whole_number
+from olsformula.language.values import Matrix, Value, flag, whole_number
 
 
 class Recurrence(NamedTuple):
-    """`a` is measured from `centre`. `b[0]` is the root of the total weight."""
+    """The coefficients of the recurrence. `a` is measured from `centre`, and b[0]^2 is the total weight."""
 
     degree: int
     centre: float
@@ -34,12 +43,14 @@ class Recurrence(NamedTuple):
     def of(degree: int, points: Array, weights: Array | None = None, distinct: Array | None = None) -> Recurrence:
         if distinct is None:
             distinct = np.unique(points[: 50 * degree])
-            distinct = distinct if len(distinct) > degree else np.unique(points)
+            if len(distinct) <= degree:  # the first rows usually hold enough, which saves sorting them all
+                distinct = np.unique(points)
         centre = float(points.mean()) if len(points) else 0.0
         x = points - centre
         a: list[float] = []
         b: list[float] = []
-        previous, current = np.zeros(1), np.ones(len(x)) if weights is None else np.sqrt(weights)
+        previous = np.zeros(1)
+        current = np.ones(len(x)) if weights is None else np.sqrt(weights)
         for _ in range(min(degree + 1, len(distinct))):
             b.append(math.sqrt(current @ current))
             current /= b[-1]
@@ -51,19 +62,22 @@ class Recurrence(NamedTuple):
         return Recurrence(degree, centre, a, b, distinct[: degree + 1])
 
     def gauss_rule(self) -> tuple[Array, Array]:
+        """The points, measured from `centre`, and their weights."""
         points, vectors = np.linalg.eigh(np.diag(self.a) + np.diag(self.b[1:], -1))
         return points, (self.b[0] * vectors[0]) ** 2
 
     def merge(self, other: Recurrence) -> Recurrence:
         if not self.a or not other.a:
             return self if self.a else other
-        (points, weights), (more_points, more_weights) = self.gauss_rule(), other.gauss_rule()
+        points, weights = self.gauss_rule()
+        more_points, more_weights = other.gauss_rule()
         points = np.append(points, more_points + (other.centre - self.centre))
         distinct = np.union1d(self.distinct, other.distinct)
         merged = Recurrence.of(self.degree, points, np.append(weights, more_weights), distinct)
         return merged._replace(centre=self.centre, a=[a + merged.centre for a in merged.a])
 
     def columns(self, values: Array) -> Array:
+        """P[1] to P[degree] at these values, one to a row of the result."""
         if len(self.a) <= self.degree:
             raise DataError(f"degree {self.degree} needs more than {len(self.a)} distinct values. Lower the degree")
         x = values - self.centre
@@ -79,7 +93,7 @@ class Recurrence(NamedTuple):
         return basis
 
 
-def _basis(sample: Sample, values: Array, degree: int, raw: bool) -> Array:
+def _basis(sample: Sample, values: Array, degree: int, *, raw: bool) -> Array:
     if raw:
         return np.array([whole_power(values, power) for power in range(1, degree + 1)])
 
@@ -114,13 +128,11 @@ def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | 
     if not values or any(value is None or len(value) != len(values[0]) for value in values):
         raise DataError("it takes variables of one length. Name the other arguments, as in degree = 2, raw = TRUE")
     highest = whole_number(degree, "the degree", 1, limits.DEGREE)
-    columns = [
-        column for value in values for column in (value.columns if isinstance(value, Matrix) else [numbers(value)])
-    ]
+    columns = [column for value in values for column in as_columns(value).columns]
     sample.check_basis(math.comb(len(columns) + highest, highest) - 1)
-    bases = [_basis(sample, column, highest, flag(raw, "raw")) for column in columns]
+    bases = [_basis(sample, column, highest, raw=flag(raw, "raw")) for column in columns]
     if len(bases) == 1:
-        return Matrix(bases[0], tuple(str(power + 1) for power in range(highest)))
+        return numbered_columns(bases[0])
     exponents = list(_exponents(len(bases), highest))
     products = [math.prod(basis[power - 1] for basis, power in zip(bases, cell) if power) for cell in exponents]
     return Matrix(np.array(products), tuple(".".join(map(str, cell)) for cell in exponents))
@@ -135,8 +147,9 @@ def poly(
     raw: Value | bool = False,
     simple: Value | bool = False,
 ) -> Matrix:
+    """R reads one unnamed number after x as the degree, and anything else as more variables."""
     flag(simple, "simple")  # in R it drops what predict needs, and leaves the columns as they are
-    is_one_number = [other is not None and len(other) == 1 for other in others] == [True]
+    is_one_number = len(others) == 1 and others[0] is not None and len(others[0]) == 1
     # With one row, the z of poly(x, z) has length 1 and is still no degree.
     if is_one_number and isinstance(degree, int) and not sample.varies_by_row(argument_nodes(sample)[0][0]):
         return polym(sample, x, degree=others[0], raw=raw)

@@ -10,8 +10,9 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.functions import summaries
-from olsformula.language.functions.arithmetic import elementwise
+from olsformula.language.functions.moments import moments
 from olsformula.language.functions.row_order import difference
+from olsformula.language.functions.vectors import elementwise
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Value, flag, numbers, scalar, whole_number
@@ -65,7 +66,7 @@ def quantile(sample: Sample, a: Value, q: Value, *, na_rm: Value | bool = True) 
 
 @function("np.std", summary=True)
 def standard_deviation(sample: Sample, a: Value, *, ddof: Value | int = 0) -> Array:
-    learned = summaries.moments(sample, numbers(a))
+    learned = moments(sample, numbers(a))
     degrees_of_freedom = learned.present - scalar(ddof, "ddof")
     if degrees_of_freedom <= 0:
         raise DataError("ddof must be less than the number of values")

@@ -16,11 +16,12 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
+from olsformula.language.functions.splines import MOST_COLUMNS
+from olsformula.language.functions.vectors import numbered_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Matrix, Value, has_words, numbers, scalar, whole_number, word
 
-_MOST_COLUMNS = 1000
 _EXTRAPOLATIONS = ("extend", "clip", "na", "zero", "raise")
 
 
@@ -49,9 +50,9 @@ def cubic_regression_spline(
     settings: dict[str, Any] = {"cyclic": sample.function_name == "cc"}
     if knots is None:
         lost_columns = int(is_centred) if restrictions is None else len(restrictions)
-        settings["df"] = whole_number(df, "df", 1, _MOST_COLUMNS) + lost_columns
-    elif len(knots) > _MOST_COLUMNS or not np.isfinite(numbers(knots)).all():
-        raise DataError(f"there may be up to {_MOST_COLUMNS} knots, all finite")
+        settings["df"] = whole_number(df, "df", 1, MOST_COLUMNS) + lost_columns
+    elif len(knots) > MOST_COLUMNS or not np.isfinite(numbers(knots)).all():
+        raise DataError(f"there may be up to {MOST_COLUMNS} knots, all finite")
     else:
         settings["knots"] = numbers(knots)
     sample.check_basis(settings["df"] if knots is None else len(knots) + 2)
@@ -70,10 +71,11 @@ def cubic_regression_spline(
     basis = _basis(values[present], {**state, "constraints": restrictions}, beyond)
     columns = np.full((len(basis), len(values)), np.nan)
     columns[:, present] = basis
-    return Matrix(columns, tuple(str(column + 1) for column in range(len(columns))))
+    return numbered_columns(columns)
 
 
 def _as_rows(constraints: Value) -> Array:
+    """One row for each constraint. A vector is a single constraint."""
     return constraints.columns.T if isinstance(constraints, Matrix) else numbers(constraints)[np.newaxis]
 
 

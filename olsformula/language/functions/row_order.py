@@ -5,14 +5,13 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
-from olsformula.language.functions.arithmetic import cells
 from olsformula.language.functions.factors import as_factor
-from olsformula.language.functions.sequences import refuse_parts_of_columns, taken
+from olsformula.language.functions.indexing import take_or_missing
 from olsformula.language.functions.time_values import like_times
+from olsformula.language.functions.vectors import flattened, require_rows_in_order
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import (
-    Matrix,
     Value,
     flag,
     has_words,
@@ -35,13 +34,13 @@ _TIES_METHODS = ("average", "first", "last", "max", "min")
 
 @function("rev")
 def reverse(sample: Sample, x: Value) -> Value:
-    refuse_parts_of_columns(sample)
-    return (cells(x) if isinstance(x, Matrix) else x)[::-1]
+    require_rows_in_order(sample)
+    return flattened(x)[::-1]
 
 
 @function("which")
 def which(sample: Sample, x: Value) -> Value:
-    refuse_parts_of_columns(sample)
+    require_rows_in_order(sample)
     if not is_logical(x):
         raise DataError("a condition is needed, such as x > 0")
     return np.flatnonzero(numbers(x) > 0) + 1.0
@@ -49,7 +48,7 @@ def which(sample: Sample, x: Value) -> Value:
 
 @function("diff")
 def difference(sample: Sample, x: Value, lag: Value | int = 1, differences: Value | int = 1) -> Value:
-    refuse_parts_of_columns(sample)
+    require_rows_in_order(sample)
     values = numbers(x)
     gap = whole_number(lag, "lag", 1, max(1, len(values) - 1))
     for _ in range(whole_number(differences, "differences", 1, 100)):
@@ -60,9 +59,9 @@ def difference(sample: Sample, x: Value, lag: Value | int = 1, differences: Valu
 @function("lag")
 def lag(sample: Sample, x: Value, n: Value | int = 1, default: Value | None = None) -> Value:
     """The value `n` rows earlier. R's own `lag` leaves a plain vector as it is; this is dplyr's."""
-    refuse_parts_of_columns(sample)
+    require_rows_in_order(sample)
     earlier = np.arange(len(x)) - whole_number(n, "n", 0, len(x))
-    shifted = taken(x, np.maximum(earlier, -1))
+    shifted = take_or_missing(x, np.maximum(earlier, -1))
     if default is None or (len(default) == 1 and missing(default).all()):
         return shifted
     if not isinstance(shifted, np.ndarray):
@@ -72,7 +71,7 @@ def lag(sample: Sample, x: Value, n: Value | int = 1, default: Value | None = No
 
 @function(*_ACCUMULATED)
 def cumulative(sample: Sample, x: Value) -> Value:
-    refuse_parts_of_columns(sample)
+    require_rows_in_order(sample)
     return _ACCUMULATED[sample.function_name].accumulate(numbers(x))
 
 
@@ -110,7 +109,7 @@ def _place_of_missing(na_last: Value | bool) -> str:
 
 def _ranks_among(sample: Sample, fitted: Array, values: Array, ties_method: str) -> Array:
     lowest = fitted.searchsorted(values, "left") + 1.0
-    highest = fitted.searchsorted(values, "right") + 0.0
+    highest = fitted.searchsorted(values, "right").astype(float)
     if ties_method == "average":
         return np.asarray((lowest + highest) / 2)
     if ties_method in ("min", "max"):

@@ -1,4 +1,15 @@
-"""`bs` and `ns`: B-splines and natural cubic splines, with R's knots and R's basis."""
+"""`bs` and `ns`: B-splines and natural cubic splines, with R's knots and R's basis.
+
+A spline of degree d is a polynomial of that degree between knots, with d - 1 continuous derivatives at each. With K
+inner knots, and each boundary knot repeated d + 1 times, such curves are spanned by K + d + 1 B-splines. These add up
+to 1, so the first is left out unless `intercept` asks for it. Hence df = K + d, or one more with the intercept.
+
+A natural spline is cubic, and has no second derivative at the two boundary knots. Let C be the 2 x p matrix of the
+B-splines' second derivatives there. The last p - 2 columns of Q, in C' = Q R, span the coefficients c with C c = 0, and
+the basis is the B-splines times those columns. Beyond the boundary it goes on as a straight line. Hence df = K + 1.
+
+Unless they are given, the boundary knots are the range of x, and the inner knots are evenly spaced quantiles of it.
+"""
 
 import numpy as np
 import scipy
@@ -6,52 +17,62 @@ import scipy
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, warn
-from olsformula.language.functions.summaries import moments
+from olsformula.language.functions.moments import moments
+from olsformula.language.functions.vectors import numbered_columns
 from olsformula.language.sample import Extent, Sample
 from olsformula.language.table import function
 from olsformula.language.values import Matrix, Value, flag, numbers, scalar, whole_number
 
-_MOST_COLUMNS = 1000
+MOST_COLUMNS = 1000
 
 
 def _knots(
     sample: Sample,
     x: Array,
+    *,
     df: Value | None,
     least_df: int,
     knots: Value | None,
     boundary: Value | None,
-    bounds: tuple[Value | None, Value | None] = (None, None),
+    lower: Value | None = None,
+    upper: Value | None = None,
 ) -> tuple[Array, Array]:
-    """The inner knots, at quantiles unless given, and the two boundary knots. `bounds` may set either one."""
+    """The inner knots and the two boundary knots. `least_df` is the number of columns without any inner knot."""
     count = _inner_knot_count(sample, df, least_df, knots)
     sample.check_basis(least_df + count)
+    ends = _boundary_knots(sample, x, boundary, lower=lower, upper=upper)
+    if knots is not None:
+        inner = np.sort(numbers(knots))
+        if len(inner) > MOST_COLUMNS or not ((inner >= ends[0]) & (inner <= ends[1])).all():
+            raise DataError(f"there may be up to {MOST_COLUMNS} knots, all between {ends[0]:g} and {ends[1]:g}")
+        return inner, ends
+    if not count:
+        return np.empty(0), ends
+    is_whole_range = boundary is None and lower is None and upper is None
+    inside = x if is_whole_range else np.where((x >= ends[0]) & (x <= ends[1]), x, np.nan)
+    probabilities = np.linspace(0, 1, count + 2)[1:-1]
+    return _off_the_boundary(sample.quantiles(inside, probabilities), ends), ends
+
+
+def _boundary_knots(
+    sample: Sample, x: Array, boundary: Value | None, *, lower: Value | None, upper: Value | None
+) -> Array:
     if boundary is None:
         learned = moments(sample, x)
-        ends = np.array([learned.least, learned.most])
-        for side, bound in enumerate(bounds):
-            if bound is not None:
-                ends[side] = scalar(bound, "a bound")
+        first = learned.least if lower is None else scalar(lower, "a bound")
+        last = learned.most if upper is None else scalar(upper, "a bound")
+        ends = np.array([first, last])
     else:
         ends = np.sort(numbers(boundary))
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] >= ends[1]:
         raise DataError("a spline needs finite values that are not all the same, or two distinct Boundary.knots")
-    if knots is not None:
-        inner = np.sort(numbers(knots))
-        if len(inner) > _MOST_COLUMNS or not ((inner >= ends[0]) & (inner <= ends[1])).all():
-            raise DataError(f"there may be up to {_MOST_COLUMNS} knots, all between {ends[0]:g} and {ends[1]:g}")
-        return inner, ends
-    if not count:
-        return np.empty(0), ends
-    is_whole_range = all(given is None for given in (boundary, *bounds))
-    inside = x if is_whole_range else np.where((x >= ends[0]) & (x <= ends[1]), x, np.nan)
-    return _off_the_boundary(sample.quantiles(inside, np.linspace(0, 1, count + 2)[1:-1]), ends), ends
+    return ends
 
 
 def _inner_knot_count(sample: Sample, df: Value | None, least_df: int, knots: Value | None) -> int:
     if df is None:
         return 0 if knots is None else len(knots)
-    count = whole_number(df, "df", 1, _MOST_COLUMNS) - least_df
+    count = whole_number(df, "df", 1, MOST_COLUMNS) - least_df
     if knots is not None and len(knots) != count:
         raise DataError(f"these knots give df = {least_df + len(knots)}. Give df or knots, not both")
     if count < 0:
@@ -73,8 +94,10 @@ def _all_knots(inner: Array, ends: Array, degree: int) -> Array:
     return np.concatenate([np.repeat(ends[0], degree + 1), inner, np.repeat(ends[1], degree + 1)])
 
 
-def _numbered(rows: Array) -> Matrix:
-    return Matrix(rows.T, tuple(str(column + 1) for column in range(rows.shape[1])))
+def _b_splines_kept(count: int, *, intercept: bool) -> Array:
+    """The coefficients that pick out each B-spline of the basis, one to a column."""
+    identity = np.eye(count)
+    return identity if intercept else identity[:, 1:]
 
 
 @function("bs")
@@ -99,14 +122,26 @@ def b_spline(
         intercept = include_intercept
     if boundary_knots is not None and (lower_bound is not None or upper_bound is not None):
         raise DataError("give Boundary.knots or the bounds, not both")
-    values, order = numbers(x), whole_number(degree, "the degree", 1, limits.DEGREE)
-    complete = flag(intercept, "intercept")
-    inner, ends = _knots(sample, values, df, order + complete, knots, boundary_knots, (lower_bound, upper_bound))
+    values = numbers(x)
+    power = whole_number(degree, "the degree", 1, limits.DEGREE)
+    has_intercept = flag(intercept, "intercept")
+    least_df = power + 1 if has_intercept else power
+    inner, ends = _knots(
+        sample,
+        values,
+        df=df,
+        least_df=least_df,
+        knots=knots,
+        boundary=boundary_knots,
+        lower=lower_bound,
+        upper=upper_bound,
+    )
     warns = flag(warn_outside, "warn.outside") and sample.rows is Extent.NEW
     if warns and ((values < ends[0]) | (values > ends[1])).any():
         warn(f"{sample.node.text} is extrapolated beyond its boundary knots, {ends[0]:g} and {ends[1]:g}.")
-    selection = np.eye(len(inner) + order + 1)[:, 0 if complete else 1 :]
-    return _numbered(scipy.interpolate.BSpline(_all_knots(inner, ends, order), selection, order)(values))
+    selection = _b_splines_kept(len(inner) + power + 1, intercept=has_intercept)
+    spline = scipy.interpolate.BSpline(_all_knots(inner, ends, power), selection, power)
+    return numbered_columns(spline(values).T)
 
 
 @function("ns")
@@ -119,12 +154,14 @@ def natural_spline(
     boundary_knots: Value | None = None,
 ) -> Matrix:
     """The cubic B-splines without curvature at the boundary, continued as straight lines beyond it."""
-    values, complete = numbers(x), flag(intercept, "intercept")
-    inner, ends = _knots(sample, values, df, 1 + complete, knots, boundary_knots)
+    values = numbers(x)
+    has_intercept = flag(intercept, "intercept")
+    least_df = 2 if has_intercept else 1
+    inner, ends = _knots(sample, values, df=df, least_df=least_df, knots=knots, boundary=boundary_knots)
     if np.isin(inner, ends).any():
         raise DataError("a knot lies on the boundary, as happens with many tied values. Give knots inside it")
     all_knots = _all_knots(inner, ends, 3)
-    selection = np.eye(len(inner) + 4)[:, 0 if complete else 1 :]
+    selection = _b_splines_kept(len(inner) + 4, intercept=has_intercept)
     curvature = scipy.interpolate.BSpline(all_knots, selection, 3)(ends, nu=2)
     straight_ended = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
     spline = scipy.interpolate.BSpline(all_knots, selection @ straight_ended, 3)
@@ -132,4 +169,4 @@ def natural_spline(
     rows = spline(nearest)
     beyond = np.flatnonzero(nearest != values)
     rows[beyond] += (values - nearest)[beyond, np.newaxis] * spline(nearest[beyond], nu=1)
-    return _numbered(rows)
+    return numbered_columns(rows.T)

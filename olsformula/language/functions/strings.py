@@ -8,7 +8,7 @@ import pandas as pd
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
-from olsformula.language.functions.arithmetic import common_length
+from olsformula.language.functions.vectors import common_length
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import (
@@ -77,9 +77,16 @@ def trimmed(sample: Sample, x: Value, which: Value | str = "both") -> Factor:
 @function("substr")
 def part_of_text(sample: Sample, x: Value, start: Value, stop: Value) -> Factor:
     codes, distinct = _combinations([x, start, stop])
-    firsts, lasts = (np.nan_to_num(numbers(end)).clip(0, 2**31).astype(np.int64).tolist() for end in distinct[1:])
-    parts = (whole[max(first - 1, 0) : last] for whole, first, last in zip(words(distinct[0]), firsts, lasts))
-    return with_distinct_levels(Factor(np.where(_any_missing(distinct)[codes], -1, codes), tuple(parts), "text"))
+    wholes, starts, stops = distinct
+    spans = zip(words(wholes), _character_positions(starts), _character_positions(stops))
+    parts = tuple(whole[max(first - 1, 0) : last] for whole, first, last in spans)
+    codes = np.where(_any_missing(distinct)[codes], -1, codes)
+    return with_distinct_levels(Factor(codes, parts, "text"))
+
+
+def _character_positions(given: Value) -> list[int]:
+    positions: list[int] = np.nan_to_num(numbers(given)).clip(0, 2**31).astype(np.int64).tolist()
+    return positions
 
 
 @function("substring")
@@ -95,7 +102,8 @@ def character_count(sample: Sample, x: Value) -> Value:
 
 def _has_end(x: Value, end: Value, test: Callable[[str, str], bool]) -> Factor:
     codes, distinct = _combinations([x, end])
-    holds = np.array(list(map(test, *map(words, distinct))), dtype=bool)
+    wholes, ends = distinct
+    holds = np.array([test(whole, part) for whole, part in zip(words(wholes), words(ends))], dtype=bool)
     return logical(holds[codes], _any_missing(distinct)[codes])
 
 

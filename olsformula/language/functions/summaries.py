@@ -4,92 +4,21 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
-from olsformula.language.functions.arithmetic import cells
+from olsformula.language.functions.moments import MISSING_RESULT, Moments, moments, pooled_moments, refuse_if_missing
 from olsformula.language.functions.time_values import like_times, on_common_clock
+from olsformula.language.functions.vectors import as_columns, cells, flattened
 from olsformula.language.long_integers import FIRST_ROUNDED, exact_candidates
 from olsformula.language.sample import Sample
-from olsformula.language.table import argument_nodes, function
+from olsformula.language.table import function
 from olsformula.language.values import Matrix, Value, flag, integers, is_logical, logical, numbers, scalar
 
-_MISSING_RESULT = "the result is missing, because some values are. Add na.rm = TRUE"
 _MAD_OF_THE_NORMAL = 1.4826
-
-
-class Moments(NamedTuple):
-    """What merges of the values present, and the count of those missing."""
-
-    absent: int
-    present: int
-    total: float
-    squares: float  # about the mean
-    least: float
-    most: float
-
-    @staticmethod
-    def of(values: Array) -> Moments:
-        gaps = np.isnan(values)
-        absent = int(np.count_nonzero(gaps))
-        present = values[~gaps] if absent else values
-        if not len(present):
-            return Moments(absent, 0, 0.0, 0.0, np.inf, -np.inf)
-        extent = Moments(absent, len(present), float(present.sum()), 0.0, float(present.min()), float(present.max()))
-        deviations = present - extent.mean
-        return extent._replace(squares=float(deviations @ deviations))
-
-    @property
-    def mean(self) -> float:
-        if self.least == self.most:  # rounding must not give a constant a spread
-            return self.least
-        return self.total / self.present if self.present else np.nan
-
-    @property
-    def variance(self) -> float:
-        return self.squares / (self.present - 1) if self.present > 1 else np.nan
-
-    def merge(self, other: Moments) -> Moments:
-        present = self.present + other.present
-        gap = self.mean - other.mean
-        between = gap * gap * self.present * other.present / present if self.present and other.present else 0
-        return Moments(
-            self.absent + other.absent,
-            present,
-            self.total + other.total,
-            self.squares + other.squares + between,
-            min(self.least, other.least),
-            max(self.most, other.most),
-        )
-
-
-def moments(sample: Sample, values: Array, na_rm: Value | bool = True) -> Moments:
-    learned: Moments = sample.learn(lambda: Moments.of(values), Moments.merge)
-    return _unless_missing(learned, na_rm)
-
-
-def _unless_missing(learned: Moments, na_rm: Value | bool) -> Moments:
-    if not flag(na_rm, "na.rm") and learned.absent:
-        raise DataError(_MISSING_RESULT)
-    return learned
-
-
-def _pooled(sample: Sample, values: Sequence[Value | None], read: Callable[[Value], Array]) -> Moments:
-    """The moments of all the values of a call. A constant counts once, though every block holds it."""
-    if all(value is None for value in values):
-        raise DataError("a value is needed, but there is none")
-    if len(values) == 1 and values[0] is not None:
-        return moments(sample, read(values[0]))
-    constants, by_row = [np.empty(0)], [np.empty(0)]
-    for node, value in zip(argument_nodes(sample)[0], values):
-        if value is not None:
-            pool = by_row if sample.varies_by_row(node) else constants
-            pool.append(read(value))
-    return moments(sample, np.concatenate(by_row)).merge(Moments.of(np.concatenate(constants)))
 
 
 @function("mean", summary=True)
@@ -118,7 +47,7 @@ def _trimmed_mean(sample: Sample, values: Array, present: int, dropped: int) -> 
 
 @function("sum", summary=True)
 def total(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
-    return np.array([_unless_missing(_pooled(sample, values, cells), na_rm).total])
+    return np.array([refuse_if_missing(pooled_moments(sample, values, cells), na_rm).total])
 
 
 @function("var", summary=True)
@@ -150,9 +79,9 @@ def value_range(
 ) -> Array:
     comparable = on_common_clock(values)
     if flag(finite, "finite"):
-        learned = _pooled(sample, comparable, _finite_cells)
+        learned = pooled_moments(sample, comparable, _finite_cells)
     else:
-        learned = _unless_missing(_pooled(sample, comparable, cells), na_rm)
+        learned = refuse_if_missing(pooled_moments(sample, comparable, cells), na_rm)
     ends = np.array([learned.least, learned.most])
     if FIRST_ROUNDED <= np.abs(ends).max() <= 2**64 and (ends == np.trunc(ends)).all():
         return _exact_range(sample, [value for value in comparable if value is not None], learned)
@@ -161,7 +90,7 @@ def value_range(
 
 def _exact_range(sample: Sample, values: Sequence[Value], rounded: Moments) -> Array:
     """At most a few thousand whole numbers of 64 bits round to one float."""
-    vectors = [cells(value) if isinstance(value, Matrix) else value for value in values]
+    vectors = [flattened(value) for value in values]
     candidates: set[int] = sample.learn(
         lambda: exact_candidates(vectors, rounded.least) | exact_candidates(vectors, rounded.most), operator.or_
     )
@@ -185,18 +114,18 @@ def maximum(sample: Sample, *values: Value | None, na_rm: Value | bool = False) 
 @function("any", summary=True)
 def any_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
     """One true value settles it, whatever is missing."""
-    learned = _pooled(sample, values, _magnitudes)
+    learned = pooled_moments(sample, values, _magnitudes)
     holds = learned.most > 0
-    _unless_missing(learned, na_rm=flag(na_rm, "na.rm") or holds)
+    refuse_if_missing(learned, na_rm=flag(na_rm, "na.rm") or holds)
     return logical(np.array([holds]))
 
 
 @function("all", summary=True)
 def all_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False) -> Value:
     """One false value settles it, whatever is missing."""
-    learned = _pooled(sample, values, _magnitudes)
+    learned = pooled_moments(sample, values, _magnitudes)
     holds = learned.least > 0
-    _unless_missing(learned, na_rm=flag(na_rm, "na.rm") or not holds)
+    refuse_if_missing(learned, na_rm=flag(na_rm, "na.rm") or not holds)
     return logical(np.array([holds]))
 
 
@@ -218,14 +147,14 @@ def weighted_mean(sample: Sample, x: Value, w: Value | None = None, *, na_rm: Va
     if w is None:
         return mean(sample, x, na_rm=na_rm)
     values, weights = _paired(x, w)
-    counts = weights != 0
+    is_counted = weights != 0
     if flag(na_rm, "na.rm"):
-        counts &= ~np.isnan(values)
-    values, weights = values[counts], weights[counts]
+        is_counted &= ~np.isnan(values)
+    values, weights = values[is_counted], weights[is_counted]
     if np.isnan(weights).any():
         raise DataError("the result is missing, because some weights are. Set them to 0")
     if np.isnan(values).any():
-        raise DataError(_MISSING_RESULT)
+        raise DataError(MISSING_RESULT)
     weighted, weight = sample.learn(lambda: (values @ weights, weights.sum()), add_each)
     return np.array([weighted / weight])
 
@@ -245,7 +174,7 @@ def quantile(
     probabilities = np.linspace(0, 1, 5) if probs is None else numbers(probs)
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
         raise DataError("probs must lie between 0 and 1")
-    moments(sample, cells(x), na_rm)
+    moments(sample, cells(x), na_rm)  # which refuses missing values
     return like_times(sample.quantiles(cells(x), probabilities), x)
 
 
@@ -273,19 +202,26 @@ def median_absolute_deviation(
 
 @function("scale")
 def scale(sample: Sample, x: Value, center: Value | bool = True, scale: Value | bool = True) -> Value:
-    matrix = x if isinstance(x, Matrix) else Matrix(numbers(x)[np.newaxis])
+    """(x - centre) / spread for each column. The default spread is the root mean square about the centre, on n - 1."""
+    matrix = as_columns(x)
     learned = [moments(sample, column) for column in matrix.columns]
-
-    def setting(given: Value | bool, argument: str, if_true: list[float], if_false: float) -> Array:
-        if isinstance(given, bool) or is_logical(given):
-            return np.array(if_true if flag(given, argument) else [if_false] * len(learned))
-        if len(given) != len(learned):
-            raise DataError(f"{argument} needs one number for each column")
-        return numbers(given)
-
-    centres = setting(center, "center", [each.mean for each in learned], 0.0)
-    squares = [each.squares + each.present * (each.mean - centre) ** 2 for each, centre in zip(learned, centres)]
-    spreads = setting(scale, "scale", [np.sqrt(s / max(1, each.present - 1)) for s, each in zip(squares, learned)], 1.0)
+    centres = _for_each_column(center, "center", if_true=[each.mean for each in learned], if_false=0.0)
+    root_mean_squares = [_root_mean_square(each, about=centre) for each, centre in zip(learned, centres)]
+    spreads = _for_each_column(scale, "scale", if_true=root_mean_squares, if_false=1.0)
     if (spreads == 0).any():
         raise DataError("a constant cannot be scaled. Leave it out")
     return Matrix((matrix.columns - centres[:, np.newaxis]) / spreads[:, np.newaxis], matrix.names)
+
+
+def _root_mean_square(learned: Moments, *, about: float) -> float:
+    squares = learned.squares + learned.present * (learned.mean - about) ** 2
+    return math.sqrt(squares / max(1, learned.present - 1))
+
+
+def _for_each_column(given: Value | bool, argument: str, *, if_true: list[float], if_false: float) -> Array:
+    """An argument of `scale`, which is TRUE, FALSE or one number for each column."""
+    if isinstance(given, bool) or is_logical(given):
+        return np.array(if_true) if flag(given, argument) else np.full(len(if_true), if_false)
+    if len(given) != len(if_true):
+        raise DataError(f"{argument} needs one number for each column")
+    return numbers(given)

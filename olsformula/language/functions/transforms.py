@@ -1,15 +1,12 @@
-"""Special functions, the normal and logistic distributions, and car's transforms of a response."""
-
-from collections.abc import Callable
-from functools import partial
+"""Special functions, and car's transforms of a response."""
 
 import numpy as np
 import scipy
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, warn
-from olsformula.language.functions.arithmetic import as_numbers, cells, elementwise, enter_elementwise
-from olsformula.language.functions.summaries import moments
+from olsformula.language.functions.moments import moments
+from olsformula.language.functions.vectors import cells, elementwise, enter_elementwise, undefined_where
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.values import Value, flag, numbers, scalar
@@ -19,17 +16,12 @@ _DEFAULT_ADJUSTMENT = 0.025
 _POWER_OF_THE_LOG = 1e-6  # a Box-Cox power this small counts as 0
 
 
-def _undefined_where(undefined: Array, values: Array) -> Array:
-    """The root of -1 is NaN, and raises the flag by which the rows that are lost are reported."""
-    return np.asarray(values * np.sqrt(np.where(undefined, -1.0, 1.0)))
-
-
 def _is_pole(x: Array) -> Array:
     return np.asarray((x <= 0) & (x == np.floor(x)))
 
 
 def _gamma(x: Array) -> Array:
-    return _undefined_where(_is_pole(x), scipy.special.gamma(x))
+    return undefined_where(_is_pole(x), scipy.special.gamma(x))
 
 
 enter_elementwise(
@@ -40,7 +32,7 @@ enter_elementwise(
         "gamma": _gamma,
         "factorial": lambda x: _gamma(x + 1),
         "lgamma": lambda x: scipy.special.gammaln(x),
-        "digamma": lambda x: _undefined_where(_is_pole(x), scipy.special.digamma(x)),
+        "digamma": lambda x: undefined_where(_is_pole(x), scipy.special.digamma(x)),
     }
 )
 
@@ -57,79 +49,6 @@ def _choose(n: Array, k: Array) -> Array:
 @function("choose")
 def binomial_coefficient(sample: Sample, n: Value, k: Value) -> Value:
     return elementwise(_choose, n, k)
-
-
-def _signed_scale(scale: Value | float, lower_tail: Value | bool) -> Value:
-    """Both distributions are symmetric, so the upper tail is the lower one of the mirror image."""
-    spread = as_numbers(scale)
-    if (cells(spread) <= 0).any():
-        raise DataError("the spread of the distribution must be positive")
-    return spread if flag(lower_tail, "lower.tail") else elementwise(np.negative, spread)
-
-
-def _probability(standard: Callable[[Array], Array], q: Array, location: Array, scale: Array) -> Array:
-    return standard((q - location) / scale)
-
-
-def _quantile(standard: Callable[[Array], Array], p: Array, location: Array, scale: Array) -> Array:
-    quantiles = standard(p)
-    return np.asarray(location + scale * _undefined_where(np.isnan(quantiles) & ~np.isnan(p), quantiles))
-
-
-@function("pnorm")
-def normal_probability(
-    sample: Sample,
-    q: Value,
-    mean: Value | float = 0,
-    sd: Value | float = 1,
-    lower_tail: Value | bool = True,
-    log_p: Value | bool = False,
-) -> Value:
-    standard = scipy.special.log_ndtr if flag(log_p, "log.p") else scipy.special.ndtr
-    return elementwise(partial(_probability, standard), q, as_numbers(mean), _signed_scale(sd, lower_tail))
-
-
-@function("qnorm")
-def normal_quantile(
-    sample: Sample,
-    p: Value,
-    mean: Value | float = 0,
-    sd: Value | float = 1,
-    lower_tail: Value | bool = True,
-    log_p: Value | bool = False,
-) -> Value:
-    standard = scipy.special.ndtri_exp if flag(log_p, "log.p") else scipy.special.ndtri
-    return elementwise(partial(_quantile, standard), p, as_numbers(mean), _signed_scale(sd, lower_tail))
-
-
-@function("plogis")
-def logistic_probability(
-    sample: Sample,
-    q: Value,
-    location: Value | float = 0,
-    scale: Value | float = 1,
-    lower_tail: Value | bool = True,
-    log_p: Value | bool = False,
-) -> Value:
-    standard = scipy.special.log_expit if flag(log_p, "log.p") else scipy.special.expit
-    return elementwise(partial(_probability, standard), q, as_numbers(location), _signed_scale(scale, lower_tail))
-
-
-def _logit_from_log(log_p: Array) -> Array:
-    return np.asarray(log_p - np.log(-np.expm1(log_p)))
-
-
-@function("qlogis")
-def logistic_quantile(
-    sample: Sample,
-    p: Value,
-    location: Value | float = 0,
-    scale: Value | float = 1,
-    lower_tail: Value | bool = True,
-    log_p: Value | bool = False,
-) -> Value:
-    standard = _logit_from_log if flag(log_p, "log.p") else scipy.special.logit
-    return elementwise(partial(_quantile, standard), p, as_numbers(location), _signed_scale(scale, lower_tail))
 
 
 @function("logit")

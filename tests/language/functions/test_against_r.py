@@ -30,7 +30,7 @@ def evaluated(case, frame, learned, rows):
 
 
 def learned_from_blocks(case, blocks):
-    """Merge the blocks' lessons, pass after pass, until nothing is pending."""
+    """Merge the blocks' statistics, pass after pass, until nothing is pending."""
     learned = {}
     while True:
         merged = {}
@@ -38,13 +38,13 @@ def learned_from_blocks(case, blocks):
             try:
                 evaluated(case, block, learned, Extent.BLOCK)
             except Pending as pending:
-                for key, lesson in pending.lessons.items():
+                for key, statistic in pending.statistics.items():
                     if key in merged:
-                        lesson = lesson._replace(partial=lesson.merge(merged[key].partial, lesson.partial))
-                    merged[key] = lesson
+                        statistic = statistic._replace(partial=statistic.merge(merged[key].partial, statistic.partial))
+                    merged[key] = statistic
         if not merged:
             return learned
-        learned.update({key: lesson.finish(lesson.partial) for key, lesson in merged.items()})
+        learned.update({key: statistic.finish(statistic.partial) for key, statistic in merged.items()})
 
 
 def assert_as_in_r(value, case, answer, rows=slice(None)):
