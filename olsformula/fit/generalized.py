@@ -82,7 +82,7 @@ class GlmFit(SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeas
 
 
 def _model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:
-    """With the warnings that a user should see once."""
+    """Check the settings and fit the model. Troubles are warned of here, so that inner refits do not repeat them."""
     epsilon = real_number("epsilon", control.epsilon)
     if not 0 < epsilon < 1:
         raise ModelError(f"epsilon must lie between 0 and 1, such as 1e-8, not {epsilon!r}")

@@ -45,7 +45,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     iterations: int
     converged: bool
     may_diverge: bool  # whether the last steps leave it open that an estimate is infinite
-    working_squares: float = math.nan  # where the dispersion is estimated
+    working_squares: float = math.nan  # the weighted sum of squared working residuals, if phi is estimated
 
     function_name = "glm"
     default_cluster_type = "HC0"
@@ -162,7 +162,9 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
         if self.family.is_quasi:
             return math.nan
         dispersion = self.family.likelihood_dispersion(self.deviance, self.totals)
-        return self.fold(partial(_log_likelihood, dispersion), operator.add) if dispersion > 0 else math.inf
+        if not dispersion > 0:  # an exact fit
+            return math.inf
+        return self.fold(partial(_log_likelihood, dispersion), operator.add)
 
     @cached_property
     def null_deviance(self) -> float:
@@ -235,6 +237,7 @@ def _search(data: ModelData, design: Design, origin: Iterate, control: Control) 
 
 
 def _model_of(search: Search, start: Iterate | None) -> GeneralizedModel:
+    """Run the search, and estimate the dispersion if the family has one."""
     found, family = optimum(search, start), search.origin.family
     model = GeneralizedModel(
         search.data,

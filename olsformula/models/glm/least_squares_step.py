@@ -30,7 +30,6 @@ class LeastSquaresStep:
         # As in R, a glm keeps columns that least squares would alias: weights near zero would make them come and go.
         self._problem = problem._replace(exact_columns=range(design.width))
         self._reduce_block, self._merge_reductions = first_pass(self._problem)
-        self.is_cheap = self._problem.is_small
 
     def deviance_and_reduction(self, point: Iterate) -> tuple[float, Any]:
         """In one pass: the deviance and, if that is finite, the rows reduced to what `solve` needs of them."""

@@ -96,7 +96,7 @@ class Search:
             point = previous.at(solution.centred_coefficients)
             gain = _gain_from_factor(solution, previous)
             is_probably_last = gain is not None and gain < self.tolerance(before) / 2
-            if is_probably_last and not least_squares.is_cheap:
+            if is_probably_last:  # so no further step need be prepared
                 deviance, reduction = self.deviance_at(point), None
             else:
                 deviance, reduction = least_squares.deviance_and_reduction(point)
