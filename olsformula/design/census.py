@@ -17,11 +17,11 @@ from olsformula.language.values import labelled, numbers
 
 class Census(NamedTuple):
     rows: int  # before the subset
-    kept: int
+    kept: int  # chosen by the subset, and complete
     weighted: int  # kept, and with a weight above zero
-    incomplete: int
-    gaps: dict[str, int]
-    undefined: dict[str, int]
+    incomplete: int  # chosen, but with a missing value
+    gaps: dict[str, int]  # for each variable, the rows in which it is missing
+    undefined: dict[str, int]  # those in which it is missing although its columns are not
     levels: dict[str, LevelCount]
 
     @staticmethod
@@ -30,21 +30,28 @@ class Census(NamedTuple):
         incomplete = 0 if frame.complete is None else len(frame.complete) - frame.size
         levels = {key: LevelCount.of(labelled(frame.value(key))) for key in factors}
         return Census(
-            frame.table.size, frame.size, weighted, incomplete, frame.gaps or {}, frame.undefined or {}, levels
+            rows=frame.table.size,
+            kept=frame.size,
+            weighted=weighted,
+            incomplete=incomplete,
+            gaps=frame.gaps or {},
+            undefined=frame.undefined or {},
+            levels=levels,
         )
 
     def merge(self, other: Census) -> Census:
         return Census(
-            self.rows + other.rows,
-            self.kept + other.kept,
-            self.weighted + other.weighted,
-            self.incomplete + other.incomplete,
-            Counter(self.gaps) + Counter(other.gaps),
-            Counter(self.undefined) + Counter(other.undefined),
-            {key: count.merge(other.levels[key]) for key, count in self.levels.items()},
+            rows=self.rows + other.rows,
+            kept=self.kept + other.kept,
+            weighted=self.weighted + other.weighted,
+            incomplete=self.incomplete + other.incomplete,
+            gaps=Counter(self.gaps) + Counter(other.gaps),
+            undefined=Counter(self.undefined) + Counter(other.undefined),
+            levels={key: count.merge(other.levels[key]) for key, count in self.levels.items()},
         )
 
     def checked(self) -> Census:
+        """This census, after warning of undefined values, and refusing a sample without rows."""
         for variable, count in self.undefined.items():
             warn(f"{variable} is undefined in {counted(count, 'row')}, which the fit leaves out as missing.")
         if not self.weighted:

@@ -25,18 +25,23 @@ from olsformula.sources.table import Table
 
 @dataclass(slots=True)
 class ModelFrame:
-    """The values keep their full length, so that dropping rows copies nothing."""
+    """The evaluated variables, and which of their rows the fit uses.
+
+    The subset selects the `chosen` rows. Those of them that are `complete` are the `kept` rows.
+    The values keep their full length, so that dropping rows copies nothing.
+    """
 
     values: dict[str, Value]
     table: Table
-    size: int  # of the kept rows
+    size: int  # the number of kept rows
     kept: Array | None = None  # their positions, unless all are kept
     chosen: Array | None = None  # the positions that the subset chose
-    complete: Array | None = None  # for each chosen row, unless all are
-    gaps: dict[str, int] | None = None  # rows in which a variable is missing
-    undefined: dict[str, int] | None = None  # those of them in which its columns are not
+    complete: Array | None = None  # whether each chosen row is complete, unless all are
+    gaps: dict[str, int] | None = None  # for each variable, the number of rows in which it is missing
+    undefined: dict[str, int] | None = None  # how many of those it made itself, as log(-1) does
 
     def positions(self, span: slice) -> Array | slice:
+        """Where a span of the kept rows lies in the table."""
         return span if self.kept is None else self.kept[span]
 
     def value(self, key: str) -> Value:
@@ -54,23 +59,27 @@ class ModelFrame:
         """The frame of some of the kept rows, as if the subset had not chosen the others."""
         kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
         if self.complete is None:
-            return ModelFrame(self.values, self.table, len(kept), kept, kept)
+            return ModelFrame(self.values, self.table, len(kept), kept=kept, chosen=kept)
         stays = ~self.complete
         stays[self.complete] = rows
         chosen = np.flatnonzero(stays) if self.chosen is None else self.chosen[stays]
-        return ModelFrame(self.values, self.table, len(kept), kept, chosen, self.complete[stays], self.gaps)
+        return ModelFrame(
+            self.values, self.table, len(kept), kept=kept, chosen=chosen, complete=self.complete[stays], gaps=self.gaps
+        )
 
     def part(self, span: slice, table: Table, nodes: Mapping[str, Node]) -> ModelFrame:
         """The frame of some consecutive rows of a table without a subset, as their own table would give it."""
         values = {key: value[span] for key, value in self.values.items()}
         if self.complete is None or self.complete[span].all():
             return ModelFrame(values, table, table.size)
-        return _without_gaps(values, table, {key: missing(value) for key, value in values.items()}, None, nodes)
+        gaps = {key: missing(value) for key, value in values.items()}
+        return _without_gaps(values, table, gaps, chosen=None, nodes=nodes)
 
     def without_zero_weights(self) -> ModelFrame:
-        if WEIGHTS not in self.values or (counts := numbers(self.value(WEIGHTS)) > 0).all():
+        if WEIGHTS not in self.values:
             return self
-        return self.only(counts)
+        has_weight = numbers(self.value(WEIGHTS)) > 0
+        return self if has_weight.all() else self.only(has_weight)
 
     def labelled(self, values: Array, padded: bool, columns: pd.Index[Any] | None = None, fill: float = np.nan) -> Any:
         """A Series, or a DataFrame from one row of `values` for each column. Padding fills the incomplete rows."""
@@ -84,21 +93,23 @@ class ModelFrame:
 
 
 def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
+    """The frame of the rows to fit."""
     nodes = request.variables
-    flags: list[str] = []
+    flags: list[str] = []  # NumPy adds one whenever an operation makes a NaN out of numbers
     with np.errstate(all="ignore", invalid="call", call=lambda kind, _: flags.append(kind)):
         values, table = _evaluated(nodes, scope, table)
         subset = scope.value(request.subset) if request.subset else None
         has_undefined = bool(flags)
-        gaps, infinite = _scan(values)
+        gaps, infinite = _missing_and_infinite(values)
     chosen = None
     if request.subset and subset is not None:
-        chosen, nodes = _chosen(request.subset, subset, table, scope.rows), {**nodes, SUBSET: request.subset}
+        chosen = _chosen(request.subset, subset, table, scope.rows)
+        nodes = {**nodes, SUBSET: request.subset}
         if is_logical(subset) and len(subset) == table.size:
             gaps[SUBSET] = missing(subset)
     if table.unmatched:
         _check_matched(table, nodes, gaps, chosen)
-    frame = _without_gaps(values, table, gaps, chosen, nodes)
+    frame = _without_gaps(values, table, gaps, chosen=chosen, nodes=nodes)
     if frame.gaps:
         if request.na_action == "fail":
             raise DataError(f"{listed(frame.gaps)} has missing values, and na_action is 'fail'. Fill or drop them")
@@ -117,10 +128,10 @@ def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table) -> ModelFra
     """The frame of rows to predict."""
     with np.errstate(all="ignore"):
         values, evaluated_on = _evaluated(nodes, scope, table)
-        gaps, _ = _scan(values)
+        gaps, _ = _missing_and_infinite(values)
     if evaluated_on is not table:
         raise DataError(f"{listed([node.text for node in nodes.values()])} cannot be computed for new rows")
-    return _without_gaps(values, table, gaps, None, nodes)
+    return _without_gaps(values, table, gaps, chosen=None, nodes=nodes)
 
 
 def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[dict[str, Value], Table]:
@@ -156,8 +167,8 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Extent) -> Array:
         raise DataError(f"in the subset: {error}") from None
 
 
-def _scan(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
-    """Where variables are missing, and which may be infinite. One sum clears a clean column."""
+def _missing_and_infinite(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
+    """Where variables are missing, and which may be infinite. A column whose sum is finite has neither."""
     gaps, infinite = {}, []
     for key, value in values.items():
         if isinstance(value, Factor):
@@ -186,13 +197,15 @@ def _without_gaps(
         return ModelFrame(values, table, table.size)
     counts = {nodes[key].text: count for key, absent in gaps.items() if (count := int(np.count_nonzero(absent)))}
     if not counts:
-        return ModelFrame(values, table, table.size if chosen is None else len(chosen), chosen, chosen)
+        size = table.size if chosen is None else len(chosen)
+        return ModelFrame(values, table, size, kept=chosen, chosen=chosen)
     complete = ~reduce(np.logical_or, gaps.values())
     kept = np.flatnonzero(complete) if chosen is None else chosen[complete]
-    return ModelFrame(values, table, len(kept), kept, chosen, complete, counts)
+    return ModelFrame(values, table, len(kept), kept=kept, chosen=chosen, complete=complete, gaps=counts)
 
 
 def _undefined(nodes: Mapping[str, Node], gaps: dict[str, Array], table: Table, chosen: Array | None) -> dict[str, int]:
+    """For each variable, the number of rows in which it is missing although its columns are not."""
     counts = {}
     for key, absent in gaps.items():
         if not (columns := [name for name in nodes[key].names() if name in table.names]):
@@ -208,7 +221,8 @@ def _check_matched(table: Table, nodes: Mapping[str, Node], gaps: dict[str, Arra
     """A Series may lack the labels only of rows that are dropped anyway."""
     for name, absent in table.unmatched.items():
         others = [gap for key, gap in gaps.items() if not set(nodes[key].names()) & set(table.unmatched)]
-        lacking = np.flatnonzero(reduce(np.greater, others, absent))
+        is_dropped_anyway = reduce(np.logical_or, others, np.zeros_like(absent))
+        lacking = np.flatnonzero(absent & ~is_dropped_anyway)
         if chosen is not None:
             lacking = np.intersect1d(lacking, chosen)
         if len(lacking):

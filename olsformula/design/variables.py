@@ -74,7 +74,8 @@ def find_label(given: object, labels: Mapping[str, Any] | Sequence[str], complai
     reordered = [each for each in labels if _plain_parts(each) == parts]
     if len(reordered) == 1:
         return reordered[0]
-    raise DataError(f"{complaint} {text!r}.{did_you_mean(text, labels) or f' The choices are {listed(labels, 12)}'}")
+    advice = did_you_mean(text, labels) or f" The choices are {listed(labels, 12)}"
+    raise DataError(f"{complaint} {text!r}.{advice}")
 
 
 def _plain_parts(text: str) -> list[str]:
@@ -132,8 +133,10 @@ def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
         if scheme := scheme_named(given):
             return Contrast(scheme)
         tree = parse(given)
-        value = as_value(given, "contrasts") if tree.kind == "name" else Scope(Table(1), {}, {}, Extent.ALL).value(tree)
-        return as_contrast(value)
+        if tree.kind == "name":
+            return as_contrast(as_value(given, "contrasts"))
+        no_data = Scope(Table(1), {}, {}, Extent.ALL)
+        return as_contrast(no_data.value(tree))
     is_labelled_vector = isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)
     if (isinstance(given, pd.DataFrame) or is_labelled_vector) and set(levels) <= set(map(label, given.index)):
         given = given.rename(index=label).loc[list(levels)]

@@ -20,7 +20,7 @@ _MIXES = 2
 
 
 class Estimability(NamedTuple):
-    mixes: Array
+    mixes: Array  # the random combinations of null vectors, as columns
     centred_mixes: Array  # for the rows of a centred block
     threshold: float
 
@@ -35,5 +35,5 @@ class Estimability(NamedTuple):
         return Estimability(null_space @ shares, factor.null_space(centred=True) @ shares, threshold)
 
     def fails(self, departures: Array) -> Array:
-        """For rows times the mixes, with the mixes along the first axis."""
+        """Whether each row x is undetermined. `departures` holds x'n, with a row for each mix n."""
         return np.asarray((np.abs(departures) > self.threshold).any(axis=0))

@@ -1,9 +1,14 @@
-"""Least squares for many groups of rows, with the formula evaluated once for all."""
+"""Least squares for many groups of rows, with the formula evaluated once for all.
+
+That gives each group's own fit only if a row's values do not depend on the other rows, as they do in poly(x)
+or scale(x), and if the group has every level. Any other group is left to be fitted alone.
+"""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -44,9 +49,10 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
     for rows, (start, stop) in zip(groups, pairwise(accumulate(map(len, groups), initial=0))):
         own = SelectedTable(table, rows)
         frame = whole.sample.part(slice(start, stop), own, request.variables)
-        parts.append(ModelData(own, whole.recipe, frame, whole.variables, Census.of(frame, ())))
+        data = replace(whole, source=own, sample=frame, counted=Census.of(frame, factors=()))
+        parts.append(data)
         triangles.append(
-            fold_batches(parts[-1], design, lambda batch: block_triangle(centred_block(level, batch)), merge_triangles)
+            fold_batches(data, design, lambda batch: block_triangle(centred_block(level, batch)), merge_triangles)
         )
     solutions = solve_stacked(problem, np.array(triangles))
     return [
@@ -56,7 +62,7 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
 
 
 def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
-    """For each group. One that lacks a level has other contrasts, even where its columns stay independent."""
+    """Whether each group has them all. One that lacks a level has other contrasts, even if its rank is full."""
     frame = whole.sample
     has_levels = np.ones(len(groups), dtype=bool)
     owners = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])[frame.positions(slice(None))]

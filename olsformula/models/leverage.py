@@ -28,14 +28,16 @@ _TOLERANCE = 1e-6  # of a generous bound on the relative error of 1 - h
 
 
 def leverage(model: Model, batch: Batch) -> Array:
-    h, weights = model.solution.unscaled_variances.of(batch.block), model.working_weights(batch)
+    h = model.solution.unscaled_variances.of(batch.block)
+    weights = model.working_weights(batch)
     if weights is not None:
         h *= weights
     if np.maximum.reduce(h, initial=0.0) > _HIGH_LEVERAGE:
         h[h > _FULL_LEVERAGE] = 1.0
         high = np.flatnonzero((h > _HIGH_LEVERAGE) & (h < 1))
         if len(high):
-            h[high] = _high_leverages(model, batch.block.part(high), 1.0 if weights is None else weights[high])
+            high_weights = 1.0 if weights is None else weights[high]
+            h[high] = _high_leverages(model, batch.block.part(high), high_weights)
     return h
 
 

@@ -17,8 +17,8 @@ class Policy:
     short_rows_per_column: float = 0.5
     # Cholesky, while the largest variance inflation stays below a limit
     cholesky_inflation: float = 1e5
-    cholesky_inflation_if_qr_is_dear: float = 1e8
-    dear_qr_operations: float = 2e10
+    cholesky_inflation_if_qr_is_slow: float = 1e8
+    slow_qr_operations: float = 2e10
     # Factors that are held as codes, by their number of columns
     large_cells: float = 200_000
     coded_columns_if_large: float = 8
@@ -33,7 +33,7 @@ class Policy:
     unrefined_inflation: float = 100  # of a numeric column, after Cholesky
     # Sandwiches, by the ratio of variances in the meat that calls for QR of the scores
     meat_condition: float = 1e7
-    swamped_share: float = 0.01  # of the rows, which must be affected too where coded factors make QR dear
+    swamped_share: float = 0.01  # of the rows, which must be affected too where coded factors make QR slow
     # Blocks
     cached_cells: int = 1 << 17
     least_block_rows: int = 2048
@@ -54,8 +54,8 @@ class Policy:
 
     def most_inflation(self, rows: int | None, width: int, *, has_codes: bool) -> float:
         """Cross-products of coded factors are so much cheaper than QR that more lost digits are worth winning back."""
-        if has_codes and (rows or _ASSUMED_STREAM_ROWS) * width**2 > self.dear_qr_operations:
-            return self.cholesky_inflation_if_qr_is_dear
+        if has_codes and (rows or _ASSUMED_STREAM_ROWS) * width**2 > self.slow_qr_operations:
+            return self.cholesky_inflation_if_qr_is_slow
         return self.cholesky_inflation
 
     def holds_as_codes(self, rows: int | None, width: int, *, columns: int, cells: int) -> bool:

@@ -12,7 +12,7 @@ from olsformula.solve.policy import Policy
 
 _SHORT_BLOCKS = Policy(cached_cells=0, least_block_rows=50, least_coded_block_rows=50, most_coded_block_cells=0)
 _LARGE = replace(_SHORT_BLOCKS, small_cells=0, short_rows_per_column=0, kept_block_cells=0)
-_CODED = replace(_LARGE, coded_columns_if_large=1, coded_columns_if_small=1, dear_qr_operations=0)
+_CODED = replace(_LARGE, coded_columns_if_large=1, coded_columns_if_small=1, slow_qr_operations=0)
 POLICIES = {
     "small QR": Policy(),
     "short QR": replace(_SHORT_BLOCKS, short_rows_per_column=inf),
