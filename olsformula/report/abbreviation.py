@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+# Vowels go first, then other small letters, then anything. Within a kind, those that end a word go first.
 _DROPPED_IN_TURN: tuple[Callable[[str, bool], bool], ...] = (
     lambda letter, ends_word: letter in "aeiou" and ends_word,
     lambda letter, ends_word: letter in "aeiou",
@@ -34,6 +35,8 @@ def _shortened(name: str, length: int) -> str:
         for at in range(len(letters) - 1, 0, -1):
             if len(letters) - spaces <= length:
                 break
-            if " " not in letters[at - 1 : at + 1] and is_dropped(letters[at], letters[at + 1 : at + 2] in ([], [" "])):
+            starts_word = letters[at - 1] == " "
+            ends_word = at + 1 == len(letters) or letters[at + 1] == " "
+            if letters[at] != " " and not starts_word and is_dropped(letters[at], ends_word):
                 del letters[at]
     return "".join(letters).replace(" ", "")

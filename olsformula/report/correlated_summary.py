@@ -37,14 +37,13 @@ class CorrelatedSummary(Summary):
     @property
     def structure(self) -> pd.Series[float]:
         """The parameters of the correlation and of the variance functions, by structure and name."""
-        found = [
-            (each.structure.name, name, value) for each in self._model.estimated for name, value in each.values.items()
-        ]
-        return pd.Series(
-            [value for *_, value in found],
-            pd.MultiIndex.from_tuples([key[:2] for key in found], names=["structure", "parameter"]),
-            float,
-        )
+        keys, values = [], []
+        for estimated in self._model.estimated:
+            for name, value in estimated.values.items():
+                keys.append((estimated.structure.name, name))
+                values.append(value)
+        index = pd.MultiIndex.from_tuples(keys, names=["structure", "parameter"])
+        return pd.Series(values, index=index, dtype=float)
 
     @property
     def _header(self) -> tuple[str, ...]:
@@ -53,20 +52,19 @@ class CorrelatedSummary(Summary):
     def _opening(self) -> Document:
         model = self._model
         title = f"Generalized least squares fit by {'REML' if model.restricted else 'maximum likelihood'}"
-        subset = [f"  Subset: {node.text} " for node in [model.data.request.subset] if node]
-        return [
-            title,
-            f"  Model: {model.formula.tree.text} ",
-            f"  Data: {model.data.request.data_name or 'NULL'} ",
-            *subset,
-        ]
+        request = model.data.request
+        lines: Document = [title, f"  Model: {model.formula.tree.text} ", f"  Data: {request.data_name or 'NULL'} "]
+        if request.subset:
+            lines.append(f"  Subset: {request.subset.text} ")
+        return lines
 
     def _structure_lines(self) -> Document:
         model = self._model
         lines: Document = [] if model.errors.known is None else ["Correlation Structure: known covariance matrix"]
-        variances = model.estimated[bool(model.errors.correlation) :]
+        variances = list(model.estimated)
         if model.errors.correlation:
-            lines += _described("Correlation Structure:", model.estimated[0], " Parameter estimate(s):")
+            correlation, *variances = variances
+            lines += _described("Correlation Structure:", correlation, " Parameter estimate(s):")
         if variances:
             lines.append("Variance function:" if len(variances) == 1 else "Combination of variance functions: ")
         return lines + [line for each in variances for line in _described(" Structure:", each, " Parameter estimates:")]
@@ -106,19 +104,17 @@ class CorrelatedSummary(Summary):
 
     def _fit_document(self) -> Document:
         model, estimates = self._model, self._estimates
+        likelihood = "Log-restricted-likelihood" if model.restricted else "Log-likelihood"
+        coefficients = estimates.with_aliased(estimates.coefficients.values).tolist()
         return [
             *self._opening(),
-            f"  Log-{'restricted-' * model.restricted}likelihood: {format_number(model.loglik)}",
-            *(
-                "",
-                "Coefficients:",
-                numbers.named_vector(
-                    model.design.names, estimates.with_aliased(estimates.coefficients.values).tolist()
-                ),
-                "",
-            ),
+            f"  {likelihood}: {format_number(model.loglik)}",
+            "",
+            "Coefficients:",
+            numbers.named_vector(model.design.names, coefficients),
+            "",
             *self._structure_lines(),
-            *self._closing()[::-1],
+            *reversed(self._closing()),
             *self._trouble_lines(),
         ]
 

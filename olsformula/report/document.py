@@ -51,10 +51,17 @@ def as_text(document: Document) -> str:
 def screen_width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    return sum(map(_character_width, text))
 
 
-def padded(cells: Sequence[str], left: bool = False) -> list[str]:
+def _character_width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    is_wide = unicodedata.east_asian_width(character) in ("W", "F")
+    return 2 if is_wide else 1
+
+
+def padded(cells: Sequence[str], *, left: bool = False) -> list[str]:
     """Cells of one width on the screen."""
     if "".join(cells).isascii():
         width = max(map(len, cells), default=0)
@@ -65,6 +72,7 @@ def padded(cells: Sequence[str], left: bool = False) -> list[str]:
 
 
 def _one_line(labels: Sequence[str]) -> Sequence[str]:
+    """With line breaks and other control characters written as escapes."""
     if "".join(labels).isprintable():
         return labels
     return [
@@ -89,7 +97,7 @@ def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
     panels: list[list[list[str]]] = [[]]
     used = len(margin[0])
     for name, cells in zip(_one_line(grid.header), grid.columns):
-        column = padded([name, *cells], grid.left)
+        column = padded([name, *cells], left=grid.left)
         width = screen_width(column[0]) + grid.gap
         if panels[-1] and used + width >= WIDTH:
             panels.append([])
@@ -134,19 +142,24 @@ def as_html(document: Document) -> str:
     return html_frame("".join(pieces))
 
 
-def html_table(grid: Grid, rule_before: int | None = None, align: str = "right") -> str:
-    if grid.labels is None and len(grid.header) > 8:
-        grid = Grid([""], [[column[0] for column in grid.columns]], grid.header)
-    aligns = ["left" if name != name.rstrip() or (at and not name) else align for at, name in enumerate(grid.header)]
+def html_table(grid: Grid, *, rule_before: int | None = None, align: str = "right") -> str:
+    """`rule_before` is the position of a row that gets a line above it."""
+    if grid.labels is None and len(grid.header) > 8:  # a long named vector reads better downwards
+        grid = Grid(header=[""], columns=[[column[0] for column in grid.columns]], labels=grid.header)
+    aligns = []
+    for position, name in enumerate(grid.header):
+        is_padded_on_right = name != name.rstrip()
+        holds_stars = position > 0 and not name
+        aligns.append("left" if is_padded_on_right or holds_stars else align)
     corner = "" if grid.labels is None else html_cell("th", "", "left", _RULE_STYLE)
-    head = "".join(html_cell("th", name.strip(), align, _RULE_STYLE) for name, align in zip(grid.header, aligns))
+    head = "".join(html_cell("th", name.strip(), side, _RULE_STYLE) for name, side in zip(grid.header, aligns))
     rows = []
-    for position, cells in enumerate(zip(*grid.columns)):
+    for position, texts in enumerate(zip(*grid.columns)):
         rule = _RULE_STYLE if position + 1 == rule_before else ""
-        label = (
-            "" if grid.labels is None else html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule)
-        )
-        rows.append(f"<tr>{label}{''.join(html_cell('td', c.strip(), a, rule) for c, a in zip(cells, aligns))}</tr>")
+        cells = [html_cell("td", text.strip(), side, rule) for text, side in zip(texts, aligns)]
+        if grid.labels is not None:
+            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule))
+        rows.append(f"<tr>{''.join(cells)}</tr>")
     return f'<table style="{_TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
 
 

@@ -16,16 +16,15 @@ LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 def significant(value: float, digits: int = 4) -> str:
     """Rounded to so many digits, even left of the point."""
-    return (
-        format_number(float(f"{value:.{digits - 1}e}"), max(digits, 7))
-        if math.isfinite(value)
-        else not_finite(value, "NaN")
-    )
+    if not math.isfinite(value):
+        return not_finite(value, "NaN")
+    return format_number(float(f"{value:.{digits - 1}e}"), max(digits, 7))
 
 
 def general(value: float, digits: int = 4) -> str:
     """C's %g, as R's formatC gives it."""
-    return (f"{value:.{digits}g}" if math.isfinite(value) else not_finite(value, "NaN")).rjust(digits + 1)
+    text = f"{value:.{digits}g}" if math.isfinite(value) else not_finite(value, "NaN")
+    return text.rjust(digits + 1)
 
 
 def rounded(values: Sequence[float], decimals: int) -> list[float]:
@@ -50,7 +49,10 @@ def zapped(values: Sequence[float], digits: int) -> list[float]:
     largest = max(map(abs, filterfalse(math.isnan, values)), default=0.0)
     if math.isinf(largest):
         return rounded(values, 0)
-    return rounded(values, math.floor(max(0.0, digits - math.log10(largest)) + 0.5) if largest else digits)
+    if largest == 0:
+        return rounded(values, digits)
+    decimals = max(0.0, digits - math.log10(largest))
+    return rounded(values, math.floor(decimals + 0.5))
 
 
 def p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[str]:
@@ -58,20 +60,22 @@ def p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[
     smallest_fixed = 1e-4 if digits > 1 else 1e-3
     larger = [value for value in values if value >= smallest_fixed]
     tiny = [value for value in values if _SMALLEST_P <= value < smallest_fixed]
-    cells = {
-        value: cell for group in (larger, tiny) if group for value, cell in zip(group, format_numbers(group, digits))
-    }
+    cells: dict[float, str] = {}
+    for group in (larger, tiny):
+        if group:
+            cells.update(zip(group, format_numbers(group, digits)))
     bound = _bound(digits, max(map(len, cells.values()), default=0))
     return [bound if value < _SMALLEST_P else cells.get(value, missing) for value in values]
 
 
 @cache
 def _bound(digits: int, widest: int) -> str:
-    """It gives up digits to stay within the width of the other cells."""
+    """Such as "< 2.2e-16", with fewer digits if that keeps it within the `widest` of the other cells."""
     shown = max(1, digits - 2)
     if widest and shown + 6 > widest:
         shown = max(1, widest - 7)
-    return ("<" if shown == 1 and widest <= 6 else "< ") + format_number(_SMALLEST_P, shown)
+    sign = "<" if shown == 1 and widest <= 6 else "< "
+    return sign + format_number(_SMALLEST_P, shown)
 
 
 def stars(p_value: float) -> str:
@@ -120,17 +124,24 @@ def named_vector(names: Sequence[str], values: Sequence[float], digits: int = 7,
 def lower_triangle(names: Sequence[str], header: Sequence[str], matrix: list[list[float]], decimals: int) -> Grid:
     """Correlations below the diagonal, with room for a sign if any has one."""
     count = len(names)
-    width = decimals + 2 + any(round(value, decimals) < 0 for row in matrix for value in row)
+    width = len("0.") + decimals
+    if any(round(value, decimals) < 0 for row in matrix for value in row):
+        width += 1
 
-    def cell(value: float) -> str:
+    def cell(row: int, column: int) -> str:
+        if row <= column:
+            return ""
+        value = matrix[row][column]
         return "NaN".rjust(width - 1) if math.isnan(value) else f"{value:z{width}.{decimals}f}"
 
-    columns = [[cell(matrix[row][column]) * (row > column) for row in range(1, count)] for column in range(count - 1)]
+    columns = [[cell(row, column) for row in range(1, count)] for column in range(count - 1)]
     return Grid(header[:-1], columns, names[1:], left=True)
 
 
 def percent_labels(level: float) -> list[str]:
     """The names of an interval's ends: '2.5 %' and '97.5 %'."""
     ends = [50 * (1 - level), 50 * (1 + level)]
-    decimals = len(f"{float(f'{ends[0]:.3g}'):.12f}".rstrip("0").partition(".")[2])
+    (lower,) = to_significant_digits(ends[:1], 3)
+    _, _, fraction = f"{lower:.12f}".rstrip("0").partition(".")
+    decimals = len(fraction)
     return [f"{end:.{decimals}f} %" for end in ends]

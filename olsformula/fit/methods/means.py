@@ -52,13 +52,7 @@ class Means(FitState):
             result, names = means.pairwise_differences(self._estimates, grid, targets, groups), ["contrast", *groups]
         else:
             result, names = means.marginal_means(self._estimates, grid, targets, groups, level), [*targets, *groups]
-        keys = [key[0] if key else "overall" for key in result.rows]
-        index = (
-            pd.MultiIndex.from_tuples(result.rows, names=names)
-            if len(names) > 1
-            else pd.Index(keys, dtype=object, name=(*names, "1")[0])
-        )
-        table = MeansTable.of(result, index)
+        table = MeansTable.of(result, _index_of(result.rows, names))
         table.by_count = min(len(groups), len(names) - 1) if names else 0
         return table
 
@@ -86,6 +80,14 @@ class Means(FitState):
         return TukeyTable.of(table, heading=heading)
 
 
+def _index_of(rows: Sequence[tuple[str, ...]], names: Sequence[str]) -> pd.Index[Any]:
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(rows, names=names)
+    if names:
+        return pd.Index([label for (label,) in rows], dtype=object, name=names[0])
+    return pd.Index(["overall"], dtype=object, name="1")
+
+
 def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> tuple[list[str], list[str], bool]:
     """The predictors to show, those to split by, and whether pairs are asked for."""
     if not isinstance(specs, str) or specs in grid.values:
@@ -101,4 +103,6 @@ def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> tuple[list[s
 def _predictors(node: Node, grid: ReferenceGrid) -> list[str]:
     if node.kind in ("chain", "bracket"):
         return [name for part in node.parts for name in _predictors(part, grid)]
-    return [] if node.text == "1" else [grid.column(node.head if node.kind == "name" else node.text)]
+    if node.text == "1":
+        return []
+    return [grid.column(node.head if node.kind == "name" else node.text)]

@@ -98,21 +98,18 @@ class Selecting(Updating):
             >>> ols("Y ~ 1", examples.quadratic()).step("~ X + I(X**2) + I(X**3)", trace=False).formula()
             'Y ~ I(X^2) + X'
         """
-        model, direction_ = self._selectable("step"), choose("direction", direction, ("both", "backward", "forward"))
+        model = self._selectable("step")
+        moves = choose("direction", direction, ("both", "backward", "forward"))
         steps = whole_number("steps", steps, 0)
-        trace = trace > 0 if isinstance(trace, int) and trace >= 0 else flag("trace", trace)  # R's levels are numbers
-        bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
-        if unknown := set(bounds) - {"lower", "upper"}:
-            raise ModelError(f"a scope has the keys 'lower' and 'upper', not {listed(unknown)}")
-        lower, upper = (
-            None if bounds.get(end) is None else _scope_formula(model, bounds[end]) for end in ("lower", "upper")
-        )
+        is_level = isinstance(trace, int) and trace >= 0  # R's levels of tracing are numbers
+        trace = trace > 0 if is_level else flag("trace", trace)
+        lower, upper = _scope_bounds(model, scope)
         current = model.formula.terms
         search = SearchScope(
-            lower.terms if lower else (),
-            upper.terms if upper else (),
-            direction_ != "forward",
-            direction_ != "backward",
+            lower=lower.terms if lower else (),
+            upper=upper.terms if upper else (),
+            backward=moves != "forward",
+            forward=moves != "backward",
         )
         require_within(search.lower, current, "the lower scope has terms that the model lacks")
         data = model.data
@@ -124,6 +121,7 @@ class Selecting(Updating):
         formula = stepwise(self._neighbours(data, k), search, steps=steps, trace=_print_step if trace else None)
         if formula is model.formula and data.census.kept == model.data.census.kept:
             return self
+        # The chosen model keeps the rows of the search, even if it drops the variables that cost the others.
         with_gaps = tuple(
             node for key, node in data.request.variables.items() if node.text in data.census.gaps and key == node.text
         )
@@ -140,6 +138,15 @@ class Selecting(Updating):
 
 def _print_step(formula: Formula, criterion: float, moves: Tabulated | None, *, is_first: bool) -> None:
     print(*step_lines(formula, criterion, moves, is_first=is_first), sep="\n")
+
+
+def _scope_bounds(model: Model, scope: Any) -> tuple[Formula | None, Formula | None]:
+    """The smallest and the largest model of a search, where they are given."""
+    bounds = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
+    if unknown := set(bounds) - {"lower", "upper"}:
+        raise ModelError(f"a scope has the keys 'lower' and 'upper', not {listed(unknown)}")
+    formulas = {end: _scope_formula(model, given) for end, given in bounds.items() if given is not None}
+    return formulas.get("lower"), formulas.get("upper")
 
 
 def _scope_formula(model: Model, scope: Any) -> Formula:
@@ -164,7 +171,9 @@ def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) 
     data, formula = model.data, model.formula
     if offsets := [node.text for node in upper.offsets if node.text not in data.request.offsets]:
         raise ModelError(f"{method} chooses terms, not offsets. Add {listed(offsets)} with update first")
-    if not (new := [key for key in dict.fromkeys(key for term in terms for key in term) if key not in formula.used]):
+    variables = dict.fromkeys(key for term in terms for key in term)
+    new = [key for key in variables if key not in formula.used]
+    if not new:
         return data
     together = replace(formula, variables=formula.variables | upper.variables).with_terms(
         [*formula.terms, *((key,) for key in new)]

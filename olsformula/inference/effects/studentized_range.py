@@ -14,6 +14,7 @@ from olsformula.arrays import Array
 
 
 def range_tail(q: float, means: int, df: float) -> float:
+    """The probability that the range of so many means, over their standard error on `df`, exceeds q."""
     if math.isnan(q) or not df > 0:
         return math.nan
     if means == 2:
@@ -22,10 +23,10 @@ def range_tail(q: float, means: int, df: float) -> float:
     z = np.arange(-6, 9, step)
     below = scipy.special.ndtr(z)
     scales, shares = _scales(df)
-    with np.errstate(divide="ignore"):
-        outside = -np.expm1(
-            (means - 1) * np.log1p(-np.minimum(scipy.special.ndtr(z - q * scales[:, np.newaxis]) / below, 1))
-        )
+    far_below = scipy.special.ndtr(z - q * scales[:, np.newaxis])
+    share_far_below = np.minimum(far_below / below, 1)
+    with np.errstate(divide="ignore"):  # given that the largest is z, the chance that another lies below z - w
+        outside = -np.expm1((means - 1) * np.log1p(-share_far_below))
     density = means * step * np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) * below ** (means - 1)
     return min(1.0, float(shares @ outside @ density))
 
@@ -41,7 +42,7 @@ def _scales(df: float) -> tuple[Array, Array]:
 
 
 def range_quantile(level: float, means: int, df: float) -> float:
-    """It lies between the bounds for one pair and for all pairs by Bonferroni."""
+    """The q with a tail of 1 - `level`. It lies between the bounds for one pair and for all pairs by Bonferroni."""
     if not df > 0:
         return math.nan
     low, high = -math.sqrt(2) * scipy.special.stdtrit(df, (1 - level) / np.array([2, means * (means - 1)]))

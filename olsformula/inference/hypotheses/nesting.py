@@ -1,4 +1,9 @@
-"""Whether two models share their rows, and whether one is a special case of the other."""
+"""Whether two models share their rows, and whether one is a special case of the other.
+
+A small model lies within a large one if each of its linear predictors, X b + offset, is one that the large
+model can make too. Labels cannot tell: `I(x + z)` lies within `x + z`. So take a random b, and regress that
+predictor on the large model's columns. If the models are not nested, a residual is left with probability one.
+"""
 
 from __future__ import annotations
 
@@ -24,14 +29,20 @@ def require_comparable(first: Model, second: Model) -> None:
     advice = "Fit them all to the same rows, such as those complete in every variable"
     if first.nobs != second.nobs:
         raise ModelError(f"the fits use different rows: {first.nobs:,} and {second.nobs:,} of them. {advice}")
-    differences = first.data.fold_with(second.data, _differences, add_each)
-    for differs, what in zip(differences, (f"rows, though equally many. {advice}", "responses, or rows", "weights")):
-        if differs:
-            raise ModelError(f"the fits use different {what}")
+    other_rows, other_responses, other_weights = first.data.fold_with(second.data, _differences, add_each)
+    if other_rows:
+        raise ModelError(f"the fits use different rows, though equally many. {advice}")
+    if other_responses:
+        raise ModelError("the fits use different responses, or rows")
+    if other_weights:
+        raise ModelError("the fits use different weights")
 
 
 def _differences(first: ModelFrame, second: ModelFrame) -> tuple[int, int, int]:
-    """Labels alone cannot tell rows apart, as an index may have been reset: the same table's positions can."""
+    """Whether the rows, the responses and the weights differ, each as 0 or 1.
+
+    Labels alone cannot tell rows apart, as an index may have been reset. Positions in the same table can.
+    """
     same_source = first.table.size == second.table.size and first.table.index.equals(second.table.index)
     weights = [frame.value(WEIGHTS) if WEIGHTS in frame.values else np.ones(1) for frame in (first, second)]
     has_other_rows = first.kept is not None and second.kept is not None and not np.array_equal(first.kept, second.kept)
@@ -45,13 +56,24 @@ def _differences(first: ModelFrame, second: ModelFrame) -> tuple[int, int, int]:
     )
 
 
+def _numbers_of(value: Value) -> Array:
+    if isinstance(value, Factor):
+        return value.codes
+    if isinstance(value, Matrix):
+        return value.columns
+    return value
+
+
 def _same(first: Value, second: Value) -> bool:
-    a, b = (v.codes if isinstance(v, Factor) else v.columns if isinstance(v, Matrix) else v for v in (first, second))
-    return a.__array_interface__ == b.__array_interface__ or (a.ndim == b.ndim and bool((a == b).all()))
+    one, other = _numbers_of(first), _numbers_of(second)
+    if one.__array_interface__ == other.__array_interface__:  # the same memory
+        return True
+    return one.ndim == other.ndim and bool((one == other).all())
 
 
 def are_nested(first: Model, second: Model) -> bool:
-    return is_within(*sorted((first, second), key=lambda model: model.rank))
+    small, large = sorted((first, second), key=lambda model: model.rank)
+    return is_within(small, large)
 
 
 def is_within(small: Model, large: Model) -> bool:
@@ -60,35 +82,36 @@ def is_within(small: Model, large: Model) -> bool:
         return True
     large = large.as_independent()
     factor = small.solution.factor
-    trial = (
-        factor.centred_inverse
-        @ np.random.default_rng(0).uniform(1, 2, factor.rank)
-        * np.sqrt(factor.sizes.norms[:1].sum() ** 2 or 1)
-    )
-    light = small.without_rows(), large.without_rows()
-    coefficients = np.zeros(large.design.width)
-    for _ in range(2):  # the first pass finds the projection, and the second what it leaves
-        sums, left, total = small.data.fold_with(large.data, partial(_misfit, *light, trial, coefficients), add_each)
-        coefficients = large.solution.factor.centred_inverse @ (sums @ large.solution.factor.centred_inverse)
-    return bool(left <= 1e-13 * total)
+    size = factor.sizes.norms[:1].sum() or 1.0  # of the first column, so that an offset does not swamp the trial
+    trial = size * (factor.centred_inverse @ np.random.default_rng(0).uniform(1, 2, factor.rank))
+    inverse = large.solution.factor.centred_inverse
+    sums_for = partial(_regression_sums, small.without_rows(), large.without_rows(), trial)
+
+    products, _, _ = small.data.fold_with(large.data, partial(sums_for, np.zeros(large.design.width)), add_each)
+    coefficients = inverse @ (products @ inverse)
+    _, residual_squares, total_squares = small.data.fold_with(large.data, partial(sums_for, coefficients), add_each)
+    return bool(residual_squares <= 1e-13 * total_squares)
 
 
-def _misfit(
+def _regression_sums(
     small: Model, large: Model, trial: Array, coefficients: Array, one: ModelFrame, other: ModelFrame
 ) -> tuple[Any, ...]:
+    """X'We, e'We and t'Wt, for the small model's predictor t and its residuals e from the large model's columns X."""
     target = small.of_frame(lambda _, batch: batch.plus_offset(batch.block.times(trial)), one)
 
-    def step(batch: Batch) -> tuple[Array, float, float]:
+    def sums_of(batch: Batch) -> tuple[Array, float, float]:
         given = large.working_weights(batch)
         weights = 1.0 if given is None else given
-        left = batch.less_offset(target[batch.span]) - batch.block.times(coefficients)
+        residuals = batch.less_offset(target[batch.span]) - batch.block.times(coefficients)
         return (
-            batch.block.transposed_times(left * weights),
-            np.sum(left**2 * weights),
+            batch.block.transposed_times(residuals * weights),
+            np.sum(residuals**2 * weights),
             np.sum(target[batch.span] ** 2 * weights),
         )
 
-    return tuple(map(sum, zip(*map(step, large.design.batches(other, list(large.data.request.offsets))))))
+    batches = large.design.batches(other, list(large.data.request.offsets))
+    by_batch = [sums_of(batch) for batch in batches]
+    return tuple(sum(parts) for parts in zip(*by_batch))
 
 
 def _shares_terms(small: Model, large: Model) -> bool:

@@ -1,4 +1,11 @@
-"""Tests of linear restrictions on the coefficients, given as text or as a matrix."""
+"""Tests of linear restrictions on the coefficients, given as text or as a matrix.
+
+The q restrictions are L b = r. With V the covariance of b, the Wald statistic (L b - r)' (L V L')^-1 (L b - r)
+is chi-square on q degrees of freedom, or q times an F. For least squares, the dispersion times that statistic
+is the rise in the residual sum of squares, so the restricted model is never fitted.
+
+An equation is read as a *linear form*: a vector of the multiple of each coefficient, and last a constant.
+"""
 
 from __future__ import annotations
 
@@ -52,9 +59,11 @@ def restrictions(hypothesis: Any, rhs: Any, estimates: Estimates) -> tuple[Array
                 f"a hypothesis needs one number for each of the {len(names)} coefficients: {listed(names, 8)}"
             )
         right = np.zeros(len(matrix))
-    if rhs is not None and np.size(rhs) not in (1, len(matrix)):
+    if rhs is None:
+        return matrix, right
+    if np.size(rhs) not in (1, len(matrix)):
         raise ModelError(f"rhs has {np.size(rhs)} values for {len(matrix)} restrictions")
-    return matrix, right if rhs is None else right + finite_numbers("rhs", rhs).ravel()
+    return matrix, right + finite_numbers("rhs", rhs).ravel()
 
 
 def _read_equation(text: str, names: Sequence[str]) -> Array:
@@ -85,22 +94,30 @@ def _other_spellings(names: Sequence[str]) -> dict[str, int]:
 
 
 def _with_placeholders(text: str, spellings: Mapping[str, int], names: Sequence[str]) -> str:
-    """Labels hold any signs at all, so each is found whole, the longest first."""
-    present = sorted(
-        ((spelt, column) for spelt, column in spellings.items() if spelt in text), key=lambda pair: -len(pair[0])
-    )
-    pieces, position, after_number = [], 0, False
+    """The equation with b0, b1 and so on for the coefficients, which the parser can read.
+
+    Labels hold any signs at all, so each is found whole, the longest first.
+    """
+    present = sorted((label for label in spellings if label in text), key=len, reverse=True)
+    pieces = []
+    position = 0
+    after_number = False
     while position < len(text):
-        found = (pair for pair in present if text.startswith(pair[0], position))
-        spelt, column = next(found, ("", 0))
-        if spelt and not re.match(r"[\w.]", text[position + len(spelt) :]):
+        label = next((label for label in present if text.startswith(label, position)), "")
+        if label and not re.match(r"[\w.]", text[position + len(label) :]):
+            column = spellings[label]
             if names.count(names[column]) > 1:
                 raise ModelError(f"two coefficients have the label {names[column]!r}. Rename one's column")
-            pieces.append(f"{'*' * after_number} b{column} ")
-            position, after_number = position + len(spelt), False
+            if after_number:  # "2 x" means 2 * x
+                pieces.append("*")
+            pieces.append(f" b{column} ")
+            position += len(label)
+            after_number = False
         elif match := _NUMBER_OR_SIGN.match(text, position):
             pieces.append(match.group())
-            position, after_number = match.end(), bool(match["number"]) or (after_number and match.group().isspace())
+            position = match.end()
+            if not match.group().isspace():
+                after_number = bool(match["number"])
         else:
             word = re.split(r"[-+*=\s]", text[position:])[0]
             advice = did_you_mean(word, names) or f" The coefficients are {listed(names, 12)}"
@@ -109,28 +126,40 @@ def _with_placeholders(text: str, spellings: Mapping[str, int], names: Sequence[
 
 
 def _linear(node: Node, width: int) -> Array:
+    """The linear form of an expression in `width` coefficients."""
     form = np.zeros(width + 1)
     if node.kind == "name":
-        form[int(node.head[1:])] = 1.0
+        form[int(node.head.removeprefix("b"))] = 1.0
     elif isinstance(node.value, float):
         form[-1] = node.value
     elif node.kind in ("bracket", "unary"):
-        form = _linear(node.parts[0], width) * (-1 if node.head == "-" else 1)
+        form = _linear(node.parts[0], width)
+        if node.head == "-":
+            form = -form
     elif node.kind == "chain":
         form = _linear(node.parts[0], width)
         for operator, part in zip(node.tags, node.parts[1:]):
-            other = _linear(part, width)
-            if operator in ("+", "-"):
-                form = form + other if operator == "+" else form - other
-            elif operator == "*" and not (form[:-1].any() and other[:-1].any()):
-                form = form * other[-1] if form[:-1].any() else other * form[-1]
-            elif operator == "/" and other[-1] and not other[:-1].any():
-                form = form / other[-1]
-            else:
-                raise node.error("not linear")
+            form = _combined(form, operator, _linear(part, width))
     else:
-        raise node.error("not linear")
+        raise FormulaError("not linear")
     return form
+
+
+def _combined(left: Array, operator: str, right: Array) -> Array:
+    """Linear forms may be added and subtracted, but multiplied and divided only by constants."""
+    left_is_constant = not left[:-1].any()
+    right_is_constant = not right[:-1].any()
+    if operator == "+":
+        return left + right
+    if operator == "-":
+        return left - right
+    if operator == "*" and left_is_constant:
+        return right * float(left[-1])
+    if operator == "*" and right_is_constant:
+        return left * float(right[-1])
+    if operator == "/" and right_is_constant and right[-1] != 0:
+        return left / float(right[-1])
+    raise FormulaError("not linear")
 
 
 def hypothesis_test(

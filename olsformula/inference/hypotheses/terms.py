@@ -29,7 +29,9 @@ M = TypeVar("M", bound=Model)
 
 def named_test(test: str | None, default: str) -> str:
     """One of "F", "Chisq" and "none"."""
-    chosen = default if test is None else choose("test", test, ("F", "Chisq", "LRT", "none"))
+    if test is None:
+        return default
+    chosen = choose("test", test, ("F", "Chisq", "LRT", "none"))
     return "Chisq" if chosen == "LRT" else chosen
 
 
@@ -75,10 +77,12 @@ def left_out_terms(design: Design, test_type: int) -> list[list[int]]:
 
 def marginal_changes(design: Design, submodels: Submodels, test_type: int) -> tuple[Array, Array]:
     """For each term, the degrees of freedom that it takes and the deviance that it removes."""
-    terms, relatives = design.coded, left_out_terms(design, test_type)
+    terms = design.coded
+    tested_together: dict[tuple[int, ...], list[CodedTerm]] = {}  # terms whose tests leave out the same others
+    for term, others in zip(terms, left_out_terms(design, test_type)):
+        tested_together.setdefault(tuple(others), []).append(term)
     changes: dict[CodedTerm, tuple[int, float]] = {}
-    for left_out in dict.fromkeys(map(tuple, relatives)):
-        tested = [term for term, others in zip(terms, relatives) if tuple(others) == left_out]
+    for left_out, tested in tested_together.items():
         present = [term for position, term in enumerate(terms) if position not in left_out]
         whole, *smaller = submodels.without_each(present, tested)
         for term, without in zip(tested, smaller):

@@ -1,4 +1,11 @@
-"""The models one term away from a formula, with their criteria and tests. A term moves only if marginality allows."""
+"""The models one term away from a formula, with their criteria and tests.
+
+The criterion is -2 log-likelihood + k p, for p coefficients and a penalty k: 2 gives AIC. For normal errors
+of unknown variance, -2 log-likelihood is n log(RSS / n) and a constant. For other families it is the deviance
+over the dispersion, and a constant.
+
+A term moves only if marginality allows: it stays while an interaction contains it, and enters after its parts.
+"""
 
 from __future__ import annotations
 
@@ -46,6 +53,7 @@ def addable(terms: Sequence[Term], upper: Sequence[Term]) -> list[Term]:
 
 
 def require_within(terms: Iterable[Term], others: Iterable[Term], complaint: str) -> None:
+    """Refuse, with the `complaint`, any of `terms` that is not among `others`."""
     allowed = set(map(frozenset, others))
     if outside := [term_label(term) for term in terms if frozenset(term) not in allowed]:
         raise ModelError(f"{complaint}: {listed(outside)}")
@@ -66,14 +74,17 @@ class _Changes(NamedTuple):
     def change(self) -> Array:
         return np.where(self.df == 0, 0.0, self.fall_in(self.deviances))
 
-    def fall_in(self, misfits: Array) -> Array:
-        """From the smaller model of each pair to the larger."""
-        return np.append(np.nan, np.maximum(self.direction * (misfits[0] - misfits[1:]), 0))
+    def fall_in(self, values: Array) -> Array:
+        """How far the values fall from the smaller model of each pair to the larger."""
+        return np.append(np.nan, np.maximum(self.direction * (values[0] - values[1:]), 0))
 
     def f_columns(self, rows: int) -> Columns:
+        """F tests against the residual mean square of the larger model of each pair."""
         larger = slice(None) if self.direction > 0 else slice(1)
-        df, residual_df = self.df, rows - self.ranks[larger]
-        statistics = np.where(df > 0, self.change / df / (self.deviances[larger] / residual_df), np.nan)
+        df = self.df
+        residual_df = rows - self.ranks[larger]
+        residual_mean_square = self.deviances[larger] / residual_df
+        statistics = np.where(df > 0, self.change / df / residual_mean_square, np.nan)
         return {
             "F value": Column(Role.STATISTIC, statistics),
             "Pr(>F)": Column(Role.P_VALUE, f_tail(statistics, df, residual_df)),
@@ -127,7 +138,7 @@ class Neighbours(ABC, Generic[M]):
             return self._columns(terms, _Changes(ranks, deviances, direction), test)
 
 
-def _normal_misfits(sums_of_squares: Array, rows: int) -> Array:
+def _normal_minus_two_loglik(sums_of_squares: Array, rows: int) -> Array:
     """Minus twice the log-likelihood of normal errors, less a constant."""
     return np.asarray(rows * np.log(sums_of_squares / rows))
 
@@ -138,10 +149,11 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
         self.submodels = LinearSubmodels(model, data)
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        score, census = self.submodels.score(self.coded(terms)), self.data.census
+        score = self.submodels.score(self.coded(terms))
+        census = self.data.census
         df = score.rank + census.kept - census.weighted
-        misfit = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
-        return df, misfit + self.penalty * df
+        minus_two_loglik = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
+        return df, minus_two_loglik + self.penalty * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
         census = self.data.census
@@ -151,13 +163,13 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
             "RSS": Column(Role.SUM_OF_SQUARES, changes.deviances),
         }
         columns["AIC"] = Column(
-            Role.CRITERION, _normal_misfits(changes.deviances, census.kept) + self.penalty * changes.ranks
+            Role.CRITERION, _normal_minus_two_loglik(changes.deviances, census.kept) + self.penalty * changes.ranks
         )
         if test == "F":
             columns |= changes.f_columns(census.weighted)
         elif test == "Chisq":
-            misfits = _normal_misfits(changes.deviances, census.weighted)
-            columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(changes.fall_in(misfits), changes.df))
+            minus_two_loglik = _normal_minus_two_loglik(changes.deviances, census.weighted)
+            columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(changes.fall_in(minus_two_loglik), changes.df))
         return columns
 
 
@@ -168,27 +180,27 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
         super().__init__(model, data, penalty)
         self.submodels = Submodels(model, data)
 
-    def _present(self, terms: Sequence[Term]) -> GeneralizedModel:
-        return cast(GeneralizedModel, self.submodels.model(self.coded(terms)))
+    def _move_to(self, terms: Sequence[Term]) -> GeneralizedModel:
+        return cast(GeneralizedModel, self.submodels.move_to(self.coded(terms)))
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
-        model = self._present(terms)
+        model = self._move_to(terms)
         df = model.rank + self.data.census.kept - model.nobs
         return df, model.aic() + (self.penalty - 2) * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
-        model = self._present(terms)
-        misfits = changes.deviances / model.dispersion
-        if model.family.name == "gaussian":
-            misfits = _normal_misfits(changes.deviances, model.nobs)
+        model = self._move_to(terms)
+        minus_two_loglik = changes.deviances / model.dispersion
+        if model.family.deviance_is_rss:
+            minus_two_loglik = _normal_minus_two_loglik(changes.deviances, model.nobs)
         columns = {"Df": Column(Role.DF, changes.df), "Deviance": Column(Role.DEVIANCE, changes.deviances)}
         if not model.family.is_quasi:
-            penalised = misfits + self.penalty * changes.ranks
+            penalised = minus_two_loglik + self.penalty * changes.ranks
             columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + self.criterion(terms)[1])
         if test == "F":
             columns |= changes.f_columns(model.nobs)
         elif test == "Chisq":
-            statistics = changes.fall_in(misfits)
+            statistics = changes.fall_in(minus_two_loglik)
             name = "LRT" if model.dispersion == 1 else "scaled dev."
             columns[name] = Column(Role.LIKELIHOOD_RATIO, statistics)
             columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(statistics, changes.df))

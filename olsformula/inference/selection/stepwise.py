@@ -40,7 +40,7 @@ def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, tra
     """The formula at which no single move lowers the criterion, or that reached after `steps` moves."""
     formula: Formula = neighbours.model.formula
     if scope.forward and len(scope.upper) <= _POOLED_AT_ONCE:
-        neighbours.submodels.expect(neighbours.coded(scope.upper))
+        neighbours.submodels.prepare_for(neighbours.coded(scope.upper))
     _, criterion = neighbours.criterion(formula.terms)
     if not math.isfinite(criterion):
         raise ModelError(

@@ -1,7 +1,14 @@
-"""The fit of other sets of terms on the same rows.
+"""The fit of other sets of terms on the same rows. Every test and choice of terms gets its submodels here.
 
-For least squares, one factorisation of all the terms that may come up answers for every submodel, without
-the rows. A `glm` has weights that change with the model, so each candidate is a fit of its own.
+In general each submodel is a fit of its own, as for a `glm`, whose weights change with the model.
+
+Least squares needs no refit. Factorise [X y] = QR once, for the columns X of all terms that may come up: the
+*pool*. Q is orthonormal, so any columns of R have the cross-products of the same columns of [X y], and R is
+tiny. Then, with coefficients b and V = (X'X)^-1:
+
+- any submodel is the factorisation of some columns of R;
+- dropping the columns S raises the residual sum of squares by b_S' (V_SS)^-1 b_S;
+- adding columns lowers it by the regression of the residuals on what the present columns leave of the new ones.
 """
 
 from __future__ import annotations
@@ -21,37 +28,38 @@ from olsformula.solve.triangle import triangle_of
 
 
 class Score(NamedTuple):
+    """How large a submodel is, and how well it fits. For least squares the deviance is the residual sum of squares."""
+
     rank: int
     deviance: float
 
 
 class Submodels:
+    """Submodels by refitting. `data` may have more variables than the model's own."""
+
     def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
-        self.like = model
+        self._original = model
         self.data = data or model.data
-        self._last = model if self.data is model.data else None
+        self._current = model if self.data is model.data else None
 
-    def expect(self, terms: Iterable[CodedTerm]) -> None:
-        """Say which terms will come up."""
+    def prepare_for(self, terms: Iterable[CodedTerm]) -> None:
+        """Do at once whatever work submodels of these terms can share."""
 
-    def model(self, terms: Sequence[CodedTerm]) -> Refittable:
-        if self._last is None or self._last.design.coded != list(terms):
-            self._last = self._refit(terms)
-        return self._last
+    def move_to(self, terms: Sequence[CodedTerm]) -> Refittable:
+        """Fit these terms, and keep that model as the one from which later fits start."""
+        self._current = self._fitted(terms)
+        return self._current
 
-    def _refit(self, terms: Sequence[CodedTerm]) -> Refittable:
-        """With the model's own contrasts, which for type III tests are not those of its data."""
-        variables = self.like.design.variables if self.data is self.like.data else None
-        return (self._last or self.like).refit(self.data, self.data.design(terms, variables))
+    def _fitted(self, terms: Sequence[CodedTerm]) -> Refittable:
+        if self._current is not None and self._current.design.coded == list(terms):
+            return self._current
+        # The model's own contrasts, which for type III tests are not those of its data.
+        variables = self._original.design.variables if self.data is self._original.data else None
+        start = self._current or self._original
+        return start.refit(self.data, self.data.design(terms, variables))
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
-        last = self._last
-        model = last if last and last.design.coded == list(terms) else self._refit(terms)
-        return Score(model.rank, model.deviance)
-
-    def _present_score(self, terms: Sequence[CodedTerm]) -> Score:
-        """Its model is kept, for its neighbours to start from."""
-        model = self.model(terms)
+        model = self._fitted(terms)
         return Score(model.rank, model.deviance)
 
     def in_turn(self, terms: Sequence[CodedTerm]) -> list[Score]:
@@ -60,88 +68,118 @@ class Submodels:
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that without each of `dropped`."""
-        smaller = ([term for term in terms if term != gone] for gone in dropped)
-        return [self._present_score(terms), *map(self.score, smaller)]
+        self.move_to(terms)
+        return self._scores_without_each(terms, dropped)
+
+    def _scores_without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
+        scores = [self.score(terms)]
+        for gone in dropped:
+            scores.append(self.score([term for term in terms if term != gone]))
+        return scores
 
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that with each of `added`."""
-        return [self._present_score(terms), *(self.score([*terms, new]) for new in added)]
+        self.move_to(terms)
+        return [self.score(terms), *(self.score([*terms, new]) for new in added)]
+
+
+class _Pool:
+    """A least-squares fit, from which any submodel of its terms follows."""
+
+    def __init__(self, model: Refittable) -> None:
+        self.factor = model.solution.factor
+        self.columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
+        self._has_intercept = model.design.intercept
+        self._rss = model.deviance
+        self._rows = model.data.census.weighted
+
+    def positions(self, terms: Sequence[CodedTerm]) -> Array:
+        """Where the intercept and the columns of these terms lie in the pool."""
+        positions = [0] if self._has_intercept else []
+        for term in terms:
+            positions += self.columns[term]
+        return np.array(positions, dtype=np.intp)
+
+    def spans(self, terms: Sequence[CodedTerm], *, start: int) -> list[slice]:
+        """Where each term lies, if they stand side by side from the column `start`."""
+        spans = []
+        for term in terms:
+            stop = start + len(self.columns[term])
+            spans.append(slice(start, stop))
+            start = stop
+        return spans
+
+    def factor_of(self, terms: Sequence[CodedTerm]) -> Factorisation:
+        if list(terms) == list(self.columns):
+            return self.factor
+        return self.factor.of_columns(self.positions(terms))
+
+    def score(self, rank: int, rss: float) -> Score:
+        """The pool's own sum of squares may have been refined beyond its factor's, so only the excess is new."""
+        if rank == self._rows:
+            return Score(rank, 0.0)
+        return Score(rank, self._rss + max(0.0, rss - self.factor.rss))
 
 
 class LinearSubmodels(Submodels):
+    """Submodels from one factorisation, which is made anew only when a term comes up that it lacks."""
+
     def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
         super().__init__(model, data)
-        self._columns: dict[CodedTerm, range] = {}
-        self._factor: Factorisation | None = None
-        if self.data is model.data:
-            self._pool(model)
+        self._pool = _Pool(model) if self.data is model.data else None
 
-    def _pool(self, model: Refittable) -> None:
-        self._columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
-        self._factor, self._pool_rss = model.solution.factor, model.deviance
+    def prepare_for(self, terms: Iterable[CodedTerm]) -> None:
+        self._extend_pool(terms)
 
-    def expect(self, terms: Iterable[CodedTerm]) -> None:
-        new = [term for term in terms if term not in self._columns]
-        if new or self._factor is None:
-            self._pool(self.model(sorted([*self._columns, *new], key=lambda coded: len(coded.term))))
-
-    def _select(self, terms: Sequence[CodedTerm]) -> tuple[Factorisation, Array]:
-        self.expect(terms)
-        assert self._factor
-        columns = [0] * self.data.request.formula.intercept + [
-            column for term in terms for column in self._columns[term]
-        ]
-        return self._factor, np.array(columns, dtype=np.intp)
-
-    def _factorise(self, terms: Sequence[CodedTerm]) -> Factorisation:
-        pool, columns = self._select(terms)
-        return pool if list(terms) == list(self._columns) else pool.of_columns(columns)
-
-    def _scored(self, rank: int, rss: float) -> Score:
-        assert self._factor
-        if rank == self.data.census.weighted:
-            return Score(rank, 0.0)
-        return Score(rank, max(0.0, rss - self._factor.rss) + self._pool_rss)  # which may have been refined
+    def _extend_pool(self, terms: Iterable[CodedTerm]) -> _Pool:
+        pooled = self._pool.columns if self._pool else {}
+        new = [term for term in terms if term not in pooled]
+        if new or self._pool is None:
+            by_degree = sorted([*pooled, *new], key=lambda coded: len(coded.term))
+            self._pool = _Pool(self.move_to(by_degree))
+        return self._pool
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
-        factor = self._factorise(terms)
-        return self._scored(factor.rank, factor.rss)
-
-    def _present_score(self, terms: Sequence[CodedTerm]) -> Score:
-        return self.score(terms)
+        pool = self._extend_pool(terms)
+        factor = pool.factor_of(terms)
+        return pool.score(factor.rank, factor.rss)
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
-        factor = self._factorise(terms)
-        if factor.rank < factor.width:
-            return super().without_each(terms, dropped)
-        spans, start = {}, int(self.data.request.formula.intercept)
-        for term in terms:
-            spans[term] = slice(start, start := start + len(self._columns[term]))
-        whole = self._scored(factor.rank, factor.rss)
-        losses = zip(dropped, extra_squares(factor, [spans[term] for term in dropped]))
-        return [whole, *(Score(whole.rank - len(self._columns[term]), whole.deviance + loss) for term, loss in losses)]
+        pool = self._extend_pool(terms)
+        factor = pool.factor_of(terms)
+        if factor.rank < factor.width:  # an aliased column may take the place of a dropped one
+            return self._scores_without_each(terms, dropped)
+        span_of = dict(zip(terms, pool.spans(terms, start=int(self.data.request.formula.intercept))))
+        spans = [span_of[term] for term in dropped]
+        whole = pool.score(factor.rank, factor.rss)
+        scores = [whole]
+        for span, squares in zip(spans, extra_squares(factor, spans)):
+            scores.append(Score(whole.rank - (span.stop - span.start), whole.deviance + squares))
+        return scores
 
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
-        self.expect([*terms, *added])
-        factor, (pool, columns) = self._factorise(terms), self._select([*terms, *added])
-        candidates = columns[factor.width :]
-        left_over = triangle_of(pool.columns_and_response(np.append(columns[factor.kept], candidates)))[
-            factor.rank :, factor.rank :
-        ]
-        scores, start = [self._scored(factor.rank, factor.rss)], 0
-        for term in added:
-            own = np.arange(start, start := start + len(self._columns[term]))
-            _, kept, rss = echelon(triangle_of(left_over[:, np.append(own, -1)]), pool.sizes.select(candidates[own]))
-            scores.append(self._scored(factor.rank + len(kept), rss))
+        pool = self._extend_pool([*terms, *added])
+        factor = pool.factor_of(terms)
+        positions = pool.positions([*terms, *added])
+        present, candidates = positions[factor.kept], positions[factor.width :]
+        triangle = triangle_of(pool.factor.columns_and_response(np.append(present, candidates)))
+        left_over = triangle[factor.rank :, factor.rank :]  # of the candidates and the response
+        scores = [pool.score(factor.rank, factor.rss)]
+        for span in pool.spans(added, start=0):
+            own_and_response = left_over[:, [*range(span.start, span.stop), -1]]
+            _, kept, rss = echelon(triangle_of(own_and_response), pool.factor.sizes.select(candidates[span]))
+            scores.append(pool.score(factor.rank + len(kept), rss))
         return scores
 
 
 def extra_squares(factor: Factorisation, spans: Sequence[slice]) -> list[float]:
-    """What each span of kept columns adds to the fit after all the others: b' V^-1 b."""
-    singly = ((factor.inverse @ factor.effects / factor.unit_errors) ** 2).tolist()
+    """What each span S of kept columns adds to the fit after all the others: b_S' (V_SS)^-1 b_S."""
+    coefficients = factor.inverse @ factor.effects
+    singly = ((coefficients / factor.unit_errors) ** 2).tolist()
 
     def jointly(span: slice) -> float:
-        along = triangle_of(np.vstack([factor.inverse[span], factor.effects]).T)[:-1, -1]
-        return float(along @ along)
+        """The squared length of the effects' projection on the rows S of R^-1, which spares inverting V_SS."""
+        projection = triangle_of(np.vstack([factor.inverse[span], factor.effects]).T)[:-1, -1]
+        return float(projection @ projection)
 
     return [singly[span.start] if span.stop - span.start == 1 else jointly(span) for span in spans]
