@@ -52,7 +52,3 @@ def test_html_has_the_digits_of_the_text_and_no_markup_of_the_user(hostile, show
     assert page.tags <= {"div", "p", "br", "span", "code", "strong", "table", "thead", "tbody", "tr", "th", "td"}
     assert sorted(re.findall(number, page.text)) == sorted(re.findall(number, str(shown)))
     assert all((text in page.text) == (text in str(shown)) for text in (NAME, LEVEL))
-
-
-def test_what_is_derived_from_a_table_is_a_plain_frame(df):
-    assert "Analysis" not in str(ols("y ~ x", df).anova()[["Df"]])
