@@ -77,9 +77,14 @@ class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     @property
     def dispersion_root(self) -> float:
         """Sigma. A constant response gets its rounding error instead, so that a slope of noise is not significant."""
-        sigma, rounding = self.sigma, self._rounding_error
-        is_constant = sigma < rounding and self.solution.explained_norm < rounding
-        return rounding if is_constant else sigma
+        if self._has_constant_response:
+            return self._rounding_error
+        return self.sigma
+
+    @property
+    def _has_constant_response(self) -> bool:
+        rounding = self._rounding_error
+        return self.solution.explained_norm < rounding and self.sigma < rounding
 
     @property
     def _rounding_error(self) -> float:
@@ -88,9 +93,8 @@ class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     @property
     def is_perfect(self) -> bool:
         """Whether the residuals are only rounding error, as they are for a constant response."""
-        if self.df_residual <= 0:
-            return False
-        return self.sigma <= self._rounding_error
+        df = self.df_residual
+        return df > 0 and self.solution.residual_norm <= self._rounding_error * math.sqrt(df)
 
 
 def normal_loglik(rss: float, rows: int) -> float:
@@ -111,7 +115,10 @@ def _sum_of_log_weights(model: Model, batch: Batch) -> float:
 
 
 def require_numeric_response(data: ModelData) -> None:
-    response, text = data.sample.values[RESPONSE], data.request.formula.response.text
+    response = data.sample.values[RESPONSE]
+    if not isinstance(response, (Factor, Matrix)):
+        return
+    text = data.request.formula.response.text
     if isinstance(response, Factor) and has_words(response):
         advice = why_not_numbers(response.levels)
         if len(response.levels) == 2:

@@ -94,6 +94,7 @@ class Layout:
         dense, mixed, *tables = parts
         # The pieces of H, with S'WS = H + H'. Each has its first row and column.
         half: list[tuple[int, int, Any]] = [(0, 0, dense / 2), (self.dense, 0, mixed.T)]
+        piece: Any
         for (a, b), table in zip(self.pairs, tables):
             if a == b:
                 piece = scipy.sparse.diags_array(table / 2)

@@ -62,9 +62,10 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     so they are held to 12 digits. Large data are held to 8.
     """
     factor = solution.factor
-    estimates = list(map(abs, factor.among_kept(solution.coefficients).tolist()))
+    estimates = [abs(value) for value in factor.among_kept(solution.coefficients).tolist()]
     errors, residual = solution.unit_errors.tolist(), solution.residual_norm
-    if problem.is_small:
+    is_small = problem.is_small
+    if is_small:
         norms = factor.norms
         tolerance = policy.current.small_tolerance
         condition = max(map(operator.mul, errors, norms), default=0.0)
@@ -77,7 +78,7 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
     cancelled = sum(map(operator.mul, estimates, norms)) + residual
     noise = EPSILON * (cancelled + residual * condition)
     least_ratio = min(map(operator.truediv, estimates, errors), default=math.inf)
-    if not problem.is_small:  # an estimate near zero is judged against its standard error
+    if not is_small:  # an estimate near zero is judged against its standard error
         least_ratio = max(least_ratio, residual / math.sqrt(problem.rows or 1))
     return EPSILON * cancelled > tolerance * residual or noise > tolerance * least_ratio
 

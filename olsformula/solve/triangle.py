@@ -45,7 +45,11 @@ def block_triangle(block: Block) -> Array:
 
 
 def _weighted_rows(block: Block) -> Array:
-    return (block.dense() if block.weights is None else block.dense() * np.sqrt(block.weights)).T
+    """W^1/2 [X y]."""
+    columns = block.dense()
+    if block.weights is not None:
+        columns = columns * np.sqrt(block.weights)
+    return columns.T
 
 
 def merge_triangles(first: Array, second: Array) -> Array:
@@ -90,7 +94,8 @@ def inverted(triangle: Array) -> Array:
 
 
 def back_substituted(triangle: Array, right: Array) -> Array:
-    if not len(triangle) or not right.size:
+    """The x with `triangle` x = `right`."""
+    if not right.size:
         return right
     return blas.dtrsv(triangle, right) if right.ndim == 1 else blas.dtrsm(1.0, triangle, right)
 

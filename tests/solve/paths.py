@@ -4,12 +4,16 @@ from collections import Counter
 from dataclasses import replace
 from math import inf
 
+import numpy as np
+import pandas as pd
+
 from olsformula.inference.covariance import heteroskedastic
 from olsformula.models import grouped
 from olsformula.solve import least_squares, policy
 from olsformula.solve.block import Block
 from olsformula.solve.policy import Policy
 
+ROWS = 180
 _SHORT_BLOCKS = Policy(cached_cells=0, least_block_rows=50, least_coded_block_rows=50, most_coded_block_cells=0)
 _LARGE = replace(_SHORT_BLOCKS, small_cells=0, short_rows_per_column=0, kept_block_cells=0)
 _CODED = replace(_LARGE, coded_columns_if_large=1, coded_columns_if_small=1, slow_qr_operations=0)
@@ -34,6 +38,13 @@ _WITNESSES = {
     "exact step": (least_squares, "with_exact_step"),
     "QR of scores": (heteroskedastic, "_score_triangle"),
 }
+
+
+def three_groups():
+    """Data that are small enough for every path."""
+    random = np.random.default_rng(5)
+    made = pd.DataFrame({"g": np.resize(["a", "b", "c"], ROWS), "x": random.uniform(1, 2, ROWS)})
+    return made.assign(z=random.normal(size=ROWS), y=2 * made["x"] + random.normal(size=ROWS))
 
 
 def force(monkeypatch, path):

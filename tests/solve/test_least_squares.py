@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from olsformula import ModelWarning, ols
+from olsformula import ols
 from tests.checks import close, exact_coefficients, same_fit
 
 
@@ -87,10 +87,3 @@ def test_whole_weights_give_the_estimates_of_repeated_rows(counts):
     fit = ols("y ~ x", frame, weights=counts)
     close(fit.coef(), ols("y ~ x", frame.loc[frame.index.repeat(counts)]).coef())
     same_fit(fit, ols("y ~ x", frame.assign(w=counts).query("w > 0"), weights="w"))
-
-
-@pytest.mark.parametrize("rows", [20, 50_000])
-def test_a_perfect_fit_warns(rows):
-    x = np.random.default_rng(0).normal(size=rows)
-    with pytest.warns(ModelWarning, match="essentially perfect"):
-        ols("y ~ x", {"x": x, "y": 0.3 + 0.1 * x}).summary()

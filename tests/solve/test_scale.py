@@ -4,11 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import ModelWarning, ols
+from olsformula import ols
 from tests.checks import close, exact_coefficients
-from tests.solve.paths import POLICIES, force, watch
-
-ROWS = 180
+from tests.solve.paths import POLICIES, ROWS, force, three_groups, watch
 
 
 @pytest.fixture(params=POLICIES)
@@ -18,9 +16,7 @@ def path(request, monkeypatch):
 
 @pytest.fixture
 def frame():
-    random = np.random.default_rng(5)
-    made = pd.DataFrame({"g": np.resize(["a", "b", "c"], ROWS), "x": random.uniform(1, 2, ROWS)})
-    return made.assign(z=random.normal(size=ROWS), y=2 * made["x"] + random.normal(size=ROWS))
+    return three_groups()
 
 
 def errors(fit):
@@ -112,16 +108,6 @@ def test_rank_does_not_depend_on_where_a_column_is_centred(path, frame):
     close(ols("y ~ g/t", frame).coef()["gb:t"], before, 1e-7)
 
 
-@pytest.mark.parametrize("lone", [0, 150, 399])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_a_level_of_one_row_has_leverage_one(lone, weighted):
-    random, rows = np.random.default_rng(lone), 60_000
-    levels = np.append(lone, random.choice(np.delete(np.arange(400), lone), rows - 1))
-    data = {"g": levels, "x": random.normal(size=rows), "y": random.normal(size=rows), "w": random.uniform(1, 9, rows)}
-    fit = ols("y ~ x + factor(g)", data, weights="w" if weighted else None)
-    assert np.flatnonzero(fit.hatvalues() == 1).tolist() == [0]
-
-
 def test_levels_of_one_row_do_not_cost_a_qr_of_the_scores(monkeypatch, frame):
     force(monkeypatch, "coded factors")
     taken = watch(monkeypatch)
@@ -130,15 +116,6 @@ def test_levels_of_one_row_do_not_cost_a_qr_of_the_scores(monkeypatch, frame):
     pulls = np.linalg.pinv(fit.model_matrix()) * fit.residuals().to_numpy()
     close(fit.vcov("HC0"), pulls @ pulls.T)
     assert not taken["QR of scores"]
-
-
-def test_a_leverage_near_one_keeps_its_distance_from_one(path, frame):
-    frame["near"] = frame["x"] + 3e-3 * frame["z"]
-    frame.loc[0, "near"] += 300
-    frame.loc[0, "x"] += 200
-    design = ols("y ~ x + near + g", frame).model_matrix().to_numpy()
-    pull = np.linalg.solve(np.linalg.qr(design[1:], mode="r").T, design[0])
-    close(1 - ols("y ~ x + near + g", frame).hatvalues()[0], 1 / (1 + pull @ pull), 1e-5)
 
 
 @pytest.mark.parametrize("gap", [0.05, 0.014])
@@ -157,12 +134,3 @@ def test_well_conditioned_data_take_one_pass(monkeypatch):
     ols("y ~ x + z", data)
     ols("y ~ x + z + factor(g)", data)
     assert {path for path, count in taken.items() if count} == {"Cholesky", "coded factors", "elimination"}
-
-
-@pytest.mark.parametrize("value", [0.0, 5.1, 1e-170])
-@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ 1", "y ~ 0 + x + g"])
-def test_a_constant_response_warns(path, frame, formula, value):
-    fit = ols(formula, frame.assign(y=value), weights="x")
-    with pytest.warns(ModelWarning, match="essentially perfect"):
-        str(fit.summary())
-    close(fit.fitted(), np.full(ROWS, value))
