@@ -164,7 +164,7 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
         dispersion = self.family.likelihood_dispersion(self.deviance, self.totals)
         if not dispersion > 0:  # an exact fit
             return math.inf
-        return self.fold(partial(_log_likelihood, dispersion), operator.add)
+        return float(self.fold(partial(_log_likelihood, dispersion), operator.add))
 
     @cached_property
     def null_deviance(self) -> float:
