@@ -95,12 +95,6 @@ def independent_rows(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float
     return rows[: len(kept)], np.array(kept, dtype=np.intp), norm(rows[len(kept) :, -1])
 
 
-def echelon(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float]:
-    """`independent_rows`, with the residual sum of squares in place of its root."""
-    rows, kept, residual_norm = independent_rows(triangle, sizes)
-    return rows, kept, residual_norm * residual_norm
-
-
 def _reflect(rows: Array, first_norm: float) -> None:
     """A Householder reflection, in place, that leaves only the top of the first column."""
     normal = rows[:, 0] / first_norm

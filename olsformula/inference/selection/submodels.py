@@ -23,7 +23,7 @@ from olsformula.design.coding import CodedTerm
 from olsformula.design.data import ModelData
 from olsformula.models.capabilities import Refittable
 from olsformula.solve.factorisation import Factorisation
-from olsformula.solve.rank import echelon
+from olsformula.solve.rank import independent_rows
 from olsformula.solve.triangle import triangle_of
 
 
