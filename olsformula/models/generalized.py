@@ -44,10 +44,11 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     residual_deviance: float
     iterations: int
     converged: bool
-    may_diverge: bool  # whether the last steps leave it open that an estimate is infinite
+    may_diverge: bool = True  # whether the last steps leave it open that an estimate is infinite
     working_squares: float = math.nan  # the weighted sum of squared working residuals, if phi is estimated
 
     function_name = "glm"
+    computed_at_once = ("null_deviance", "loglik")
     default_cluster_type = "HC0"
     weights_are_precisions = True
     residual_types = ("deviance", "pearson", "working", "response")
