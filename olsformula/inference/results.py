@@ -1,6 +1,6 @@
 """The plain results that inference hands to the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -37,9 +37,8 @@ RESIDUALS = "Residuals"
 class Tabulated(NamedTuple):
     """A table of numbers, such as `Tabulated(rows=["a", "b"], columns={"Df": Column(Role.DF, [1, 2])})`."""
 
-    heading: Sequence[str] = ()
-    rows: Sequence[Any] = ()
-    columns: Mapping[str, Any] = {}
+    rows: Sequence[Any]
+    columns: Columns
     notes: Sequence[str] = ()
     residual_row: str | None = None  # the label of the row that has degrees of freedom but no test
     not_nested: tuple[int, int] | None = None  # the positions of two models between which no test applies

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula.indexes import text_index
-from olsformula.inference.results import Column, Role, Tabulated
+from olsformula.inference.results import Role, Tabulated
 from olsformula.language.numerals import format_numbers
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
@@ -45,16 +45,13 @@ class PrintedTable(pd.DataFrame):
     @classmethod
     def of(cls, table: Tabulated, index: pd.Index[Any] | None = None, *, heading: Sequence[str] = ()) -> Self:
         """The table under `heading`. An `index` takes the place of its row labels."""
-        columns = {
-            name: each if isinstance(each, Column) else Column(Role.NUMBER, each)
-            for name, each in table.columns.items()
-        }
+        columns = table.columns
         values = np.array([column.values for column in columns.values()], dtype=float).T
         if index is None:
             index = text_index(table.rows)
         made = cls(values, index, text_index(list(columns)), copy=False)
         vars(made).update(  # at once, as pandas looks for a column of that name at each assignment
-            heading=heading or table.heading,
+            heading=heading,
             notes=table.notes,
             _roles={name: column.role for name, column in columns.items()},
             _residual_row=table.residual_row,
@@ -63,7 +60,7 @@ class PrintedTable(pd.DataFrame):
         return made
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Roles follow the labels of columns and rows when these are replaced, as by `rename(inplace=True)`."""
+        """Roles follow the labels of columns and rows when these are replaced, as by `table.columns = ...`."""
         if name not in ("columns", "index"):
             super().__setattr__(name, value)
             return
@@ -162,7 +159,7 @@ class TukeyTable(PrintedTable):
 
 class OutlierTable(PrintedTable):
     def _cells(self, column: ShownColumn) -> list[str]:
-        if column.role is Role.P_VALUE or column.name != self.columns[0]:
+        if column.role is Role.P_VALUE:
             return format_numbers(numbers.to_significant_digits(column.values, 5))
         return super()._cells(column)
 
@@ -205,9 +202,6 @@ class InfluenceTable(PrintedTable):
         return format_numbers(column.values, 3, "NaN")
 
     def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
-        if not self._roles:
-            names = [name.removeprefix("dfb.") for name in _names(columns)[:-5]]
-            return self.of_measures(self, names, heading=())._document()
         shown = [column._replace(name=self._short_names.get(column.name, column.name)) for column in columns]
         return super()._body(labels, shown)
 

@@ -82,7 +82,7 @@ class Means(FitState):
 
 def _index_of(rows: Sequence[tuple[str, ...]], names: Sequence[str]) -> pd.Index[Any]:
     if len(names) > 1:
-        return pd.MultiIndex.from_tuples(rows, names=names)
+        return pd.MultiIndex.from_tuples(rows, names=list(names))
     if names:
         return pd.Index([label for (label,) in rows], dtype=object, name=names[0])
     return pd.Index(["overall"], dtype=object, name="1")
