@@ -92,6 +92,8 @@ class _Pool:
         self._has_intercept = model.design.intercept
         self._rss = model.deviance
         self._rows = model.data.census.weighted
+        self._latest_terms = list(self.columns)
+        self._latest_factor = self.factor
 
     def positions(self, terms: Sequence[CodedTerm]) -> Array:
         """Where the intercept and the columns of these terms lie in the pool."""
@@ -109,10 +111,15 @@ class _Pool:
             start = stop
         return spans
 
-    def factor_of(self, terms: Sequence[CodedTerm]) -> Factorisation:
-        if list(terms) == list(self.columns):
+    def factorise(self, terms: Sequence[CodedTerm]) -> Factorisation:
+        """The latest is kept, as a search asks for the same terms for their criterion, deletions and additions."""
+        terms = list(terms)
+        if terms == list(self.columns):
             return self.factor
-        return self.factor.of_columns(self.positions(terms))
+        if terms != self._latest_terms:
+            self._latest_terms = terms
+            self._latest_factor = self.factor.of_columns(self.positions(terms))
+        return self._latest_factor
 
     def score(self, rank: int, rss: float) -> Score:
         """The pool's own sum of squares may have been refined beyond its factor's, so only the excess is new."""
@@ -141,12 +148,12 @@ class LinearSubmodels(Submodels):
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
         pool = self._extend_pool(terms)
-        factor = pool.factor_of(terms)
+        factor = pool.factorise(terms)
         return pool.score(factor.rank, factor.rss)
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         pool = self._extend_pool(terms)
-        factor = pool.factor_of(terms)
+        factor = pool.factorise(terms)
         if factor.rank < factor.width:  # an aliased column may take the place of a dropped one
             return self._scores_without_each(terms, dropped)
         span_of = dict(zip(terms, pool.spans(terms, start=int(self.data.request.formula.intercept))))
@@ -159,7 +166,7 @@ class LinearSubmodels(Submodels):
 
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         pool = self._extend_pool([*terms, *added])
-        factor = pool.factor_of(terms)
+        factor = pool.factorise(terms)
         positions = pool.positions([*terms, *added])
         present, candidates = positions[factor.kept], positions[factor.width :]
         triangle = triangle_of(pool.factor.columns_and_response(np.append(present, candidates)))
