@@ -174,8 +174,9 @@ class LinearSubmodels(Submodels):
         scores = [pool.score(factor.rank, factor.rss)]
         for span in pool.spans(added, start=0):
             own_and_response = left_over[:, [*range(span.start, span.stop), -1]]
-            _, kept, rss = echelon(triangle_of(own_and_response), pool.factor.sizes.select(candidates[span]))
-            scores.append(pool.score(factor.rank + len(kept), rss))
+            sizes = pool.factor.sizes.select(candidates[span])
+            _, kept, residual_norm = independent_rows(triangle_of(own_and_response), sizes)
+            scores.append(pool.score(factor.rank + len(kept), residual_norm * residual_norm))
         return scores
 
 
