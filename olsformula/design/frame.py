@@ -142,6 +142,11 @@ def _evaluated(nodes: Mapping[str, Node], scope: Scope, table: Table) -> tuple[d
     for key, value in values.items():
         if len(value) != size or (size != table.size and scope.rows is not Extent.ALL):
             what = nodes[key].text if not key.startswith("(") else f"{key.strip('()')} {nodes[key].text}"
+            if scope.rows is Extent.BLOCK:
+                raise nodes[key].error(
+                    f"{what} cannot be computed in blocks, because it does not come from the columns row by row. "
+                    "Store it as a column first."
+                )
             expected = table.size if len(value) == size else size
             raise nodes[key].error(f"{what} has {counted(len(value), 'value')}, but there are {expected:,} rows.")
     return values, table if size == table.size else Table(size)
