@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
 from functools import lru_cache
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -32,17 +32,19 @@ PerRow: TypeAlias = str | ArrayLike | None
 NaAction: TypeAlias = Literal["omit", "exclude", "fail"]
 
 
+def _is_ours(frame: FrameType) -> bool:
+    module: str = frame.f_globals.get("__name__", "")
+    return module.startswith("olsformula.fit") and frame.f_code.co_name != "<module>"
+
+
 class Caller:
     """The variables of the code that called the package. It must not outlive the call."""
 
     def __init__(self) -> None:
         frame = sys._getframe(1)
-        while (
-            frame.f_back
-            and frame.f_globals.get("__name__", "").startswith("olsformula.fit")
-            and frame.f_code.co_name != "<module>"
-        ):
+        while frame.f_back and _is_ours(frame):
             frame = frame.f_back
+        # Before Python 3.12 a comprehension has a frame of its own, inside that of the function around it.
         self._scopes = [frame.f_locals]
         while frame.f_back and frame.f_code.co_name in ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"):
             frame = frame.f_back
@@ -50,6 +52,7 @@ class Caller:
         self._scopes.append(frame.f_globals)
 
     def name_of(self, value: Any, otherwise: str) -> str:
+        """The name of a variable that holds this very object."""
         for scope in self._scopes:
             for variable, candidate in scope.items():
                 if candidate is value and variable[0] not in "_.":
@@ -80,17 +83,24 @@ def new_request(
         columns = [each for each in columns if each not in without]
     request = _plain_request(read_formula(formula, columns, accepts=accepts), data_name(data, caller))
     given = {key: value for key, value in options.items() if value is not None}
-    return with_options(request, source, caller, given if na_action == "omit" else {**given, "na_action": na_action})
+    if na_action != "omit":
+        given["na_action"] = na_action
+    return with_options(request, source, caller, given)
 
 
 @lru_cache(maxsize=256)
 def _plain_request(formula: Formula, data_name: str | None) -> Request:
-    """Like the parse, what follows from the formula's text alone is kept."""
+    """A request without options depends on no data, so it is kept like the parse of its formula."""
     return Request(formula, data_name=data_name)
 
 
 def data_name(data: Any, caller: Caller) -> str | None:
-    return None if data is None else f'"{data}"' if isinstance(data, str) else caller.name_of(data, "data")
+    """How the printed call shows the data: a path in quotes, or the name of the caller's variable."""
+    if data is None:
+        return None
+    if isinstance(data, str):
+        return f'"{data}"'
+    return caller.name_of(data, otherwise="data")
 
 
 def with_options(
@@ -105,25 +115,38 @@ def with_options(
     changes: dict[str, Any] = {"env": env}
     for option, key in (("weights", WEIGHTS), ("offset", OFFSET), ("subset", SUBSET)):
         if option in options:
-            changes[option] = per_row_node(options[option], key, source, caller, env)
+            changes[option] = per_row_node(options[option], key, source, caller, env=env)
     if "contrasts" in options:
-        contrasts = {} if options["contrasts"] is None else options["contrasts"]
-        if not isinstance(contrasts, Mapping):
-            raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
-        changes["contrasts"] = {
-            find_label(key, request.formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
-            for key, given in contrasts.items()
-        }
+        changes["contrasts"] = _contrasts_by_variable(options["contrasts"], request.formula)
     if "na_action" in options:
-        changes["na_action"] = choose(
-            "na_action", str(options["na_action"]).removeprefix("na."), ("omit", "exclude", "fail")
-        )
-    request = replace(request, **changes, also_complete=options.get("also_complete", request.also_complete))
-    given = mapping("env", options.get("env"), "{'k': 2}")
-    if "__name__" not in given:  # of a whole namespace such as globals(), only what the formula names is kept
-        env |= {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
-    env |= captured([each for each in request.names if each not in env or "__name__" in given], given)
+        na_action = str(options["na_action"]).removeprefix("na.")
+        changes["na_action"] = choose("na_action", na_action, ("omit", "exclude", "fail"))
+    if "also_complete" in options:
+        changes["also_complete"] = options["also_complete"]
+    request = replace(request, **changes)
+    env |= _from_users_env(options.get("env"), request)  # `env` is the new request's own dict
     return with_callers_variables(request, source, caller)
+
+
+def _contrasts_by_variable(contrasts: Any, formula: Formula) -> dict[str, Any]:
+    if contrasts is None:
+        return {}
+    if not isinstance(contrasts, Mapping):
+        raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
+    return {
+        find_label(key, formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
+        for key, given in contrasts.items()
+    }
+
+
+def _from_users_env(users_env: Any, request: Request) -> dict[str, Any]:
+    """Copies of the values in `env=`. Of a whole namespace such as globals(), only those that the request names."""
+    given = mapping("env", users_env, "{'k': 2}")
+    if "__name__" in given:
+        return captured(request.names, given)
+    copies = {key: snapshot(value) for key, value in given.items() if not isinstance(value, ModuleType)}
+    still_unknown = [each for each in request.names if each not in copies and each not in request.env]
+    return copies | captured(still_unknown, given)
 
 
 def with_callers_variables(request: Request, source: Source, caller: Caller) -> tuple[Request, Source]:
@@ -132,12 +155,9 @@ def with_callers_variables(request: Request, source: Source, caller: Caller) -> 
         return request, source
     env = {**captured([each for each in request.names if each not in request.env], caller.variables()), **request.env}
     for node in request.formula.tree.walk():
-        if (
-            node.kind == "name"
-            and node.head not in env
-            and node.head not in BUILT_IN
-            and request.formula.variables.get(node.text, request.formula.response) == node
-        ):
+        is_unknown = node.kind == "name" and node.head not in env and node.head not in BUILT_IN
+        # A name inside a call may be no variable at all, as the sum of C(g, sum) is not.
+        if is_unknown and node in (request.formula.response, request.formula.variables.get(node.text)):
             raise node.error(
                 f"no data were given, and there is no variable {node.head!r}. Pass the frame after the formula."
             )
@@ -151,7 +171,7 @@ def expression(text: str, source: Source) -> Node:
 
 
 def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict[str, Any]) -> Node | None:
-    """The node for an expression or a vector. A vector goes into `env`."""
+    """The node for weights, an offset or a subset. A vector is added to `env` under `key`, which the node names."""
     given = text_if_formula(given)
     if given is None:
         return None
@@ -162,7 +182,7 @@ def per_row_node(given: Any, key: str, source: Source, caller: Caller, env: dict
             f"{key.strip('()')} must be an expression in quotes or have one value for each row, "
             f"not {reprlib.repr(given)}"
         )
-    shown = caller.name_of(given, "<vector>")
+    shown = caller.name_of(given, otherwise="<vector>")
     if key == SUBSET:
         key, given = _subset_vector(given)
     env[key] = snapshot(given)

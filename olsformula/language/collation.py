@@ -1,4 +1,8 @@
-"""The order of levels: text as R sorts it in an English locale, and orders merged across blocks."""
+"""The order of levels: text as R sorts it in an English locale, and orders merged across blocks.
+
+As in the Unicode Collation Algorithm, two words are compared by their plain letters. Only a tie is settled by their
+accents, and only a further tie by case, with lower case first. So apple < Apple < banana.
+"""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -7,6 +11,7 @@ from decimal import Decimal
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import NamedTuple
 
 _PUNCTUATION = "\t\n\r _-\u2013\u2014,;:!?.'\u2018\u2019\"\u201c\u201d()[]{}@*/\\&#%`^°+±<=>|~≤≥¢$£¥€"
 # Letters that Unicode does not take apart, as their plain letters and a late accent.
@@ -16,23 +21,41 @@ _LIGATURES = str.maketrans(
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
 
 
+_COMMON_SIGN, _OTHER_SIGN, _LETTER_OR_DIGIT = range(3)  # the classes of characters, in sorting order
+_NO_ACCENT = 0
+
+
+class _SortKeys(NamedTuple):
+    letters: tuple[tuple[int, int], ...]
+    accents: tuple[int, ...]
+    capitals: tuple[bool, ...]
+
+
+def _letter_rank(letter: str) -> tuple[int, int]:
+    """Its class, and its place in that class."""
+    if letter in _PUNCTUATION:
+        return _COMMON_SIGN, _PUNCTUATION.index(letter)
+    return (_LETTER_OR_DIGIT if letter.isalnum() else _OTHER_SIGN), ord(letter)
+
+
 @cache
-def _weights(character: str) -> tuple[tuple[tuple[int, int], ...], tuple[int, ...], tuple[bool, ...]]:
+def _character_keys(character: str) -> _SortKeys:
     letters, accents = [], []
     for part in unicodedata.normalize("NFKD", character.lower().translate(_LIGATURES)):
         if unicodedata.combining(part):
             accents.append(_ACCENTS.index(part) + 1 if part in _ACCENTS else ord(part))
         else:
-            known = _PUNCTUATION.find(part)
-            letters.append((0, known) if known >= 0 else (2 if part.isalnum() else 1, ord(part)))
-            accents.append(0)
-    return tuple(letters), tuple(accents), (character.isupper(),) * len(letters)
+            letters.append(_letter_rank(part))
+            accents.append(_NO_ACCENT)
+    return _SortKeys(tuple(letters), tuple(accents), capitals=(character.isupper(),) * len(letters))
 
 
 def _sort_key(word: str) -> tuple[object, ...]:
-    """Letters decide first, then accents, then case."""
-    weights = [_weights(character) for character in word]
-    return (*(tuple(weight for each in weights for weight in each[tier]) for tier in range(3)), word)
+    keys = [_character_keys(character) for character in word]
+    letters = [letter for each in keys for letter in each.letters]
+    accents = [accent for each in keys for accent in each.accents]
+    capitals = [capital for each in keys for capital in each.capitals]
+    return letters, accents, capitals, word
 
 
 def collated(words: Iterable[str]) -> tuple[str, ...]:

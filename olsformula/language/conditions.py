@@ -32,6 +32,7 @@ def as_condition(term: Node) -> Node:
 
 
 def check_condition(term: Node, sides: Sequence[Value | None]) -> None:
+    """Refuse a bracketed bar whose sides turn out not to be true or false, as in (x | firm)."""
     if not all(map(_is_true_or_false, sides)):
         raise _refusal(term)
 
@@ -45,6 +46,7 @@ def _reads_as_logic(side: Node) -> bool:
 
 
 def _reads_as_terms(side: Node) -> bool:
+    """Whether it is a number or is joined by the operators of terms, as 1 and 0 + x are."""
     if side.kind == "bracket":
         return _reads_as_terms(side.parts[0])
     if side.kind == "constant":

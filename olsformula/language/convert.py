@@ -73,7 +73,7 @@ def as_python(value: Value | None) -> Any:
 
 
 def _exact_as_python(value: Integers, exact: Array) -> Any:
-    """Floats with NaN, unless they would lose digits."""
+    """Whole numbers with gaps: floats with NaN, or a nullable type where floats would lose digits."""
     if not _may_be_rounded(value):
         return np.asarray(value)
     if exact.dtype == object:
@@ -105,7 +105,8 @@ def _from_list(items: Sequence[Any], name: str) -> Value:
             array = np.array(items)
         except ValueError:
             raise DataError(f"the rows of {name!r} differ in length") from None
-        if not (int in kinds and array.dtype.kind == "f" and _may_be_rounded(array)):
+        has_lost_digits = int in kinds and array.dtype.kind == "f" and _may_be_rounded(array)
+        if not has_lost_digits:
             return _from_numpy(array, name)
     return _from_objects(np.fromiter(items, dtype=object, count=len(items)), name)
 
@@ -122,26 +123,27 @@ def _from_numpy(array: Array, name: str) -> Value:
         return array if array.dtype.isnative else array.astype(np.float64)
     if kind == "b":
         return logical(array)
-    if kind == "M":
+    if kind == "M":  # datetime64
         return dates(days_of(array))
-    if kind == "m":
+    if kind == "m":  # timedelta64
         return days_of(array)
     if kind == "c":
-        raise _complex_numbers(name)
-    if kind == "V":
-        raise _containers(name)
+        raise _complex_numbers_error(name)
+    if kind == "V":  # records
+        raise _containers_error(name)
     return _from_objects(array.astype(object, copy=False), name)
 
 
-def _complex_numbers(name: str) -> DataError:
+def _complex_numbers_error(name: str) -> DataError:
     return DataError(f"{name!r} holds complex numbers. Use their real part or their modulus")
 
 
-def _containers(name: str) -> DataError:
+def _containers_error(name: str) -> DataError:
     return DataError(f"the cells of {name!r} hold lists or other containers, not single values")
 
 
 def _from_objects(objects: Array, name: str) -> Value:
+    """Python objects are read by what they hold: text, booleans, numbers, times or durations."""
     held = pd.api.types.infer_dtype(objects, skipna=True)
     if held == "string":
         return _from_text(objects, name)
@@ -156,20 +158,20 @@ def _from_objects(objects: Array, name: str) -> Value:
     if all(issubclass(each, date | np.datetime64) for each in types):
         return _from_time_objects(objects, gaps, name)
     if all(issubclass(each, timedelta | np.timedelta64) for each in types):
-        return days_of(_spread(np.array(present.tolist(), dtype="m8[us]"), gaps))
+        return days_of(_with_gaps(np.array(present.tolist(), dtype="m8[us]"), gaps))
     if types == {pd.Period}:
         starts = np.array([period.start_time for period in present], dtype="M8[us]")
-        return dates(days_of(_spread(starts, gaps)))
+        return dates(days_of(_with_gaps(starts, gaps)))
     if any(issubclass(each, complex | np.complexfloating) for each in types):
-        raise _complex_numbers(name)
+        raise _complex_numbers_error(name)
     if any(issubclass(each, np.ndarray) for each in types):
-        raise _containers(name)
+        raise _containers_error(name)
     if all(hasattr(each, "__float__") and not issubclass(each, str | bytes) for each in types):
         return _from_number_objects(objects, gaps, name)
     return _from_text(objects, name)
 
 
-def _spread(times: Array, gaps: Array) -> Array:
+def _with_gaps(times: Array, gaps: Array) -> Array:
     """NumPy's times, with NaT put in at the gaps."""
     spread = np.full(len(gaps), "NaT", dtype=times.dtype)
     spread[~gaps] = times
@@ -192,20 +194,20 @@ def _from_time_objects(objects: Array, gaps: Array, name: str) -> Value:
     codes, distinct = pd.factorize(objects[~gaps])  # dates repeat, and each object is slow to convert
     zones = [getattr(item, "tzinfo", None) for item in distinct]
     if all(zone is None for zone in zones):
-        return dates(days_of(_spread(np.array(distinct.tolist(), dtype="M8[us]")[codes], gaps)))
+        return dates(days_of(_with_gaps(np.array(distinct.tolist(), dtype="M8[us]")[codes], gaps)))
     if None in zones:
         raise DataError(f"some times in {name!r} have a zone and some have none. Give them all one zone")
     instants = np.array([item.astimezone(UTC).replace(tzinfo=None) for item in distinct], dtype="M8[us]")
     # By name, since pytz has one object for a zone's summer and another for its winter.
     shares_zone = len({str(item.tzinfo) for item in objects[~gaps]}) == 1
-    return dates(days_of(_spread(instants[codes], gaps)), zones[0] if shares_zone else "mixed")
+    return dates(days_of(_with_gaps(instants[codes], gaps)), zones[0] if shares_zone else "mixed")
 
 
 def _from_text(array: Any, name: str) -> Factor:
     try:
         codes, distinct = pd.factorize(array)
     except TypeError as error:
-        raise _containers(name) from error
+        raise _containers_error(name) from error
     return with_distinct_levels(Factor(codes, tuple(map(label, distinct.tolist())), "text"))
 
 
@@ -233,14 +235,14 @@ def _from_extension(array: Any, name: str) -> Value:
 
 
 def _from_arrow(column: Any, name: str) -> Value:
-    """The chunks behind a pandas column. pandas' own methods fail on many of Arrow's types."""
+    """Read the Arrow array behind a pandas column, since pandas' own methods fail on many of Arrow's types."""
     import pyarrow as pa
 
     types, held = pa.types, column.type
     if types.is_dictionary(held):
         return _from_dictionary(column, name)
     if types.is_nested(held):
-        raise _containers(name)
+        raise _containers_error(name)
     if types.is_integer(held) and column.null_count:
         return integers(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     if types.is_boolean(held):
@@ -255,7 +257,7 @@ def _from_arrow(column: Any, name: str) -> Value:
 
 
 def _from_dictionary(column: Any, name: str) -> Factor:
-    """Each chunk has its own entries, which may repeat or be null."""
+    """Arrow's categorical. Each chunk has its own dictionary, whose entries may repeat or be null."""
     import pyarrow as pa
 
     dictionaries = pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)

@@ -1,5 +1,10 @@
-"""Evaluate a tree against columns. Nothing reaches `eval`: only the function table and `env` can be called."""
+"""Evaluate a tree against columns. Nothing reaches `eval`: only the function table and `env` can be called.
 
+Evaluation also writes to `learned`: the kind of each column that is read, and each statistic of the whole sample
+(see `sample`). New rows are evaluated with that record, so that scale(x) or factor(g) mean what they did in the fit.
+"""
+
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -42,9 +47,12 @@ BUILT_IN: dict[str, Value] = {
     "np.inf": np.array([np.inf]),
 }
 _BASES = frozenset({"bs", "ns", "poly", "polym", "cr", "cs", "cc"})
+_MOST_OPERANDS_AT_ONCE = 8
 
 
 class Columns(Protocol):
+    """A table, or one block of it."""
+
     @property
     def names(self) -> Collection[str]: ...
 
@@ -62,7 +70,7 @@ class Scope:
         self.env = env
         self.learned = learned
         self.rows = rows
-        self._surplus = 0
+        self._surplus_values = 0
         self._bases = BasisBudget()
 
     def plan_bases(self, nodes: Iterable[Node]) -> None:
@@ -74,8 +82,9 @@ class Scope:
             return
         for call in calls:
             if not any(self._is_basis(part) for argument in call.parts for part in argument.walk()):
+                sample = PlanningSample(call, self.learned, self.rows, size=self.columns.size, bases=self._bases)
                 with suppress(BasisPlanned):
-                    self._compute(call, PlanningSample(call, self.learned, self.rows, self.columns.size, self._bases))
+                    self._compute(call, sample)
 
     def _is_basis(self, node: Node) -> bool:
         return node.kind == "call" and node.head.rpartition("::")[2] in _BASES and node.head not in self.env
@@ -87,7 +96,7 @@ class Scope:
         return value
 
     def values(self, nodes: Sequence[Node]) -> list[Value | None]:
-        """Evaluate all, so that one pass over the blocks can serve all that are pending."""
+        """The value of each node. If several need a pass over the blocks, one `Pending` asks for them all."""
         values = []
         statistics: dict[Key, SampleStatistic] = {}
         for node in nodes:
@@ -101,7 +110,7 @@ class Scope:
 
     def _evaluate(self, node: Node) -> Value | None:
         if node.kind == "name":
-            return self._named(node)
+            return self._look_up(node)
         if node.kind in ("constant", "empty"):
             return _constant(node)
         if node.kind == "bracket":
@@ -109,7 +118,7 @@ class Scope:
         if (node.text, SUMMARY) in self.learned:
             summary: Value = self.learned[node.text, SUMMARY]
             return summary
-        return self._compute(node, Sample(node, self.learned, self.rows, self.columns.size, self._bases))
+        return self._compute(node, Sample(node, self.learned, self.rows, size=self.columns.size, bases=self._bases))
 
     def _compute(self, node: Node, sample: Sample) -> Value:
         try:
@@ -119,24 +128,26 @@ class Scope:
             return value
         except DataError as error:
             message = str(error)
-            raise node.error(
-                f"in {node.text[:200]}: {message}{'' if message.endswith('?') else '.'}"
-            ) from error.__cause__
+            if not message.endswith("?"):
+                message += "."
+            raise node.error(f"in {node.text[:200]}: {message}") from error.__cause__
 
     def _count_surplus(self, length: int) -> None:
-        self._surplus += length
-        if self._surplus > max(limits.SURPLUS_VALUES, 4 * length):
+        """Keep a limit on the total length of vectors that are longer than the data, such as 1:1e9."""
+        self._surplus_values += length
+        if self._surplus_values > max(limits.SURPLUS_VALUES, 4 * length):
             raise DataError(
                 f"the vectors are out of proportion to the data: the limit is {limits.SURPLUS_VALUES:,} values"
             )
 
     def _operate(self, node: Node, sample: Sample) -> Value:
+        """The value of a chain of operators, a sign or an index."""
         operands: Any
         if node.head == BAR_TERM and self.rows is not Extent.NEW:
             sides = self.values(node.parts)
             check_condition(node, sides)
             operands = iter(sides)
-        elif node.kind == "chain" and len(node.parts) > 8 and self.rows is not Extent.BLOCK:
+        elif node.kind == "chain" and len(node.parts) > _MOST_OPERANDS_AT_ONCE and self.rows is not Extent.BLOCK:
             operands = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
         else:
             operands = iter(self.values(node.parts))
@@ -169,11 +180,12 @@ class Scope:
             self.learned[node.text, SUMMARY] = result
         return result
 
-    def _named(self, node: Node) -> Value:
+    def _look_up(self, node: Node) -> Value:
+        """A column, or else a value in `env`, or else a constant such as pi."""
         name = node.head
         if self.rows is Extent.NEW:
             if (name, COLUMN_KIND) in self.learned:
-                return self._like_fitted(node)
+                return self._new_column(node)
         elif name in self.columns.names:
             column = self.columns.column(name)
             self.learned.setdefault((name, COLUMN_KIND), column.kind if isinstance(column, Factor) else "numeric")
@@ -182,11 +194,11 @@ class Scope:
             return column
         known = self.env.get(name, BUILT_IN.get(name))
         if known is None or callable(known):
-            raise self._unknown(node)
+            raise self._unknown_name_error(node)
         value: Value = known
         return value
 
-    def _like_fitted(self, node: Node) -> Value:
+    def _new_column(self, node: Node) -> Value:
         """A column of new data, read as the kind of column that was fitted."""
         if node.head not in self.columns.names:
             offer = did_you_mean(node.head, self.columns.names)
@@ -198,10 +210,12 @@ class Scope:
             except DataError as error:
                 raise node.error(f"{node.head!r} held dates in the fit, but in the new data {error}.") from None
         if kind in ("numeric", "logical") and not has_words(column):
-            is_like = isinstance(column, Factor) == (kind == "logical")
-            sample = Sample(node, {}, self.rows, len(column))
-            convert = functions.arithmetic.as_logical if kind == "logical" else functions.factors.as_numeric
-            return column if is_like else convert(sample, column)
+            if isinstance(column, Factor) == (kind == "logical"):
+                return column
+            sample = Sample(node, learned={}, rows=self.rows, size=len(column))
+            if kind == "logical":
+                return functions.arithmetic.as_logical(sample, column)
+            return functions.factors.as_numeric(sample, column)
         factor = labelled(column)
         if kind != "numeric":
             return replace(factor, kind="factor" if kind == "logical" else kind)
@@ -222,11 +236,11 @@ class Scope:
                     f"{node.head!r} was numeric in the fit, but is text in the new data: {shown}."
                 ) from None
 
-    def _unknown(self, node: Node) -> FormulaError:
+    def _unknown_name_error(self, node: Node) -> FormulaError:
         name, columns = node.head, self.columns.names
         if name == ".":
             return node.error("'.' can only stand as a term of its own.")
-        joined = next((each for each in columns if name in each.replace("\t", ";").replace(",", ";").split(";")), None)
+        joined = next((each for each in columns if name in re.split("[\t,;]", each)), None)
         if joined:
             advice = f" There is one called {joined[:80]!r}: read the file with its own separator, such as sep=';'."
         elif any(each.startswith("Unnamed: ") for each in columns) and not did_you_mean(name, columns):
@@ -255,7 +269,8 @@ def _arguments(function_name: str, sample: Sample) -> Sequence[Node]:
     if function_name == "C":
         words = [part for part in parts[1:] if functions.contrasts.scheme_named(part.head)]
     elif function_name in ("ave", "reorder"):
-        words = [part for parameter, part in argument_nodes(sample)[1].items() if parameter == "fun"]
+        _, named = argument_nodes(sample)
+        words = [part for parameter, part in named.items() if parameter == "fun"]
     else:
         return parts
     return [_as_text(part) if any(part is word for word in words) else part for part in parts]

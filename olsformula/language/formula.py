@@ -179,7 +179,7 @@ def _without_dots(sections: Sections, columns: Sequence[str], accepts: frozenset
     has_dot_after_bar = after_bar is not None and "." in after_bar.names()
     is_aer = not sections.excluded and ("instruments" in accepts or has_dot_after_bar)
     other_roles = [sections.response, sections.endogenous, sections.excluded]
-    other_roles += filter(is_error_term, sections.right.walk())
+    other_roles += [node for node in sections.right.walk() if is_error_term(node)]
     if not is_aer:
         other_roles.append(after_bar)
     taken = {column for node in other_roles if node for column in node.names()}

@@ -14,6 +14,7 @@ def same_label_key(label: str, variables: Collection[str] = ()) -> tuple[str, ..
 
 
 def _split_before(label: str, variables: Collection[str]) -> list[str]:
+    """Split at each colon that is followed by a variable which has not occurred yet."""
     longest_first = sorted(variables, key=len, reverse=True)
     parts: list[str] = []
     while True:
@@ -29,12 +30,14 @@ def _split_before(label: str, variables: Collection[str]) -> list[str]:
 
 
 def _split_outside_brackets(label: str) -> list[str]:
+    """Split at each colon that stands outside brackets and quotes, and before something like a name."""
     parts = []
     start = depth = 0
     quote = ""
     for place, character in enumerate(label):
         if quote:
-            quote = "" if character == quote else quote
+            if character == quote:
+                quote = ""
         elif (character == "`" and place == start) or (character in '`"' and depth > 0):
             quote = character
         elif character in "([":

@@ -14,6 +14,7 @@ FIRST_ROUNDED = 2**53
 
 
 def is_long(value: Value | None) -> bool:
+    """Whether it holds a whole number that a float may round."""
     exact = exact_integers(value)
     return exact is not None and len(exact) > 0 and (exact.max() >= FIRST_ROUNDED or exact.min() <= -FIRST_ROUNDED)
 
@@ -43,7 +44,7 @@ def _needs_integers(rounded: Value, values: Sequence[Value]) -> bool:
 
 
 def _python_integers(value: Value) -> Array:
-    """Missing rows hold an arbitrary number."""
+    """The value as Python's integers, which have no limit. Missing rows hold an arbitrary number."""
     exact = exact_integers(value)
     if exact is not None:
         return exact.astype(object)

@@ -15,22 +15,36 @@ def format_numbers(values: Sequence[float], digits: int = 7, missing: str = "NA"
     style = _shared_style(finite, digits) if finite else ""
     if len(finite) == len(values):
         return [style % (value + 0.0) for value in values]
+    # Adding 0.0 turns minus zero into zero.
     return [style % (value + 0.0) if math.isfinite(value) else not_finite(value, missing) for value in values]
 
 
 def _shared_style(values: list[float], digits: int) -> str:
-    sizes, scientific = sorted(map(abs, values)), f"%.{digits - 1}e"
+    """The % format for these finite numbers: fixed notation, unless scientific is narrower."""
+    sizes = sorted(map(abs, values))
+    scientific = f"%.{digits - 1}e"
     decimals = significant = 0
     for size in sizes:
         mantissa, _, power = (scientific % size).partition("e")
-        needed = len(mantissa.rstrip("0")) - 1 or 1
-        significant, decimals = max(significant, needed), max(decimals, needed - int(power) - 1)
+        needed = len(mantissa.rstrip("0")) - 1 or 1  # the point is no digit, and zero has one
+        significant = max(significant, needed)
+        decimals = max(decimals, needed - int(power) - 1)
         if needed == digits and size:  # no larger number can ask for more
             break
-    lowest, fixed = min(values) + 0.0, f"%.{decimals}f"
-    has_long_exponent = sizes[-1] >= 1e100 or next(filter(None, sizes), 1) < 1e-99
-    scientific_width = (lowest < 0) + significant + (significant > 1) + 4 + has_long_exponent
-    return fixed if max(len(fixed % lowest), len(fixed % sizes[-1])) <= scientific_width else f"%.{significant - 1}e"
+
+    fixed = f"%.{decimals}f"
+    lowest = min(values) + 0.0
+    fixed_width = max(len(fixed % lowest), len(fixed % sizes[-1]))
+
+    scientific_width = significant + len("e+00")
+    if lowest < 0:
+        scientific_width += len("-")
+    if significant > 1:
+        scientific_width += len(".")
+    smallest_nonzero = next(filter(None, sizes), 1)
+    if sizes[-1] >= 1e100 or smallest_nonzero < 1e-99:  # a third digit in the exponent
+        scientific_width += 1
+    return fixed if fixed_width <= scientific_width else f"%.{significant - 1}e"
 
 
 def format_number(value: float, digits: int = 7) -> str:
@@ -38,14 +52,16 @@ def format_number(value: float, digits: int = 7) -> str:
 
 
 def not_finite(value: float, missing: str = "NA") -> str:
-    return missing if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    if math.isnan(value):
+        return missing
+    return "Inf" if value > 0 else "-Inf"
 
 
 def number_label(value: float) -> str:
     """A number as R's `as.character` writes it."""
     if isinstance(value, int) or (abs(value) < 100_000 and value == int(value)):
         return str(int(value))
-    label = format_number(value, 15)
+    label = format_number(value, digits=15)
     if 1e15 <= abs(value) <= 2**64 and float(label) != value:  # 15 digits would give several ids one label
         return str(int(value))
     return label
@@ -55,4 +71,6 @@ def respelt(label: str) -> str:
     """R labels one round number 100000 as an integer and 1e+05 as a float. Give the other spelling."""
     if re.fullmatch(r"-?[1-9][0-9]{0,15}0000", label) and float(label) == int(label):
         return number_label(float(label))
-    return str(int(float(label))) if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+[01][0-9]", label) else label
+    if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+[01][0-9]", label):
+        return str(int(float(label)))
+    return label

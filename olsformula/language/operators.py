@@ -89,7 +89,7 @@ def binary(sample: Sample, operator: str, left: Value | None, right: Value | Non
     if operator in _COMPARISONS:
         return _compare(sample, operator, left, right)
     if operator in ("&", "&&", "|", "||"):
-        return _both_or_either(sample, operator[0] == "&", left, right)
+        return _and_or(sample, left, right, is_and=operator in ("&", "&&"))
     if operator == "%in%":
         return _is_among(sample, left, right)
     if operator == ":":
@@ -107,12 +107,14 @@ def _with_times(operator: str, left: Value, right: Value) -> Value:
     return like_times(result, left, right) if operator == "+" else like_times(result, left)
 
 
-def _both_or_either(sample: Sample, both: bool, left: Value, right: Value) -> Value:
-    """A missing value matters only where the other side does not decide."""
+def _and_or(sample: Sample, left: Value, right: Value, *, is_and: bool) -> Value:
+    """One FALSE decides an "and", and one TRUE an "or". Otherwise a missing side makes the result missing."""
     common_length([left, right])
     first, second = (as_logical(sample, numbers(side)).codes for side in (left, right))
-    decided = (first == int(not both)) | (second == int(not both))
-    return logical(decided != both, ~decided & ((first < 0) | (second < 0)))
+    deciding_code = 0 if is_and else 1
+    is_decided = (first == deciding_code) | (second == deciding_code)
+    truth = ~is_decided if is_and else is_decided
+    return logical(truth, missing=~is_decided & ((first < 0) | (second < 0)))
 
 
 def _compare(sample: Sample, operator: str, left: Value, right: Value) -> Value:
@@ -120,12 +122,12 @@ def _compare(sample: Sample, operator: str, left: Value, right: Value) -> Value:
     if isinstance(left, Dates) or isinstance(right, Dates):
         left, right = on_one_clock(left, right)
     if has_words(left) or has_words(right):
-        left, right = _on_one_scale(sample, operator, labelled(left), labelled(right))
-    first, second = _both_whole(left, right) or (numbers(left), numbers(right))
+        left, right = _as_ranks(sample, operator, labelled(left), labelled(right))
+    first, second = _as_exact_integers(left, right) or (numbers(left), numbers(right))
     return logical(_COMPARISONS[operator](first, second), missing(left) | missing(right))
 
 
-def _both_whole(left: Value, right: Value) -> tuple[Array, Array] | None:
+def _as_exact_integers(left: Value, right: Value) -> tuple[Array, Array] | None:
     """Both sides as whole numbers, if they are held as such: floats would make large ids equal."""
     first, second = exact_integers(left), exact_integers(right)
     if first is None or second is None:
@@ -135,7 +137,7 @@ def _both_whole(left: Value, right: Value) -> tuple[Array, Array] | None:
     return first, second
 
 
-def _on_one_scale(sample: Sample, operator: str, left: Factor, right: Factor) -> tuple[Array, Array]:
+def _as_ranks(sample: Sample, operator: str, left: Factor, right: Factor) -> tuple[Array, Array]:
     """The labels of both sides as numbers that compare as the labels do."""
     respellings = set(map(respelt, left.levels))
     levels = tuple(dict.fromkeys([*left.levels, *(level for level in right.levels if level not in respellings)]))
@@ -155,19 +157,21 @@ def _on_one_scale(sample: Sample, operator: str, left: Factor, right: Factor) ->
 
 
 def _is_among(sample: Sample, values: Value, table: Value) -> Value:
+    """`values %in% table`. If the table is a column, the fit keeps it for new rows."""
     if any(map(sample.varies_by_row, sample.node.parts[1:])):
         given = table
         table = sample.remember(lambda: given)
     if isinstance(values, Dates) or isinstance(table, Dates):
         values, table = on_one_clock(values, table)
-    takes_missing = bool(missing(table).any())
+    table_has_missing = bool(missing(table).any())
     if has_words(values) or has_words(table):
         factor = labelled(values)
         wanted = {spelt for level in labelled(table).present() for spelt in (level, respelt(level))}
         is_wanted = np.array([level in wanted for level in factor.levels], dtype=bool)
-        return logical(factor.per_row(is_wanted, takes_missing))
-    if exact := _both_whole(values, table):
-        is_found = pd.Index(exact[0]).isin(exact[1][~missing(table)])
+        return logical(factor.per_row(is_wanted, table_has_missing))
+    if exact := _as_exact_integers(values, table):
+        whole_values, whole_table = exact
+        is_found = pd.Index(whole_values).isin(whole_table[~missing(table)])
     else:
         is_found = np.isin(numbers(values), cells(table))
-    return logical(np.where(missing(values), takes_missing, is_found))
+    return logical(np.where(missing(values), table_has_missing, is_found))

@@ -1,5 +1,11 @@
-"""A Pratt parser for R's expressions. A formula is an expression whose top operator is `~`."""
+"""A Pratt parser for R's expressions. A formula is an expression whose top operator is `~`.
 
+Each operator has a precedence, as in R's `?Syntax`. To read an expression, read one operand, and then take operators
+for as long as they bind more tightly than the operator to the left of the expression. In a + b * c the right side
+of `+` thus takes `* c` along, while in a * b + c the right side of `*` stops at the `+`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -20,10 +26,19 @@ from olsformula.language.tree import (
     quoted,
 )
 
-_INFIX = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
-_INFIX |= dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 5)
-_PREFIX = {"~": 1, "!": 4, "-": 10, "+": 10}
-_COMPARISON, _PERCENT = 5, 8
+_TILDE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _PERCENT, _COLON, _SIGN, _POWER = range(1, 12)
+_NOT_AN_OPERATOR = 0
+_INFIX = {
+    "~": _TILDE,
+    **dict.fromkeys(("|", "||"), _OR),
+    **dict.fromkeys(("&", "&&"), _AND),
+    **dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), _COMPARISON),
+    **dict.fromkeys(("+", "-"), _SUM),
+    **dict.fromkeys(("*", "/"), _PRODUCT),
+    ":": _COLON,
+    "^": _POWER,
+}
+_PREFIX = {"~": _TILDE, "!": _NOT, "-": _SIGN, "+": _SIGN}
 _PYTHON_OPERATORS = {"and": "&", "or": "|", "in": "%in%"}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _TOO_DEEP = f"the formula has more than {limits.NESTING} levels of nesting, which is the limit."
@@ -37,23 +52,28 @@ def parse(source: str) -> Node:
             f"the formula is too long: the limits are {limits.FORMULA_LENGTH:,} characters and {limits.TERMS:,} terms"
         )
     parser = _Parser(source)
-    tree = parser.expression(0)
+    tree = parser.expression()
     if parser.next.kind != "end":
         raise parser.unexpected()
     return tree
 
 
 def precedence(operator: str) -> int:
-    return _INFIX.get(operator, _PERCENT if operator.startswith("%") else 0)
+    if operator.startswith("%"):
+        return _PERCENT
+    return _INFIX.get(operator, _NOT_AN_OPERATOR)
 
 
 def _number(digits: str, place: Place) -> Node:
+    """A constant whose text keeps all the digits of an id that a float would round."""
     value = float(digits)
     is_rounded = is_long_integer(value) and digits.isdigit() and int(digits) != value
     return Node("constant", number_label(int(digits) if is_rounded else value), value=value, place=place)
 
 
 class _Parser:
+    """A cursor over the tokens. A method that returns a node moves the cursor past that node."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.tokens = tokenize(source)
@@ -71,53 +91,63 @@ class _Parser:
     def sees(self, *signs: str) -> bool:
         return self.next.kind == "sign" and self.next.word in signs
 
-    def since(self, first: Token) -> Place:
+    def place_since(self, first: Token) -> Place:
+        """The stretch of text from `first` to the last token that was taken."""
         return Place(self.source, first.start, max(first.stop, self.tokens[self.position - 1].stop))
 
-    def build(self, first: Token, kind: Kind, head: str, parts: list[Node], tags: list[str]) -> Node:
-        node = branch(kind, head, parts, tags, self.since(first))
+    def build(self, first: Token, kind: Kind, parts: list[Node], *, head: str = "", tags: Sequence[str] = ()) -> Node:
+        node = branch(kind, head, parts, tags=tags, place=self.place_since(first))
         if node.depth > limits.NESTING + 1:
             raise node.error(_TOO_DEEP)
         return node
 
-    def operator(self) -> str:
+    def next_operator(self) -> str:
+        """The next token as R spells the operator, or "" if it cannot be one."""
         token = self.next
-        return token.word if token.kind == "sign" else _PYTHON_OPERATORS.get(token.word, "") * (token.kind == "name")
+        if token.kind == "sign":
+            return token.word
+        if token.kind == "name":
+            return _PYTHON_OPERATORS.get(token.word, "")
+        return ""
 
-    def expression(self, floor: int) -> Node:
+    def expression(self, floor: int = _NOT_AN_OPERATOR) -> Node:
         """Parse while operators bind more tightly than `floor`."""
         first = self.next
         self.nesting += 1
         if self.nesting > limits.NESTING + 2:
-            raise self.since(first).error(_TOO_DEEP)
+            raise self.place_since(first).error(_TOO_DEEP)
         node = self.operand()
-        while (level := precedence(self.operator())) > floor:
+        while (level := precedence(self.next_operator())) > floor:
             parts, operators = [node], []
-            while precedence(operator := self.operator()) == level:
+            while precedence(operator := self.next_operator()) == level:
                 self.take()
                 operators.append(operator)
-                parts.append(self.expression(level - (operator == "^")))  # ^ groups from the right
-            node = self.build(first, "chain", "", parts, operators)
+                # ^ groups from the right, so its right side may take another ^ along.
+                parts.append(self.expression(floor=level - 1 if operator == "^" else level))
+            node = self.build(first, "chain", parts, tags=operators)
             if level == _COMPARISON and len(operators) > 1:
                 raise node.error("comparisons cannot be chained. Write a < x & x < b.")
         self.nesting -= 1
         return node
 
     def operand(self) -> Node:
+        """An atom, with any sign before it and any index after it."""
         first = self.next
         if self.sees(*_PREFIX):
             self.take()
-            return self.build(first, "unary", first.word, [self.expression(_PREFIX[first.word])], [])
+            operand = self.expression(floor=_PREFIX[first.word])
+            return self.build(first, "unary", [operand], head=first.word)
         node = self.atom()
         while self.sees("[", "$"):
             node = self.member(first, node) if self.sees("$") else self.index(first, node)
         return node
 
     def atom(self) -> Node:
+        """A constant, a name, a call, or an expression in brackets."""
         token = self.next
         if token.kind == "end" or (token.kind == "sign" and token.word not in _CLOSING):
             raise self.unexpected()
-        place = self.since(self.take())
+        place = self.place_since(self.take())
         if token.kind == "number":
             return _number(token.word.rstrip("L"), place)
         if token.kind == "string":
@@ -128,63 +158,75 @@ class _Parser:
         if token.kind != "sign":
             return self.name_or_call(token)
         if token.word == "{":  # formulaic's spelling of I()
-            inner = self.expression(0)
+            inner = self.expression()
             self.close(token)
-            return self.build(token, "call", "I", [inner], [""])
+            return self.build(token, "call", [inner], head="I", tags=[""])
         parts, tags = self.arguments(token)
         if token.word == "(" and tags == [""]:
-            return self.build(token, "bracket", "", parts, [])
+            return self.build(token, "bracket", parts)
         if not parts and token.word == "(":
-            raise self.since(token).error("these brackets are empty.")
-        return self.build(token, "call", "c", parts, tags)  # a Python list or tuple
+            raise self.place_since(token).error("these brackets are empty.")
+        return self.build(token, "call", parts, head="c", tags=tags)  # a Python list or tuple
 
     def name_or_call(self, token: Token) -> Node:
         head = name_text(token.word)
         if self.sees("::") and self.tokens[self.position + 1].kind == "name":
             head += self.take().word + self.take().word
             if not self.sees("("):
-                raise self.since(token).error("only a function can be named with '::'.")
+                raise self.place_since(token).error("only a function can be named with '::'.")
         if not self.sees("("):
-            return name(token.word, self.since(token))
+            return name(token.word, self.place_since(token))
         parts, tags = self.arguments(self.take())
         if head == "Q" and tags == [""] and isinstance(parts[0].value, str) and parts[0].value:
-            return name(parts[0].value, self.since(token))
-        return self.build(token, "call", head, parts, tags)
+            return name(parts[0].value, self.place_since(token))
+        return self.build(token, "call", parts, head=head, tags=tags)
 
     def member(self, first: Token, owner: Node) -> Node:
         """`frame$column` is one name."""
         self.take()
         if owner.kind != "name" or self.next.kind not in ("name", "backtick"):
-            raise self.since(first).error("'$' must stand between a frame's name and a column's.")
+            raise self.place_since(first).error("'$' must stand between a frame's name and a column's.")
         word = self.take().word
-        return Node("name", f"{owner.text}${name_text(word)}", f"{owner.head}${word}", place=self.since(first))
+        return Node("name", f"{owner.text}${name_text(word)}", f"{owner.head}${word}", place=self.place_since(first))
 
     def index(self, first: Token, owner: Node) -> Node:
         opening = self.take()
         if double := self.sees("["):
             self.take()
-        parts, tags = self.arguments(opening, gaps=True)
+        parts, tags = self.arguments(opening, allow_empty=True)
         if double:
             self.close(opening)
         if owner.kind == "name" and tags == [""] and isinstance(parts[0].value, str):  # frame["column"] is one name
-            node = self.build(first, "index", "", [owner, *parts], ["", *tags])
+            node = self.build(first, "index", [owner, *parts], tags=["", *tags])
             return replace(node, kind="name", head=f"{owner.head}${parts[0].value}", parts=(), tags=())
-        return self.build(first, "index", DOUBLE_INDEX if double else "", [owner, *parts], ["", *tags])
+        return self.build(first, "index", [owner, *parts], head=DOUBLE_INDEX if double else "", tags=["", *tags])
 
-    def arguments(self, opening: Token, gaps: bool = False) -> tuple[list[Node], list[str]]:
+    def arguments(self, opening: Token, allow_empty: bool = False) -> tuple[list[Node], list[str]]:
+        """The arguments up to the closing bracket, and their names. An index may leave one empty, as in m[, 1]."""
         parts: list[Node] = []
         tags: list[str] = []
-        while not self.sees(")", "]") or (gaps and parts):
-            is_word = self.next.kind in ("name", "backtick", "string")
-            named = is_word and self.tokens[self.position + 1][:2] == ("sign", "=")
-            tags.append(self.take().word if named else "")
-            self.position += named
-            parts.append(Node("empty", "") if gaps and self.sees(",", "]") else self.expression(0))
+        while not self.sees(")", "]") or (allow_empty and parts):
+            tags.append(self.take_argument_name())
+            if allow_empty and self.sees(",", "]"):
+                parts.append(Node("empty", ""))
+            else:
+                parts.append(self.expression())
             if not self.sees(","):
                 break
             self.take()
         self.close(opening)
         return parts, tags
+
+    def take_argument_name(self) -> str:
+        """The df of `df = 3`, or "" if the next argument has no name."""
+        if self.next.kind not in ("name", "backtick", "string"):
+            return ""
+        following = self.tokens[self.position + 1]
+        if following.kind != "sign" or following.word != "=":
+            return ""
+        word = self.take().word
+        self.take()
+        return word
 
     def close(self, opening: Token) -> None:
         if self.next.kind == "end":

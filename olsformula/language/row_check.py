@@ -1,12 +1,13 @@
 """Whether a function works row by row, as far as the rows in hand can show.
 
-Such a function gives a row the same value in any company. So it is called again in other company, and the values
-are compared:
+Such a function gives a row the same value whichever rows come with it. So it is called again on other sets of rows,
+and the values are compared:
 
 - Every other row. That changes each mean, rank, lag and running sum, also within sorted groups.
-- A telling row alone. Imputing and clipping touch only missing or extreme values, and with ties a median or a
+- The first, the last, a missing or an extreme row alone.
+  Imputing and clipping touch only missing or extreme values, and with ties a median or a
   quantile can be the same in any large part.
-- Beside some rows of the fit. One new row has no company to lose, and the rows of a group may lie in other blocks.
+- Beside some rows of the fit. One new row cannot be split, and the rows of a group may lie in other blocks.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -44,26 +45,33 @@ class RowCheck:
     result: Value
 
     def holds_in_parts(self) -> bool:
-        """A check at a bounded cost, for a result that is right whatever the verdict."""
+        """Whether a bounded number of rows get the same values when the function sees only some of them.
+
+        This is for the whole sample, where the result is right whatever the verdict.
+        """
         spread = spread_rows(len(self.result))
-        parts = [spread[::2], spread[1::2], *self._telling_rows()]
+        parts = [spread[::2], spread[1::2], *self._edge_rows()]
         return all(self._holds_alone(rows) for rows in parts if len(rows))
 
     def holds_beside(self, fitted: RowArguments) -> bool:
-        """A check of every row, for a result that is right only if the function works row by row."""
+        """Whether every row gets the same value when some `fitted` rows are put before it.
+
+        This is for new rows and blocks, where the result is right only if the function works row by row.
+        """
         size = len(self.result)
         fitted_result = self.attempt(fitted) if len(fitted[0]) else self.result[:0]
         if fitted_result is None:
             return False
         if size == 1:
-            return self._holds_beside(slice(None), fitted, fitted_result)
-        telling = self._telling_rows()
-        if not all(self._holds_alone(row) for row in telling):
+            return self._rows_hold_beside(slice(None), fitted, fitted_result)
+        edge_rows = self._edge_rows()
+        if not all(self._holds_alone(row) for row in edge_rows):
             return False
-        parts: list[Array | slice] = [slice(0, None, 2), slice(1, None, 2), *telling]
-        return all(self._holds_beside(rows, fitted, fitted_result) for rows in parts)
+        parts: list[Array | slice] = [slice(0, None, 2), slice(1, None, 2), *edge_rows]
+        return all(self._rows_hold_beside(rows, fitted, fitted_result) for rows in parts)
 
     def attempt(self, arguments: RowArguments) -> Value | None:
+        """The function's result for these arguments, or None if it raises."""
         try:
             return self.call(arguments)
         except Exception:  # whatever it raises on other rows, it needs those that it had
@@ -73,14 +81,15 @@ class RowCheck:
         alone = self.attempt([argument[rows] for argument in self.arguments])
         return alone is not None and _same(alone, self.result[rows])
 
-    def _holds_beside(self, rows: Array | slice, fitted: RowArguments, fitted_result: Value) -> bool:
+    def _rows_hold_beside(self, rows: Array | slice, fitted: RowArguments, fitted_result: Value) -> bool:
         together = self.attempt([_stacked(first, second[rows]) for first, second in zip(fitted, self.arguments)])
         if together is None:
             return False
         count = len(fitted[0])
         return _same(together[:count], fitted_result) and _same(together[count:], self.result[rows])
 
-    def _telling_rows(self) -> list[Array]:
+    def _edge_rows(self) -> list[Array]:
+        """The first and last row, and for each argument a missing row and the extremes, each as an array of one."""
         positions = {0, len(self.result) - 1}
         for argument in self.arguments:
             positions.update(_missing_and_extreme(argument))

@@ -20,24 +20,28 @@ from olsformula.errors import DataError
 from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
 from olsformula.language.tree import Node
 
+# What is learned is filed under the text of an expression and a slot. A call's first question about the sample
+# has slot 1, its second slot 2, and so on. The slots below lie outside that range. Saved fits hold these numbers.
 Key = tuple[str, int]
 Learned = dict[Key, Any]
-# A key is a text and the count of what its call has asked, or one of these.
-# Only FITTED_ROWS holds rows of the data: a few, beside which a user's function is checked.
-COLUMN_ZONE, COLUMN_KIND, SUMMARY, _DEPENDS_ON_ORDER, FITTED_ROWS = -2, -1, 0, 1000, 1001
+COLUMN_ZONE = -2  # the time zone of a column of dates
+COLUMN_KIND = -1  # "numeric", or the kind of factor
+SUMMARY = 0  # the value of a call such as mean(x)
+_DEPENDS_ON_ORDER = 1000  # present if a row's value depends on the other rows
+FITTED_ROWS = 1001  # a few rows, beside which a user's function is checked; no other slot is meant for rows
 _STORE_IT = "Store it as a column first"
 
 
 class Extent(Enum):
     """Which rows an expression is evaluated on."""
 
-    ALL = auto()
-    BLOCK = auto()
-    NEW = auto()
+    ALL = auto()  # the whole sample, in memory
+    BLOCK = auto()  # one block of a sample that is read in pieces
+    NEW = auto()  # rows to predict for
 
 
 class SampleStatistic(NamedTuple):
-    """One block's part of something to learn."""
+    """One block's `partial` result. `merge` joins two of them, and `finish` makes the statistic from the total."""
 
     partial: Any
     merge: Merge[Any]
@@ -45,7 +49,7 @@ class SampleStatistic(NamedTuple):
 
 
 class Pending(Exception):
-    """A pass over all blocks must come first."""
+    """Raised when `statistics` must be merged over all blocks before the expression can be evaluated."""
 
     def __init__(self, statistics: dict[Key, SampleStatistic]) -> None:
         self.statistics = statistics
@@ -56,7 +60,7 @@ def _unchanged(partial: T) -> T:
 
 
 class BasisBudget:
-    """The running total of the cells in one formula's bases."""
+    """Counts the cells of one formula's bases (splines, polynomials), to refuse them before memory runs out."""
 
     def __init__(self) -> None:
         self._cells: dict[int, int] = {}  # by the identity of the call, since equal calls are each computed
@@ -87,19 +91,24 @@ class Sample:
         self.size = size
         self._learned = learned
         self._bases = bases
-        self._asked = 0
+        self._questions = 0
 
     @property
     def function_name(self) -> str:
         return self.node.head.rpartition("::")[2].replace("numpy.", "np.")
 
-    def _next_key(self) -> Key:
-        self._asked += 1
-        return self.node.text, self._asked
+    def _take_key(self) -> Key:
+        """The key of this call's next question. A function must ask its questions in the same order each time."""
+        self._questions += 1
+        return self.node.text, self._questions
 
     def learn(self, summarise: Callable[[], T], merge: Merge[T], finish: Callable[[T], Any] = _unchanged) -> Any:
-        """`finish` of the merged summaries of all rows. Only `summarise` may refer to the data."""
-        key = self._next_key()
+        """A statistic of all rows, computed at the fit and looked up afterwards.
+
+        `summarise` gives the partial result of the rows in hand, and only it may refer to the data. For a mean it gives
+        a sum and a count, `merge` adds two such pairs, and `finish` divides.
+        """
+        key = self._take_key()
         if key not in self._learned:
             if self.rows is Extent.BLOCK:
                 raise Pending({key: SampleStatistic(summarise(), merge, finish)})
@@ -107,20 +116,20 @@ class Sample:
         return self._learned[key]
 
     def decide(self, judge: Callable[[], T]) -> T:
-        """A choice that the first rows seen can settle."""
-        key = self._next_key()
+        """What `judge` says of the first rows seen. The fit keeps it for all later blocks and new rows."""
+        key = self._take_key()
         if key not in self._learned:
             self._learned[key] = judge()
         decision: T = self._learned[key]
         return decision
 
     def remember(self, compute: Callable[[], T]) -> T:
-        """Like `learn`, for what does not merge."""
+        """Like `learn`, for a statistic that cannot be merged from blocks. Data in blocks are refused."""
         self.refuse_blocks("it needs all the rows at once")
         return self.decide(compute)
 
     def keep_rows(self, choose: Callable[[], T]) -> T:
-        """Some of the first rows seen."""
+        """The rows that `choose` picks from the first rows seen, which the fit keeps."""
         key = self.node.text, FITTED_ROWS
         if key not in self._learned:
             self._learned[key] = choose()
@@ -140,8 +149,8 @@ class Sample:
         return (node.text, SUMMARY) not in self._learned and any(map(self.varies_by_row, node.parts))
 
     def quantiles(self, values: Array, probabilities: Array) -> Array:
-        """Quantiles of the values present."""
-        key = self._next_key()
+        """The whole sample's quantiles of the values that are not missing."""
+        key = self._take_key()
         search: QuantileSearch = self._learned.get(key) or QuantileSearch(probabilities)
         if search.result is not None:
             return search.result
@@ -149,15 +158,16 @@ class Sample:
         if self.rows is Extent.BLOCK:
             raise Pending({key: SampleStatistic(search.scan(present), Scan.merge, search.advance)})
         result = quantiles(present, probabilities)
-        self._learned[key] = QuantileSearch(probabilities, result)
+        self._learned[key] = QuantileSearch(probabilities, result=result)
         return result
 
     def refuse_blocks(self, reason: str, remedy: str = _STORE_IT) -> None:
+        """Raise if the data are read in blocks."""
         if self.rows is Extent.BLOCK:
             raise DataError(f"this cannot be computed in blocks, because {reason}. {remedy}")
 
     def needs_other_rows(self, remedy: str = _STORE_IT) -> None:
-        """Refuse where the other rows, in their order, are not at hand."""
+        """Record that a row's value depends on the other rows, as a lag does, and refuse blocks and new rows."""
         reason = "its value in one row depends on the other rows or on their order"
         self.refuse_blocks(reason)
         if self.rows is Extent.NEW:
@@ -166,17 +176,18 @@ class Sample:
 
     @property
     def depends_on_other_rows(self) -> bool:
-        """Whether the fit found that it does."""
+        """Whether `needs_other_rows` was called for this expression during the fit."""
         return (self.node.text, _DEPENDS_ON_ORDER) in self._learned
 
     def check_length(self, length: float) -> int:
+        """The length of a vector that is about to be made, if it is within the limit."""
         most = max(limits.VECTOR_LENGTH, self.size)
         if not 0 <= length <= most:
             raise DataError(f"a vector of length {length:g} is out of proportion to the data: the limit is {most:,}")
         return int(length)
 
     def check_basis(self, columns: int) -> None:
-        """Call this before a basis is computed."""
+        """Count a basis of this many columns against the limit. Call it before the basis is computed."""
         (self._bases or BasisBudget()).reserve(self.node, columns, self.size)
 
 

@@ -13,16 +13,16 @@ from olsformula.language.tree import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Among any number of values, a shorter tag is more likely a value's name, as in pmin(x, n = 3).
+# Where a function takes R's `...`, a shorter name is not completed: the n of pmin(x, n = 3) does not mean na.rm.
 _SHORTEST_TAG_AMONG_VALUES = 3
 
 
 @dataclass(frozen=True)
 class Function:
-    """`run` takes the `Sample` first. A summary is one value for the whole sample, which the fit keeps.
+    """A function of the formula language. A summary, such as mean, has one value for the whole sample.
 
-    The other parameters of `run` are R's, in R's order, in lower case and with underscores for dots.
-    NULL arrives as None where the annotation admits it, and is refused elsewhere.
+    `run` takes the `Sample` first. Its other parameters are R's, in R's order, in lower case and with
+    underscores for dots. NULL arrives as None where the annotation admits it, and is refused elsewhere.
     """
 
     run: Callable[..., Any]
@@ -30,7 +30,7 @@ class Function:
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        """Those that have a name in R."""
+        """The parameters of `run`, apart from the sample and `*values`."""
         return {each.name: each for each in self._signature if each.kind is not each.VAR_POSITIONAL}
 
     @cached_property
@@ -38,7 +38,7 @@ class Function:
         return list(inspect.signature(self.run, eval_str=True).parameters.values())[1:]
 
     @cached_property
-    def _places(self) -> list[str]:
+    def _positional(self) -> list[str]:
         return [each.name for each in self._signature if each.kind is each.POSITIONAL_OR_KEYWORD]
 
     @cached_property
@@ -46,28 +46,33 @@ class Function:
         return [name for name, each in self.parameters.items() if each.default is each.empty]
 
     @property
-    def _takes_any_number(self) -> bool:
+    def _has_dots(self) -> bool:
+        """Whether it takes any number of values, as R's `...` does."""
         return len(self.parameters) < len(self._signature)
 
     def bind(self, values: Sequence[Any], tags: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
         """The positional and keyword arguments for `run`."""
-        if len(values) == 1 == len(self._required) and values[0] is not None and not tags[0]:
+        is_one_plain_argument = len(values) == 1 and values[0] is not None and not tags[0]
+        if is_one_plain_argument and len(self._required) == 1:  # as in log(x), which needs no matching
             return list(values), {}
         surplus, named = self.match(values, tags)
         for name in self._required:
             if name not in named:
-                raise DataError(f"the argument {_in_r(name)!r} is missing")
+                raise DataError(f"the argument {_r_spelling(name)!r} is missing")
         for name, value in named.items():
             if value is None and NoneType not in get_args(self.parameters[name].annotation):
-                raise DataError(f"the argument {_in_r(name)!r} cannot be NULL or empty")
-        if not self._takes_any_number:
+                raise DataError(f"the argument {_r_spelling(name)!r} cannot be NULL or empty")
+        if not self._has_dots:
             return [], named
-        leading = [named.pop(name, self.parameters[name].default) for name in self._places]
+        leading = [named.pop(name, self.parameters[name].default) for name in self._positional]
         return [*leading, *surplus], named
 
     def match(self, values: Sequence[Any], tags: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
-        """Match whole names, then the starts of names, then places. What is left over comes first, as R's `...`."""
-        if not self.parameters and self._takes_any_number:
+        """The values that go to R's `...`, and the others by their parameter.
+
+        As in R, whole names are matched first, then the beginnings of names, and then positions.
+        """
+        if not self.parameters and self._has_dots:
             return list(values), {}
         named: dict[str, Any] = {}
         tagged = [(tag, value) for tag, value in zip(tags, values) if tag]
@@ -77,33 +82,33 @@ class Function:
                 raise DataError(f"the argument {tag!r} is given twice")
             named[name] = value
         unnamed = [value for tag, value in zip(tags, values) if not tag]
-        free = [name for name in self._places if name not in named]
-        if len(unnamed) > len(free) and not self._takes_any_number:
-            raise DataError(f"there are too many arguments without a name. {self._offer()}")
+        free = [name for name in self._positional if name not in named]
+        if len(unnamed) > len(free) and not self._has_dots:
+            raise DataError(f"there are too many arguments without a name. {self._list_of_arguments()}")
         named.update(zip(free, unnamed))
         return unnamed[len(free) :], named
 
     def _whole_name(self, tag: str) -> str | None:
-        spelt = _in_python(tag)
+        spelt = _python_spelling(tag)
         return next((name for name in (spelt, spelt + "_") if name in self.parameters), None)
 
     def _completed_name(self, tag: str, taken: dict[str, Any]) -> str:
-        matches = [name for name in self.parameters if name.startswith(_in_python(tag)) and name not in taken]
-        is_too_short = self._takes_any_number and len(tag) < _SHORTEST_TAG_AMONG_VALUES
+        matches = [name for name in self.parameters if name.startswith(_python_spelling(tag)) and name not in taken]
+        is_too_short = self._has_dots and len(tag) < _SHORTEST_TAG_AMONG_VALUES
         if len(matches) == 1 and not is_too_short:
             return matches[0]
-        advice = did_you_mean(tag, map(_in_r, self.parameters)) or f" {self._offer()}"
+        advice = did_you_mean(tag, map(_r_spelling, self.parameters)) or f" {self._list_of_arguments()}"
         raise DataError(f"the argument {tag!r} is unknown here.{advice}")
 
-    def _offer(self) -> str:
-        return f"It takes {listed([_in_r(name) for name in self.parameters], 10)}"
+    def _list_of_arguments(self) -> str:
+        return f"It takes {listed([_r_spelling(name) for name in self.parameters], 10)}"
 
 
-def _in_python(tag: str) -> str:
+def _python_spelling(tag: str) -> str:
     return tag.lower().replace(".", "_")
 
 
-def _in_r(name: str) -> str:
+def _r_spelling(name: str) -> str:
     return name.rstrip("_").replace("_", ".")
 
 
@@ -114,7 +119,7 @@ def function(*names: str, summary: bool = False) -> Callable[[F], F]:
     """Enter a function in the table under these names."""
 
     def enter(run: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(names, Function(run, summary)))
+        FUNCTIONS.update(dict.fromkeys(names, Function(run, is_summary=summary)))
         return run
 
     return enter

@@ -8,11 +8,12 @@ from itertools import islice
 
 from olsformula.errors import listed
 
-_INSPECTED = 20_000
+_MOST_INSPECTED = 20_000
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*")
-_DRESSED_NUMBER = re.compile(r"[\s'=\"(<>~+\-\u2212\u2013$€£¥]*[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?[\s\")%$€£¥-]*")
+# A number with a currency sign, a percent sign, brackets or quotes around it.
+_DECORATED_NUMBER = re.compile(r"[\s'=\"(<>~+\-\u2212\u2013$€£¥]*[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?[\s\")%$€£¥-]*")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\s*(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
@@ -20,7 +21,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # How people, spreadsheets and statistical offices write that a number is missing. "none" is left out: it is a dose.
-_NO_NUMBER = re.compile(
+_MISSING_MARK = re.compile(
     r"[\s\-\u2010-\u2015\u2212.\u2026?*_:/]*|\.[a-z]|#[a-z/0]+[!?]?|\\n|[<(\[]?(n[./ ]?[ad]\.?|nan|null|nil)[>)\]]?"
     r"|missing|unknown|no data|not available|not applicable|k\.\s?a\.",
     re.IGNORECASE,
@@ -28,14 +29,14 @@ _NO_NUMBER = re.compile(
 _AMOUNT = re.compile(r"[-+\u2212]?[$€£¥]?\s?[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?\s?[%$€£¥]?")
 
 
-def _share(pattern: re.Pattern[str], levels: Collection[str]) -> float:
-    inspected = list(islice(levels, _INSPECTED))
+def _share_matching(pattern: re.Pattern[str], levels: Collection[str]) -> float:
+    inspected = list(islice(levels, _MOST_INSPECTED))
     return sum(1 for level in inspected if pattern.fullmatch(level)) / max(1, len(inspected))
 
 
 def reads_as_quantity(levels: Collection[str]) -> bool:
     """Whether most of the distinct values are numbers or dates."""
-    return _share(_DRESSED_NUMBER, levels) > 0.5 or _share(_DATE, levels) > 0.5
+    return _share_matching(_DECORATED_NUMBER, levels) > 0.5 or _share_matching(_DATE, levels) > 0.5
 
 
 def are_misread_numbers(levels: Collection[str]) -> bool:
@@ -47,8 +48,9 @@ def are_misread_numbers(levels: Collection[str]) -> bool:
     for level in map(str.strip, levels):
         if _AMOUNT.fullmatch(level):
             has_number = True
-            has_obstacle |= bool(_DECIMAL_COMMA.fullmatch(level) or _THOUSANDS.fullmatch(level)) or "\u2212" in level
-        elif _NO_NUMBER.fullmatch(level):
+            if _DECIMAL_COMMA.fullmatch(level) or _THOUSANDS.fullmatch(level) or "\u2212" in level:
+                has_obstacle = True
+        elif _MISSING_MARK.fullmatch(level):
             has_obstacle = True
         else:
             return False
@@ -56,21 +58,21 @@ def are_misread_numbers(levels: Collection[str]) -> bool:
 
 
 def why_not_numbers(levels: Collection[str]) -> str:
-    """The cells that stand in the way, and the conversion that mends them."""
-    odd = sorted(islice((level for level in levels if not _PLAIN_NUMBER.fullmatch(level)), _INSPECTED))
-    strays = [level for level in odd if not _DRESSED_NUMBER.fullmatch(level) and not _DATE.fullmatch(level)]
-    if _share(_DATE, levels) > 0.5:
-        return f"It holds dates such as {listed(strays + odd, 3)}. Convert it with pd.to_datetime"
-    if not odd:
+    """Advice for text where numbers are needed: the cells that are not numbers, and how to convert the column."""
+    not_plain = sorted(islice((level for level in levels if not _PLAIN_NUMBER.fullmatch(level)), _MOST_INSPECTED))
+    words = [level for level in not_plain if not _DECORATED_NUMBER.fullmatch(level) and not _DATE.fullmatch(level)]
+    if _share_matching(_DATE, levels) > 0.5:
+        return f"It holds dates such as {listed(words + not_plain, 3)}. Convert it with pd.to_datetime"
+    if not not_plain:
         return f"It holds digits such as {listed(sorted(islice(levels, 4)), 3)}. Convert it with pd.to_numeric"
-    if len(strays) == len(levels):
-        return f"It holds {listed(strays, 3)}. Convert it to numbers"
-    shown = listed(list(dict.fromkeys(strays[:2] + odd[:4])), 4)
-    if _share(_THOUSANDS, odd) > 0.9:
+    if len(words) == len(levels):
+        return f"It holds {listed(words, 3)}. Convert it to numbers"
+    shown = listed(list(dict.fromkeys(words[:2] + not_plain[:4])), 4)
+    if _share_matching(_THOUSANDS, not_plain) > 0.9:
         return f"It has commas, as in {shown}. Convert it, by reading the file with thousands=',' or decimal=','"
-    if _share(_DECIMAL_COMMA, odd) > 0.5:
+    if _share_matching(_DECIMAL_COMMA, not_plain) > 0.5:
         return f"It has decimal commas, as in {shown}. Convert it, by reading the file with decimal=','"
-    if len(strays) == len(odd):
+    if len(words) == len(not_plain):
         return f"Among its numbers stand {shown}. Convert it with pd.to_numeric(..., errors='coerce')"
     return f"Its numbers are written like {shown}. Remove the extra signs and convert it with pd.to_numeric"
 

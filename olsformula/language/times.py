@@ -53,6 +53,7 @@ def days_of(times: Array) -> Array:
 
 
 def from_timestamps(times: pd.DatetimeIndex) -> Dates:
+    """pandas' times as days, with their zone."""
     instants = times if times.tz is None else times.tz_convert(None)
     return dates(days_of(instants.to_numpy()), times.tz)
 

@@ -21,6 +21,8 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 class Token(NamedTuple):
+    """`kind` is a group of `_TOKEN` or "end", and `word` is the text without its quotes."""
+
     kind: str
     word: str
     start: int

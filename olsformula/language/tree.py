@@ -51,7 +51,16 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """`head` is a name, a function or a unary operator. `tags` are argument names, or a chain's operators.
+    """One expression.
+
+    kind      example      head  parts    tags
+    constant  2
+    name      x            x
+    call      f(x, k = 2)  f     x, 2     "", k
+    chain     a + b - c          a, b, c  +, -
+    unary     -x           -     x
+    bracket   (x)                x
+    index     x[1]               x, 1     "", ""
 
     A run of operators of one precedence is one flat chain, so that long sums need no recursion.
     """
@@ -80,6 +89,7 @@ class Node:
             waiting.extend(reversed(node.parts))
 
     def names(self) -> list[str]:
+        """The variables that it mentions, each once."""
         return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
 
 
@@ -107,10 +117,10 @@ def name(word: str, place: Place | None = None) -> Node:
 
 
 def branch(kind: Kind, head: str, parts: Sequence[Node], tags: Sequence[str] = (), place: Place | None = None) -> Node:
-    """A node with parts."""
+    """A node with parts, whose text is written from theirs."""
     text = "".join(piece if isinstance(piece, str) else piece.text for piece in _pieces(kind, head, parts, tags))
     depth = 1 + max((part.depth for part in parts), default=0)
-    return Node(kind, text, head, tuple(parts), tuple(tags), None, place, depth)
+    return Node(kind, text, head, tuple(parts), tuple(tags), place=place, depth=depth)
 
 
 def chain(operator: str, parts: Sequence[Node]) -> Node:

@@ -39,6 +39,7 @@ class _UserCall:
         return self.with_state(arguments, deepcopy(self.state))
 
     def with_state(self, arguments: RowArguments, state: dict[str, Any] | None) -> Value:
+        """The result for these rows. A stateful transform writes what it learns to `state`."""
         # Copies, so that a function that writes to an argument changes neither the data nor a later call.
         columns = [argument.copy() for argument in arguments]
         if state is not None:  # formulaic gives its transforms Series
@@ -53,13 +54,14 @@ class _UserCall:
 
 
 def call_user_function(sample: Sample, run: Callable[..., Any], values: Sequence[Value | None]) -> Value:
+    """Call `run` with NumPy's and pandas' types, and check that its result is right for the rows in hand."""
     if sample.rows is Extent.NEW and sample.depends_on_other_rows:
         sample.needs_other_rows(_REMEDY)
     by_row = sample.decide(lambda: _arguments_by_row(sample, values))
     columns = [value for value, varies in zip(values, by_row) if varies and value is not None]
     constants = [_constant(value) for value, varies in zip(values, by_row) if not varies]
     arguments = [_argument(column) for column in _with_fitted_codes(sample, columns)]
-    call = _UserCall(run, sample.node, by_row, constants)
+    call = _UserCall(run, sample.node, by_row=by_row, constants=constants)
     if getattr(run, "__is_stateful_transform__", False):
         call, result = _call_stateful(sample, call, arguments)
     else:
@@ -80,6 +82,7 @@ def as_result(returned: Any, name: str) -> Value:
 
 
 def _arguments_by_row(sample: Sample, values: Sequence[Value | None]) -> tuple[bool, ...]:
+    """For each argument, whether it has a value in every row."""
     return tuple(
         value is not None and len(value) == sample.size and sample.varies_by_row(part)
         for value, part in zip(values, sample.node.parts)
@@ -92,7 +95,7 @@ def _call_stateful(sample: Sample, call: _UserCall, arguments: RowArguments) -> 
     fresh: dict[str, Any] = {}
     state = sample.decide(lambda: fresh)
     fitted = replace(call, state=state)
-    if state is fresh:
+    if state is fresh:  # the first call, which fills the state
         return fitted, _reporting_errors(lambda: call.with_state(arguments, fresh))
     return fitted, _reporting_errors(lambda: fitted(arguments))
 
@@ -109,15 +112,15 @@ def _check_rows(sample: Sample, check: RowCheck) -> None:
     fitted = sample.keep_rows(lambda: tuple(argument[spread_rows(sample.size)] for argument in check.arguments))
     if not sample.size:
         return
-    has_all_rows = len(check.result) == sample.size
+    has_value_per_row = len(check.result) == sample.size
     if sample.rows is not Extent.ALL:
-        if not has_all_rows or not check.holds_beside(fitted):
+        if not has_value_per_row or not check.holds_beside(fitted):
             sample.needs_other_rows(_REMEDY)
         return
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave it alone
-        if not has_all_rows and _is_summary(check):
+        if not has_value_per_row and _is_summary(check):
             sample.keep(check.result)
-        elif not has_all_rows or not check.holds_in_parts():
+        elif not has_value_per_row or not check.holds_in_parts():
             sample.needs_other_rows(_REMEDY)
 
 

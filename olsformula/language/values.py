@@ -22,7 +22,7 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 @dataclass(frozen=True, slots=True)
 class Matrix:
-    """Each row of `columns` is one column of the matrix."""
+    """A variable with several columns, such as poly(x, 2). `columns[j]` is column j."""
 
     columns: Array
     names: tuple[str, ...] | None = None
@@ -59,7 +59,7 @@ class Factor:
         return Factor(self.codes[rows], self.levels, self.kind, self.contrast)
 
     def per_row(self, by_level: Sequence[Any] | Array, missing: Any) -> Array:
-        """Spread one value for each level over the rows."""
+        """For each row, the entry of `by_level` for its level, or `missing` if it has none."""
         return np.asarray(np.append(by_level, missing).take(self.codes))
 
     def recoded(self, levels: Sequence[str]) -> Factor:
@@ -73,9 +73,10 @@ class Factor:
     def present(self) -> tuple[str, ...]:
         """The levels that occur."""
         count = len(self.levels)
-        if len(set(self.codes[: 20 + 15 * count].tolist()) - {-1}) == count:  # the first rows usually hold them all
+        first_codes = self.codes[: 20 + 15 * count]  # enough rows to hold all the levels, if they are shuffled
+        if len(set(first_codes.tolist()) - {-1}) == count:
             return tuple(self.levels)
-        seen = np.zeros(count + 1, dtype=bool)
+        seen = np.zeros(count + 1, dtype=bool)  # a missing value's -1 marks the spare last cell
         seen[self.codes] = True
         return tuple(level for level, occurs in zip(self.levels, seen.tolist()) if occurs)
 
@@ -131,11 +132,13 @@ Value: TypeAlias = Array | Factor | Matrix
 
 
 def logical(truth: Array, missing: Array | None = None) -> Factor:
+    """TRUE and FALSE as a factor. Rows marked in `missing` are NA."""
     codes = truth.view(np.int8)
     return Factor(codes if missing is None else np.where(missing, np.int8(-1), codes), LOGICAL_LEVELS, "logical")
 
 
 def text(*words: str) -> Factor:
+    """A vector of these strings."""
     levels = {word: code for code, word in enumerate(dict.fromkeys(words))}
     return Factor(np.array([levels[word] for word in words], dtype=np.intp), tuple(levels), "text")
 
@@ -150,6 +153,7 @@ def has_words(value: Value | None) -> bool:
 
 
 def missing(value: Value) -> Array:
+    """For each row, whether its value is missing. In a matrix, one missing cell is enough."""
     if isinstance(value, Factor):
         return value.codes < 0
     return np.asarray(np.isnan(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isnan(value))
@@ -212,6 +216,7 @@ def scalar(value: Value | float | None, argument: str) -> float:
 
 
 def whole_number(value: Value | int | None, argument: str, least: int, most: int) -> int:
+    """An argument that must be one whole number from `least` to `most`."""
     number = scalar(value, argument)
     if not least <= number <= most or number != int(number):
         raise DataError(f"{argument} must be a whole number from {least} to the limit of {most:,}, not {number:g}")
@@ -219,6 +224,7 @@ def whole_number(value: Value | int | None, argument: str, least: int, most: int
 
 
 def flag(value: Value | bool, argument: str) -> bool:
+    """An argument that must be TRUE or FALSE."""
     return bool(scalar(value, argument))
 
 
