@@ -48,7 +48,7 @@ class ArrowTable(Table):
     @cached_property
     def index(self) -> pd.Index[Any]:
         if not self.levels:
-            return pd.RangeIndex(self.start, self.start + self.size)
+            return pd.RangeIndex.from_range(range(self.start, self.start + self.size))
         levels = [pd.Index(self._labels_of(level), name=level.name) for level in self.levels]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 

@@ -26,8 +26,8 @@ class PolarsTable(Table):
 
     def copied(self) -> Table:
         # Polars has no deep copy. Joining two chunks makes one, and is quicker than gathering the rows.
-        joined = self.native.vstack(self.native.head(1)).rechunk()
-        return PolarsTable(joined.head(self.size), self._labels)
+        gathered = self.native[np.arange(self.size)]  # Polars' own clone would share the memory
+        return PolarsTable(gathered, self._labels)
 
     def _read(self, name: str) -> Value:
         column = self.native.get_column(name)

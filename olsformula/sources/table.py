@@ -37,7 +37,7 @@ class Table:
 
     @cached_property
     def index(self) -> pd.Index[Any]:
-        return pd.RangeIndex(self.size) if self._labels is None else self._labels
+        return pd.RangeIndex.from_range(range(self.size)) if self._labels is None else self._labels
 
     def column(self, name: str) -> Value:
         """The column as the formula language holds it: numbers, a factor, dates or a matrix."""
