@@ -53,3 +53,9 @@ def test_errors_name_the_cause(df, formula, options, words):
 def test_a_frame_without_rows():
     with pytest.raises(DataError, match="empty"):
         ols("y ~ x", pd.DataFrame({"y": [], "x": []}))
+
+
+def test_a_variable_that_is_not_made_row_by_row_is_refused_in_blocks(df, tmp_path):
+    df.to_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(FormulaError, match="cannot be computed in blocks"):
+        ols("y ~ rep(1:3, each = 24)", tmp_path / "rows.parquet")
