@@ -110,6 +110,8 @@ class TermColumns:
         self, values: Mapping[str, Any], rows: RowIndex, shifts: Array | None, out: Array | None = None
     ) -> Array:
         columns = self.numbers(values, rows)
+        if out is not None and columns.ndim == 1:
+            out = out[0]  # NumPy's quickest loop needs equal shapes
         if shifts is None:
             return np.subtract(columns, 0.0, out=out, dtype=np.float64)
         if shifts.ndim:

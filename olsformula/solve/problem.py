@@ -34,14 +34,12 @@ class Centring(NamedTuple):
     def undone(self, factor: Array) -> Array:
         """F (I + N): the factor of the uncentred columns, from the factor F of the centred ones."""
         raw = factor.copy()
-        shifts_by_first_column = [0.0] * factor.shape[1]
+        corner = factor.item(0) if factor.size else 0.0
         for base, column, shift in self.entries:
             if base:
                 raw[: base + 1, column] += shift * factor[: base + 1, base]
-            else:
-                shifts_by_first_column[column] = shift
-        if len(raw):
-            raw[0] += factor[0, 0] * np.array(shifts_by_first_column)
+            elif corner:  # the first column of a triangle has only this element
+                raw[0, column] += shift * corner
         return raw
 
     def bases(self) -> dict[int, list[int]]:
