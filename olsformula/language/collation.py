@@ -55,7 +55,7 @@ def _sort_key(word: str) -> tuple[object, ...]:
     letters = [letter for each in keys for letter in each.letters]
     accents = [accent for each in keys for accent in each.accents]
     capitals = [capital for each in keys for capital in each.capitals]
-    return letters, accents, capitals, word
+    return tuple(letters), tuple(accents), tuple(capitals), word
 
 
 def collated(words: Iterable[str]) -> tuple[str, ...]:
