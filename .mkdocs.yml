@@ -28,6 +28,7 @@ nav:
       - from-statsmodels.md
       - assumptions.md
       - large-data.md
+      - saving.md
   - Reference: reference.md
   - About:
       - differences.md

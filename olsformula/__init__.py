@@ -14,6 +14,7 @@ from olsformula.fit.fit import Fit
 from olsformula.fit.functions import anova
 from olsformula.fit.generalized import GlmFit, glm
 from olsformula.fit.linear import LinearFit, ols
+from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
 from olsformula.models.combinations import FTest
 from olsformula.report.assumptions import Check, Stress
@@ -52,5 +53,6 @@ __all__ = [
     "examples",
     "glm",
     "gls",
+    "load",
     "ols",
 ]

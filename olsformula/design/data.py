@@ -3,74 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from olsformula.arrays import Array, Merge, T
+from olsformula.design.absent import AbsentRows, AbsentRowsError
 from olsformula.design.census import Census
 from olsformula.design.coding import CodedTerm, code_terms
 from olsformula.design.design import Design
-from olsformula.design.frame import ModelFrame, fitted_frame, new_frame
+from olsformula.design.frame import ModelFrame
+from olsformula.design.learning import learn_from_stream
+from olsformula.design.recipe import Recipe
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import Variable, describe_variables
 from olsformula.errors import DataError, ModelError
-from olsformula.language.evaluate import Scope
 from olsformula.language.formula import Term
-from olsformula.language.functions.factors import with_fitted_levels
 from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
-from olsformula.language.sample import Extent, Key, Learned, Pending, SampleStatistic
-from olsformula.language.tree import Node
-from olsformula.language.values import Factor, has_words, labelled, numbers
+from olsformula.language.sample import Extent
+from olsformula.language.values import Factor, has_words
 from olsformula.sources.frozen import frozen
 from olsformula.sources.memory import DictTable
 from olsformula.sources.stored import StoredTable
-from olsformula.sources.table import PILOT_ROWS, Source, Stream, Table
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """From any table to its model frame. It holds no data, so it can travel to workers."""
-
-    request: Request
-    constants: Mapping[str, Any]
-    learned: Learned
-    levels: Mapping[str, tuple[str, ...]]
-
-    def scope(self, table: Table, rows: Extent) -> Scope:
-        return Scope(table, self.constants, self.learned, rows)
-
-    def frame(self, table: Table, rows: Extent = Extent.BLOCK) -> ModelFrame:
-        return self.with_levels(fitted_frame(self.request, self.scope(table, rows), table))
-
-    def with_levels(self, frame: ModelFrame) -> ModelFrame:
-        for key, levels in self.levels.items():
-            frame.values[key] = labelled(frame.values[key]).recoded(levels)
-        return frame
-
-    def new_frame(self, table: Table, only: Iterable[str] | None = None) -> ModelFrame:
-        nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
-        frame = new_frame(nodes, self.scope(table, Extent.NEW), table)
-        for key in nodes:
-            if key in self.levels:
-                frame.values[key] = with_fitted_levels(labelled(frame.values[key]), self.levels[key], nodes[key].text)
-            elif isinstance(frame.values[key], Factor):
-                frame.values[key] = numbers(frame.values[key])
-        return frame
-
-    def on_new_rows(self, source: Source, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
-        """A result for each row of new data. From a stream it is lazy, and only the columns needed are read."""
-        if isinstance(source, Table):
-            return step(self.new_frame(source))
-        needed = [name for node in self.request.predictors.values() for name in node.names()]
-        columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]
-        lazy: T = source.per_row(columns, lambda table: step(self.new_frame(table)))
-        return lazy
-
-    def columns(self, source: Source, also: Iterable[str] = ()) -> list[str]:
-        return [name for name in dict.fromkeys([*self.request.names, *also]) if name in source.names]
+from olsformula.sources.table import PILOT_ROWS, Source, Table
 
 
 @dataclass
@@ -83,6 +40,7 @@ class ModelData:
     variables: dict[str, Variable]
     counted: Census | None  # a stream without factors is counted during its first pass
     also_stored: Sequence[str] = ()  # columns that a pickle keeps besides those of the request
+    saved: Mapping[str, Any] = field(default_factory=dict)  # what a loaded fit knows in place of its rows
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds only the columns, and the entries of `env`, that the fit uses."""
@@ -109,6 +67,19 @@ class ModelData:
         if isinstance(self.source, Table):
             self.source.require_unchanged()
 
+    def _require_not_loaded(self) -> None:
+        if isinstance(self.source, AbsentRows):
+            raise AbsentRowsError
+
+    def unless_rows_are_gone(self, compute: Callable[[], T]) -> T | None:
+        """None if it takes a pass over rows that were not saved, or over files that can no longer be read."""
+        if self.in_memory:
+            return compute()
+        try:
+            return compute()
+        except (AbsentRowsError, DataError, OSError):
+            return None
+
     @property
     def request(self) -> Request:
         return self.recipe.request
@@ -125,6 +96,7 @@ class ModelData:
         return self.counted
 
     def whole(self, purpose: str) -> ModelFrame:
+        self._require_not_loaded()
         if not self.in_memory:
             raise ModelError(
                 f"{purpose} needs all the rows at once, but these data are read in blocks. Fit a sample in memory"
@@ -148,6 +120,7 @@ class ModelData:
 
     def first_rows(self, count: int) -> ModelFrame:
         """Some rows with weight, at no cost of a pass."""
+        self._require_not_loaded()
         frame = self.sample.without_zero_weights()
         return frame if frame.size <= count else replace(frame, size=count, kept=np.r_[frame.positions(slice(count))])
 
@@ -162,6 +135,8 @@ class ModelData:
 
     def fold_with(self, other: ModelData, step: Callable[[ModelFrame, ModelFrame], T], merge: Merge[T]) -> T:
         """A fold over the frames that two models make of the same rows."""
+        self._require_not_loaded()
+        other._require_not_loaded()
         if self.in_memory and other.in_memory:
             return step(self.whole("anova"), other.whole("anova"))
         if isinstance(self.source, Table) or self.source != other.source:
@@ -201,6 +176,7 @@ class ModelData:
     def design(
         self, terms: Sequence[CodedTerm] | None = None, variables: Mapping[str, Variable] | None = None
     ) -> Design:
+        self._require_not_loaded()
         formula = self.request.formula
         coded = self.coded(formula.terms) if terms is None else terms
         return Design(coded, formula.intercept, variables or self.variables, self.sample, self.known_rows)
@@ -256,28 +232,3 @@ def _counting_rows(recipe: Recipe, columns: Sequence[str], table: Table) -> Tabl
 
 def _first_with_rows(first: Table, second: Table) -> Table:
     return first if first.size else second
-
-
-def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Sequence[Node]) -> None:
-    """Make a pass for as long as evaluating the first rows finds something to learn."""
-    while pending := {node: statistics for node in nodes if (statistics := _pending_statistics(recipe, [node], pilot))}:
-        columns = [name for name in dict.fromkeys(n for node in pending for n in node.names()) if name in stream.names]
-        for key, statistic in stream.fold(
-            columns, partial(_pending_statistics, recipe, list(pending)), _merge_statistics
-        ).items():
-            recipe.learned[key] = statistic.finish(statistic.partial)
-
-
-def _pending_statistics(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[Key, SampleStatistic]:
-    try:
-        with np.errstate(all="ignore"):
-            recipe.scope(table, Extent.BLOCK).values(nodes)
-    except Pending as pending:
-        return pending.statistics
-    return {}
-
-
-def _merge_statistics(
-    first: dict[Key, SampleStatistic], second: dict[Key, SampleStatistic]
-) -> dict[Key, SampleStatistic]:
-    return {key: old._replace(partial=old.merge(old.partial, second[key].partial)) for key, old in first.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -27,15 +27,23 @@ from olsformula.solve.problem import Centring
 INTERCEPT = "(Intercept)"
 
 
+class Arrangement(NamedTuple):
+    """What a design takes from the rows. The first two have an entry for each term."""
+
+    is_coded: list[bool]  # whether the term is held as codes, rather than as dense columns
+    shifts: list[Array | None]  # what is subtracted from its numeric columns
+    centring: Centring
+
+
 class Design:
-    """`sample` gives the values at which columns are centred."""
+    """`sample` gives the values at which columns are centred, or else what a saved design took from them."""
 
     def __init__(
         self,
         terms: Sequence[CodedTerm],
         intercept: bool,
         variables: Mapping[str, Variable],
-        sample: ModelFrame,
+        sample: ModelFrame | Arrangement,
         rows: int | None,
     ) -> None:
         self.intercept = intercept
@@ -51,28 +59,45 @@ class Design:
                     f"the design has more than {limits.COLUMNS:,} columns, which is the limit; "
                     f"{term_label(widest.coded.term)} alone has {widest.width:,}. Use fewer terms or levels"
                 )
-        self._is_coded = [
-            bool(term.codings)
-            and policy.current.holds_as_codes(rows, self.width, columns=term.factor_width, cells=term.cells)
-            for term in self.terms
-        ]
-        self.layout = self._layout() if any(self._is_coded) else Layout(self.width, self.width + 1)
-        self._shifts: list[Array | None] = [None] * len(self.terms)
         # Columns that add up to one in every row: the intercept, or a full set of dummies.
         self.constant = range(1) if intercept else self._first_full_factor()
-        self.centring = self._centre(sample)
-        self._small_frame = (
-            sample if rows == sample.size and rows * self.width <= policy.current.kept_block_cells else None
-        )
+        self._small_frame: ModelFrame | None = None
         self._small_block: Block | None = None
+        if isinstance(sample, Arrangement):
+            self._is_coded, self._shifts, self.centring = sample
+        else:
+            self._is_coded = [self._holds_as_codes(term, rows) for term in self.terms]
+            self._shifts = [None] * len(self.terms)
+            self.centring = self._centre(sample)
+            if rows == sample.size and rows * self.width <= policy.current.kept_block_cells:
+                self._small_frame = sample
+        self.layout = self._layout() if any(self._is_coded) else Layout(self.width, self.width + 1)
+
+    def _holds_as_codes(self, term: TermColumns, rows: int | None) -> bool:
+        if not term.codings:
+            return False
+        return policy.current.holds_as_codes(rows, self.width, columns=term.factor_width, cells=term.cells)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds none of the rows."""
         return {**self.__dict__, "_small_frame": None, "_small_block": None}
 
+    def without_rows(self) -> Design:
+        """The same design, less the block that it keeps of small data."""
+        if self._small_frame is None:
+            return self
+        design = Design.__new__(Design)
+        design.__dict__ = self.__getstate__()
+        return design
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return Arrangement(self._is_coded, self._shifts, self.centring)
+
     @cached_property
     def names(self) -> list[str]:
-        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names()]
+        names = [name for term in self.terms for name in term.names()]
+        return [INTERCEPT, *names] if self.intercept else names
 
     @property
     def labels(self) -> list[str]:

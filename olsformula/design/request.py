@@ -63,6 +63,7 @@ class Request:
 
     def bound(self, source: Source) -> tuple[Source, dict[str, Any]]:
         """Split `env`: vectors with one value for each row join the table, and the rest are constants."""
+        self._require_vectors()
         if not self.env:
             return source, {}
         used = self.used_env(source)
@@ -78,6 +79,11 @@ class Request:
             if name not in vectors
         }
         return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
+
+    def _require_vectors(self) -> None:
+        for argument, node in (("weights", self.weights), ("offset", self.offset), ("subset", self.subset)):
+            if node and node.head in (WEIGHTS, OFFSET, SUBSET, LISTED_ROWS) and node.head not in self.env:
+                raise DataError(f"{argument} was a vector, which a saved fit does not keep. Give {argument}= again")
 
     def used_env(self, source: Source) -> dict[str, Any]:
         return {name: self.env[name] for name in self.names if name in self.env and not self._is_hidden(name, source)}

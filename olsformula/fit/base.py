@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Never, NoReturn, Self, cast
 
+from olsformula.arrays import Array
 from olsformula.errors import warn
 from olsformula.inference.covariance.kinds import RobustKind
 from olsformula.models.capabilities import WithScores
@@ -25,11 +27,19 @@ class FitState:
         if covariance is None:
             covariance = robust.of(cast(WithScores, model)) if robust else model.covariance()
         vars(self).update(_model=model, _robust=robust, _estimates=model.estimates(covariance))
+        if not model.data.in_memory:
+            for statistic in model.computed_at_once:
+                getattr(model, statistic)
         model.data.hand_over()
 
     def _like(self, model: Model) -> Self:
         """The fit of another model of this kind, with the same kind of covariance."""
         return type(self)(model, self._robust)
+
+    def _saved_intervals(self, positions: Sequence[int], level: float) -> Array | None:
+        """The intervals of these kept coefficients, if they need rows and a loaded fit has them."""
+        ends: Array | None = self._model.data.saved.get("intervals", {}).get(level)
+        return None if ends is None else ends[:, positions]
 
     def _warn_if_perfect(self) -> None:
         if self._model.is_perfect:

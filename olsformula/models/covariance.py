@@ -10,10 +10,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol, Self, TypeAlias
 
 from olsformula.arrays import Array, ratio
+from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import norm
 
 Root: TypeAlias = Array | None  # a matrix S that stands for S S'. None is the identity
@@ -25,6 +26,9 @@ class Satterthwaite(Protocol):
     def of_each(self, in_basis: Array) -> Array: ...
 
     def of_joint_test(self, in_basis: Array) -> float: ...
+
+    def without_rows(self, coefficients: Array) -> Satterthwaite:
+        """The same with nothing of single rows or clusters, to be saved. `coefficients` are in the basis."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,12 @@ class Covariance(ABC):
     def notes(self) -> tuple[str, ...]:
         """The lines that go under a table that uses this covariance."""
         return (f"Standard errors: {self.description}",) if self.is_robust else ()
+
+    def without_rows(self, solution: Solution) -> Self:
+        """The same with nothing of single rows or clusters, to be saved."""
+        if self.satterthwaite is None:
+            return self
+        return replace(self, satterthwaite=self.satterthwaite.without_rows(solution.factor.inverse))
 
     @property
     @abstractmethod

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.data import Recipe
 from olsformula.design.design import Batch, Design
+from olsformula.design.recipe import Recipe
 from olsformula.errors import ModelError, listed
 from olsformula.models.combinations import BlockCombinations, Coefficients, Combinations, FTest, MatrixCombinations
 from olsformula.models.covariance import Covariance

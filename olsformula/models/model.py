@@ -29,6 +29,8 @@ from olsformula.models.links import IDENTITY, Link
 from olsformula.solve.solution import Solution
 
 _QUARTILES = np.linspace(0, 1, 5)
+# With no more residual degrees of freedom than this, R lists the residuals in place of their quartiles.
+FEW_RESIDUAL_DF = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class Model(ABC):
 
     function_name: ClassVar[str]  # what users call to fit it
     residual_types: ClassVar[tuple[str, ...]] = ("response", "working", "pearson", "deviance")  # the default first
+    # The cached properties without which the fit cannot be printed. Files may vanish, so from a stream they are not
+    # put off until they are asked for.
+    computed_at_once: ClassVar[tuple[str, ...]] = ()
 
     @property
     def description(self) -> str:
@@ -64,7 +69,8 @@ class Model(ABC):
 
     def estimates(self, covariance: Covariance) -> Estimates:
         typical_weight = self.typical_weight if self.rank < self.design.width else 1.0
-        return Estimates(self.data.recipe, self.design, self.solution, covariance, self.link, typical_weight)
+        recipe, design = self.data.recipe.without_vectors(), self.design.without_rows()
+        return Estimates(recipe, design, self.solution, covariance, self.link, typical_weight)
 
     @cached_property
     def typical_weight(self) -> float:

@@ -9,11 +9,12 @@ import pandas as pd
 from olsformula.language.numerals import format_number
 from olsformula.models.combinations import FTest
 from olsformula.models.linear import LinearModel
+from olsformula.models.model import FEW_RESIDUAL_DF
 from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import Document
-from olsformula.report.summary import Summary, deleted_lines
+from olsformula.report.summary import NO_RESIDUALS, Summary, deleted_lines, quartile_line
 
 
 class LinearSummary(Summary):
@@ -57,16 +58,21 @@ class LinearSummary(Summary):
             **size_columns(model),
         }
 
+    def _computed_residuals(self) -> pd.Series[float]:
+        residuals = self.residuals
+        return residuals if isinstance(residuals, pd.Series) else residuals.compute()
+
     def _residual_lines(self) -> Document:
         model, digits = self._model, self._digits
-        title = "Weighted Residuals:" if model.weights_vary else "Residuals:"
-        if model.df_residual > 5:
-            quartiles = numbers.zapped(model.residual_quartiles.tolist(), digits + 1)
-            return [title, numbers.named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles, digits)]
+        weights_vary = model.data.unless_rows_are_gone(lambda: model.weights_vary)
+        title = "Residuals:" if weights_vary is False else "Weighted Residuals:"
+        if model.df_residual > FEW_RESIDUAL_DF:
+            return [title, quartile_line(model, ["Min", "1Q", "Median", "3Q", "Max"], digits, zaps_small=True)]
         if not model.df_residual:
             return [title, f"ALL {model.rank} residuals are 0: no residual degrees of freedom!"]
-        residuals = self.residuals
-        residuals = residuals if isinstance(residuals, pd.Series) else residuals.compute()
+        residuals = model.data.unless_rows_are_gone(self._computed_residuals)
+        if residuals is None:
+            return [title, NO_RESIDUALS]
         shown = residuals.mask(residuals.abs() < 1e-11 * residuals.abs().max(), 0.0)
         return [title, numbers.named_vector(list(map(str, residuals.index)), shown.tolist(), digits)]
 
@@ -81,8 +87,9 @@ class LinearSummary(Summary):
         if test:
             shares = numbers.general(self.r_squared, digits), numbers.general(self.adj_r_squared, digits)
             lines.append("Multiple R-squared:  {},\tAdjusted R-squared:  {} ".format(*shares))
+            name = "Wald F-statistic" if self._estimates.covariance.is_robust else "F-statistic"
             lines.append(
-                f"{'Wald ' * self._estimates.covariance.is_robust}F-statistic: "
+                f"{name}: "
                 f"{numbers.general(test.value, digits)} on {test.numdf} "
                 f"and {format_number(test.dendf)} DF,  p-value: {numbers.p_values([test.p_value], digits)[0]}"
             )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from textwrap import wrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import WIDTH, Displayed, Document
 
+NO_RESIDUALS = "(not shown: the rows of the data are no longer at hand)"
 _T_HEADER = ("Estimate", "Std. Error", "t value", "Pr(>|t|)")
 _Z_HEADER = ("Estimate", "Std. Error", "z value", "Pr(>|z|)")
 
@@ -107,7 +110,7 @@ class Summary(Displayed):
         aliased = model.design.width - model.rank
         columns = self._estimates.with_aliased(self._estimates.coefficients.table()).tolist()
         return [
-            "Coefficients:" + f" ({aliased} not defined because of singularities)" * (aliased > 0),
+            f"Coefficients: ({aliased} not defined because of singularities)" if aliased else "Coefficients:",
             *numbers.coefficient_table(self._header, model.design.names, columns, self._digits),
             *self._estimates.covariance.notes,
             *self._replacement_lines(),
@@ -131,9 +134,18 @@ class Summary(Displayed):
         ]
 
 
+def quartile_line(model: Model, names: Sequence[str], digits: int = 7, *, zaps_small: bool = False) -> Any:
+    """The extremes and the quartiles of the residuals, or a line that says why they cannot be had."""
+    quartiles = model.data.unless_rows_are_gone(lambda: model.residual_quartiles.tolist())
+    if quartiles is None:
+        return NO_RESIDUALS
+    return numbers.named_vector(list(names), numbers.zapped(quartiles, digits + 1) if zaps_small else quartiles, digits)
+
+
 def deleted_lines(model: Model) -> Document:
     count = model.data.census.incomplete
-    return [f"  ({count} observation{'s' * (count > 1)} deleted due to missingness)"] if count else []
+    noun = "observation" if count == 1 else "observations"
+    return [f"  ({count} {noun} deleted due to missingness)"] if count else []
 
 
 def coefficient_lines(estimates: Estimates, digits: int = 4) -> Document:

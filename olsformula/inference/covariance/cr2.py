@@ -8,6 +8,7 @@ matrix grows with the square of a cluster's size.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,9 +24,17 @@ from olsformula.inference.covariance.clusters import (
     require_two_clusters,
     root_of_totals,
 )
+from olsformula.inference.covariance.cr2_polynomials import (
+    MOST_COEFFICIENTS,
+    ClusterMaps,
+    PolynomialSatterthwaite,
+    moment_polynomials,
+)
 from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.sample import Extent
 from olsformula.models.capabilities import WithLeverages
+
+_CLUSTERS_AT_ONCE = 1000
 
 
 class _Clusters(NamedTuple):
@@ -59,9 +68,8 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
     stacks, scores = [], []
     for size in np.unique(sizes[sizes > 0]):
         rows = order[starts[sizes == size][:, np.newaxis] + np.arange(size)]
-        spanned = np.concatenate(
-            [basis[rows], *[weighted[rows]] * (weighted is not basis), residuals[rows, np.newaxis]], axis=2
-        )
+        spanning = [basis[rows]] if weighted is basis else [basis[rows], weighted[rows]]
+        spanned = np.concatenate([*spanning, residuals[rows, np.newaxis]], axis=2)
         small = np.asarray(np.linalg.qr(spanned, mode="r"))
         a, b = small[..., : model.rank], small[..., -1 - model.rank : -1]
         mixed = a @ b.swapaxes(1, 2)
@@ -96,6 +104,23 @@ class _ClusterSatterthwaite:
 
     def of_joint_test(self, in_basis: Array) -> float:
         return float(self.of_each(in_basis)[0]) if len(in_basis) == 1 else self.joint_df
+
+    def without_rows(self, coefficients: Array) -> PolynomialSatterthwaite:
+        mean, variance = None, None
+        if len(self.moment) <= MOST_COEFFICIENTS:
+            mean, variance = moment_polynomials(self._linear_maps())
+        return PolynomialSatterthwaite(coefficients, self.of_each(coefficients), self.joint_df, mean, variance)
+
+    def _linear_maps(self) -> Iterator[ClusterMaps]:
+        for stack in self.stacks:
+            for start in range(0, len(stack.a), _CLUSTERS_AT_ONCE):
+                a, b, adjusted = (part[start : start + _CLUSTERS_AT_ONCE] for part in stack)
+                alpha, beta = a.swapaxes(1, 2) @ adjusted, b.swapaxes(1, 2) @ adjusted
+                yield ClusterMaps(
+                    own=adjusted.swapaxes(1, 2) @ adjusted,
+                    left=np.concatenate([beta, alpha], axis=1),
+                    right=np.concatenate([-alpha, self.moment @ alpha - beta], axis=1),
+                )
 
 
 def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> Array:

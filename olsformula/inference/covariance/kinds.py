@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from olsformula.errors import ModelError
 from olsformula.inference.covariance.clusters import Clustering, clustered
@@ -23,6 +23,10 @@ class RobustKind(ABC):
     def columns(self) -> Sequence[str]:
         """The columns of the data that it reads."""
         return ()
+
+    def without_rows(self) -> RobustKind:
+        """The same without any vector that has a value for each row, to be saved."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Clustered(RobustKind):
     clustering: Clustering
 
     def of(self, model: WithScores) -> Covariance:
+        if any(vector is None for vector in self.clustering.vectors.values()):
+            raise ModelError(
+                "the clusters were a vector, which a saved fit does not keep. Fit the model anew, and call robust()"
+            )
         if self.name == "CR2":
             return bias_reduced(self.clustering, _with_leverages(model, self.name))
         return clustered(self.name, self.clustering, model)
@@ -56,6 +64,9 @@ class Clustered(RobustKind):
     @property
     def columns(self) -> Sequence[str]:
         return self.clustering.columns
+
+    def without_rows(self) -> Clustered:
+        return replace(self, clustering=replace(self.clustering, vectors=dict.fromkeys(self.clustering.vectors)))
 
 
 def _with_leverages(model: WithScores, name: str) -> WithLeverages:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -42,27 +43,46 @@ class _Seen(NamedTuple):
     distinct: Array  # cut off one past the most that are wanted
 
 
+class TypicalValues(NamedTuple):
+    """All that the grid takes from the rows."""
+
+    inputs: dict[str, list[str]]  # for each variable of the formula, the columns that it reads
+    discrete: set[str]  # the columns from which factors are made
+    values: dict[str, Value]  # for each column
+
+
+def typical_values(model: Model) -> TypicalValues:
+    recipe, sample = model.data.recipe, model.data.sample
+    nodes = recipe.request.predictors
+    inputs = {key: [name for name in node.names() if name in sample.table.names] for key, node in nodes.items()}
+    factors = [key for key in sample.values if key in nodes and key in recipe.levels]
+    discrete = {name for key in factors if not is_logical(sample.values[key]) for name in inputs[key]}
+    most = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
+    seen = model.data.fold(partial(_survey, most), partial(_merge, most))
+    values = {name: _typical(seen[name], most[name], sample.table.column(name)) for name in most}
+    return TypicalValues(inputs, discrete, values)
+
+
+def cell_counts(model: Model, factors: Sequence[str]) -> Array:
+    """The number of fitted rows in each cell of some of the design's factors, with one axis for each."""
+    shape = tuple(len(model.data.recipe.levels[key]) for key in factors)
+    return model.data.fold(partial(_count_cells, factors, shape), operator.add)
+
+
+def _count_cells(factors: Sequence[str], shape: tuple[int, ...], frame: ModelFrame) -> Array:
+    cells = np.ravel_multi_index([labelled(frame.value(key)).codes for key in factors], shape)
+    return np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+
+
 class ReferenceGrid:
     """The values that each column takes. A number with only two values, or inside `factor()`, keeps them all."""
 
     def __init__(self, model: Model, at: Mapping[str, Any] | None = None) -> None:
         self.model = model
-        recipe, sample = model.data.recipe, model.data.sample
-        nodes = recipe.request.predictors
-        self.inputs = {
-            key: [name for name in node.names() if name in sample.table.names] for key, node in nodes.items()
-        }
-        self.discrete = {
-            name
-            for key in nodes
-            if key in recipe.levels and not is_logical(sample.values[key])
-            for name in self.inputs[key]
-        }
-        most = {
-            name: limits.COLUMNS if name in self.discrete else 2 for names in self.inputs.values() for name in names
-        }
-        seen = model.data.fold(partial(_survey, most), partial(_merge, most))
-        self.values = {name: _typical(seen[name], most[name], sample.table.column(name)) for name in most}
+        typical: TypicalValues = model.data.saved.get("grid") or typical_values(model)
+        self.inputs = typical.inputs
+        self.discrete = typical.discrete
+        self.values = dict(typical.values)
         for name, given in (at or {}).items():
             self.values[self.column(name)] = as_value(given, name)
 

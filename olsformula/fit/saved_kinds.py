@@ -1,0 +1,102 @@
+"""What `ols`, `glm` and `gls` save besides what every model does. The names in quotes are part of the format."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from olsformula.fit.correlated import GlsFit
+from olsformula.fit.generalized import GlmFit
+from olsformula.fit.linear import LinearFit
+from olsformula.models.correlated import CorrelatedModel
+from olsformula.models.families import Family, ResponseTotals
+from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.iterate import Iterate
+from olsformula.models.likelihood import Estimated
+from olsformula.models.linear import LinearModel
+from olsformula.models.reweighting import Control
+from olsformula.models.structures import ErrorStructure, Structure
+from olsformula.storage.encoding import declare_form, declare_record
+from olsformula.storage.kinds import SavedKind, declare_kind
+
+# Profiling refits the model several times for each coefficient. This many rows times squared coefficients take
+# about a second.
+_MOST_PROFILING_WORK = 5_000_000
+_ROWS_OF_OVERHEAD = 3000
+
+
+def _generalized(family: Family, totals: ResponseTotals, **fields: Any) -> GeneralizedModel:
+    return GeneralizedModel(family=family, previous=Iterate(family, totals), **fields)
+
+
+def _is_quick_to_profile(model: GeneralizedModel) -> bool:
+    return (model.nobs + _ROWS_OF_OVERHEAD) * model.rank**2 <= _MOST_PROFILING_WORK
+
+
+def _correlated(**fields: Any) -> CorrelatedModel:
+    return CorrelatedModel(deviations=np.empty(0), whitened_residuals=np.empty(0), **fields)
+
+
+def _write_errors(errors: ErrorStructure) -> dict[str, Any]:
+    return {"correlation": errors.correlation, "variances": errors.variances, "has_matrix": errors.known is not None}
+
+
+def _read_errors(correlation: Structure | None, variances: tuple[Structure, ...], has_matrix: bool) -> ErrorStructure:
+    """A known covariance has a row for each row of the data, so only the fact that there was one is kept."""
+    return ErrorStructure(correlation, variances, np.empty((0, 0)) if has_matrix else None)
+
+
+declare_kind(SavedKind(name="ols", model=LinearModel, fit=LinearFit, statistics={"weights_vary": "weights_vary"}))
+
+declare_form("family", Family, lambda family: {"text": family.text}, lambda text: Family.read(text))
+declare_record("glm control", Control, "epsilon", "maxit")
+declare_record(
+    "response totals",
+    ResponseTotals,
+    "impossible",
+    "fractional",
+    "informative",
+    "proportions",
+    "weight",
+    "total",
+    "squares",
+)
+declare_kind(
+    SavedKind(
+        name="glm",
+        model=GeneralizedModel,
+        fit=GlmFit,
+        fields={
+            "family": "family",
+            "control": "control",
+            "totals": "totals",
+            "deviance": "residual_deviance",
+            "iterations": "iterations",
+            "converged": "converged",
+            "working_squares": "working_squares",
+        },
+        build=_generalized,
+        statistics={"null_deviance": "null_deviance"},
+        saves_intervals=_is_quick_to_profile,
+    )
+)
+
+declare_record("gls structure", Structure, "name", "covariate", "groups", "value", "is_fixed")
+declare_record("gls parameters", Estimated, "structure", "values", "free_count")
+declare_form("gls errors", ErrorStructure, _write_errors, _read_errors)
+declare_kind(
+    SavedKind(
+        name="gls",
+        model=CorrelatedModel,
+        fit=GlsFit,
+        fields={
+            "errors": "errors",
+            "restricted": "restricted",
+            "parameters": "estimated",
+            "log_likelihood": "best_loglik",
+            "log_scale": "log_scale",
+        },
+        build=_correlated,
+    )
+)

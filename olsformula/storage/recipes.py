@@ -1,0 +1,90 @@
+"""The call, and what its formula learned, less everything that has a value for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from olsformula.design.recipe import Recipe
+from olsformula.design.request import LISTED_ROWS, Request
+from olsformula.errors import ModelError, listed
+from olsformula.language.convert import as_python
+from olsformula.language.sample import FITTED_ROWS
+from olsformula.language.values import Factor, Value, exact_integers
+
+
+def call_fields(recipe: Recipe) -> dict[str, Any]:
+    request = recipe.request
+    constants = {name: value for name, value in recipe.constants.items() if name != LISTED_ROWS}
+    return {
+        "formula": request.formula,
+        "data_name": request.data_name,
+        "weights": request.weights,
+        "subset": request.subset,
+        "offset": request.offset,
+        "contrasts": dict(request.contrasts),
+        "na_action": request.na_action,
+        "also_complete": list(request.also_complete),
+        "constants": {name: value for name, value in constants.items() if not callable(value)},
+        "functions": [name for name, value in constants.items() if callable(value)],
+        "learned": _learned_without_rows(recipe),
+        "levels": dict(recipe.levels),
+    }
+
+
+def functions_from(env: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    if lacking := [name for name in names if not callable(env.get(name))]:
+        example = ", ".join(f"{name!r}: {name}" for name in lacking)
+        raise ModelError(
+            f"the formula calls your own {listed(lacking)}, and a file holds no code. "
+            f"Write load(path, env={{{example}}})"
+        )
+    return {name: env[name] for name in names}
+
+
+def restored_recipe(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> Recipe:
+    constants = fields["constants"]
+    request = Request(
+        formula=fields["formula"],
+        env={**{name: _as_given(value) for name, value in constants.items()}, **functions},
+        weights=fields["weights"],
+        subset=fields["subset"],
+        offset=fields["offset"],
+        contrasts=fields["contrasts"],
+        na_action=fields["na_action"],
+        also_complete=tuple(fields["also_complete"]),
+        data_name=fields["data_name"],
+    )
+    return Recipe(request, {**constants, **functions}, fields["learned"], fields["levels"])
+
+
+def _as_given(constant: Value) -> Any:
+    """A constant as a user could have given it, for a refit."""
+    is_plain = type(constant) is np.ndarray
+    return constant if is_plain else as_python(constant)
+
+
+def _learned_without_rows(recipe: Recipe) -> dict[tuple[str, int], Any]:
+    request = recipe.request
+    roots = filter(None, [*request.variables.values(), request.subset])
+    memberships = {node.text for root in roots for node in root.walk() if "%in%" in node.tags}
+    learned = {}
+    for (text, ordinal), value in recipe.learned.items():
+        if ordinal == FITTED_ROWS:
+            continue
+        is_column = text in memberships and isinstance(value, Factor | np.ndarray)
+        learned[text, ordinal] = _distinct(value) if is_column else value
+    return learned
+
+
+def _distinct(column: Any) -> Any:
+    """The right side of %in% is a set, so its order and its repeats need not be kept."""
+    if isinstance(column, Factor):
+        return column[np.unique(column.codes, return_index=True)[1]]
+    exact = exact_integers(column)
+    keys = np.asarray(column) if exact is None else exact
+    present = np.flatnonzero(~np.isnan(column))
+    firsts = present[np.unique(keys[present], return_index=True)[1]]
+    return column[np.r_[firsts, np.flatnonzero(np.isnan(column))[:1]]]
