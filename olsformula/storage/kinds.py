@@ -22,7 +22,7 @@ class SavedKind:
         build: Makes the model from `data`, `design`, `solution`, `troubles` and those attributes, as keywords.
             By default it is the class itself.
         statistics: From a name in the file to a cached property that takes a pass over the rows.
-        saves_intervals: For a model whose own confidence intervals need rows, whether those at 95% are worth their time.
+        saves_intervals: For a model whose own confidence intervals need rows, whether to save those at 95%.
     """
 
     name: str

@@ -15,7 +15,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Design
-from olsformula.solve.absorbed import _factor_in_full
+from olsformula.solve.elimination import _factor_in_full
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import Sizes
 from olsformula.solve.solution import Solution
