@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.data import Recipe
+from olsformula.design.recipe import Recipe
 from olsformula.design.request import WEIGHTS
 from olsformula.errors import DataError, FormulaError, ModelError
 from olsformula.language.convert import as_value

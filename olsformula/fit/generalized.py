@@ -66,6 +66,8 @@ class GlmFit(SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeas
     def _intervals(self, positions: Sequence[int], level: float) -> Array:
         if self._robust:
             return super()._intervals(positions, level)
+        if (saved := self._saved_intervals(positions, level)) is not None:
+            return saved
         return profile_intervals(self._model, positions, level)
 
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:

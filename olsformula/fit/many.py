@@ -11,6 +11,7 @@ import pandas as pd
 
 from olsformula.errors import ModelError, counted, listed, warn
 from olsformula.fit.fit import Fit
+from olsformula.fit.methods.storing import StoringMany
 from olsformula.indexes import text_index
 from olsformula.language.convert import label
 from olsformula.language.numerals import format_numbers
@@ -34,7 +35,7 @@ class _Summarised(Protocol[S_co]):
     def summary(self) -> S_co: ...
 
 
-class Fits(Mapping[Any, F_co], Displayed):
+class Fits(Mapping[Any, F_co], StoringMany, Displayed):
     """A mapping from each response of `cbind(...) ~`, or each group of `by=`, to an ordinary `Fit`.
 
     Examples:

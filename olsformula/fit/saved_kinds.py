@@ -10,13 +10,14 @@ from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import GlmFit
 from olsformula.fit.linear import LinearFit
 from olsformula.models.correlated import CorrelatedModel
-from olsformula.models.families import Family, ResponseTotals
 from olsformula.models.generalized import GeneralizedModel
-from olsformula.models.iterate import Iterate
-from olsformula.models.likelihood import Estimated
+from olsformula.models.glm.families import Family
+from olsformula.models.glm.iterate import Iterate
+from olsformula.models.glm.outcomes import ResponseTotals
+from olsformula.models.glm.reweighting import Control
+from olsformula.models.gls.structures import ErrorStructure, Structure
+from olsformula.models.gls.whitener import Estimated
 from olsformula.models.linear import LinearModel
-from olsformula.models.reweighting import Control
-from olsformula.models.structures import ErrorStructure, Structure
 from olsformula.storage.encoding import declare_form, declare_record
 from olsformula.storage.kinds import SavedKind, declare_kind
 

@@ -24,8 +24,8 @@ from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.inference.effects.grid import TypicalValues
 from olsformula.language.formula import Formula, read_formula
+from olsformula.language.functions.moments import Moments
 from olsformula.language.functions.polynomials import Recurrence
-from olsformula.language.functions.summaries import Moments
 from olsformula.language.parser import parse
 from olsformula.language.quantiles import QuantileSearch
 from olsformula.language.times import Dates, dates
@@ -42,7 +42,7 @@ def _with_all_digits(node: Node) -> Node:
         parts = [_with_all_digits(part) for part in node.parts]
         is_unchanged = all(new is old for new, old in zip(parts, node.parts))
         return node if is_unchanged else branch(node.kind, node.head, parts, node.tags)
-    if isinstance(node.value, float) and not is_long_integer(node) and float(f"{node.value:.15g}") != node.value:
+    if isinstance(node.value, float) and not is_long_integer(node.value) and float(f"{node.value:.15g}") != node.value:
         return replace(node, text=repr(node.value)) if np.isfinite(node.value) else node
     return node
 
@@ -111,8 +111,8 @@ declare_form("expression", Node, _write_expression, _read_expression)
 declare_form(
     "formula",
     Formula,
-    lambda formula: {"text": _with_all_digits(formula.tree).text},
-    lambda text: replace(read_formula(text, ()), cautions=()),
+    lambda formula: {"text": _with_all_digits(formula.tree).text, "accepts": formula.accepts},
+    lambda text, accepts: replace(read_formula(text, (), accepts=accepts), cautions=()),
 )
 declare_form("zone", datetime.tzinfo, _write_zone, _read_zone)
 declare_form("dates", Dates, lambda days: {"days": np.asarray(days), "zone": days.zone}, dates)

@@ -57,7 +57,7 @@ FITS = {
     "HC3": lambda: ols("y ~ x + g", DF).robust("HC3"),
     "two-way": lambda: ols("y ~ x + g", DF).robust(cluster=["firm", "count"]),
     "vector of clusters": lambda: ols("y ~ x + g", DF).robust(cluster=DF.firm.to_numpy()),
-    "Newey-West": lambda: ols("y ~ x + g", DF).robust("HAC", lag=2),
+    "Newey-West": lambda: ols("y ~ x + g", DF).robust(lag=2),
     "poisson": lambda: glm("count ~ x + g + offset(log(w))", DF, "poisson"),
     "Gamma": lambda: glm("w ~ x + g", DF, "Gamma(link = 'log')").robust(cluster="firm"),
     "gls": lambda: gls("y ~ x + g", DF, "corAR1(form = ~ 1 | firm)", "varPower(form = ~ x)"),
