@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import olsformula
-from olsformula import ModelError, compare, ols
+from olsformula import ModelError, compare, load, ols
 from tests.checks import close
 
 PAGE = Path(__file__).parent.parent / "docs/architecture.md"
@@ -62,3 +62,8 @@ def test_hardly_a_line_asks_what_kind_a_model_is():
     sources = Path(olsformula.__file__).parent.rglob("*.py")
     lines = [line for source in sources for line in source.read_text("utf-8").splitlines() if ">>>" not in line]
     assert len([line for line in lines if switch.search(line)]) <= 10
+
+
+def test_it_saves(fits, tmp_path):
+    fits[0].save(tmp_path / "fit.json")
+    assert str(load(tmp_path / "fit.json").summary()) == str(fits[0].summary())

@@ -16,6 +16,7 @@ TEXT = (VERSION_1 / "ols.json").read_text()
 
 
 @pytest.mark.parametrize("name", ANSWERS["fits"])
+@pytest.mark.filterwarnings("ignore:The multi-way")
 def test_version_1_loads(name):
     fit, expected = load(VERSION_1 / f"{name}.json"), ANSWERS["fits"][name]
     np.testing.assert_allclose(fit.tidy(conf_int=True).select_dtypes("number"), expected["table"], rtol=1e-9)
