@@ -190,17 +190,20 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
         model = self._move_to(terms)
-        minus_two_loglik = changes.deviances / model.dispersion
-        if model.family.deviance_is_rss:
-            minus_two_loglik = _normal_minus_two_loglik(changes.deviances, model.nobs)
+
+        def minus_two_loglik(rows: int) -> Array:
+            if model.family.deviance_is_rss:
+                return _normal_minus_two_loglik(changes.deviances, rows)
+            return changes.deviances / model.dispersion
+
         columns = {"Df": Column(Role.DF, changes.df), "Deviance": Column(Role.DEVIANCE, changes.deviances)}
         if not model.family.is_quasi:
-            penalised = minus_two_loglik + self.penalty * changes.ranks
+            penalised = minus_two_loglik(self.data.census.kept) + self.penalty * changes.ranks
             columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + self.criterion(terms)[1])
         if test == "F":
             columns |= changes.f_columns(model.nobs)
         elif test == "Chisq":
-            statistics = changes.fall_in(minus_two_loglik)
+            statistics = changes.fall_in(minus_two_loglik(model.nobs))
             name = "LRT" if model.dispersion == 1 else "scaled dev."
             columns[name] = Column(Role.LIKELIHOOD_RATIO, statistics)
             columns["Pr(>Chi)"] = Column(Role.P_VALUE, chi_square_tail(statistics, changes.df))
