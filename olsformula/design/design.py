@@ -131,14 +131,18 @@ class Design:
                 centres = [bulk.centre for bulk in bulks]
                 self._shifts[position] = np.array(centres if columns.ndim > 1 else centres[0])
                 for index, (centre, spread) in enumerate(bulks):
-                    if not term.codings:
-                        added = [(base, start + index, centre) for base in self.constant]
-                    else:
-                        own = range(term.width) if term.numeric_width == 1 else term.order[index].tolist()
-                        added = [(bases[factors] + i, start + at, centre) for i, at in enumerate(own)]
-                    entries += added
-                    spreads += [spread] * len(added)
+                    for base, column in self._bases_and_columns(term, index, bases.get(factors, 0)):
+                        entries.append((base, column, centre))
+                        spreads.append(spread)
         return Centring(tuple(entries), tuple(spreads))
+
+    def _bases_and_columns(self, term: TermColumns, index: int, first_base: int) -> list[tuple[int, int]]:
+        """The columns that hold one numeric column of a term, each with a column that takes up its shift."""
+        start = term.span.start
+        if not term.codings:
+            return [(base, start + index) for base in self.constant]
+        within_term = range(term.width) if term.numeric_width == 1 else term.order[index].tolist()
+        return [(first_base + cell, start + column) for cell, column in enumerate(within_term)]
 
     def _layout(self) -> Layout:
         coded_terms = [term for term, is_coded in zip(self.terms, self._is_coded) if is_coded]

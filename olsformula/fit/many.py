@@ -45,6 +45,8 @@ class Fits(Mapping[Any, F_co], StoringMany, Displayed):
         (['clay', 'loam', 'sand'], 40)
     """
 
+    _fits: Mapping[Any, F_co]
+
     def __init__(
         self, fits: Mapping[Any, F_co], failed: dict[Any, str], by: Sequence[str] = (), table: Table | None = None
     ) -> None:

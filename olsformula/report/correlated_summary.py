@@ -10,7 +10,7 @@ from olsformula.models.gls.whitener import Estimated
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid
-from olsformula.report.summary import Summary, deleted_lines
+from olsformula.report.summary import Summary, deleted_lines, quartile_line
 
 _TITLES = {
     "corAR1": "AR(1)",
@@ -98,8 +98,7 @@ class CorrelatedSummary(Summary):
                 numbers.lower_triangle(names, abbreviated(names, 6), self.correlation.to_numpy().tolist(), 3),
                 "",
             ]
-        quartiles = model.residual_quartiles.tolist()
-        lines += ["Standardized residuals:", numbers.named_vector(["Min", "Q1", "Med", "Q3", "Max"], quartiles), ""]
+        lines += ["Standardized residuals:", quartile_line(model, ["Min", "Q1", "Med", "Q3", "Max"]), ""]
         return [*lines, *self._closing(), *deleted_lines(model), *self._trouble_lines()]
 
     def _fit_document(self) -> Document:

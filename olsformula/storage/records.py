@@ -96,7 +96,7 @@ def _write_sparse(matrix: Any) -> dict[str, Any]:
 
 
 def _read_sparse(shape: list[int], values: Array, columns: Array, starts: Array) -> Any:
-    matrix = scipy.sparse.csr_array((values, columns, starts), shape=tuple(shape))
+    matrix = scipy.sparse.csr_array((values, columns, starts), shape=(shape[0], shape[1]))
     matrix.check_format()
     return matrix
 

@@ -214,6 +214,17 @@ def test_few_residuals_are_not_saved(reloaded, tmp_path):
     assert "residual_quartiles" not in (tmp_path / "fit.json").read_text()
 
 
+def test_a_small_gls_prints_without_its_residuals(reloaded):
+    assert "Standardized residuals:\n(not shown" in str(reloaded(gls("y ~ x", DF[:6])).summary())
+
+
+def test_a_streamed_glm_keeps_its_null_deviance_and_likelihood(tmp_path):
+    DF.to_parquet(tmp_path / "rows.parquet")
+    fit = glm("count ~ x", tmp_path / "rows.parquet", "poisson")
+    (tmp_path / "rows.parquet").unlink()
+    pd.testing.assert_frame_equal(fit.glance(), glm("count ~ x", DF, "poisson").glance())
+
+
 def test_cells_are_counted(tmp_path):
     ols("y ~ g + x", DF).save(tmp_path / "fit.json")
     cells = json.loads((tmp_path / "fit.json").read_text())["content"]["fits"][0]["of_rows"]["cells"]

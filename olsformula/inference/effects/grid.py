@@ -55,7 +55,7 @@ def typical_values(model: Model) -> TypicalValues:
     recipe, sample = model.data.recipe, model.data.sample
     nodes = recipe.request.predictors
     inputs = {key: [name for name in node.names() if name in sample.table.names] for key, node in nodes.items()}
-    factors = [key for key in sample.values if key in nodes and key in recipe.levels]
+    factors = [key for key in nodes if key in recipe.levels and key in sample.values]
     discrete = {name for key in factors if not is_logical(sample.values[key]) for name in inputs[key]}
     most = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
     seen = model.data.fold(partial(_survey, most), partial(_merge, most))
