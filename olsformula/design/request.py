@@ -63,7 +63,7 @@ class Request:
 
     def bound(self, source: Source) -> tuple[Source, dict[str, Any]]:
         """Split `env`: vectors with one value for each row join the table, and the rest are constants."""
-        self._require_vectors()
+        self._require_vectors(source)
         if not self.env:
             return source, {}
         used = self.used_env(source)
@@ -80,9 +80,12 @@ class Request:
         }
         return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
 
-    def _require_vectors(self) -> None:
+    def _require_vectors(self, source: Source) -> None:
+        """The table of one group of by= already has them as columns."""
         for argument, node in (("weights", self.weights), ("offset", self.offset), ("subset", self.subset)):
-            if node and node.head in (WEIGHTS, OFFSET, SUBSET, LISTED_ROWS) and node.head not in self.env:
+            if node and node.head in (WEIGHTS, OFFSET, SUBSET, LISTED_ROWS):
+                if node.head in self.env or node.head in source.names:
+                    continue
                 raise DataError(f"{argument} was a vector, which a saved fit does not keep. Give {argument}= again")
 
     def used_env(self, source: Source) -> dict[str, Any]:
