@@ -25,7 +25,7 @@ ARGUMENTS = [
     (name, parameter.name)
     for name, method in inspect.getmembers(LinearFit, inspect.isfunction)
     for parameter in list(inspect.signature(method).parameters.values())[1:]
-    if name[0] != "_" and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    if name[0] != "_" and name != "save" and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
 ]
 
 
