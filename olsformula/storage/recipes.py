@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from olsformula.design.recipe import Recipe
-from olsformula.design.request import LISTED_ROWS, Request
+from olsformula.design.request import LISTED_ROWS, Request, mentioned
 from olsformula.errors import ModelError, listed
 from olsformula.language.convert import as_python
-from olsformula.language.sample import FITTED_ROWS
+from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE, FITTED_ROWS
+from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Value, exact_integers
+
+_SHORT_LIST = 20
 
 
 def call_fields(recipe: Recipe) -> dict[str, Any]:
     request = recipe.request
-    constants = {name: value for name, value in recipe.constants.items() if name != LISTED_ROWS}
+    lists_of_rows = _lists_of_rows(recipe)
+    constants = {name: value for name, value in recipe.constants.items() if name not in lists_of_rows}
     return {
         "formula": request.formula,
         "data_name": request.data_name,
@@ -66,13 +70,37 @@ def _as_given(constant: Value) -> Any:
     return constant if is_plain else as_python(constant)
 
 
+def _lists_of_rows(recipe: Recipe) -> set[str]:
+    """The constants that only say which rows were fitted, such as ids in subset="id %in% ids"."""
+    request = recipe.request
+    if not request.subset:
+        return set()
+    in_the_model = {name for node in request.variables.values() for name in mentioned(node)}
+    names = set(mentioned(request.subset)) - in_the_model
+    vectors = {name: value for name, value in recipe.constants.items() if isinstance(value, Factor | np.ndarray)}
+    return {LISTED_ROWS, *(name for name, value in vectors.items() if name in names and len(value) > _SHORT_LIST)}
+
+
+def _expressions(roots: Iterable[Node | None]) -> set[str]:
+    return {node.text for root in roots if root for node in root.walk()}
+
+
+def _only_for_fitting(request: Request) -> set[str]:
+    """The expressions that new rows never evaluate, such as those of the response and the subset."""
+    for_new_rows = _expressions([*request.predictors.values(), request.weights])
+    return _expressions([*request.variables.values(), request.subset]) - for_new_rows
+
+
 def _learned_without_rows(recipe: Recipe) -> dict[tuple[str, int], Any]:
     request = recipe.request
     roots = filter(None, [*request.variables.values(), request.subset])
     memberships = {node.text for root in roots for node in root.walk() if "%in%" in node.tags}
+    only_for_fitting = _only_for_fitting(request)
     learned = {}
     for (text, ordinal), value in recipe.learned.items():
         if ordinal == FITTED_ROWS:
+            continue
+        if text in only_for_fitting and ordinal not in (COLUMN_KIND, COLUMN_ZONE):
             continue
         is_column = text in memberships and isinstance(value, Factor | np.ndarray)
         learned[text, ordinal] = _distinct(value) if is_column else value
