@@ -33,12 +33,12 @@ OUR_NAMES = {
         "pvalues pvalue": 'fit.tidy()["p.value"]',
         "coeftest coeftable": "fit.summary().coefficients",
         "summary2": "fit.summary()",
-        "rsquared r_squared r2 score": "fit.summary().r_squared",
-        "rsquared_adj adj_r_squared": "fit.summary().adj_r_squared",
-        "fvalue fstatistic": "fit.summary().fstatistic",
-        "f_pvalue": "fit.summary().fstatistic.p_value",
-        "null_deviance": "fit.summary().null_deviance",
-        "converged": "fit.summary().converged",
+        "rsquared r_squared r2 score": "fit.summary().r_squared, for ols",
+        "rsquared_adj adj_r_squared": "fit.summary().adj_r_squared, for ols",
+        "fvalue fstatistic": "fit.summary().fstatistic, for ols",
+        "f_pvalue": "fit.summary().fstatistic.p_value, for ols",
+        "null_deviance": "fit.summary().null_deviance, for glm",
+        "converged": "fit.summary().converged, for glm",
         "conf_int intervals": "fit.confint()",
         "cov_params": "fit.vcov()",
         "df_resid": "fit.df_residual()",
@@ -94,6 +94,16 @@ def missing_method(
     if name in OUR_NAMES:
         return NoSuchMethodError(f"a fit has no {name!r}. Use {OUR_NAMES[name]}")
     return NoSuchMethodError(f"a fit has no {name!r}.{did_you_mean(name, own)}")
+
+
+def missing_method_of_many(name: str, *, own: Collection[str], of_each: Collection[str]) -> NoSuchMethodError:
+    """`own` holds the methods of the mapping of fits, and `of_each` those of each fit in it."""
+    lacking = f"a mapping of fits has no {name!r}."
+    if name in of_each:
+        return NoSuchMethodError(f"{lacking} Each of its fits has: use fits[key].{name}")
+    if name in OUR_NAMES:
+        return NoSuchMethodError(f"{lacking} With fit = fits[key], use {OUR_NAMES[name]}")
+    return NoSuchMethodError(f"{lacking}{did_you_mean(name, own)}")
 
 
 def answering_guesses(function: Callable[P, R]) -> Callable[P, R]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from olsformula.errors import ModelError, counted, listed, warn
 from olsformula.fit.fit import Fit
+from olsformula.fit.guesses import missing_method_of_many
 from olsformula.fit.methods.storing import StoringMany
 from olsformula.indexes import text_index
 from olsformula.language.convert import label
@@ -62,6 +63,14 @@ class Fits(Mapping[Any, F_co], StoringMany, Displayed):
 
     def __len__(self) -> int:
         return len(self._fits)
+
+    if not TYPE_CHECKING:  # a type checker must see a missing method as missing
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name.startswith("_"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            own = [method for method in dir(self) if not method.startswith("_")]
+            raise missing_method_of_many(name, own=own, of_each=dir(next(iter(self.values()), None)))
 
     @property
     def failed(self) -> Mapping[Any, str]:

@@ -37,10 +37,22 @@ def test_a_method_without_meaning_is_absent_and_says_so(df, method):
         getattr(fit, method)()
 
 
-@pytest.mark.parametrize("guess", [guess for guess, ours in OUR_NAMES.items() if re.fullmatch(r"fit\.\S+", ours)])
+@pytest.mark.parametrize(
+    "guess", [guess for guess, ours in OUR_NAMES.items() if re.fullmatch(r"fit\.\S+( for \w+)?", ours)]
+)
 def test_each_answer_names_what_exists_and_no_guess_does(df, guess):
     fits = [ols("y ~ x + g", df), glm("count ~ x + g", df, "poisson")]
     method, *attributes = re.findall(r"\.(\w+)", re.sub(r'".*?"', "", OUR_NAMES[guess]))
     found = [getattr(fit, method) for fit in fits if hasattr(fit, method)]
     assert any(not attributes or hasattr(each(), attributes[0]) for each in found)
     assert not any(hasattr(fit, guess) for fit in fits)
+
+
+@pytest.mark.parametrize(
+    ("guess", "ours"), [("params", "fit.coef()"), ("residuals", "fits[key].residuals"), ("tidi", "Did you mean 'tidy'")]
+)
+def test_many_fits_answer_guesses(df, guess, ours):
+    fits = ols("cbind(y, exp(y)) ~ x", df)
+    with pytest.raises(ModelError, match=re.escape(ours)):
+        getattr(fits, guess)
+    assert not hasattr(fits, guess)
