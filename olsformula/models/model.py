@@ -67,6 +67,10 @@ class Model(ABC):
         """The one that holds if the model does."""
         return ModelBased(df=self.test_df, deviation=self.dispersion_root)
 
+    def covariance_of_means(self) -> Covariance:
+        """The same, with the degrees of freedom that emmeans gives marginal means, if the coefficients have others."""
+        return self.covariance()
+
     def estimates(self, covariance: Covariance) -> Estimates:
         typical_weight = self.typical_weight if self.rank < self.design.width else 1.0
         recipe, design = self.data.recipe.without_vectors(), self.design.without_rows()
