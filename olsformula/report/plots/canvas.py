@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import io
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
 from olsformula.inference.diagnostics.smooth import lowess
 
 POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
+_GROUP_COLOURS = (POINTS, LINE, "#e69f00", "#009e73", "#8e5ea2", "#56b4e9", "#7f5539", "#444444")
+_MARKERS = "osD^v"
+_LEGEND_WIDTH = 28  # characters
 MOST_POINTS = 4000
 _CELLS_ACROSS = 120
 _ROWS_AT_ONCE = 1 << 15
@@ -52,6 +58,19 @@ def panels(
     return figure, axes
 
 
+def stacked_panels(
+    heights: Sequence[float], given: Axes | Sequence[Axes] | None, *, size: tuple[float, float]
+) -> tuple[Figure, list[Axes]]:
+    """The user's axes, or a new figure with one above another, in these proportions."""
+    if given is not None:
+        return panels(len(heights), given)
+    figure = NotebookFigure(figsize=size, layout="constrained")
+    axes = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0])
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
 def titles(ax: Axes, title: str = "", *, x: str, y: str = "") -> None:
     """Users' names stay text, whatever dollar signs they hold."""
     ax.set_title(title, parse_math=False, fontsize="medium")
@@ -63,6 +82,48 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: A
     made = ax.legend(handles, ["-"] * len(labels), frameon=False, fontsize="small", **options)
     for text, label in zip(made.get_texts(), labels):  # set afterwards, since a leading underscore would hide one
         text.set(text=label, parse_math=False)
+    made.get_title().set(parse_math=False, fontsize="small")
+
+
+def group_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], *, title: str) -> None:
+    """Beside the axes, where it hides nothing."""
+    wrapped = [textwrap.fill(label, _LEGEND_WIDTH) for label in labels]
+    legend(ax, handles, wrapped, title=textwrap.fill(title, _LEGEND_WIDTH), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def legend_width(labels: Sequence[str]) -> float:
+    """The inches that `group_legend` takes."""
+    return 0.6 + 0.07 * min(_LEGEND_WIDTH, max(map(len, labels)))
+
+
+def group_colour(position: int, count: int) -> Any:
+    if count <= len(_GROUP_COLOURS):
+        return _GROUP_COLOURS[position]
+    return colormaps["turbo"](position / (count - 1))
+
+
+def group_marker(position: int) -> str:
+    return _MARKERS[position % len(_MARKERS)]
+
+
+def footnote(ax: Axes, text: str) -> None:
+    """Small print under the x label. It belongs to the axes, since the figure may be the user's."""
+    if not text:
+        return
+    wrapped = "\n".join(textwrap.fill(line, 80) for line in text.splitlines())
+    style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": "x-small", "color": "0.35", "parse_math": False}
+    ax.annotate(wrapped, (0.5, 0), (0, -5), xycoords=ax.xaxis.label, textcoords="offset points", **style)
+
+
+def ratio_ticks(ax: Axes) -> None:
+    """Plain numbers on a logarithmic x axis, however short or long it is."""
+    low, high = np.log10(ax.get_xlim())
+    if high - low < 1:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    elif high - low < 3:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
 
 
 def level_ticks(ax: Axes, levels: Sequence[str]) -> None:

@@ -14,10 +14,8 @@ from olsformula.inference.diagnostics.box_cox import PowerProfile
 from olsformula.inference.diagnostics.stress import Study
 from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, LINE, POINTS, titles
+from olsformula.report.plots.intervals import draw_intervals
 from olsformula.report.publication import Entry
-
-_ABSENT = Entry(estimate=math.nan, error=math.nan, p_value=math.nan, low=math.nan, high=math.nan)
-_MARKERS = "osD^v"
 
 
 def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes | None) -> Figure:
@@ -48,22 +46,26 @@ def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes 
 
 
 def draw_coefficients(
-    fits: Mapping[str, Mapping[str, Entry]], rows: Sequence[str], level: float, given: Axes | None
+    fits: Mapping[str, Mapping[str, Entry]],
+    rows: Sequence[str],
+    level: float,
+    given: Axes | None,
+    *,
+    ratios: bool = False,
 ) -> Figure:
-    figure, (ax,) = canvas.panels(1, given, size=(6.8, min(30, 1.4 + len(rows) * (0.22 + 0.1 * len(fits)))))
-    ax.axvline(0, color=GUIDE, linewidth=1, linestyle=":")
-    marks = []
-    for position, entries in enumerate(fits.values()):
-        estimates, _, _, low, high = np.array([entries.get(row, _ABSENT) for row in rows]).T
-        places = np.arange(len(rows)) + (position - (len(fits) - 1) / 2) * 0.6 / len(fits)
-        marker = _MARKERS[position % len(_MARKERS)]
-        marks.append(ax.errorbar(estimates, places, xerr=[estimates - low, high - estimates], fmt=marker, markersize=5))
-    ax.set_yticks(range(len(rows)), rows, parse_math=False)
-    ax.set_ylim(len(rows) - 0.5, -0.5)
-    if len(fits) > 1:
-        canvas.legend(ax, marks, list(fits), loc="upper left", bbox_to_anchor=(1, 1))
-    titles(ax, x=f"Estimate and {100 * level:g}% interval")
-    return figure
+    drawn = [(row, name, entries[row]) for row in rows for name, entries in fits.items() if row in entries]
+    return draw_intervals(
+        [row for row, _, _ in drawn],
+        [entry.estimate for _, _, entry in drawn],
+        [entry.low for _, _, entry in drawn],
+        [entry.high for _, _, entry in drawn],
+        groups=[name for _, name, _ in drawn],
+        group_order=list(fits),
+        reference=1 if ratios else 0,
+        log_scale=ratios,
+        x_label=f"{'Ratio' if ratios else 'Estimate'} and {100 * level:g}% interval",
+        ax=given,
+    )
 
 
 def draw_power_profile(found: PowerProfile, given: Axes | None) -> Figure:
