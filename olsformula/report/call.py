@@ -1,30 +1,35 @@
 """The call that made a model, as R would show it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from olsformula.language.tree import Node, branch, quoted, wrapped
 from olsformula.models.model import Model
 
 
 def call_lines(model: Model) -> list[str]:
+    """The arguments that were given, in R's order. A model's own come last, but for the family."""
     request, settings = model.data.request, model.settings
-    arguments: dict[str, Node | str | None] = {"formula": request.formula.tree, "family": settings.get("family")}
-    arguments |= {"data": request.data_name, "subset": request.subset, "weights": request.weights}
-    if request.na_action != "omit":
-        arguments["na.action"] = f"na.{request.na_action}"
-    if request.contrasts:
-        schemes = [
-            _verbatim(quoted(each, '"') if isinstance(each, str) else "<matrix>") for each in request.contrasts.values()
-        ]
-        arguments["contrasts"] = branch("call", "list", schemes, list(map(str, request.contrasts)))
-    given = {name: each for name, each in (arguments | {"offset": request.offset} | settings).items() if each}
-    return wrapped(
-        branch(
-            "call",
-            model.function_name,
-            [_verbatim(each) if isinstance(each, str) else each for each in given.values()],
-            list(given),
-        )
-    )
+    arguments: dict[str, Node | str | None] = {
+        "formula": request.formula.tree,
+        "family": settings.get("family"),
+        "data": request.data_name,
+        "subset": request.subset,
+        "weights": request.weights,
+        "na.action": None if request.na_action == "omit" else f"na.{request.na_action}",
+        "contrasts": _contrasts(request.contrasts) if request.contrasts else None,
+        "offset": request.offset,
+        **settings,
+    }
+    given = {name: _as_node(argument) for name, argument in arguments.items() if argument}
+    return wrapped(branch("call", model.function_name, list(given.values()), list(given)))
 
 
-def _verbatim(text: str) -> Node:
-    return Node("constant", text)
+def _contrasts(contrasts: Mapping[str, Any]) -> Node:
+    schemes = [quoted(each, '"') if isinstance(each, str) else "<matrix>" for each in contrasts.values()]
+    return branch("call", "list", list(map(_as_node, schemes)), list(map(str, contrasts)))
+
+
+def _as_node(argument: Node | str) -> Node:
+    """Text is shown as it stands."""
+    return Node("constant", argument) if isinstance(argument, str) else argument
