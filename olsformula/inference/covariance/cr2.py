@@ -16,6 +16,7 @@ import numpy as np
 
 from olsformula import limits
 from olsformula.arrays import Array
+from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError
 from olsformula.inference.covariance.clusters import (
     Clustering,
@@ -52,33 +53,16 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
     if frame.size * model.rank > limits.BASIS_CELLS / 4:
         raise ModelError(f"CR2 is limited to {limits.BASIS_CELLS // 4:,} rows times coefficients. Use the default type")
     codes = clustering.groups(model, frame, Extent.ALL)[0].codes
-    basis = model.of_frame(lambda _, batch: model.solution.basis(batch.block), frame).T
-    residuals = model.of_frame(lambda _, batch: model.residuals(batch, "working"), frame)
-    weighted = basis
-    if model.data.request.weights or model.weights_are_precisions:
-        weights = model.of_frame(lambda _, batch: np.asarray(model.working_weights(batch)), frame)
-        if model.weights_are_precisions:  # these weights are inverse variances, so the rows are whitened first
-            weighted = basis = basis * np.sqrt(weights)[:, np.newaxis]
-            residuals *= np.sqrt(weights)
-        else:
-            weighted = basis * weights[:, np.newaxis]
+    basis, weighted, residuals = _rows_in_basis(model, frame)
     moment = weighted.T @ weighted
-    order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
-    starts = sizes.cumsum() - sizes
+    spanning = [basis] if weighted is basis else [basis, weighted]
     stacks, scores = [], []
-    for size in np.unique(sizes[sizes > 0]):
-        rows = order[starts[sizes == size][:, np.newaxis] + np.arange(size)]
-        spanning = [basis[rows]] if weighted is basis else [basis[rows], weighted[rows]]
-        spanned = np.concatenate([*spanning, residuals[rows, np.newaxis]], axis=2)
-        small = np.asarray(np.linalg.qr(spanned, mode="r"))
-        a, b = small[..., : model.rank], small[..., -1 - model.rank : -1]
-        mixed = a @ b.swapaxes(1, 2)
-        values, vectors = np.linalg.eigh(
-            np.eye(len(a[0])) - mixed - mixed.swapaxes(1, 2) + a @ moment @ a.swapaxes(1, 2)
-        )
-        inverse_roots = np.where(values > 1e-12, values, np.inf) ** -0.5
-        stacks.append(_Clusters(a, b, vectors * inverse_roots[:, np.newaxis] @ (vectors.swapaxes(1, 2) @ b)))
-        scores.append(np.einsum("grp,gr->gp", stacks[-1].adjusted, small[..., -1]))
+    for rows in _rows_by_cluster_size(codes):
+        columns = np.concatenate([*(each[rows] for each in spanning), residuals[rows, np.newaxis]], axis=2)
+        coordinates = np.asarray(np.linalg.qr(columns, mode="r"))  # of U, WU and the residuals, in the basis O
+        stack = _adjusted(coordinates[..., : model.rank], coordinates[..., -1 - model.rank : -1], moment)
+        stacks.append(stack)
+        scores.append(np.einsum("grp,gr->gp", stack.adjusted, coordinates[..., -1]))
     totals = np.vstack(scores)
     require_two_clusters(len(totals))
     description = cluster_description(clustering, [len(totals)], "CR2 with Satterthwaite df")
@@ -91,6 +75,36 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
         label=f"CR2 by {clustering.text}",
         description=description,
     )
+
+
+def _rows_in_basis(model: WithLeverages, frame: ModelFrame) -> tuple[Array, Array, Array]:
+    """U, WU and the residuals. Weights that are inverse variances are taken into the rows, and leave W = I."""
+    basis = model.of_frame(lambda _, batch: model.solution.basis(model.scored_block(batch)), frame).T
+    residuals = model.of_frame(lambda _, batch: model.residuals(batch, "working"), frame)
+    if not (model.data.request.weights or model.weights_are_precisions):
+        return basis, basis, residuals
+    weights = model.of_frame(lambda _, batch: np.asarray(model.working_weights(batch)), frame)
+    if not model.weights_are_precisions:
+        return basis, basis * weights[:, np.newaxis], residuals
+    whitened = basis * np.sqrt(weights)[:, np.newaxis]
+    return whitened, whitened, residuals * np.sqrt(weights)
+
+
+def _rows_by_cluster_size(codes: Array) -> Iterator[Array]:
+    """For each size that occurs, a matrix with the positions of one such cluster in each row."""
+    order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
+    starts = sizes.cumsum() - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        yield order[starts[sizes == size][:, np.newaxis] + np.arange(size)]
+
+
+def _adjusted(a: Array, b: Array, moment: Array) -> _Clusters:
+    """B = I - a b' - b a' + a M a', with M = U'W'WU. Where it is singular, its pseudo-inverse has the root."""
+    mixed = a @ b.swapaxes(1, 2)
+    blocks = np.eye(a.shape[1]) - mixed - mixed.swapaxes(1, 2) + a @ moment @ a.swapaxes(1, 2)
+    values, vectors = np.linalg.eigh(blocks)
+    inverse_roots = np.where(values > 1e-12, values, np.inf) ** -0.5
+    return _Clusters(a, b, vectors * inverse_roots[:, np.newaxis] @ (vectors.swapaxes(1, 2) @ b))
 
 
 @dataclass(frozen=True)
@@ -134,9 +148,10 @@ def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> 
         beta = np.vstack([np.einsum("grp,gr->gp", each.b, d) for each, d in zip(stacks, directions)])
         left, right = np.hstack([beta, alpha]), np.hstack([-alpha, alpha @ moment - beta])
         diagonal = np.einsum("gp,gp->g", left, right)
-        low_rank = (
-            np.sum((left @ right.T) ** 2) if len(left) < left.shape[1] else np.sum((left.T @ left) * (right.T @ right))
-        )
+        if len(left) < left.shape[1]:  # the squared norm of L R', by the smaller product
+            low_rank = np.sum((left @ right.T) ** 2)
+        else:
+            low_rank = np.sum((left.T @ left) * (right.T @ right))
         squares = own @ own + 2 * own @ diagonal + low_rank
         degrees[position] = (own.sum() + diagonal.sum()) ** 2 / squares if squares > 0 else np.nan
     return degrees
