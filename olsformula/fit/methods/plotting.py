@@ -10,7 +10,8 @@ from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
 from olsformula.fit.methods.predicting import Predicting
 from olsformula.inference.diagnostics.plot_data import Diagnostics
-from olsformula.inference.effects.curves import fitted_curve
+from olsformula.inference.effects.curves import fitted_curves, grouping_columns, predictor_to_draw
+from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.prediction import Prediction
 from olsformula.models.capabilities import WithLeverages
 
@@ -58,19 +59,24 @@ class Plotting(Predicting):
         self,
         x: str | None = None,
         *,
+        by: str | Sequence[str] | None = None,
         interval: Literal["none", "confidence", "prediction"] | None = None,
         level: float = 0.95,
         residuals: bool = True,
         ax: Axes | None = None,
     ) -> Figure:
-        """The data and the fitted curve along one predictor.
+        """The data and the fitted curve along one predictor, or a curve for each group over its own range.
 
-        Other covariates are held at their means, and other factors averaged over. The points of a linear
-        model are moved to those values too, so that their distance from the curve is their residual.
+        Other covariates are held at their means, and other factors averaged over, as a note says.
+        The points of a linear model are moved to those values too, so that their distance from the curve
+        is their residual.
 
         Args:
             x: The column, which can be left out if there is only one.
-            interval: A band to draw.
+            by: Predictors that define the groups. A number with more than five values is set to its 10th, 50th
+                and 90th percentiles. By default, the factors that interact with `x`, up to 12 curves.
+                `[]` gives one curve.
+            interval: A band to draw. By default groups have confidence bands, and a single curve has none.
             level: Its coverage.
             residuals: Whether to join each point to the curve with a dotted line, for up to 300 rows.
             ax: Axes to draw in.
@@ -80,11 +86,18 @@ class Plotting(Predicting):
             >>> figure = ols("Y ~ X + I(X**2)", examples.quadratic()).plot_fit("X", interval="confidence")
             >>> figure.axes[0].lines[0].get_xdata()[[0, -1]].tolist()
             [-3.0, 3.0]
+            >>> figure = ols("weight ~ light * soil", examples.plants()).plot_fit("light")
+            >>> figure.axes[0].get_legend().get_title().get_text()
+            'soil'
         """
-        from olsformula.report.plots.effects import draw_fit
+        from olsformula.report.plots.curves import draw_fit
 
         model = self._model
-        band = choose("interval", interval or "none", ("none", "confidence", "prediction"))
+        grid = ReferenceGrid(model)
+        name = predictor_to_draw(grid, x)
+        groups = grouping_columns(grid, name, None if by is None else texts("by", by))
+        usual_band = "confidence" if groups else "none"
+        band = choose("interval", interval or usual_band, ("none", "confidence", "prediction"))
         level = checked_level(level)
         noise = None
         if band == "prediction":
@@ -99,7 +112,13 @@ class Plotting(Predicting):
             level=None if band == "none" else level,
             noise=noise,
         )
-        return draw_fit(model, fitted_curve(model, prediction, x), ax, with_residuals=flag("residuals", residuals))
+        return draw_fit(
+            model,
+            fitted_curves(grid, prediction, name, groups),
+            ax,
+            with_residuals=flag("residuals", residuals),
+            band="" if band == "none" else f"{100 * level:g}% {band} intervals",
+        )
 
     def plot_component_residual(
         self, terms: str | Sequence[str] | None = None, *, ax: Axes | Sequence[Axes] | None = None

@@ -1,83 +1,175 @@
-"""The fitted curve along one predictor, with the points to draw beside it."""
+"""The fitted curves along one predictor, one for each group of rows, with the points to draw beside them."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.prediction import Prediction
-from olsformula.language.values import Dates, Factor, Matrix, labelled, numbers
+from olsformula.language.values import Dates, Factor, Matrix, Value, labelled, numbers, words
 from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
 
 _CURVE_POINTS = 200
 _MOST_NUMERIC_LEVELS = 30
+_MOST_CURVES = 30
+_MOST_CURVES_BY_DEFAULT = 12
+_MOST_VALUES_KEPT = 5  # a number with more distinct values is drawn at these quantiles
+_TYPICAL_QUANTILES = (0.1, 0.5, 0.9)
 
 
-class FittedCurve(NamedTuple):
-    """For a factor, `x` and `grid` are positions into `levels`."""
+class Curve(NamedTuple):
+    """One group. For a factor on the axis, `x` and `grid` are positions among its levels."""
 
-    name: str
+    setting: dict[str, Value]  # the one value of each column that defines the group
     x: Array
     y: Array
     on_curve: Array  # the curve at each row's x
     grid: Array
-    curve: Array  # rows of the fit and, with a band, its two ends
+    heights: Array  # rows of the fit and, with a band, its two ends
+
+
+class FittedCurves(NamedTuple):
+    name: str
+    curves: list[Curve]
     levels: list[str] | None
+    others: dict[str, Value]  # each remaining column: the value that it is held at, or those averaged over
+    rounded: list[str]  # the columns by which a row joins the curve of the nearest value
     is_dates: bool
     is_adjusted: bool  # whether the points were moved to typical values of the other predictors
     is_linear: bool  # whether a point's distance from the curve can be its residual
 
 
-def fitted_curve(model: Model, prediction: Prediction, given: str | None) -> FittedCurve:
+class _Grouping(NamedTuple):
+    values: Value
+    codes: Array  # for each row, a position among the values
+    is_rounded: bool
+
+
+def grouping_columns(grid: ReferenceGrid, name: str, given: Sequence[str] | None) -> list[str]:
+    """The columns that were asked for. By default, the factors that interact with `name`, while the curves are few."""
+    if given is not None:
+        columns = list(dict.fromkeys(grid.column(each) for each in given))
+        if name in columns:
+            raise ModelError(f"{name} is on the x axis, so by= must name another predictor")
+        return columns
+    terms = [{column for key in term for column in grid.inputs[key]} for term in grid.model.formula.terms]
+    partners = {column for term in terms if name in term for column in term} - {name}
+    columns, count = [], 1
+    for column, values in grid.values.items():
+        if column in partners and len(values) > 1 and count * len(values) <= _MOST_CURVES_BY_DEFAULT:
+            columns.append(column)
+            count *= len(values)
+    return columns
+
+
+def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Sequence[str]) -> FittedCurves:
     """The prediction along one column, averaged over other factors and with other covariates at their means.
 
     Each point of a linear model is moved to those values too, so that its distance from the curve is its residual.
+    The grid's values are overwritten.
     """
+    model: Model = grid.model
     frame = model.data.whole("a plot")
-    grid = ReferenceGrid(model)
-    name = _predictor_to_draw(grid, given)
     column = frame.column(name)
     if isinstance(column, Matrix):
         raise ModelError(f"{name} has several columns, so it cannot be an axis")
-    levels = grid.labels(name) if isinstance(column, Factor) or name in grid.discrete else None
-    if levels and (isinstance(column, Factor) or len(levels) <= _MOST_NUMERIC_LEVELS):
-        x = labelled(column).recoded(tuple(levels)).codes.astype(float)
-        along = np.arange(len(levels), dtype=float)
-    else:
-        x, levels = numbers(column), None
-        if name in grid.discrete:
-            along = numbers(grid.values[name])
-        else:
-            along = np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_POINTS)
-        grid.values[name] = along
-    curve = np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
-    on_curve = np.interp(x, along, curve[0])
+    axis_values = grid.values[name]
+    has_few_values = name in grid.discrete and len(axis_values) <= _MOST_NUMERIC_LEVELS
+    levels = grid.labels(name) if isinstance(column, Factor) or has_few_values else None
+    x = labelled(column).recoded(tuple(levels)).codes.astype(float) if levels else numbers(column)
+
+    groupings = {each: _grouping(grid, frame, each) for each in by}
+    others = {each: _as_reported(grid, each) for each in grid.values if each != name and each not in by}
+    rounded = [each for each, grouping in groupings.items() if grouping.is_rounded]
     is_linear = model.link is IDENTITY
-    is_adjusted = is_linear and len(grid.values) > 1
+    is_adjusted = is_linear and bool(others or rounded)
     if is_adjusted:
-        y = on_curve + model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame)
+        from_rows = model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame)
     else:
-        y = model.of_frame(type(model).observed, frame)
-    return FittedCurve(
+        from_rows = model.of_frame(type(model).observed, frame)
+
+    curves = []
+    for setting, rows in _groups(groupings):
+        own_x = x[rows]
+        if levels:
+            along = np.unique(own_x[own_x >= 0])
+            grid.values[name] = axis_values[along.astype(np.intp)]
+        elif name in grid.discrete:
+            grid.values[name] = along = np.unique(own_x[~np.isnan(own_x)])
+        else:
+            grid.values[name] = along = np.linspace(np.nanmin(own_x), np.nanmax(own_x), _CURVE_POINTS)
+        grid.values.update(setting)
+        heights = np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
+        on_curve = np.interp(own_x, along, heights[0])
+        y = on_curve + from_rows[rows] if is_adjusted else from_rows[rows]
+        curves.append(Curve(setting=setting, x=own_x, y=y, on_curve=on_curve, grid=along, heights=heights))
+    return FittedCurves(
         name=name,
-        x=x,
-        y=y,
-        on_curve=on_curve,
-        grid=along,
-        curve=curve,
+        curves=curves,
         levels=levels,
+        others=others,
+        rounded=rounded,
         is_dates=isinstance(column, Dates) and not levels,
         is_adjusted=is_adjusted,
         is_linear=is_linear,
     )
 
 
-def _predictor_to_draw(grid: ReferenceGrid, given: str | None) -> str:
+def _as_reported(grid: ReferenceGrid, name: str) -> Value:
+    """The grid's values, but 0 for the mean of a centred column, which is only rounding error."""
+    value = grid.values[name]
+    if isinstance(value, Factor | Matrix | Dates) or len(value) > 1:
+        return value
+    magnitude = np.fmax.reduce(np.abs(numbers(grid.model.data.sample.table.column(name))))
+    return np.zeros(1) if abs(value[0]) < 1e-12 * magnitude else value
+
+
+def _grouping(grid: ReferenceGrid, frame: ModelFrame, name: str) -> _Grouping:
+    column = frame.column(name)
+    if isinstance(column, Matrix):
+        raise ModelError(f"{name} has several columns, so it cannot define groups")
+    if isinstance(column, Factor) or (name in grid.discrete and len(grid.values[name]) <= _MOST_CURVES):
+        codes = labelled(column).recoded(tuple(words(grid.values[name]))).codes
+        return _Grouping(grid.values[name], codes, is_rounded=False)
+    values = numbers(column)
+    typical = np.unique(values[~np.isnan(values)])
+    is_rounded = len(typical) > _MOST_VALUES_KEPT
+    if is_rounded:
+        # Values that occur, since the formula may be defined at no others.
+        typical = np.unique(np.nanquantile(values, _TYPICAL_QUANTILES, method="nearest"))
+    nearest = np.searchsorted((typical[1:] + typical[:-1]) / 2, values)
+    rows = np.array([np.argmax(values == each) for each in typical])
+    return _Grouping(column[rows], nearest, is_rounded=is_rounded)
+
+
+def _groups(groupings: dict[str, _Grouping]) -> list[tuple[dict[str, Value], Array | slice]]:
+    """The values and the rows of each combination that occurs."""
+    if not groupings:
+        return [({}, slice(None))]
+    sizes = [len(each.values) for each in groupings.values()]
+    if math.prod(sizes) > _MOST_CURVES:
+        raise ModelError(
+            f"by= would draw {math.prod(sizes):,} curves for {', '.join(groupings)}, and the limit is {_MOST_CURVES}. "
+            "Choose a predictor with fewer levels"
+        )
+    groups: list[tuple[dict[str, Value], Array | slice]] = []
+    for cell in np.ndindex(*sizes):
+        is_member = np.all([each.codes == code for each, code in zip(groupings.values(), cell)], axis=0)
+        if is_member.any():
+            setting = {name: each.values[code : code + 1] for (name, each), code in zip(groupings.items(), cell)}
+            groups.append((setting, np.flatnonzero(is_member)))
+    return groups
+
+
+def predictor_to_draw(grid: ReferenceGrid, given: str | None) -> str:
     if given:
         return grid.column(given)
     if not grid.values:

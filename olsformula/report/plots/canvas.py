@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from olsformula.arrays import Array
@@ -85,8 +86,12 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: A
     made.get_title().set(parse_math=False, fontsize="small")
 
 
-def group_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], *, title: str) -> None:
+def group_legend(ax: Axes, labels: Sequence[str], *, title: str) -> None:
     """Beside the axes, where it hides nothing."""
+    handles = [
+        Line2D([], [], color=group_colour(position, len(labels)), marker=group_marker(position), markersize=5)
+        for position in range(len(labels))
+    ]
     wrapped = [textwrap.fill(label, _LEGEND_WIDTH) for label in labels]
     legend(ax, handles, wrapped, title=textwrap.fill(title, _LEGEND_WIDTH), loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -133,20 +138,25 @@ def level_ticks(ax: Axes, levels: Sequence[str]) -> None:
     ax.set_xticks(shown, labels, parse_math=False, rotation=90 if is_crowded else 0)
 
 
-def jittered(codes: Array) -> Array:
-    return codes + np.random.default_rng(0).uniform(-0.15, 0.15, len(codes))
+def jittered(codes: Array, *, spread: float = 0.15) -> Array:
+    return codes + np.random.default_rng(0).uniform(-spread, spread, len(codes))
 
 
-def scatter(ax: Axes, x: Array, y: Array) -> Array:
-    """Draw the points and return their rows. Of large data: a sample for the density, and the outline of the rest."""
-    if len(x) <= MOST_POINTS:
+def scatter(ax: Axes, x: Array, y: Array, *, colour: Any = POINTS, marker: str = "o", among: int = 0) -> Array:
+    """Draw the points and return their rows. Of large data: a sample for the density, and the outline of the rest.
+
+    If they are one group `among` more points, they get their share of the sample.
+    """
+    total = among or len(x)
+    style: dict[str, Any] = {"color": colour, "marker": marker, "linewidths": 0}
+    if total <= MOST_POINTS:
         rows = np.arange(len(x))
     else:
-        rows = np.random.default_rng(0).choice(len(x), MOST_POINTS, replace=False)
+        rows = np.random.default_rng(0).choice(len(x), math.ceil(MOST_POINTS * len(x) / total), replace=False)
         outline = _one_in_each_cell(x, y)
-        ax.scatter(x[outline], y[outline], s=4, color=POINTS, alpha=0.22, linewidths=0, rasterized=True)
-    size, alpha = _size_and_opacity(len(x))
-    ax.scatter(x[rows], y[rows], s=size, color=POINTS, alpha=alpha, linewidths=0, zorder=2)
+        ax.scatter(x[outline], y[outline], s=4, alpha=0.22, rasterized=True, **style)
+    size, alpha = _size_and_opacity(total)
+    ax.scatter(x[rows], y[rows], s=size, alpha=alpha, zorder=2, **style)
     return rows
 
 

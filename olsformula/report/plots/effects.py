@@ -1,4 +1,4 @@
-"""Plots of what the model says: the fitted curve, added variables, and components with residuals."""
+"""Plots of what the model says: added variables, and components with residuals."""
 
 from __future__ import annotations
 
@@ -9,43 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olsformula.inference.diagnostics import plot_data
-from olsformula.inference.effects.curves import FittedCurve
 from olsformula.language.values import Factor, numbers
 from olsformula.models.model import Model
 from olsformula.report.plots import canvas
-from olsformula.report.plots.canvas import GUIDE, LINE, scatter, smoother, titles
-
-_MOST_SEGMENTS = 300
-_LONGEST_TITLE = 70
-
-
-def draw_fit(model: Model, fitted: FittedCurve, given: Axes | None, *, with_residuals: bool) -> Figure:
-    figure, (ax,) = canvas.panels(1, given)
-    x = canvas.jittered(fitted.x) if fitted.levels else fitted.x
-    rows = scatter(ax, x, fitted.y)
-    if with_residuals and len(rows) <= _MOST_SEGMENTS and fitted.is_linear:
-        ax.vlines(x, fitted.on_curve, fitted.y, color=GUIDE, linewidth=1, linestyles=":", zorder=1)
-    heights, *band = fitted.curve
-    if fitted.levels:
-        ax.hlines(heights, fitted.grid - 0.3, fitted.grid + 0.3, color=LINE, linewidth=2, zorder=3)
-        if band:
-            lower, upper = band
-            ax.bar(fitted.grid, upper - lower, width=0.6, bottom=lower, color=LINE, alpha=0.15)
-            ax.use_sticky_edges = False
-        canvas.level_ticks(ax, fitted.levels)
-    else:
-        ax.plot(fitted.grid, heights, color=LINE, linewidth=2, zorder=3)
-        if band:
-            lower, upper = band
-            ax.fill_between(fitted.grid, lower, upper, color=LINE, alpha=0.15, linewidth=0)
-    if fitted.is_dates:
-        ax.xaxis_date()  # matplotlib counts days from 1970 too
-    formula = model.formula.tree.text
-    response = model.formula.response.head if model.formula.response.kind == "name" else model.formula.response.text
-    if fitted.is_adjusted:
-        response += ", adjusted to typical values"
-    titles(ax, formula if len(formula) <= _LONGEST_TITLE else "", x=fitted.name, y=response)
-    return figure
+from olsformula.report.plots.canvas import LINE, scatter, smoother, titles
 
 
 def draw_added_variables(model: Model, positions: Sequence[int], given: Axes | Sequence[Axes] | None) -> Figure:

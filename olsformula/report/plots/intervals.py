@@ -90,7 +90,7 @@ def draw_intervals(
         canvas.titles(each, x="", y=y_label)
     canvas.titles(axes[-1], x=textwrap.fill(x_label, 60), y=y_label)
     if len(group_names) > 1:
-        canvas.group_legend(axes[0], axes[0].containers[-len(group_names) :], group_names, title=group_title)
+        canvas.group_legend(axes[0], group_names, title=group_title)
     canvas.footnote(axes[-1], caption)
     return figure
 

@@ -21,3 +21,8 @@ def bar_ends(errorbars):
 
 def design_of(df, *columns):
     return np.column_stack([np.ones(len(df)), *(df[column] for column in columns)])
+
+
+def band(ax, grid, position=-1):
+    x, y = ax.collections[position].get_paths()[0].vertices.T
+    return np.array([[y[x == at].min(), y[x == at].max()] for at in grid]).T

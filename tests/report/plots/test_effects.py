@@ -6,7 +6,7 @@ from scipy import stats
 
 from olsformula import examples, glm, gls, ols
 from tests.checks import close
-from tests.report.plots.drawn import design_of, points, segments
+from tests.report.plots.drawn import band, design_of, points, segments
 
 
 def test_the_curve_is_the_prediction_over_the_observed_range():
@@ -25,11 +25,6 @@ FITS = {
     "glm": lambda df: glm("count ~ x + z", df, "poisson"),
     "gls": lambda df: gls("count ~ x + z", df, "corAR1(0.5, fixed = TRUE)"),
 }
-
-
-def band(ax, grid):
-    x, y = ax.collections[-1].get_paths()[0].vertices.T
-    return np.array([[y[x == at].min(), y[x == at].max()] for at in grid]).T
 
 
 def working_residuals(kind, df, fit):
