@@ -13,3 +13,5 @@ SURPLUS_VALUES = 20_000_000
 DISTINCT_VALUES = 1_000_000
 # The cells of all the bases in one formula, such as bs(x, df = 50), which are held whole.
 BASIS_CELLS = 200_000_000
+# The cells of a design matrix that model_matrix returns: 4 GB.
+MATRIX_CELLS = 500_000_000

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.request import SUBSET, WEIGHTS, Request
+from olsformula.design.request import RESPONSE, SUBSET, WEIGHTS, Request
 from olsformula.design.subsets import positions_of_labels
 from olsformula.errors import DataError, counted, listed
 from olsformula.language.evaluate import Scope
@@ -121,6 +121,8 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
         _check_weights(frame)
     for key, node in request.offsets.items():
         values[key] = _numbers_of(values[key], f"the offset {node.text}")
+    if RESPONSE not in values:  # a one-sided formula
+        values[RESPONSE] = np.zeros(table.size)
     return frame
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from olsformula.design.subsets import row_positions
 from olsformula.errors import DataError
 from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
+from olsformula.language.sections import NO_RESPONSE
 from olsformula.language.table import FUNCTIONS
 from olsformula.language.tree import Node
 from olsformula.sources.copying import is_vector, snapshot
@@ -38,6 +39,8 @@ class Request:
     also_complete: tuple[Node, ...] = ()  # rows in which these are missing are dropped too
     data_name: str | None = None  # None when the names are the caller's variables
 
+    is_for_a_fit: ClassVar[bool] = True
+
     @cached_property
     def offsets(self) -> dict[str, Node]:
         return {node.text: node for node in self.formula.offsets} | ({OFFSET: self.offset} if self.offset else {})
@@ -52,6 +55,8 @@ class Request:
     def variables(self) -> dict[str, Node]:
         """All that must be present in a row for it to be kept."""
         nodes = {RESPONSE: self.formula.response, **self.formula.variables, **self.offsets}
+        if self.formula.response == NO_RESPONSE:
+            del nodes[RESPONSE]
         if self.weights:
             nodes[WEIGHTS] = self.weights
         return {**nodes, **{node.text: node for node in self.also_complete}}
@@ -102,6 +107,12 @@ class Request:
         uses = sum(node.kind == "name" and node.head == name for node in nodes)
         uses_as_set = sum(part.kind == "name" and part.head == name for node in nodes for part in _sets_in(node))
         return uses == uses_as_set
+
+
+class DesignRequest(Request):
+    """For a design alone. As in R, its factors keep levels that no row has, and text may differ in every row."""
+
+    is_for_a_fit = False
 
 
 def _sets_in(node: Node) -> list[Node]:

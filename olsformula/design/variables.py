@@ -46,7 +46,8 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
         value = frame.values[key]
         if isinstance(value, Factor) and census:
             contrast = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
-            described[key] = Variable(levels=_levels(node, census.levels[key], census.kept), contrast=contrast)
+            levels = _levels(node, census.levels[key], census.kept, is_for_a_fit=request.is_for_a_fit)
+            described[key] = Variable(levels=levels, contrast=contrast)
         elif isinstance(value, Matrix) and len(value.columns) != 1:
             suffixes = value.names or [str(column + 1) for column in range(len(value.columns))]
             described[key] = Variable(suffixes, is_power=_is_power(node))
@@ -94,10 +95,11 @@ def _is_power(node: Node) -> bool:
     return any("^" in part.tags or part.head in ("poly", "polym", "np.power") for part in node.walk())
 
 
-def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
+def _levels(node: Node, count: LevelCount, rows: int, *, is_for_a_fit: bool) -> tuple[str, ...]:
     if count.kind == "logical":
         return LOGICAL_LEVELS
-    distinct = len(count.present)
+    keeps_unused = not is_for_a_fit and count.kind != "text"
+    distinct = len(count.declared() if keeps_unused else count.present)
     if count.kind == "text" and node.kind == "name":
         written = count.present | count.unused_text  # a mark in a row that was dropped still made the column text
         many_numerals = distinct > _MOST_NUMERALS_AS_LEVELS and reads_as_quantity(count.present)
@@ -106,14 +108,14 @@ def _levels(node: Node, count: LevelCount, rows: int) -> tuple[str, ...]:
                 f"the column {node.head!r} is text, so each of its {distinct:,} values would become a level. "
                 f"{why_not_numbers(written)}; or write factor({node.text}) if they are levels"
             )
-        if distinct == rows > 2:
+        if is_for_a_fit and distinct == rows > 2:
             raise DataError(
                 f"the column {node.head!r} is text with a different value in every row, like an identifier. "
                 f"{why_not_numbers(count.present)}; or leave it out (- {node.text}), or write factor({node.text})"
             )
     if distinct > limits.COLUMNS:
         raise DataError(f"{node.text} has {distinct:,} levels, but a design is limited to {limits.COLUMNS:,} columns")
-    levels = count.occurring()
+    levels = count.declared() if keeps_unused else count.occurring()
     if distinct < 2:
         raise DataError(
             f"{node.text} has only the level {levels[0]!r} in the rows used, but a factor needs 2. Leave it out"

@@ -12,6 +12,7 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
+from olsformula.design.matrix import matrix_of_data, matrix_of_new_rows
 from olsformula.design.request import RESPONSE, Request
 from olsformula.design.variables import find_label
 from olsformula.distributions import checked_level
@@ -25,6 +26,7 @@ from olsformula.language.tree import Node
 from olsformula.language.values import Matrix
 from olsformula.models.model import Model
 from olsformula.report.numbers import percent_labels
+from olsformula.sources.opening import open_source
 
 
 class Extracting(FitState):
@@ -171,8 +173,10 @@ class Extracting(FitState):
         """
         return self._model.deviance
 
-    def model_matrix(self) -> pd.DataFrame:
-        """The design matrix of the rows used.
+    def model_matrix(self, newdata: Any = None) -> pd.DataFrame:
+        """The design matrix of the rows used, or of new rows with the fit's own knots, levels and contrasts.
+
+        `newdata` is given as to `predict`. As in R its incomplete rows are left out; the others keep their labels.
 
         Examples:
             >>> from olsformula import examples, ols
@@ -180,7 +184,9 @@ class Extracting(FitState):
                (Intercept)    X  I(X^2)
             0          1.0 -3.0     9.0
         """
-        return self._model.per_row(_design_rows, self._model.design.names, fill=None)
+        if newdata is None:
+            return matrix_of_data(self._model.data, self._model.design)
+        return matrix_of_new_rows(open_source(newdata), self._estimates.recipe, self._estimates.design)
 
     def model_frame(self) -> pd.DataFrame:
         """The model's variables in the rows used. A basis such as `poly(x, 2)` has one column for each of its own.
@@ -223,10 +229,6 @@ def _residuals(kind: str, model: Model, batch: Batch) -> Array:
 def _weights(kind: str, model: Model, batch: Batch) -> Array:
     weights = model.working_weights(batch) if kind == "working" else model.prior_weights(batch)
     return np.ones(batch.size) if weights is None else weights
-
-
-def _design_rows(model: Model, batch: Batch) -> Array:
-    return batch.uncentred_block().dense()[:-1]
 
 
 def variables_frame(request: Request, frame: ModelFrame, added: Mapping[str, Array] | None = None) -> pd.DataFrame:
