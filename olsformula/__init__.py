@@ -16,8 +16,10 @@ from olsformula.fit.generalized import GlmFit, glm
 from olsformula.fit.linear import LinearFit, ols
 from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
+from olsformula.fit.model_matrix import model_matrix
 from olsformula.models.combinations import FTest
 from olsformula.report.assumptions import Check, Stress
+from olsformula.report.best_subsets import BestSubsets
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.linear_summary import LinearSummary
@@ -27,6 +29,7 @@ from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"
 __all__ = [
+    "BestSubsets",
     "BoxCox",
     "Check",
     "Comparison",
@@ -54,5 +57,6 @@ __all__ = [
     "glm",
     "gls",
     "load",
+    "model_matrix",
     "ols",
 ]

@@ -16,6 +16,7 @@ from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.assumptions import Assumptions
+from olsformula.fit.methods.best_subsets import SubsetSearching
 from olsformula.fit.methods.influence import InfluenceMeasures
 from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.robust import Robust
@@ -34,7 +35,15 @@ from olsformula.sources.table import Source, Table
 
 
 class LinearFit(
-    SummarisedAs[LinearSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Simulating, Assumptions, Fit
+    SummarisedAs[LinearSummary],
+    Likelihood,
+    Robust,
+    InfluenceMeasures,
+    Selecting,
+    SubsetSearching,
+    Simulating,
+    Assumptions,
+    Fit,
 ):
     """What `ols` returns.
 
