@@ -18,6 +18,7 @@ from olsformula.models.glm.reweighting import Control
 from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.whitener import Estimated
 from olsformula.models.linear import LinearModel
+from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.storage.encoding import declare_form, declare_record
 from olsformula.storage.kinds import SavedKind, declare_kind
 
@@ -36,7 +37,7 @@ def _is_quick_to_profile(model: GeneralizedModel) -> bool:
 
 
 def _correlated(**fields: Any) -> CorrelatedModel:
-    return CorrelatedModel(deviations=np.empty(0), whitened_residuals=np.empty(0), **fields)
+    return CorrelatedModel(free=np.empty(0), deviations=np.empty(0), whitened_residuals=np.empty(0), **fields)
 
 
 def _write_errors(errors: ErrorStructure) -> dict[str, Any]:
@@ -83,6 +84,7 @@ declare_kind(
     )
 )
 
+declare_record("likelihood df", LikelihoodSatterthwaite, "derivatives", "parameter_covariance")
 declare_record("gls structure", Structure, "name", "covariate", "groups", "value", "is_fixed")
 declare_record("gls parameters", Estimated, "structure", "values", "free_count")
 declare_form("gls errors", ErrorStructure, _write_errors, _read_errors)
@@ -99,5 +101,6 @@ declare_kind(
             "log_scale": "log_scale",
         },
         build=_correlated,
+        statistics={"satterthwaite": "satterthwaite"},
     )
 )

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -20,14 +20,18 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
+from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, warn
 from olsformula.models.capabilities import Refittable, WithLikelihood
+from olsformula.models.covariance import Covariance
 from olsformula.models.folds import problem_of
-from olsformula.models.gls.most_likely import most_likely
+from olsformula.models.gls.most_likely import NegativeLogLikelihood, most_likely
 from olsformula.models.gls.structures import ErrorStructure
+from olsformula.models.gls.uncertainty import satterthwaite_at
 from olsformula.models.gls.whitener import Estimated, Whitener
 from olsformula.models.linear import LinearModel, fit_linear, normal_loglik
 from olsformula.models.model import Model
+from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.least_squares import solve
 from olsformula.solve.solution import Solution
@@ -42,6 +46,7 @@ class CorrelatedModel(WithLikelihood, Refittable):
     errors: ErrorStructure
     restricted: bool  # whether the method is REML
     estimated: tuple[Estimated, ...]
+    free: Array  # the same estimates, as the search sees them
     best_loglik: float
     log_scale: float  # of that geometric mean on nlme's scale
     deviations: Array
@@ -64,11 +69,39 @@ class CorrelatedModel(WithLikelihood, Refittable):
 
     @property
     def parameter_count(self) -> int:
-        return self.rank + 1 + sum(each.free_count for each in self.estimated)
+        return self.rank + 1 + self._free_count
+
+    @property
+    def _free_count(self) -> int:
+        return sum(each.free_count for each in self.estimated)
+
+    @property
+    def has_restricted_likelihood(self) -> bool:
+        return self.restricted
 
     @property
     def settings(self) -> dict[str, str]:
         return {"method": '"REML"' if self.restricted else '"ML"'}
+
+    def covariance_of_means(self) -> Covariance:
+        if not self._free_count:  # V is known, so the residual degrees of freedom are exact
+            return self.covariance()
+        if self.satterthwaite is None:
+            raise ModelError(
+                f"the degrees of freedom of a gls's means are limited to {limits.BASIS_CELLS:,} variance parameters "
+                "times squared coefficients. Simplify the variance function"
+            )
+        return replace(self.covariance(), satterthwaite=self.satterthwaite)
+
+    @cached_property
+    def satterthwaite(self) -> LikelihoodSatterthwaite | None:
+        """None if V has no free parameter, or if the derivatives would be too large to hold."""
+        if not self._free_count or (self._free_count + 1) * self.rank**2 > limits.BASIS_CELLS:
+            return None
+        frame = self.data.whole("gls")
+        whitener = Whitener(self.errors, self.data, self.of_frame(type(self).fitted, frame))
+        basis = whitener.ordered(_orthonormal(self, _columns_and_residuals(self, frame)))
+        return satterthwaite_at(NegativeLogLikelihood(whitener, basis, self.restricted), self.free)
 
     def log_likelihood(self) -> float:
         return self.best_loglik
@@ -96,13 +129,9 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
     plain = fit_linear(data, design)
     if plain.df_residual < 1 or plain.is_perfect:
         raise ModelError("gls estimates the errors' structure from residuals, but this model fits the data exactly")
-    columns = plain.of_frame(
-        lambda _, batch: batch.block.overwrite_response(plain.residuals(batch, "response"), None).dense(), frame
-    )
+    columns = _columns_and_residuals(plain, frame)
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
-    basis = np.vstack(
-        [plain.solution.factor.centred_inverse.T @ columns[:-1], columns[-1] / plain.solution.residual_norm]
-    )
+    basis = _orthonormal(plain, columns)
     model: Model = plain
     previous = None
     for _ in range(_ROUNDS):
@@ -120,6 +149,19 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
         )
     assert isinstance(model, CorrelatedModel)
     return replace(model, troubles=troubles)
+
+
+def _columns_and_residuals(model: Model, frame: ModelFrame) -> Array:
+    """A row for each column of the centred design, and a last one for the residuals."""
+    return model.of_frame(
+        lambda _, batch: batch.block.overwrite_response(model.residuals(batch, "response"), None).dense(), frame
+    )
+
+
+def _orthonormal(model: Model, columns: Array) -> Array:
+    """Those rows, combined so that they are orthonormal under the model's own whitening."""
+    solution = model.solution
+    return np.vstack([solution.factor.centred_inverse.T @ columns[:-1], columns[-1] / solution.residual_norm])
 
 
 def _solved(
@@ -157,6 +199,7 @@ def _solved(
         errors=errors,
         restricted=restricted,
         estimated=whitener.estimated(free),
+        free=free,
         best_loglik=loglik,
         log_scale=float(logs.mean()),
         deviations=deviations,

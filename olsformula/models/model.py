@@ -148,6 +148,11 @@ class Model(ABC):
         return {}
 
     @property
+    def has_restricted_likelihood(self) -> bool:
+        """Whether the method is REML, whose likelihoods compare only under the same fixed effects."""
+        return False
+
+    @property
     def is_perfect(self) -> bool:
         """Whether the residuals are only rounding error, as they are for a constant response."""
         return False

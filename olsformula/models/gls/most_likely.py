@@ -54,6 +54,11 @@ class NegativeLogLikelihood:
     def value(self, free: Array) -> float:
         return self._evaluated(free, self.whitener.prepared(free, self.basis))[0]
 
+    def cross_products(self, free: Array) -> Array:
+        """L L'."""
+        whitened = self.whitener.whitened(free, self.whitener.prepared(free, self.basis))
+        return np.asarray(whitened @ whitened.T)
+
     def at_correlation(self, free: Array, prepared: tuple[Array, ...], logit: float) -> float:
         """f with this free parameter for the correlation, and the others as they are."""
         return self._evaluated(np.append(logit, free[1:]), prepared)[0]
@@ -94,9 +99,7 @@ def most_likely(
     count = whitener.free_count
     if not count:
         return np.zeros(0), ()
-    objective, widest = NegativeLogLikelihood(whitener, basis, restricted), np.full(count, _WIDEST)
-    if whitener.correlation and whitener.estimates_correlation:
-        widest[0] = min(_WIDEST + whitener.correlation.extra_range, 33.0)  # from about 36, the correlation rounds to 1
+    objective, widest = NegativeLogLikelihood(whitener, basis, restricted), _widest(whitener)
     converged = True
     if start is None:
         start = whitener.start().clip(-widest, widest)
@@ -107,7 +110,7 @@ def most_likely(
     free = start
     if count > whitener.correlation_count:
         free, converged = _best_jointly(objective, start, widest)
-    if (np.abs(free) > widest - _NEAR_EDGE).any():
+    if is_at_edge(whitener, free, within=_NEAR_EDGE).any():
         return free, (
             "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong.",
         )
@@ -117,6 +120,19 @@ def most_likely(
             "Simplify the structure, or merge small groups.",
         )
     return free, ()
+
+
+def _widest(whitener: Whitener) -> Array:
+    """How far from zero each free parameter may lie."""
+    widest = np.full(whitener.free_count, _WIDEST)
+    if whitener.correlation and whitener.estimates_correlation:
+        widest[0] = min(_WIDEST + whitener.correlation.extra_range, 33.0)  # from about 36, the correlation rounds to 1
+    return widest
+
+
+def is_at_edge(whitener: Whitener, free: Array, *, within: float) -> Array:
+    """Which free parameters ran to the edge of their range."""
+    return np.asarray(np.abs(free) > _widest(whitener) - within)
 
 
 def _best_correlation(objective: NegativeLogLikelihood, free: Array, widest: float) -> tuple[float, bool]:
