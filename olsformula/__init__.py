@@ -11,7 +11,7 @@ from olsformula.errors import DataError, FormulaError, ModelError, ModelWarning,
 from olsformula.fit.comparing import compare
 from olsformula.fit.correlated import GlsFit, gls
 from olsformula.fit.fit import Fit
-from olsformula.fit.functions import anova
+from olsformula.fit.functions import aic, anova, bic
 from olsformula.fit.generalized import GlmFit, glm
 from olsformula.fit.linear import LinearFit, ols
 from olsformula.fit.loading import load
@@ -51,7 +51,9 @@ __all__ = [
     "Stress",
     "Summaries",
     "Summary",
+    "aic",
     "anova",
+    "bic",
     "compare",
     "examples",
     "glm",
