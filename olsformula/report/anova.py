@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from olsformula.arrays import Array
 from olsformula.inference.hypotheses.comparison import deviance_changes, likelihood_ratios, squares_changes
 from olsformula.inference.hypotheses.deviance import marginal_deviance, sequential_deviance
+from olsformula.inference.hypotheses.nested_wald import wald_changes
 from olsformula.inference.hypotheses.squares import marginal_squares, sequential_squares
 from olsformula.inference.hypotheses.wald import nlme_tests, wald_table
 from olsformula.inference.results import Tabulated
@@ -63,6 +64,11 @@ def squares_comparison_table(models: Sequence[Model], test: str | None) -> Anova
 def deviance_comparison_table(models: Sequence[Model], test: str | None) -> AnovaTable:
     table = _with_nesting_note(deviance_changes(models, test))
     return AnovaTable.of(table, heading=[_OF_DEVIANCE, "", *_numbered_formulas(models)])
+
+
+def wald_comparison_table(models: Sequence[Model], estimates: Sequence[Estimates], test: str | None) -> AnovaTable:
+    table = _with_nesting_note(wald_changes(models, estimates, test))
+    return AnovaTable.of(table, heading=["Wald test", "", *_numbered_formulas(models)])
 
 
 def likelihood_ratio_table(models: Sequence[CorrelatedModel]) -> NlmeTable:
@@ -129,4 +135,4 @@ def _with_nesting_note(table: Tabulated) -> Tabulated:
         return table
     first, second = sorted(table.not_nested)
     note = f"Models {first + 1} and {second + 1} are not nested, so no test applies. Compare them by aic()."
-    return table._replace(notes=(note,))
+    return table._replace(notes=(*table.notes, note))

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from olsformula.errors import ModelError
 from olsformula.fit.base import FitState
+from olsformula.inference.hypotheses.nested_wald import require_same_covariance
 from olsformula.inference.hypotheses.nesting import require_comparable
 from olsformula.inference.hypotheses.restrictions import hypothesis_test, restrictions
 from olsformula.inference.hypotheses.terms import named_test, usual_test, with_sum_contrasts
-from olsformula.report.anova import hypothesis_heading, wald_terms_table
+from olsformula.report.anova import hypothesis_heading, wald_comparison_table, wald_terms_table
 from olsformula.report.tables import AnovaTable
 
 _TYPES = {"1": 1, "i": 1, "sequential": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "marginal": 3}
@@ -27,7 +28,7 @@ class Hypotheses(FitState):
         """Test each term, or compare this fit with others that are nested and share its rows.
 
         Args:
-            others: Fits to compare, in order.
+            others: Fits to compare, in order. Robust fits get Wald's F, with the covariance of the larger of each pair.
             type: 1 tests each term after those before it. 2 tests it after all that do not contain it, and
                 3 after all others, always with sum-to-zero contrasts. Those two are car's `Anova`.
             test: `"F"`, `"Chisq"` or `"none"`. By default F where the dispersion is estimated.
@@ -43,15 +44,21 @@ class Hypotheses(FitState):
         if others:
             if test_type != 1:
                 raise ModelError("type= is for the terms of one fit. Leave it out to compare fits")
-            for fit in (self, *others):
-                fit._estimates.require_classical("comparing fits", "Use linear_hypothesis on the larger one")
-            for other in others:
-                require_comparable(self._model, other._model)
-            return self._comparison_table([fit._model for fit in (self, *others)], test)
+            return self._compared_with(others, test)
         self._warn_if_perfect()
         model = with_sum_contrasts(self._model) if test_type == 3 else self._model
         recoded = self if model is self._model else self._like(model)
         return recoded._term_table(test_type, test)
+
+    def _compared_with(self, others: Sequence[FitState], test: str | None) -> pd.DataFrame:
+        for other in others:
+            require_comparable(self._model, other._model)
+            require_same_covariance(self._estimates.covariance, other._estimates.covariance)
+        fits = (self, *others)
+        models = [fit._model for fit in fits]
+        if self._estimates.covariance.is_robust:
+            return wald_comparison_table(models, [fit._estimates for fit in fits], test)
+        return self._comparison_table(models, test)
 
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
         """Wald tests, unless the kind of model has better ones."""
@@ -59,8 +66,8 @@ class Hypotheses(FitState):
         return wald_terms_table(self._model, self._estimates, test_type, test)
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
-        """For models of this fit's kind, on the same rows."""
-        raise ModelError(f"anova cannot compare {self._model.function_name} fits. Use linear_hypothesis on the larger")
+        """For models of this fit's kind, on the same rows. Wald tests, unless the kind has better ones."""
+        return wald_comparison_table(models, [model.estimates(model.covariance()) for model in models], test)
 
     def linear_hypothesis(
         self, hypothesis: str | Sequence[str] | ArrayLike, rhs: ArrayLike | None = None, *, test: str | None = None

@@ -78,12 +78,11 @@ def are_nested(first: Model, second: Model) -> bool:
 
 def is_within(small: Model, large: Model) -> bool:
     """Whether a random fit of the small model is one that the large model can make too."""
-    if _shares_terms(small, large):
+    if shares_terms(small, large):
         return True
     large = large.as_independent()
     factor = small.solution.factor
-    size = factor.sizes.norms[:1].sum() or 1.0  # of the first column, so that an offset does not swamp the trial
-    trial = size * (factor.centred_inverse @ np.random.default_rng(0).uniform(1, 2, factor.rank))
+    trial = _trial_size(small) * (factor.centred_inverse @ np.random.default_rng(0).uniform(1, 2, factor.rank))
     inverse = large.solution.factor.centred_inverse
     sums_for = partial(_regression_sums, small.without_rows(), large.without_rows(), trial)
 
@@ -91,6 +90,30 @@ def is_within(small: Model, large: Model) -> bool:
     coefficients = inverse @ (products @ inverse)
     _, residual_squares, total_squares = small.data.fold_with(large.data, partial(sums_for, coefficients), add_each)
     return bool(residual_squares <= 1e-13 * total_squares)
+
+
+def coordinates_within(small: Model, large: Model) -> tuple[Array, Array]:
+    """c and A such that the small model's predictors are Q (c + A a) plus the large model's offset.
+
+    Q is the orthonormal basis of the large model, whose solution must be a plain weighted projection of the rows.
+    """
+    no_coefficients = np.zeros(small.design.width)
+    trials = [no_coefficients, *(_trial_size(small) * small.solution.factor.centred_inverse.T)]
+    step = partial(_products_of_trials, small.without_rows(), large.without_rows(), trials)
+    coordinates = small.data.fold_with(large.data, step, operator.add) @ large.solution.factor.centred_inverse
+    return coordinates[0], (coordinates[1:] - coordinates[0]).T
+
+
+def _products_of_trials(
+    small: Model, large: Model, trials: Sequence[Array], one: ModelFrame, other: ModelFrame
+) -> Array:
+    no_coefficients = np.zeros(large.design.width)
+    return np.array([_regression_sums(small, large, trial, no_coefficients, one, other)[0] for trial in trials])
+
+
+def _trial_size(model: Model) -> float:
+    """That of the first column, so that an offset does not swamp a trial."""
+    return float(model.solution.factor.sizes.norms[:1].sum()) or 1.0
 
 
 def _regression_sums(
@@ -114,7 +137,7 @@ def _regression_sums(
     return tuple(sum(parts) for parts in zip(*by_batch))
 
 
-def _shares_terms(small: Model, large: Model) -> bool:
+def shares_terms(small: Model, large: Model) -> bool:
     """The usual case, which needs no arithmetic: the same columns, and more."""
     keys = [*small.design.variables, *small.data.request.offsets]
     return (
