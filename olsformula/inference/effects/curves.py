@@ -28,12 +28,13 @@ _TYPICAL_QUANTILES = (0.1, 0.5, 0.9)
 class Curve(NamedTuple):
     """One group. For a factor on the axis, `x` and `grid` are positions among its levels."""
 
-    setting: dict[str, Value]  # the one value of each column that defines the group
+    setting: dict[str, Value]  # the one value of each variable that defines the group
     x: Array
     y: Array
     on_curve: Array  # the curve at each row's x
     grid: Array
     heights: Array  # rows of the fit and, with a band, its two ends
+    has_own_levels: bool  # whether other factors are averaged only over the levels that the group has
 
 
 class FittedCurves(NamedTuple):
@@ -48,6 +49,8 @@ class FittedCurves(NamedTuple):
 
 
 class _Grouping(NamedTuple):
+    title: str
+    shown: Value  # the values, or the levels that the formula makes of them
     values: Value
     codes: Array  # for each row, a position among the values
     is_rounded: bool
@@ -64,10 +67,20 @@ def grouping_columns(grid: ReferenceGrid, name: str, given: Sequence[str] | None
     partners = {column for term in terms if name in term for column in term} - {name}
     columns, count = [], 1
     for column, values in grid.values.items():
-        if column in partners and len(values) > 1 and count * len(values) <= _MOST_CURVES_BY_DEFAULT:
+        factor = _factor_made_of(grid, column)
+        size = len(grid.model.data.recipe.levels[factor] if factor else values)
+        if column in partners and size > 1 and count * size <= _MOST_CURVES_BY_DEFAULT:
             columns.append(column)
-            count *= len(values)
+            count *= size
     return columns
+
+
+def _factor_made_of(grid: ReferenceGrid, name: str) -> str | None:
+    """The variable, such as cut(age, 3) or I(age > 65), if the column enters the model only as that factor."""
+    users = [key for key, columns in grid.inputs.items() if name in columns]
+    if len(users) == 1 and grid.inputs[users[0]] == [name] and users[0] in grid.model.data.recipe.levels:
+        return users[0]
+    return None
 
 
 def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Sequence[str]) -> FittedCurves:
@@ -91,13 +104,12 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
     rounded = [each for each, grouping in groupings.items() if grouping.is_rounded]
     is_linear = model.link is IDENTITY
     is_adjusted = is_linear and bool(others or rounded)
-    if is_adjusted:
-        from_rows = model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame)
-    else:
-        from_rows = model.of_frame(type(model).observed, frame)
+    observed = model.of_frame(type(model).observed, frame)
+    residuals = model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame) if is_adjusted else None
+    averaged = {each: values for each, values in others.items() if len(values) > 1}
 
     curves = []
-    for setting, rows in _groups(groupings):
+    for cell, rows in _groups(groupings):
         own_x = x[rows]
         if levels:
             along = np.unique(own_x[own_x >= 0])
@@ -106,11 +118,23 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
             grid.values[name] = along = np.unique(own_x[~np.isnan(own_x)])
         else:
             grid.values[name] = along = np.linspace(np.nanmin(own_x), np.nanmax(own_x), _CURVE_POINTS)
-        grid.values.update(setting)
-        heights = np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
+        setting = {}
+        for (each, grouping), code in zip(groupings.items(), cell):
+            grid.values[each] = grouping.values[code : code + 1]
+            setting[grouping.title] = grouping.shown[code : code + 1]
+        grid.values.update(averaged)
+        heights = _heights(grid, prediction, name)
+        # A nested factor or an empty cell leaves no average over all the levels.
+        has_own_levels = bool(by and averaged and np.isnan(heights[0]).all())
+        if has_own_levels:
+            for each, values in averaged.items():
+                grid.values[each] = values[np.isin(words(values), labelled(frame.column(each)[rows]).present())]
+            heights = _heights(grid, prediction, name)
         on_curve = np.interp(own_x, along, heights[0])
-        y = on_curve + from_rows[rows] if is_adjusted else from_rows[rows]
-        curves.append(Curve(setting=setting, x=own_x, y=y, on_curve=on_curve, grid=along, heights=heights))
+        y = observed[rows]
+        if residuals is not None:
+            y = np.where(np.isnan(on_curve), y, on_curve + residuals[rows])
+        curves.append(Curve(setting, own_x, y, on_curve, along, heights, has_own_levels=has_own_levels))
     return FittedCurves(
         name=name,
         curves=curves,
@@ -121,6 +145,10 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
         is_adjusted=is_adjusted,
         is_linear=is_linear,
     )
+
+
+def _heights(grid: ReferenceGrid, prediction: Prediction, name: str) -> Array:
+    return np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
 
 
 def _as_reported(grid: ReferenceGrid, name: str) -> Value:
@@ -136,9 +164,15 @@ def _grouping(grid: ReferenceGrid, frame: ModelFrame, name: str) -> _Grouping:
     column = frame.column(name)
     if isinstance(column, Matrix):
         raise ModelError(f"{name} has several columns, so it cannot define groups")
+    if factor := _factor_made_of(grid, name):
+        made = labelled(frame.value(factor))
+        codes, first_rows = np.unique(made.codes, return_index=True)
+        if len(codes) <= _MOST_CURVES or isinstance(column, Factor):
+            positions = np.searchsorted(codes, made.codes)
+            return _Grouping(factor, made[first_rows], column[first_rows], positions, is_rounded=False)
     if isinstance(column, Factor) or (name in grid.discrete and len(grid.values[name]) <= _MOST_CURVES):
         codes = labelled(column).recoded(tuple(words(grid.values[name]))).codes
-        return _Grouping(grid.values[name], codes, is_rounded=False)
+        return _Grouping(name, grid.values[name], grid.values[name], codes, is_rounded=False)
     values = numbers(column)
     typical = np.unique(values[~np.isnan(values)])
     is_rounded = len(typical) > _MOST_VALUES_KEPT
@@ -147,25 +181,24 @@ def _grouping(grid: ReferenceGrid, frame: ModelFrame, name: str) -> _Grouping:
         typical = np.unique(np.nanquantile(values, _TYPICAL_QUANTILES, method="nearest"))
     nearest = np.searchsorted((typical[1:] + typical[:-1]) / 2, values)
     rows = np.array([np.argmax(values == each) for each in typical])
-    return _Grouping(column[rows], nearest, is_rounded=is_rounded)
+    return _Grouping(name, column[rows], column[rows], nearest, is_rounded=is_rounded)
 
 
-def _groups(groupings: dict[str, _Grouping]) -> list[tuple[dict[str, Value], Array | slice]]:
-    """The values and the rows of each combination that occurs."""
+def _groups(groupings: dict[str, _Grouping]) -> list[tuple[tuple[int, ...], Array | slice]]:
+    """The codes and the rows of each combination that occurs."""
     if not groupings:
-        return [({}, slice(None))]
+        return [((), slice(None))]
     sizes = [len(each.values) for each in groupings.values()]
     if math.prod(sizes) > _MOST_CURVES:
         raise ModelError(
             f"by= would draw {math.prod(sizes):,} curves for {', '.join(groupings)}, and the limit is {_MOST_CURVES}. "
             "Choose a predictor with fewer levels"
         )
-    groups: list[tuple[dict[str, Value], Array | slice]] = []
+    groups: list[tuple[tuple[int, ...], Array | slice]] = []
     for cell in np.ndindex(*sizes):
         is_member = np.all([each.codes == code for each, code in zip(groupings.values(), cell)], axis=0)
         if is_member.any():
-            setting = {name: each.values[code : code + 1] for (name, each), code in zip(groupings.items(), cell)}
-            groups.append((setting, np.flatnonzero(is_member)))
+            groups.append((cell, np.flatnonzero(is_member)))
     return groups
 
 

@@ -42,7 +42,7 @@ def draw_fit(model: Model, fitted: FittedCurves, given: Axes | None, *, with_res
         if fitted.levels:
             _draw_levels(ax, curve, colour, shift=shift, width=_LEVEL_WIDTH / count)
         else:
-            _draw_curve(ax, curve, colour)
+            _draw_curve(ax, curve, colour, opacity=min(0.15, 0.6 / count))
     if by:
         canvas.group_legend(ax, labels, title=", ".join(by))
     if fitted.levels:
@@ -68,12 +68,12 @@ def _group_labels(curves: list[Curve]) -> list[str]:
     return labels
 
 
-def _draw_curve(ax: Axes, curve: Curve, colour: Any) -> None:
+def _draw_curve(ax: Axes, curve: Curve, colour: Any, *, opacity: float) -> None:
     heights, *band = curve.heights
     ax.plot(curve.grid, heights, color=colour, linewidth=2, zorder=3)
     if band:
         lower, upper = band
-        ax.fill_between(curve.grid, lower, upper, color=colour, alpha=0.15, linewidth=0)
+        ax.fill_between(curve.grid, lower, upper, color=colour, alpha=opacity, linewidth=0)
 
 
 def _draw_levels(ax: Axes, curve: Curve, colour: Any, *, shift: float, width: float) -> None:
@@ -97,10 +97,12 @@ def _note(fitted: FittedCurves, band: str) -> str:
     if averaged:
         scale = "" if fitted.is_linear else ", on the scale of the link"
         sentences.append(f"Averaged equally over the levels of {_listed(averaged)}{scale}.")
+    if any(curve.has_own_levels for curve in fitted.curves):
+        sentences.append("A group that cannot be estimated at every level is averaged over its own.")
     if fitted.rounded:
         sentences.append(f"Each point has the colour of the nearest {_listed(fitted.rounded)}.")
     if any(np.isnan(curve.heights[0]).any() for curve in fitted.curves):
-        sentences.append("What the fit cannot estimate there is left out.")
+        sentences.append("Where the curve cannot be estimated, the points are as observed.")
     return " ".join(sentences)
 
 

@@ -57,7 +57,7 @@ def test_a_number_is_drawn_at_three_percentiles(df):
         close(y, np.column_stack(np.broadcast_arrays(1, x, z, x * z)) @ fit.coef().to_numpy())
 
 
-@pytest.mark.parametrize("term", ["code", "factor(code)", "flag"])
+@pytest.mark.parametrize("term", ["code", "factor(code)", "flag", "I(z > 0)", "cut(z, c(-9, 0, 9))"])
 def test_an_indicator_groups_however_it_is_stored(df, term):
     data = df.assign(code=(df["z"] > 0).astype(int), flag=df["z"] > 0)
     ax = ols(f"y ~ x * {term}", data).plot_fit("x").axes[0]
@@ -89,6 +89,22 @@ def test_numbers_are_written_with_the_digits_that_matter(df):
     ax = ols("y ~ x + z + year", data).plot_fit("x", by="year").axes[0]
     assert legend_of(ax) == ["2020", "2020.1", "2020.2"]
     assert note_of(ax).endswith("z = 0.")
+
+
+def test_a_nested_factor_is_averaged_over_each_groups_own_levels(df):
+    data = df.assign(site=df["g"] + np.where(df["z"] > 0, "1", "2"))
+    fit = ols("y ~ x * g + g:site", data)
+    for line, (_, own) in zip(fit.plot_fit("x").axes[0].lines, data.groupby("g"), strict=True):
+        x, y = line.get_data()
+        design = np.column_stack([own["x"], pd.get_dummies(own["site"], dtype=float)])
+        slope, *intercepts = np.linalg.lstsq(design, own["y"], rcond=None)[0]
+        close(y, np.mean(intercepts) + slope * x)
+
+
+def test_points_without_a_curve_are_drawn_as_observed(df):
+    ax = ols("y ~ x + twice", df.assign(twice=2 * df["x"])).plot_fit("x").axes[0]
+    close(np.asarray(ax.collections[0].get_offsets()).T, [df["x"], df["y"]])
+    assert "cannot be estimated" in note_of(ax)
 
 
 def test_dates_can_define_groups(df):
