@@ -25,16 +25,19 @@ from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.publication import Comparison
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
+from olsformula.report.slopes import AveragesTable, DeltaTable
 from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"
 __all__ = [
+    "AveragesTable",
     "BestSubsets",
     "BoxCox",
     "Check",
     "Comparison",
     "CorrelatedSummary",
     "DataError",
+    "DeltaTable",
     "FTest",
     "Fit",
     "Fits",

@@ -10,12 +10,13 @@ from olsformula.fit.methods.collinearity import Collinearity
 from olsformula.fit.methods.hypotheses import Hypotheses
 from olsformula.fit.methods.means import Means
 from olsformula.fit.methods.plotting import Plotting
+from olsformula.fit.methods.slopes import Slopes
 from olsformula.fit.methods.storing import Storing
 from olsformula.fit.methods.tidying import Tidying
 from olsformula.report.document import Displayed, Document
 
 
-class Fit(Tidying, Plotting, Hypotheses, Means, Collinearity, Storing, Displayed):
+class Fit(Tidying, Plotting, Hypotheses, Means, Slopes, Collinearity, Storing, Displayed):
     """A fitted model. An R function of a fit is a method here.
 
     Each kind of model has a subclass, which adds the methods that apply to it. Asking for a method that has no

@@ -175,6 +175,21 @@ class MatrixCombinations(Combinations):
         return estimability.fails((self.matrix @ estimability.mixes).T)
 
 
+class Linearised(MatrixCombinations):
+    """Smooth functions of the coefficients, with their Jacobian as L: the delta method."""
+
+    def __init__(self, estimates: Estimates, values: Array, jacobian: Array) -> None:
+        self.is_defined = np.isfinite(values) & np.isfinite(jacobian).all(axis=1)
+        super().__init__(estimates, np.where(self.is_defined[:, np.newaxis], jacobian, 0.0), 0.0, None)
+        self.function_values = values
+
+    def _products(self) -> Array:
+        return self.function_values
+
+    def _if_determined(self, results: Array) -> Array:
+        return np.where(self.is_defined, super()._if_determined(results), np.nan)
+
+
 class BlockCombinations(Combinations):
     """L is a block of the centred design. Only new rows can be undetermined."""
 

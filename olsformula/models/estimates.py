@@ -12,7 +12,14 @@ from olsformula.arrays import Array
 from olsformula.design.design import Batch, Design
 from olsformula.design.recipe import Recipe
 from olsformula.errors import ModelError, listed
-from olsformula.models.combinations import BlockCombinations, Coefficients, Combinations, FTest, MatrixCombinations
+from olsformula.models.combinations import (
+    BlockCombinations,
+    Coefficients,
+    Combinations,
+    FTest,
+    Linearised,
+    MatrixCombinations,
+)
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimability import Estimability
 from olsformula.models.links import Link
@@ -59,6 +66,10 @@ class Estimates:
     ) -> Combinations:
         """L b + offset, where L has a column for every coefficient, or only for those in `columns`."""
         return MatrixCombinations(self, matrix, offset, columns)
+
+    def linearised(self, values: Array, jacobian: Array) -> Combinations:
+        """Functions of the coefficients with these values, whose errors are those of L b for the Jacobian L."""
+        return Linearised(self, values, jacobian)
 
     def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
         """The linear predictor of a batch's rows."""

@@ -1,0 +1,88 @@
+"""The tables of average slopes, of average predictions and of the delta method."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from olsformula.inference.results import Role
+from olsformula.language.numerals import format_numbers
+from olsformula.report import numbers
+from olsformula.report.document import Document, Grid, padded
+from olsformula.report.tables import PrintedTable, ShownColumn
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class AveragesTable(PrintedTable):
+    """A DataFrame of average slopes or predictions, with the columns of R's marginaleffects.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("weight ~ soil", examples.plants()).avg_slopes().index.tolist()
+        [('soil', 'loam - clay'), ('soil', 'sand - clay')]
+    """
+
+    def plot(self, ax: Any = None) -> Figure:  # type: ignore[override]
+        """Each estimate with its interval. Each variable's slopes have their own scale, as their units differ.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("weight ~ soil", examples.plants()).avg_slopes().plot().axes[0].get_xlabel()
+            'Average effect'
+        """
+        from olsformula.report.plots.intervals import draw_intervals
+
+        names = [str(name) for name in self.index.names]
+        rows = [tuple(map(str, row)) for row in self.index.to_frame(index=False).itertuples(index=False)]
+        estimates = self["estimate"], self["conf.low"], self["conf.high"]
+        if names[:2] != ["term", "contrast"]:
+            return draw_intervals(
+                [", ".join(row) for row in rows],
+                *estimates,
+                x_label="Average prediction",
+                y_label=", ".join(names) if any(self.index.names) else "",
+                ax=ax,
+            )
+        return draw_intervals(
+            [row[1] for row in rows],
+            *estimates,
+            x_label="Average effect",
+            panels=[row[0] for row in rows],
+            separate_scales=ax is None or isinstance(ax, list | tuple | np.ndarray),
+            groups=[", ".join(row[2:]) for row in rows],
+            group_title=", ".join(names[2:]),
+            reference=0.0,
+            ax=ax,
+        )
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.role is Role.P_VALUE:
+            return [numbers.fixed_p_value(p, floor=1e-4, bound="<0.0001", missing="NA") for p in column.values]
+        return ["NA" if math.isnan(value) else f"{value:.4g}" for value in column.values]
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        header, cells = [], []
+        for level, name in enumerate(self.index.names):
+            title, *texts = padded([str(name or ""), *map(str, self.index.get_level_values(level))], left=True)
+            header.append(title)
+            cells.append(texts)
+        header += [column.name for column in columns]
+        cells += [self._cells(column) for column in columns]
+        return [Grid(header, cells, labels=[""] * len(self)), ""]
+
+
+class DeltaTable(PrintedTable):
+    """A DataFrame of functions of the coefficients, with the columns of car's `deltaMethod`.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("Y ~ X", examples.quadratic()).delta_method("exp(X)").columns.tolist()
+        ['Estimate', 'SE', '2.5 %', '97.5 %']
+    """
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        return format_numbers(column.values, 5)
