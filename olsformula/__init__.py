@@ -24,6 +24,7 @@ from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.publication import Comparison
+from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.slopes import AveragesTable, DeltaTable
 from olsformula.report.summary import Summary
@@ -32,10 +33,12 @@ __version__ = "0.1.0"
 __all__ = [
     "AveragesTable",
     "BestSubsets",
+    "Bootstrap",
     "BoxCox",
     "Check",
     "Comparison",
     "CorrelatedSummary",
+    "CrossValidation",
     "DataError",
     "DeltaTable",
     "FTest",

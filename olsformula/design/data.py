@@ -17,17 +17,21 @@ from olsformula.design.design import Design
 from olsformula.design.frame import ModelFrame
 from olsformula.design.learning import learn_from_stream
 from olsformula.design.recipe import Recipe
-from olsformula.design.request import RESPONSE, Request
+from olsformula.design.request import LISTED_ROWS, RESPONSE, Request
 from olsformula.design.variables import Variable, describe_variables
 from olsformula.errors import DataError, ModelError
 from olsformula.language.formula import Term
 from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
 from olsformula.language.sample import Extent
-from olsformula.language.values import Factor, has_words
+from olsformula.language.tree import Node
+from olsformula.language.values import Factor, Value, has_words
 from olsformula.sources.frozen import frozen
 from olsformula.sources.memory import DictTable
 from olsformula.sources.stored import StoredTable
-from olsformula.sources.table import PILOT_ROWS, Source, Table
+from olsformula.sources.table import PILOT_ROWS, SelectedTable, Source, Table
+
+# In resampled rows, the variable that numbers the draws, so that a cluster that was drawn twice can count as two.
+COPY = Node("name", "(copy)", "(copy)")
 
 
 @dataclass
@@ -103,6 +107,28 @@ class ModelData:
             )
         self._require_unchanged()
         return self.sample
+
+    def resampled(self, positions: Array, replaced: Mapping[str, Value]) -> ModelData:
+        """The rows at these positions of the table, which may repeat, with some variables `replaced`.
+
+        Nothing is learned again, so the same design applies and each coefficient keeps its meaning.
+        """
+        table = SelectedTable(self.sample.table, positions)
+        values = {key: value[positions] for key, value in self.sample.values.items()}
+        frame = ModelFrame({**values, **replaced}, table, table.size)
+        return ModelData(table, self.recipe, frame, self.variables, Census.of(frame, ()))
+
+    def relearned(self, stays: Array) -> ModelData:
+        """The data as if the table had only the rows that `stays` marks: knots, means and levels are theirs."""
+        request, sample = self.request, self.sample
+        # Vectors with a value for each row are columns of the sample's table already.
+        env = {name: given for name, given in request.env.items() if name in self.recipe.constants}
+        subset = None
+        if request.subset:  # the rows that it chose, since positions would now mean others
+            chosen = np.arange(sample.table.size)[sample.positions(slice(None))]
+            env[LISTED_ROWS] = (np.cumsum(stays) - 1)[chosen[stays[chosen]]]
+            subset = Node("name", LISTED_ROWS, LISTED_ROWS)
+        return prepare(replace(request, env=env, subset=subset), SelectedTable(sample.table, np.flatnonzero(stays)))
 
     def detached(self) -> ModelData:
         """Without the rows, to be sent to where they are."""

@@ -17,6 +17,7 @@ from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.likelihood import Likelihood
+from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
 from olsformula.fit.splitting import fit_by_group, group_names
@@ -33,7 +34,7 @@ from olsformula.sources.table import Source
 _COMPARE_BY_ML = "Use anova(type=2), or anova(a, b) with method='ML'"
 
 
-class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Fit):
+class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Resampling, Fit):
     """What `gls` returns.
 
     Examples:

@@ -43,7 +43,7 @@ def robust_kind(model: Model, name: str | None, cluster: Cluster, lag: int | Non
     if name == "NW":
         return NeweyWest(lag)
     if cluster is not None:
-        return Clustered("HC1" if name == "CR1" else name, _clustering(cluster, model))
+        return Clustered("HC1" if name == "CR1" else name, read_clustering(cluster, model))
     if name not in HC_TYPES:
         raise ModelError(f"{name} needs cluster=")
     return Heteroskedastic(name)
@@ -69,7 +69,7 @@ def _as_list(cluster: Any) -> list[Any]:
     return [cluster]
 
 
-def _clustering(cluster: Any, model: Model) -> Clustering:
+def read_clustering(cluster: Any, model: Model) -> Clustering:
     directions: list[Direction] = []
     vectors = {}
     for given in map(text_if_formula, _as_list(cluster)):

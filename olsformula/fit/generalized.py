@@ -19,6 +19,7 @@ from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.influence import InfluenceMeasures
 from olsformula.fit.methods.likelihood import Likelihood
+from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.selecting import Selecting
 from olsformula.fit.methods.simulating import Simulating
@@ -39,7 +40,9 @@ from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.sources.table import Source
 
 
-class GlmFit(SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Simulating, Fit):
+class GlmFit(
+    SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Resampling, Simulating, Fit
+):
     """What `glm` returns.
 
     Examples:

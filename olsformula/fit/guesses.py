@@ -55,6 +55,8 @@ OUR_NAMES = {
         "Anova anova_lm": "fit.anova(type=2)",
         "TukeyHSD": "fit.tukey_hsd()",
         "stepAIC": "fit.step()",
+        "Boot": "fit.boot()",
+        "cv_glm": "fit.cv()",
         "ncvTest": "fit.ncv_test()",
         "outlierTest": "fit.outlier_test()",
         "avPlots": "fit.plot_added_variable()",

@@ -19,6 +19,7 @@ from olsformula.fit.methods.assumptions import Assumptions
 from olsformula.fit.methods.best_subsets import SubsetSearching
 from olsformula.fit.methods.influence import InfluenceMeasures
 from olsformula.fit.methods.likelihood import Likelihood
+from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.selecting import Selecting
 from olsformula.fit.methods.simulating import Simulating
@@ -40,6 +41,7 @@ class LinearFit(
     Robust,
     InfluenceMeasures,
     Selecting,
+    Resampling,
     SubsetSearching,
     Simulating,
     Assumptions,

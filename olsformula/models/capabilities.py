@@ -6,7 +6,8 @@
 | `WithLeverages`   | influence measures, and HC2 to HC4      |
 | `WithLikelihood`  | AIC, BIC and likelihood-ratio tests     |
 | `WithSampler`     | `simulate`                              |
-| `Refittable`      | `update`, and the choice of terms       |
+| `Refittable`      | `update`, `step`, `boot` and `cv`       |
+| `Projection`      | `boot` and `cv` without refitting       |
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
+from olsformula.errors import ModelError
+from olsformula.language.tree import Node
 from olsformula.models.leverage import leverage
 from olsformula.models.model import Model
 from olsformula.solve.block import Block
@@ -88,3 +91,35 @@ class Refittable(Model):
     @abstractmethod
     def refit(self, data: ModelData, design: Design) -> Self:
         """A model of the same kind and settings, with other terms or on other rows."""
+
+    def refit_resample(self, data: ModelData) -> Self:
+        """The same columns, fitted to `ModelData.resampled` rows.
+
+        A model with groups of its own tells the copies of a cluster apart by the variable `design.data.COPY`.
+        """
+        return self.refit(data, self.design)
+
+    def refit_troubles(self) -> tuple[str, ...]:
+        """Why the coefficients of a refit may not be its estimates, in words that many refits can share."""
+        return self.troubles
+
+    def dependent_within(self) -> tuple[Node, ...]:
+        """The variables whose combinations are the groups that must be resampled whole. Empty for independent rows."""
+        if isinstance(self, WithScores):
+            return ()
+        raise ModelError(
+            f"the rows of this {self.function_name} fit are not independent, so they cannot be resampled. "
+            "Resample an ols fit by clusters instead"
+        )
+
+    @property
+    def has_additive_errors(self) -> bool:
+        """Whether the fitted values plus other residuals are a response that the model could have given."""
+        return isinstance(self, WithScores)
+
+
+class Projection(WithLeverages, Refittable):
+    """The estimates are weighted least squares on the design's columns alone, whatever the rows and the response.
+
+    A model that absorbs effects, uses instruments or chooses its own weights is not one.
+    """

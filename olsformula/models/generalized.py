@@ -118,6 +118,21 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
             warn(f"The refit on {terms} did not converge, so its deviance and its tests may be wrong. Raise maxit=.")
         return model
 
+    def refit_resample(self, data: ModelData) -> GeneralizedModel:
+        """The iteration starts from this fit's coefficients."""
+        origin = Iterate(self.family, response_totals(self.family, data, self.design))
+        search = _search(data, self.design, origin, self.control)
+        return _model_of(search, origin.at(self.solution.centred_coefficients))
+
+    def refit_troubles(self) -> tuple[str, ...]:
+        from olsformula.models.glm.separation import reasons_to_discard  # which imports this module
+
+        return reasons_to_discard(self)
+
+    @property
+    def has_additive_errors(self) -> bool:
+        return False
+
     @property
     def description(self) -> str:
         return f"{self.function_name}, {self.family.name} family, {self.link.name} link"

@@ -17,7 +17,7 @@ from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError
 from olsformula.language.text import why_not_numbers
 from olsformula.language.values import Factor, Matrix, has_words, numbers
-from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
+from olsformula.models.capabilities import Projection, WithLikelihood, WithSampler
 from olsformula.models.folds import block_fold
 from olsformula.models.model import Model
 from olsformula.solve.block import Block
@@ -28,7 +28,7 @@ _PERFECT_SHARE = 1e-15
 
 
 @dataclass(frozen=True)
-class LinearModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
+class LinearModel(Projection, WithLikelihood, WithSampler):
     function_name = "ols"
 
     def refit(self, data: ModelData, design: Design) -> LinearModel:

@@ -14,6 +14,7 @@ WRONG = [-1, 2.5, "bogus", [1], {"a": "b"}, np.nan]
 REQUIRED = {
     "add1": {"scope": "~ . + w"},
     "delta_method": {"expression": "x / 2"},
+    "boot": {"n": 20},
     "emmeans": {"specs": "g"},
     "linear_hypothesis": {"hypothesis": "x = 0"},
     "plot": {"which": 1},

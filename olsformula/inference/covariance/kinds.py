@@ -24,6 +24,10 @@ class RobustKind(ABC):
         """The columns of the data that it reads."""
         return ()
 
+    def independent_clusters(self, argument: str) -> Clustering | None:
+        """What resampling must keep whole, or None if rows are independent. `argument` lets the user name others."""
+        return None
+
     def without_rows(self) -> RobustKind:
         """The same without any vector that has a value for each row, to be saved."""
         return self
@@ -46,6 +50,12 @@ class NeweyWest(RobustKind):
     def of(self, model: WithScores) -> Covariance:
         return newey_west(self.lag, model)
 
+    def independent_clusters(self, argument: str) -> Clustering | None:
+        raise ModelError(
+            "Newey-West errors take neighbouring rows to be dependent, so single rows cannot be resampled. "
+            f"Give {argument}= a column that marks long blocks of time"
+        )
+
 
 @dataclass(frozen=True)
 class Clustered(RobustKind):
@@ -64,6 +74,9 @@ class Clustered(RobustKind):
     @property
     def columns(self) -> Sequence[str]:
         return self.clustering.columns
+
+    def independent_clusters(self, argument: str) -> Clustering | None:
+        return self.clustering
 
     def without_rows(self) -> Clustered:
         return replace(self, clustering=replace(self.clustering, vectors=dict.fromkeys(self.clustering.vectors)))

@@ -31,6 +31,13 @@ def troubles(model: GeneralizedModel) -> tuple[str, ...]:
     return tuple(found)
 
 
+def reasons_to_discard(model: GeneralizedModel) -> tuple[str, ...]:
+    """Why the coefficients are not the estimates, if they are not. A maximum on the edge is still one."""
+    if _separation(model):
+        return ("separation, so that an estimate is infinite",)
+    return () if model.converged else ("no convergence",)
+
+
 def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
     low, high = model.family.support.low, model.family.support.high
     with np.errstate(all="ignore"):

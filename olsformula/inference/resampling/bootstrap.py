@@ -1,0 +1,109 @@
+"""The bootstrap of a model's coefficients (Davison and Hinkley, 1997, chapter 6).
+
+cases      draws rows, or whole clusters, with replacement.
+residuals  adds to the fitted values draws from the residuals e / sqrt(1 - h), less their mean.
+wild       adds each row's own residual with a random sign, which the rows of a cluster share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.errors import ModelError
+from olsformula.inference.resampling.intervals import acceleration
+from olsformula.inference.resampling.projecting import replicator
+from olsformula.inference.resampling.refitting import Refitting
+from olsformula.inference.resampling.units import Units
+from olsformula.models.capabilities import Refittable, WithLeverages
+from olsformula.progress import tracked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replicates:
+    """The coefficients that are not aliased, in each replicate.
+
+    Attributes:
+        draws: A row for each replicate, with NaN where it has no estimate.
+        failures: For each reason, how many replicates gave no estimates at all.
+    """
+
+    model: Refittable
+    units: Units
+    method: str
+    estimates: Array
+    draws: Array
+    failures: Mapping[str, int]
+
+    @property
+    def incomplete(self) -> int:
+        """How many replicates were fitted, but could not determine some coefficient."""
+        return int(np.isnan(self.draws).any(axis=1).sum()) - sum(self.failures.values())
+
+    def known_draws(self, position: int) -> Array:
+        """Those of one coefficient that are not NaN."""
+        draws = self.draws[:, position]
+        return np.asarray(draws[~np.isnan(draws)])
+
+    @cached_property
+    def accelerations(self) -> list[float]:
+        return [acceleration(changes) for changes in replicator(self.model, self.units).jackknife().T]
+
+
+def bootstrap(model: Refittable, units: Units, method: str, count: int, random: np.random.Generator) -> Replicates:
+    _require_possible(model, units, method)
+    source = replicator(model, units)
+    draw = _SCHEMES[method](source, random)
+    draws = np.empty((count, model.rank))
+    batches = (draws[start : start + source.batch_size] for start in range(0, count, source.batch_size))
+    for batch in tracked(batches, "boot", count, len):
+        batch[:] = draw(len(batch))
+    if source.failures.total() == count:
+        raise ModelError(f"none of the {count:,} replicates could be fitted: {source.failures.most_common(1)[0][0]}")
+    return Replicates(
+        model=model, units=units, method=method, estimates=source.estimates, draws=draws, failures=source.failures
+    )
+
+
+def _require_possible(model: Refittable, units: Units, method: str) -> None:
+    if not model.rank:
+        raise ModelError("the model has no coefficient to bootstrap")
+    if model.df_residual < 1:
+        raise ModelError("the model has as many coefficients as rows, so resampling shows nothing. Use fewer terms")
+    if units.count < 2:
+        raise ModelError(f"boot needs at least two clusters, and {units.clustered_by} has one")
+    if method != "cases" and not model.has_additive_errors:
+        raise ModelError(
+            f"method={method!r} adds residuals to the fitted values, which does not give a response of this "
+            f"{model.function_name} fit. Use method='cases'"
+        )
+    if method == "residuals" and units.clustered_by is not None:
+        raise ModelError(
+            f"method='residuals' would break up the clusters of {units.clustered_by}. Use method='cases' or 'wild'"
+        )
+
+
+def _by_cases(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    size = source.units.count
+    return lambda count: source.of_cases(random.integers(size, size=(count, size)))
+
+
+def _by_residuals(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    model, pool = source.model, source.residuals
+    if isinstance(model, WithLeverages):
+        leverages = model.of_frame(type(model).leverages, source.units.frame)
+        is_free = leverages < 1  # a row that is fitted exactly says nothing of the errors
+        pool = pool[is_free] / np.sqrt(1 - leverages[is_free])
+    pool = pool - pool.mean()
+    return lambda count: source.of_errors(pool[random.integers(len(pool), size=(count, source.units.count))])
+
+
+def _by_signs(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    return lambda count: source.of_signs(2.0 * random.integers(2, size=(count, source.units.count)) - 1)
+
+
+_SCHEMES = {"cases": _by_cases, "residuals": _by_residuals, "wild": _by_signs}
