@@ -83,7 +83,8 @@ def _row_names(fits: Mapping[Any, Fit] | Sequence[Fit]) -> pd.Index[Any]:
     if isinstance(fits, Fits):
         return fits._index()
     if isinstance(fits, Mapping):
-        return pd.Index(list(fits))
+        keys: pd.Index[Any] = pd.Index(list(fits))
+        return keys
     caller = Caller()
     names = [caller.name_of(fit, otherwise=fit._model.formula.tree.text) for fit in fits]
     if len(set(names)) < len(names):

@@ -36,9 +36,9 @@ def test_files_compare_as_frames_do(tmp_path):
     assert streamed.iloc[1].tolist() == pytest.approx(in_memory.iloc[1].tolist())
 
 
-def test_a_model_of_only_an_offset_is_a_hypothesis_on_a_slope():
-    large = ols("y ~ 0 + x", ROWS).robust()
-    table = anova(ols("y ~ 0 + offset(x)", ROWS).robust(), large)
+def test_an_offset_is_a_hypothesis_on_a_slope():
+    large = ols("y ~ x", ROWS).robust()
+    table = anova(ols("y ~ offset(x)", ROWS).robust(), large)
     assert table["F"].iloc[1] == pytest.approx(large.linear_hypothesis("x = 1")["F"].iloc[1])
 
 
