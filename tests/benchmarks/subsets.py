@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import toeplitz
 
 from olsformula import ols
 
@@ -28,10 +29,12 @@ def frames():
     random = np.random.default_rng(1)
     independent, noise = random.normal(size=(ROWS, PREDICTORS)), random.normal(size=ROWS)
     correlated = independent + 2 * random.normal(size=(ROWS, 1))
+    serial = independent @ np.linalg.cholesky(toeplitz(0.9 ** np.arange(PREDICTORS))).T
     for name, columns, signal in [
         ("all noise", independent, 0),
         ("five strong signals", independent, independent[:, ::6].sum(axis=1)),
         ("correlated", correlated, 0.1 * correlated[:, ::3].sum(axis=1)),
+        ("neighbours correlated at 0.9", serial, 0.1 * serial[:, ::3].sum(axis=1)),
     ]:
         yield name, pd.DataFrame(columns).add_prefix("x").assign(y=signal + noise)
 

@@ -92,7 +92,7 @@ def _search_parts(
         members = np.zeros(factor.width, dtype=bool)
         members[fixed[intercept:]] = True
         effects, rss = part.effects[len(fixed) :] / unit, (part.residual_norm / unit) ** 2
-        records.offer(members, rss + effects @ effects)
+        records.offer(members, rss + float(effects @ effects))
         if free and room:
             members[free] = True
             rows_of_inverse = (part.inverse / part.unit_errors[:, np.newaxis])[len(fixed) :, len(fixed) :]

@@ -5,6 +5,8 @@ those. With X = QR, give each free column its row a of R^-1, and let z = Q'y. Dr
 the RSS by the squared length of the projection of z on their vectors a. So:
 
 - one column costs (a'z)^2 / a'a, and a set costs at least as much as its dearest member;
+- the vectors are scaled so that their matrix has norm 1, which projection cannot raise. So a set also costs at
+  least the sum of its (a'z)^2, which is nearly its true cost if the columns are nearly uncorrelated;
 - with the columns in order of cost, one QR factorisation of [a ... z] gives the cost of the k cheapest, for all k;
 - any other set has a dearest member i. It belongs to the child that drops i, keeps the dearer columns, and leaves
   the cheaper ones free. The child's vectors are the parent's, less their projections on that of i.
@@ -83,6 +85,9 @@ class Records:
 
 def search(root: Nodes, records: Records) -> Iterator[int]:
     """Offer `records` every subset under `root` that may be one. Yields the work of each step, in cells."""
+    vectors = root.vectors.copy()
+    vectors[0, :-1] /= np.linalg.norm(vectors[0, :-1], ord=2)
+    root = root._replace(vectors=vectors)
     waiting: defaultdict[int, list[Nodes]] = defaultdict(list, {root.free_count: [root]})
     waiting_cells = root.vectors.size
     while waiting:
@@ -112,7 +117,7 @@ def _explore(nodes: Nodes, records: Records) -> Iterator[Nodes]:
     nodes, costs = _promising_in_order_of_cost(nodes, records)
     if not len(costs):
         return
-    triangles = np.linalg.qr(nodes.vectors.transpose(0, 2, 1), mode="r")
+    triangles = np.asarray(np.linalg.qr(nodes.vectors.transpose(0, 2, 1), mode="r"))
     nodes = nodes._replace(vectors=triangles.transpose(0, 2, 1))
     has_room_for_one = nodes.size - nodes.free_count + 1 == records.sizes[-1]
     if has_room_for_one.any():
@@ -122,10 +127,30 @@ def _explore(nodes: Nodes, records: Records) -> Iterator[Nodes]:
     # Column i of these tables is the child that drops free column i + 1, and reaches sizes down to size - i - 1.
     bounds = nodes.rss[:, np.newaxis] + costs[:, 1:]
     easiest_record = np.maximum.accumulate(records.to_beat[_sizes(nodes)[:, 1:]], axis=1)
-    is_open = bounds < easiest_record
+    is_open = (bounds < easiest_record) & _can_afford_to_drop(nodes, records)
     for child in np.flatnonzero(is_open.any(axis=0)).tolist():
         parents = np.flatnonzero(is_open[:, child])
         yield _children(nodes, parents, dropped=child + 1, rss=bounds[parents, child])
+
+
+def _products(nodes: Nodes) -> Array:
+    """(a'z)^2 for each free column."""
+    return np.asarray(np.einsum("nij,nj->ni", nodes.vectors[:, :-1], nodes.vectors[:, -1]) ** 2)
+
+
+def _sums_of_least(products: Array) -> Array:
+    """Of the 0, 1, ... least in each row, but not all."""
+    sums = np.zeros_like(products)
+    sums[:, 1:] = np.sort(products, axis=1)[:, :-1].cumsum(axis=1)
+    return sums
+
+
+def _can_afford_to_drop(nodes: Nodes, records: Records) -> Array:
+    """For each child, whether its column and some number of others could go for less than a record allows."""
+    products = _products(nodes)
+    least_rss = nodes.rss[:, np.newaxis] + _sums_of_least(products)[:, :-1]
+    allowances = records.to_beat[_sizes(nodes)[:, 1:]] - least_rss
+    return np.asarray(products[:, 1:] < np.maximum.accumulate(allowances, axis=1))
 
 
 def _sizes(nodes: Nodes) -> Array:
@@ -135,12 +160,12 @@ def _sizes(nodes: Nodes) -> Array:
 
 def _promising_in_order_of_cost(nodes: Nodes, records: Records) -> tuple[Nodes, Array]:
     """The nodes that may hold a record, with their free columns from the cheapest, and the costs of those."""
-    columns, effects = nodes.vectors[:, :-1], nodes.vectors[:, -1]
-    costs = np.einsum("nij,nj->ni", columns, effects) ** 2 / np.einsum("nij,nij->ni", columns, columns)
+    columns, products = nodes.vectors[:, :-1], _products(nodes)
+    costs = products / np.einsum("nij,nij->ni", columns, columns)
     ordered_costs = np.sort(costs, axis=1)
     bounds = np.zeros_like(costs)
     bounds[:, 1:] = ordered_costs[:, :-1]  # any k columns cost at least as much as the k-th cheapest
-    bounds += nodes.rss[:, np.newaxis]
+    bounds = nodes.rss[:, np.newaxis] + np.maximum(bounds, _sums_of_least(products))
     promising = np.flatnonzero((bounds < records.to_beat[_sizes(nodes)]).any(axis=1))
     order = np.argsort(costs[promising], axis=1)
     order_with_effects = np.column_stack([order, np.full(len(order), nodes.free_count)])
