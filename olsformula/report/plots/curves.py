@@ -49,7 +49,7 @@ def draw_fit(model: Model, fitted: FittedCurves, given: Axes | None, *, with_res
         canvas.level_ticks(ax, fitted.levels)
     if fitted.is_dates:
         ax.xaxis_date()  # matplotlib counts days from 1970 too
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
     formula = model.formula.tree.text
     response = model.formula.response.head if model.formula.response.kind == "name" else model.formula.response.text
     if fitted.is_adjusted:
