@@ -22,6 +22,7 @@ from olsformula.report.assumptions import Check, Stress
 from olsformula.report.best_subsets import BestSubsets
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import GeneralizedSummary
+from olsformula.report.groups import TukeyTable
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.publication import Comparison
 from olsformula.report.resampling import Bootstrap, CrossValidation
@@ -57,6 +58,7 @@ __all__ = [
     "Stress",
     "Summaries",
     "Summary",
+    "TukeyTable",
     "aic",
     "anova",
     "bic",

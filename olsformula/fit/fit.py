@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NoReturn
 
 from olsformula.fit.guesses import missing_method
 from olsformula.fit.methods.collinearity import Collinearity
+from olsformula.fit.methods.groups import GroupDifferences
 from olsformula.fit.methods.hypotheses import Hypotheses
 from olsformula.fit.methods.means import Means
 from olsformula.fit.methods.plotting import Plotting
@@ -16,7 +17,7 @@ from olsformula.fit.methods.tidying import Tidying
 from olsformula.report.document import Displayed, Document
 
 
-class Fit(Tidying, Plotting, Hypotheses, Means, Slopes, Collinearity, Storing, Displayed):
+class Fit(Tidying, Plotting, Hypotheses, GroupDifferences, Means, Slopes, Collinearity, Storing, Displayed):
     """A fitted model. An R function of a fit is a method here.
 
     Each kind of model has a subclass, which adds the methods that apply to it. Asking for a method that has no

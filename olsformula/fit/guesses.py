@@ -53,6 +53,7 @@ OUR_NAMES = {
         "NeweyWest": 'fit.vcov("NW")',
         "f_test t_test wald_test linearHypothesis": 'fit.linear_hypothesis("x1 = x2")',
         "Anova anova_lm": "fit.anova(type=2)",
+        "leveneTest": "fit.levene_test()",
         "TukeyHSD": "fit.tukey_hsd()",
         "stepAIC": "fit.step()",
         "Boot": "fit.boot()",

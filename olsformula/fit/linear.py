@@ -17,6 +17,7 @@ from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.assumptions import Assumptions
 from olsformula.fit.methods.best_subsets import SubsetSearching
+from olsformula.fit.methods.groups import GroupVariation
 from olsformula.fit.methods.influence import InfluenceMeasures
 from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.resampling import Resampling
@@ -45,6 +46,7 @@ class LinearFit(
     SubsetSearching,
     Simulating,
     Assumptions,
+    GroupVariation,
     Fit,
 ):
     """What `ols` returns.

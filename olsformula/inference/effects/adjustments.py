@@ -38,7 +38,7 @@ class Comparisons:
 
     statistics: Array  # t ratios
     df: Array  # of each; infinite for a z ratio
-    correlation: Callable[[], Array]  # of all members; the rows of those that do not count may hold anything
+    correlation: Callable[[], Array] | None = None  # of all members, for the multivariate t and Scheffé's rank
     means: int | None = None  # if the members that count are all the pairs of so many means
     rank: int | None = None  # Scheffé's dimension; by default the rank of the correlations
 
@@ -90,6 +90,7 @@ class Comparisons:
         return counted
 
     def _counted_correlation(self) -> Array:
+        assert self.correlation is not None
         return self.correlation()[np.ix_(self._counted, self._counted)]
 
     def _for_all_members(self, values: Array) -> Array:
@@ -133,10 +134,8 @@ def _adjusted_p_values(p_values: Array, method: str) -> Array:
 def _stepwise(ascending: Array, method: str) -> Array:
     count = len(ascending)
     ranks = np.arange(1, count + 1)
-    if method in ("holm", "hochberg"):
-        scaled = ascending * (count + 1 - ranks)
-    else:
-        scaled = ascending * count / ranks
+    multiples = count + 1 - ranks if method in ("holm", "hochberg") else count / ranks
+    scaled = ascending * multiples
     if method == "BY":
         scaled *= np.sum(1 / ranks)
     if method == "holm":  # it steps down from the smallest; the others step up from the largest

@@ -7,7 +7,7 @@ import pytest
 
 from olsformula import ModelWarning, gls, load
 from tests.oracle.cases import difference
-from tests.oracle.model_tests.cases import GLS, RANDOM_INTERCEPTS, STRUCTURES, answers_to, clustered_rows
+from tests.oracle.model_tests.cases import RANDOM_INTERCEPTS, STRUCTURES, answers_to, clustered_rows
 
 SYMMETRY = "corCompSymm(form = ~ 1 | g)"
 
