@@ -24,7 +24,7 @@ from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.groups import TukeyTable
 from olsformula.report.linear_summary import LinearSummary
-from olsformula.report.publication import Comparison
+from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.slopes import AveragesTable, DeltaTable
@@ -55,6 +55,7 @@ __all__ = [
     "ModelError",
     "ModelWarning",
     "OlsFormulaError",
+    "Raw",
     "Stress",
     "Summaries",
     "Summary",

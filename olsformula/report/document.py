@@ -71,7 +71,7 @@ def padded(cells: Sequence[str], *, left: bool = False) -> list[str]:
     return [cell + space if left else space + cell for cell, space in zip(cells, spaces)]
 
 
-def _one_line(labels: Sequence[str]) -> Sequence[str]:
+def with_controls_escaped(labels: Sequence[str]) -> Sequence[str]:
     """With line breaks and other control characters written as escapes."""
     if "".join(labels).isprintable():
         return labels
@@ -82,7 +82,7 @@ def _one_line(labels: Sequence[str]) -> Sequence[str]:
 
 def _vector_lines(grid: Grid) -> Iterator[str]:
     count = len(grid.header)
-    cells = padded([*_one_line(grid.header), *(column[0] for column in grid.columns)])
+    cells = padded([*with_controls_escaped(grid.header), *(column[0] for column in grid.columns)])
     gap = " " * grid.gap
     per_line = max(1, WIDTH // (screen_width(cells[0]) + grid.gap)) if cells else 1
     for start in range(0, count, per_line):
@@ -93,10 +93,10 @@ def _vector_lines(grid: Grid) -> Iterator[str]:
 
 def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
     """Columns that do not fit go below, under the row labels again."""
-    margin = padded(["", *_one_line(labels)], left=True)
+    margin = padded(["", *with_controls_escaped(labels)], left=True)
     panels: list[list[list[str]]] = [[]]
     used = len(margin[0])
-    for name, cells in zip(_one_line(grid.header), grid.columns):
+    for name, cells in zip(with_controls_escaped(grid.header), grid.columns):
         column = padded([name, *cells], left=grid.left)
         width = screen_width(column[0]) + grid.gap
         if panels[-1] and used + width >= WIDTH:
@@ -110,9 +110,9 @@ def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
 
 # Colours are inherited, so light and dark themes both work. Where styles are stripped, plain tables remain.
 _TEXT_STYLE = "margin:0.6em 0;white-space:pre-wrap;tab-size:4"
-_TABLE_STYLE = "border-collapse:collapse;margin:0.4em 0;font-variant-numeric:tabular-nums;width:auto;table-layout:auto"
-_CELL_STYLE = "padding:0.15em 0.6em;border:none;vertical-align:top"
-_RULE_STYLE = ";border-bottom:1px solid rgba(128,128,128,0.6)"
+TABLE_STYLE = "border-collapse:collapse;margin:0.4em 0;font-variant-numeric:tabular-nums;width:auto;table-layout:auto"
+CELL_STYLE = "padding:0.15em 0.6em;border:none;vertical-align:top"
+RULE_STYLE = ";border-bottom:1px solid rgba(128,128,128,0.6)"
 
 
 def html_text(text: str) -> str:
@@ -121,7 +121,7 @@ def html_text(text: str) -> str:
 
 
 def html_cell(tag: str, text: str, align: str, style: str = "") -> str:
-    return f'<{tag} align="{align}" style="text-align:{align};{_CELL_STYLE}{style}">{html_text(text)}</{tag}>'
+    return f'<{tag} align="{align}" style="text-align:{align};{CELL_STYLE}{style}">{html_text(text)}</{tag}>'
 
 
 def html_frame(body: str) -> str:
@@ -142,32 +142,30 @@ def as_html(document: Document) -> str:
     return html_frame("".join(pieces))
 
 
-def html_table(grid: Grid, *, rule_before: int | None = None, align: str = "right") -> str:
-    """`rule_before` is the position of a row that gets a line above it."""
+def html_table(grid: Grid) -> str:
     if grid.labels is None and len(grid.header) > 8:  # a long named vector reads better downwards
         grid = Grid(header=[""], columns=[[column[0] for column in grid.columns]], labels=grid.header)
     aligns = []
     for position, name in enumerate(grid.header):
         is_padded_on_right = name != name.rstrip()
         holds_stars = position > 0 and not name
-        aligns.append("left" if is_padded_on_right or holds_stars else align)
-    corner = "" if grid.labels is None else html_cell("th", "", "left", _RULE_STYLE)
-    head = "".join(html_cell("th", name.strip(), side, _RULE_STYLE) for name, side in zip(grid.header, aligns))
+        aligns.append("left" if is_padded_on_right or holds_stars else "right")
+    corner = "" if grid.labels is None else html_cell("th", "", "left", RULE_STYLE)
+    head = "".join(html_cell("th", name.strip(), side, RULE_STYLE) for name, side in zip(grid.header, aligns))
     rows = []
     for position, texts in enumerate(zip(*grid.columns)):
-        rule = _RULE_STYLE if position + 1 == rule_before else ""
-        cells = [html_cell("td", text.strip(), side, rule) for text, side in zip(texts, aligns)]
+        cells = [html_cell("td", text.strip(), side) for text, side in zip(texts, aligns)]
         if grid.labels is not None:
-            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal" + rule))
+            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal"))
         rows.append(f"<tr>{''.join(cells)}</tr>")
-    return f'<table style="{_TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
+    return f'<table style="{TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
 
 
 def html_records(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A table of prose, whose cells are HTML already."""
-    style = f"text-align:left;{_CELL_STYLE}{_RULE_STYLE}"
-    head = "".join(html_cell("th", name, "left", _RULE_STYLE) for name in header)
+    style = f"text-align:left;{CELL_STYLE}{RULE_STYLE}"
+    head = "".join(html_cell("th", name, "left", RULE_STYLE) for name in header)
     body = "".join(
         "<tr>" + "".join(f'<td align="left" style="{style}">{cell}</td>' for cell in row) + "</tr>" for row in rows
     )
-    return f'<table style="{_TABLE_STYLE};max-width:56em"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    return f'<table style="{TABLE_STYLE};max-width:56em"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import pandas as pd
 
 from olsformula.language.numerals import format_number, format_numbers
@@ -10,6 +12,7 @@ from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import Document, padded
+from olsformula.report.fit_rows import FitRow
 from olsformula.report.summary import Summary, coefficient_lines, deleted_lines
 
 
@@ -73,6 +76,24 @@ class GeneralizedSummary(Summary):
     def _glance_row(self) -> dict[str, float]:
         model, null = self._model, {"null.deviance": self.null_deviance, "df.null": self.df_null}
         return {**null, **likelihood_columns(model), "deviance": model.deviance, **size_columns(model)}
+
+    def _comparison_rows(self) -> list[FitRow]:
+        explained = 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
+        return [
+            FitRow("Pseudo R2", self._mcfadden_r_squared(), name="pseudo.r.squared", typeset="Pseudo R²"),
+            FitRow("Deviance R2", explained, name="deviance.r.squared", is_default=False, typeset="Deviance R²"),
+        ]
+
+    def _mcfadden_r_squared(self) -> float:
+        """1 - l / l0, where l0 is the log-likelihood of the model that gives the null deviance.
+
+        A family with a dispersion has none: its likelihood is missing, or is a density that depends on the units.
+        """
+        if self._model.family.has_dispersion:
+            return math.nan
+        loglik = self._model.loglik
+        null_loglik = loglik - (self.null_deviance - self.deviance) / 2
+        return 1 - loglik / null_loglik if null_loglik else math.nan
 
     def _document(self) -> Document:
         model, digits = self._model, max(5, self._digits + 1)

@@ -18,6 +18,7 @@ from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import WIDTH, Displayed, Document
+from olsformula.report.fit_rows import FitRow
 
 NO_RESIDUALS = "(not shown: the rows of the data are no longer at hand)"
 _T_HEADER = ("Estimate", "Std. Error", "t value", "Pr(>|t|)")
@@ -102,6 +103,10 @@ class Summary(Displayed):
         model = self._model
         likelihood = likelihood_columns(model) if isinstance(model, WithLikelihood) else {}
         return {"sigma": model.sigma, "df": model.rank, **likelihood, **size_columns(model)}
+
+    def _comparison_rows(self) -> list[FitRow]:
+        """The rows that this kind of fit adds to `compare`, beyond the columns of `glance`."""
+        return []
 
     def _coefficient_lines(self) -> Document:
         model = self._model
