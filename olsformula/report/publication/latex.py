@@ -27,23 +27,20 @@ _SPECIAL = {sign: "\\" + sign for sign in "&%$#_{}"} | {
     "[": "{[}",
     "]": "{]}",
 }
-# pdfLaTeX has these characters only as mathematics.
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
-_MATHEMATICS = {
-    **dict(zip("αβγδεζηθικλμνξπρστυφχψ", _GREEK.split(), strict=True)),
-    **dict(
-        zip(
-            "ωΓΔΘΛΞΠΣΦΨΩ",
-            ["omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"],
-            strict=True,
-        )
-    ),
-    **dict(zip("≤≥≠≈∞", ["leq", "geq", "neq", "approx", "infty"], strict=True)),
-}
+# pdfLaTeX's text fonts lack these characters, so they are set as mathematics.
+_SMALL_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi "
+    "rho sigma tau upsilon phi chi psi omega"
+)
+_CAPITAL_GREEK = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+_MATHEMATICS = {"≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "∞": "infty"}
+_MATHEMATICS |= zip("αβγδεζηθικλμνξπρστυφχψω", _SMALL_GREEK.split(), strict=True)
+_MATHEMATICS |= zip("ΓΔΘΛΞΠΣΦΨΩ", _CAPITAL_GREEK.split(), strict=True)
 _ESCAPES = str.maketrans(
     _SPECIAL
     | {character: f"$\\{command}$" for character, command in _MATHEMATICS.items()}
     | {character: f"$_{digit}$" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {character: f"$^{digit}$" for digit, character in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
     | {"\N{MINUS SIGN}": "$-$"}
 )
 _BETWEEN_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)")

@@ -1,0 +1,163 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from olsformula import DataError, LinearSummary, ModelError, compare, glm, load, ols
+from olsformula.report.fit_rows import FitRow
+
+
+def test_cells_follow_robust(df):
+    fit = ols("y ~ x", df)
+    robust = fit.robust(cluster="firm")
+    table = compare({"plain": fit, "robust": robust}, digits=5).to_frame()
+    assert table.iloc[3].tolist() == [f"({each.summary().coefficients.iloc[1, 1]:.5f})" for each in (fit, robust)]
+    assert table.loc["Std. errors"].tolist() == ["classical", "by firm"]
+
+
+def test_chosen_and_renamed_rows_with_intervals(df):
+    fits = ols("y ~ x", df), glm("count ~ x + I(z^2)", df, "poisson")
+    table = compare(*fits, terms={"I(z**2)": "Square"}, uncertainty="interval", stars=False, statistics=["nobs"])
+    low, high = fits[1].confint().iloc[2]
+    assert table.to_frame().index.tolist() == ["Square", "", "N"]
+    assert table.to_frame().iloc[1].tolist() == ["", f"[{low:.3f}, {high:.3f}]"]
+    with pytest.raises(DataError, match="no fit has the coefficient 'w'"):
+        compare(*fits, terms=["w"])
+
+
+def test_a_small_estimate_never_reads_as_zero(df):
+    fit = ols("y ~ I(x * 1e9)", df)
+    assert float(compare(fit, stars=False).to_frame().iloc[2, 0]) == pytest.approx(fit.coef().iloc[1], rel=0.05, abs=0)
+
+
+def test_an_interaction_has_one_row_in_either_order(df):
+    first, second = ols("y ~ x * g", df), ols("y ~ g * x", df)
+    cells = compare(first, second).to_frame()
+    assert cells.equals(compare(first, first).to_frame())
+    assert first.linear_hypothesis("gb:x = x:gc").equals(first.linear_hypothesis("x:gb = x:gc"))
+
+
+def test_colliding_labels_lose_no_coefficient(df):
+    frame = df.assign(v=pd.Categorical(df["firm"] % 2 + 1), v2=df["z"])
+    fit = ols("y ~ v + v2", frame)
+    shown = compare(fit, stars=False).to_frame().loc[["v2", "v2 (2)"], "(1)"]
+    assert shown.tolist() == [f"{value:.3f}" for value in fit.coef().iloc[1:]]
+    assert fit.confint("v2").equals(fit.confint().iloc[1:])
+    alone = ols("y ~ v + v2", frame[frame["g"] == "b"])
+    assert ols("y ~ v + v2", frame, by="g").coef().loc["b"].tolist() == pytest.approx(alone.coef().tolist())
+    with pytest.raises(ModelError, match="two coefficients have the label 'v2'"):
+        fit.linear_hypothesis("v2 = 0")
+
+
+def labels(*fits, **options):
+    return compare(*fits, uncertainty=None, statistics=[], **options).to_frame().index.tolist()
+
+
+def test_odds_ratios_are_those_of_the_two_by_two_table(df):
+    frame = df.assign(high=df["z"] > 0)
+    counts = pd.crosstab(frame["high"], frame["event"]).to_numpy()
+    ratio = counts[0, 0] * counts[1, 1] / (counts[0, 1] * counts[1, 0])
+    error = np.sqrt((1 / counts).sum())
+    fit = glm("event ~ high", frame, "binomial")
+    low, high = np.exp(fit.confint().iloc[1])
+    table = compare(fit, exponentiate=True, keep="high", uncertainty=["se", "t", "interval"], stars=False, digits=2)
+    assert table.to_frame()["(1)"].tolist()[:4] == [
+        f"{ratio:.2f}",
+        f"({ratio * error:.2f})",
+        f"({np.log(ratio) / error:.2f})",
+        f"[{low:.2f}, {high:.2f}]",
+    ]
+    assert "z values in parentheses" in str(table)
+
+
+@pytest.mark.parametrize("choice", [[False, True], {"logit": True}])
+def test_each_fit_chooses_its_scale(df, choice):
+    fits = {"linear": ols("y ~ z", df), "logit": glm("event ~ z", df, "binomial")}
+    cells = compare(fits, exponentiate=choice, stars=False).to_frame()
+    assert cells.loc["z"].tolist() == [f"{fits['linear'].coef()['z']:.3f}", f"{np.exp(fits['logit'].coef()['z']):.3f}"]
+    assert cells.loc["Estimates"].tolist() == ["coefficients", "odds ratios"]
+
+
+def test_t_and_p_values(df):
+    line = stats.linregress(df["w"], df["y"])
+    cells = compare(ols("y ~ w", df), uncertainty=["t", "p"]).to_frame()["(1)"].tolist()
+    assert cells[2] == "(<0.001)"
+    assert cells[4:6] == [f"({line.slope / line.stderr:.3f})", f"({line.pvalue:.3f})"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"keep": "g"}, ["gb", "gc"]),
+        ({"keep": ["gc", "x"]}, ["x", "gc"]),
+        ({"keep": "g:x"}, ["x:gb", "x:gc"]),
+        ({"keep": "I(z**2)"}, ["I(z^2)"]),
+        ({"keep": "b$"}, ["gb", "x:gb"]),
+        ({"keep": re.compile("x"), "drop": "gc:x"}, ["x", "x:gb"]),
+        ({"drop": ["(Intercept)", ":", "g"]}, ["x", "log(w)", "I(z^2)"]),
+        ({"keep": r"^log\(", "rename": {"log(w)": "Size"}}, ["Size"]),
+    ],
+)
+def test_keeping_and_dropping(df, options, expected):
+    assert labels(ols("y ~ x * g + log(w) + I(z^2)", df), ols("y ~ g * x", df), **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"drop": "log(w"}, "Did you mean 'log.w.'"),
+        ({"keep": 1}, "regular expressions"),
+        ({"exponentiate": [True, False]}, "each of the 1 fits"),
+        ({"exponentiate": "yes"}, "True or False"),
+        ({"add_rows": {"Controls": {"other": 1}}}, "names 'other'"),
+        ({"add_rows": {"Controls": "no"}}, "each of the 1 fits"),
+        ({"responses": "y"}, "True or False"),
+    ],
+)
+def test_slips_are_named(df, options, message):
+    with pytest.raises((DataError, ModelError), match=message):
+        compare(ols("y ~ log(w)", df), **options)
+
+
+def test_added_rows(df):
+    fit = ols("y ~ x", df)
+    rows = {"Controls": [False, np.True_], "Mean": [1.23456, None], "Firms": {"(2)": 20}, "Sample": ["all", pd.NA]}
+    cells = compare(fit, fit, add_rows=rows).to_frame()
+    assert cells.loc[list(rows)].to_numpy().tolist() == [["No", "Yes"], ["1.235", ""], ["", "20"], ["all", ""]]
+
+
+@pytest.mark.parametrize(
+    ("family", "response", "offset"), [("binomial", "event", ""), ("poisson", "count", " + offset(log(w))")]
+)
+def test_pseudo_r_squared_is_mcfaddens(df, tmp_path, family, response, offset):
+    fit, null = (glm(f"{response} ~ {terms}{offset}", df, family) for terms in ("x + z", "1"))
+    fit.save(tmp_path / "fit.json")
+    statistics = ["pseudo.r.squared", "deviance.r.squared"]
+    cells = compare(fit, load(tmp_path / "fit.json"), statistics=statistics, digits=6).to_frame()
+    assert set(cells.loc["Pseudo R2"]) == {f"{1 - fit.loglik() / null.loglik():.6f}"}
+    assert set(cells.loc["Deviance R2"]) == {f"{1 - fit.deviance() / null.deviance():.6f}"}
+
+
+def test_a_family_with_a_dispersion_has_no_mcfadden(df):
+    assert "Pseudo R2" not in compare(glm("y ~ x", df, "Gamma")).to_frame().index
+
+
+def test_an_aliased_coefficient_is_not_an_absent_one(df):
+    fits = ols("y ~ x + I(2 * x) + z", df), ols("y ~ x + z", df)
+    table = compare(*fits, uncertainty="interval", drop="x")
+    assert table.to_frame().loc["I(2 * x)"].tolist() == ["(aliased)", ""]
+    assert table.to_frame().iloc[5].tolist() == ["[{:.3f}, {:.3f}]".format(*fits[1].confint().loc["z"])] * 2
+    assert "Aliased: not estimable" in str(table)
+    assert "Aliased" not in str(compare(*fits, keep="z"))
+
+
+def test_a_kind_of_fit_adds_its_own_rows(df, monkeypatch):
+    own = [FitRow("firm", True, otherwise=False), FitRow("Within R2", 0.25, name="within.r.squared")]
+    monkeypatch.setattr(LinearSummary, "_comparison_rows", lambda self: own)
+    fits = glm("y ~ x", df), ols("y ~ x", df)
+    cells = compare(*fits).to_frame()
+    assert cells.index.tolist()[4:] == ["firm", "N", "R2", "Adj. R2", "Within R2", "AIC"]
+    assert cells.loc[["firm", "Within R2"]].to_numpy().tolist() == [["No", "Yes"], ["", "0.250"]]
+    assert labels(*fits) == ["(Intercept)", "x", "firm"]
