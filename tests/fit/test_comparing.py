@@ -161,3 +161,11 @@ def test_a_kind_of_fit_adds_its_own_rows(df, monkeypatch):
     assert cells.index.tolist()[4:] == ["firm", "N", "R2", "Adj. R2", "Within R2", "AIC"]
     assert cells.loc[["firm", "Within R2"]].to_numpy().tolist() == [["No", "Yes"], ["", "0.250"]]
     assert labels(*fits) == ["(Intercept)", "x", "firm"]
+
+
+def test_ratios_are_plotted_on_a_log_scale(df):
+    fit = glm("event ~ z", df, "binomial")
+    ax = compare(fit, exponentiate=True, rename={"(Intercept)": "Constant"}).plot().axes[0]
+    assert ax.get_xscale() == "log"
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["z"]
+    assert ax.containers[0].lines[0].get_xdata().tolist() == pytest.approx([np.exp(fit.coef()["z"])])

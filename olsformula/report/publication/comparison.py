@@ -108,7 +108,9 @@ class Comparison(Displayed):
         return markdown_of(self._table)
 
     def plot(self, ax: Axes | None = None, intercept: bool = False) -> Figure:
-        """Draw each coefficient with its interval, in one colour for each fit, on the scale of the linear predictor.
+        """Draw each coefficient with its interval, in one colour for each fit.
+
+        If all fits are exponentiated, the axis shows ratios on a log scale. Otherwise it shows the coefficients.
 
         Examples:
             >>> from olsformula import compare, examples, ols
@@ -119,7 +121,12 @@ class Comparison(Displayed):
 
         slopes = [label for label in self._labels if label != self._intercept]
         labels = self._labels if flag("intercept", intercept) or not slopes else slopes
-        return draw_coefficients({column.name: column.entries for column in self._columns}, labels, self._level, ax)
+        entries = {column.name: column.entries for column in self._columns}
+        shows_ratios = all(column.is_exponentiated for column in self._columns)
+        if shows_ratios:
+            for name, by_label in entries.items():
+                entries[name] = {label: entry.exponentiated() for label, entry in by_label.items()}
+        return draw_coefficients(entries, labels, self._level, ax, ratios=shows_ratios)
 
 
 def _check_caption(caption: object) -> None:
