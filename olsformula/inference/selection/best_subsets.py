@@ -23,7 +23,7 @@ from olsformula.models.model import Model
 from olsformula.progress import tracked
 from olsformula.solve.factorisation import Factorisation
 
-WORK_BUDGET = 2_000_000_000  # cells of nodes, which take about a minute
+WORK_BUDGET = 2_000_000_000  # cells of nodes, which take about half a minute
 _WORK_OF_A_PART = 20_000
 _LEAST_SHARE_IN_DEPENDENCE = 1e-9
 
