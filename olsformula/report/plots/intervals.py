@@ -109,7 +109,7 @@ def _axes_for(
 
 
 def _wrapped(label: str) -> str:
-    return textwrap.fill(label, _LABEL_WIDTH, max_lines=3, placeholder="…", break_on_hyphens=False)
+    return textwrap.fill(label, _LABEL_WIDTH, max_lines=3, placeholder="…")
 
 
 def _rows(part: _Sections) -> dict[tuple[str, str | None], int]:
