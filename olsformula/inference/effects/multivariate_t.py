@@ -9,6 +9,10 @@ exceeds the threshold
 Hence  P(max |Z| > w) = 2 * sum over i of the mean of Phi(-max(w, M_i)).  The mean is taken over a fixed set of
 Sobol points. The thresholds do not depend on w, so one set of them gives the whole distribution, and the relative
 error shrinks in the tail, where the p-values that matter are.
+
+With many statistics few such points can be afforded, and a cheaper estimate serves for all but the far tail. Write
+Z = A U for independent normals U. The squared length of U is chi-square, whatever its direction u, so the tail is
+the mean over directions of  P(chi-square > (w / max |A u|)^2).
 """
 
 from __future__ import annotations
@@ -24,8 +28,11 @@ from olsformula.errors import ModelError
 from olsformula.inference.effects.largest_t import LargestT
 
 _MOST_STATISTICS = 500
-_WORK = 2**27  # points times pairs of statistics
-_FEWEST_POINTS, _MOST_POINTS = 2**12, 2**17
+_WORK = 2**27  # about the number of array cells that an estimate may compute
+_FEW_STATISTICS = 16
+_SMALL_TAIL = 0.003  # where the two estimates weigh the same
+_MOST_POINTS, _MOST_DIRECTIONS = 2**17, 2**20
+_DIRECTION_BINS = 2000
 _BLOCK = 2**11  # points at a time, to stay in the processor's cache
 _STEP, _WIDEST = 0.002, 12.0  # of the table of w
 _ROUNDING = 1e-10
@@ -49,6 +56,10 @@ def largest_of_correlated(correlation: Array) -> LargestT:
     tails = count * (up_to_size * single + beyond_size)
     # The tail at 0 is known to be 1. Its error is taken from the others as far as they share in it.
     tails /= 1 + (tails[0] - 1) * tails / tails[0]
+    if count > _FEW_STATISTICS:
+        by_direction = _tails_by_direction(correlation, sizes)
+        weights = by_direction**2 / (by_direction**2 + _SMALL_TAIL**2)
+        tails = weights * by_direction + (1 - weights) * tails
     multiplicities = tails / single
     return LargestT(count, lambda size: np.interp(size, sizes, multiplicities))
 
@@ -62,7 +73,9 @@ def _without_repeats(correlation: Array) -> Array:
 def _threshold_shares(correlation: Array, bins: int) -> Array:
     """The share of all thresholds M_i that is nearest to each multiple of the step."""
     counts = np.zeros(bins)
-    for normals in _normal_points(correlation):
+    loadings = _loadings(correlation)
+    for independent in _normal_points(loadings.shape[1], _WORK / correlation.size):
+        normals = loadings @ independent
         thresholds = np.array([_thresholds(normals, row, own) for own, row in enumerate(correlation)])
         nearest = np.rint(np.minimum(thresholds / _STEP, bins - 1)).astype(np.intp)
         counts += np.bincount(nearest.ravel(), minlength=bins)
@@ -81,14 +94,31 @@ def _thresholds(normals: Array, correlations: Array, own: int) -> Array:
     return np.concatenate([at_points, at_images])
 
 
-def _normal_points(correlation: Array) -> Iterator[Array]:
-    """Blocks of evenly spread values of Z, a column for each point. They are the same at every call."""
+def _tails_by_direction(correlation: Array, sizes: Array) -> Array:
+    loadings = _loadings(correlation)
+    rank = loadings.shape[1]
+    counts = np.zeros(_DIRECTION_BINS)
+    for independent in _normal_points(rank, _WORK / (len(correlation) + 10 * rank), most=_MOST_DIRECTIONS):
+        largest = np.abs(loadings @ independent).max(axis=0) / np.linalg.norm(independent, axis=0)
+        counts += np.histogram(largest, _DIRECTION_BINS, range=(0, 1 + _ROUNDING))[0]
+    occupied = np.flatnonzero(counts)
+    centres = (occupied + 0.5) / _DIRECTION_BINS
+    knots = np.linspace(0, _WIDEST, 241)
+    tails = scipy.special.chdtrc(rank, (knots[:, np.newaxis] / centres) ** 2) @ counts[occupied] / counts.sum()
+    return np.asarray(scipy.interpolate.CubicSpline(knots, tails)(sizes))
+
+
+def _loadings(correlation: Array) -> Array:
+    """The matrix A of Z = A U, with a column for each dimension. The largest come first, as Sobol's best do."""
     variances, axes = np.linalg.eigh(correlation)
-    kept = np.flatnonzero(variances > _ROUNDING)[::-1]  # the first Sobol coordinates are the most even
-    loadings = axes[:, kept] * np.sqrt(variances[kept])
-    affordable = 2 ** round(math.log2(_WORK / correlation.size))
-    points = min(_MOST_POINTS, max(_FEWEST_POINTS, affordable))
-    sequence = scipy.stats.qmc.Sobol(len(kept), seed=0)
+    kept = np.flatnonzero(variances > _ROUNDING)[::-1]
+    loadings: Array = axes[:, kept] * np.sqrt(variances[kept])
+    return loadings
+
+
+def _normal_points(rank: int, affordable: float, most: int = _MOST_POINTS) -> Iterator[Array]:
+    """Blocks of evenly spread values of U, a column for each point. They are the same at every call."""
+    points = min(most, max(_BLOCK, 2 ** round(math.log2(affordable))))
+    sequence = scipy.stats.qmc.Sobol(rank, seed=0)
     for _ in range(points // _BLOCK):
-        uniforms = np.maximum(sequence.random(_BLOCK), _ROUNDING)
-        yield loadings @ scipy.special.ndtri(uniforms).T
+        yield scipy.special.ndtri(np.maximum(sequence.random(_BLOCK), _ROUNDING)).T
