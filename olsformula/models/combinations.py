@@ -186,6 +186,17 @@ class Linearised(MatrixCombinations):
     def _products(self) -> Array:
         return self.function_values
 
+    @cached_property
+    def undetermined(self) -> Array | None:
+        """A gradient has any units, so it is first brought to the size of the design's columns."""
+        estimability = self.estimates.estimability
+        if estimability is None:
+            return None
+        norms = self.estimates.solution.factor.sizes.norms / math.sqrt(self.estimates.typical_weight)
+        sizes = (np.abs(self.matrix[:, norms > 0]) / norms[norms > 0]).max(axis=1, initial=0.0)
+        scaled = self.matrix / np.where(sizes > 0, sizes, 1.0)[:, np.newaxis]
+        return estimability.fails((scaled @ estimability.mixes).T)
+
     def _if_determined(self, results: Array) -> Array:
         return np.where(self.is_defined, super()._if_determined(results), np.nan)
 

@@ -45,6 +45,9 @@ def delta_method(estimates: Estimates, expressions: Sequence[str], constants: Ma
                 derivative = Differentiation(scope, name, is_row_by_row=False).of(tree)
                 if derivative is not None:
                     jacobian[row, column] += derivative.item()
+        # An aliased coefficient is held at zero, where a function of it can be flat, as its square is.
+        if any(column not in estimates.solution.kept and not jacobian[row, column] for column in columns.values()):
+            values[row] = np.nan
     return estimates.linearised(values, jacobian)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
+from olsformula.design.absent import AbsentRows
 from olsformula.design.frame import ModelFrame
 from olsformula.distributions import critical_value, two_sided_p
 from olsformula.errors import ModelError, warn
@@ -40,11 +41,11 @@ def average_slopes(
 ) -> Averages:
     """`variables` gives each column's values to contrast, or None for its default."""
     chosen: list[tuple[str, list[str] | None, Quantities]] = []
-    notes = []
+    notes, left_out = [], []
     for name, given in (variables or dict.fromkeys(sorted(grid.values))).items():
         levels = _given_values(name, given) if given is not None else _levels(estimates, grid, name)
         obstacle = _obstacle(estimates, grid, name)
-        steps = [] if obstacle or levels is not None else slopes.variables_with_steps(estimates, name, grid.values)
+        steps = [] if obstacle or levels is not None else _variables_with_steps(estimates, grid, name)
         if steps and len(steps) == len(slopes.variables_holding(estimates, [name])):
             obstacle = (
                 f"{name} has no slope: it enters only through the steps of {steps[0]}. "
@@ -53,8 +54,7 @@ def average_slopes(
         if obstacle and variables:
             raise ModelError(obstacle)
         if obstacle:
-            warn(obstacle + ".")
-            notes.append(obstacle + ".")
+            left_out.append(obstacle + ".")
         elif levels is None:
             chosen.append((name, None, slopes.Slope(estimates, name).quantities))
             notes += [f"The slope of {name} leaves out the jumps of {step}." for step in steps]
@@ -63,7 +63,9 @@ def average_slopes(
         else:
             chosen.append((name, words(levels), slopes.Predictions(estimates, {name: levels}).quantities))
     if not chosen:
-        raise ModelError("the model has no variable with a slope. " + " ".join(notes))
+        raise ModelError(" ".join(left_out) or "the model has no predictor, and so no slope")
+    for reason in left_out:
+        warn(reason)
 
     groups, means = average([quantities for _, _, quantities in chosen])
     labels, rows = [], []
@@ -80,7 +82,7 @@ def average_slopes(
         if not np.isfinite(own).all():
             warn(f"the effect of {name} is infinite or undefined in some rows, so its average is NaN. Leave them out.")
         labels += [(name, contrast, *group) for contrast in contrasts for group in groups]
-    return Averages(labels, _linearised(estimates, np.concatenate(rows)), notes)
+    return Averages(labels, _linearised(estimates, np.concatenate(rows)), [*left_out, *notes])
 
 
 def average_predictions(
@@ -105,6 +107,8 @@ def values_to_set(model: Model, estimates: Estimates, grid: ReferenceGrid, name:
         return levels
     if obstacle := _obstacle(estimates, grid, name):
         raise ModelError(obstacle)
+    if isinstance(model.data.source, AbsentRows):
+        raise ModelError(f"a loaded fit does not know the quartiles of {name}. Give values, as in {{{name!r}: [1, 2]}}")
     count = model.data.census.kept
     hinge = ((count + 3) // 2 / 2 - 1) / max(count - 1, 1)
     five = np.unique(model.data.quantiles(partial(_present_numbers, name), np.array([0, hinge, 0.5, 1 - hinge, 1])))
@@ -135,12 +139,21 @@ def _levels(estimates: Estimates, grid: ReferenceGrid, name: str) -> Value | Non
         return None
     if isinstance(values, Factor) or values.tolist() == [0, 1]:
         return values
-    for key, variable in slopes.variables_holding(estimates, [name]).items():
-        calls = [node for node in variable.walk() if node.head.rpartition("::")[2] in _FACTOR_MAKERS]
-        is_argument = any(part.kind == "name" and part.head == name for call in calls for part in call.parts)
-        if is_argument and key in estimates.recipe.levels:
-            return values
+    if name in grid.discrete and _is_made_a_factor(estimates, name):
+        return values
     return None
+
+
+def _is_made_a_factor(estimates: Estimates, name: str) -> bool:
+    nodes = [node for variable in slopes.variables_holding(estimates, [name]).values() for node in variable.walk()]
+    calls = [node for node in nodes if node.head.rpartition("::")[2] in _FACTOR_MAKERS]
+    return any(part.kind == "name" and part.head == name for call in calls for part in call.parts)
+
+
+def _variables_with_steps(estimates: Estimates, grid: ReferenceGrid, name: str) -> list[str]:
+    if _is_made_a_factor(estimates, name):  # it is undefined between the fitted values
+        return list(slopes.variables_holding(estimates, [name]))
+    return slopes.variables_with_steps(estimates, name, grid.values)
 
 
 def _obstacle(estimates: Estimates, grid: ReferenceGrid, name: str) -> str:

@@ -106,6 +106,23 @@ def test_aliasing_gives_nan():
     assert fit.delta_method(["exp(twice)", "exp(u)"])["SE"].isna().tolist() == [True, False]
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_aliasing_is_judged_in_any_unit(unit):
+    data = frame().assign(x=lambda data: unit * data.x, twice=lambda data: 2 * data.x)
+    assert_allclose(slope(ols("y ~ x + bs(x, 5)", data)), slope(ols("y ~ bs(x, 5)", data)), rtol=1e-8)
+    fit = ols("y ~ x + twice + u", data)
+    assert fit.avg_slopes()["estimate"].isna().tolist() == [True, False, True]
+    table = fit.delta_method(["twice^2", "1e-20 * twice", "1e20 * u", "x + 2 * twice"])
+    assert table["Estimate"].isna().tolist() == [True, True, False, False]
+
+
+def test_the_codes_of_a_factor_are_steps():
+    fit = ols("y ~ as.numeric(factor(k))", frame())
+    with pytest.raises(ModelError, match="k has no slope"):
+        fit.avg_slopes()
+    assert_allclose(slope(fit, {"k": [4, 8]})[0, 0], 2 * fit.coef().iloc[1])
+
+
 def test_follows_the_covariance():
     plain = ols("y ~ x + u", frame().assign(firm=np.arange(120) % 6))
     clustered = plain.robust(cluster="firm")
