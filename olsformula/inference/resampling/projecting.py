@@ -22,7 +22,7 @@ from olsformula.inference.resampling.refitting import Refitting
 from olsformula.inference.resampling.units import Units
 from olsformula.models.capabilities import Projection, Refittable
 
-_BATCH_CELLS = 1 << 16  # so that a batch stays in the cache
+_BATCH_CELLS = 1 << 17  # so that a batch stays in the cache
 _MOST_HELD_CELLS = 20_000_000
 _MOST_COLUMNS = 200  # wider designs are mostly dummies, which the solver handles faster
 _LEAST_EIGENVALUE = 1e-6
@@ -42,9 +42,11 @@ class Projecting(Refitting):
         return max(1, _BATCH_CELLS // max(self.units.count, self.model.rank**2))
 
     def of_cases(self, drawn: Array) -> Array:
-        counts = np.array([np.bincount(units, minlength=self.units.count) for units in drawn], dtype=float)
+        counts = np.empty(drawn.shape)
+        for replicate, units in enumerate(drawn):
+            counts[replicate] = np.bincount(units, minlength=len(units))
         grams = self._grams(counts)
-        is_singular = np.linalg.eigvalsh(grams)[:, 0] < _LEAST_EIGENVALUE
+        is_singular = _are_nearly_singular(grams)
         grams[is_singular] = np.eye(self.model.rank)
         scores = counts @ self._scores.T
         coefficients = self._moved_by(np.linalg.solve(grams, scores[..., np.newaxis])[..., 0])
@@ -102,6 +104,15 @@ class Projecting(Refitting):
         """The lower triangle of the sum of q q' in each unit, as columns."""
         basis = self._basis
         return np.vstack([self.units.totals(basis[: row + 1] * basis[row]) for row in range(len(basis))])
+
+
+def _are_nearly_singular(grams: Array) -> Array:
+    """No eigenvalue is further from 1 than the matrix is from the identity, which settles most."""
+    distances = np.linalg.norm(grams - np.eye(grams.shape[-1]), axis=(1, 2))
+    is_singular = distances > 1 - _LEAST_EIGENVALUE
+    if is_singular.any():
+        is_singular[is_singular] = np.linalg.eigvalsh(grams[is_singular])[:, 0] < _LEAST_EIGENVALUE
+    return np.asarray(is_singular)
 
 
 def _reciprocals(eigenvalues: Array) -> Array:
