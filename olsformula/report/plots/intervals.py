@@ -16,7 +16,8 @@ from olsformula.errors import ModelError
 from olsformula.report.plots import canvas
 
 _MOST_INTERVALS = 500
-_LABEL_WIDTH = 36  # characters
+_LABEL_WIDTH = 52  # characters
+_MOST_ROWS_IN_VIEW = 30  # with more, the scale is repeated at the top
 _INCHES_PER_LINE = 0.17
 _INCHES_PER_CHARACTER = 0.07
 _SPREAD = 0.7  # the part of a row over which its groups are spread
@@ -193,3 +194,6 @@ def _label_rows(ax: Axes, rows: dict[tuple[str, str | None], int]) -> None:
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.grid(axis="y", color="0.93")
     ax.set_axisbelow(True)
+    if len(rows) > _MOST_ROWS_IN_VIEW:
+        ax.tick_params(axis="x", top=True, labeltop=True)
+        ax.grid(axis="x", color="0.93")
