@@ -10,7 +10,6 @@ import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from fractions import Fraction
-from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -101,7 +100,7 @@ def _names(columns: Sequence[ShownColumn]) -> list[str]:
     return [column.name for column in columns]
 
 
-def _first_with_role(role: Role, columns: Sequence[ShownColumn]) -> list[float]:
+def first_with_role(role: Role, columns: Sequence[ShownColumn]) -> list[float]:
     """The values of the first such column, or no values."""
     return next((column.values for column in columns if column.role is role), [])
 
@@ -125,7 +124,7 @@ class AnovaTable(PrintedTable):
     def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
         if not self._has_tests:  # the notes say why
             columns = [column for column in columns if column.role not in (Role.STATISTIC, Role.P_VALUE)]
-        term_df = zip(self.index, _first_with_role(Role.DF, columns))
+        term_df = zip(self.index, first_with_role(Role.DF, columns))
         tested_rows = [row for row, (label, df) in enumerate(term_df) if abs(df) > 0 and label != self._residual_row]
         table = []
         for column in columns:
@@ -204,62 +203,3 @@ class InfluenceTable(PrintedTable):
     def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
         shown = [column._replace(name=self._short_names.get(column.name, column.name)) for column in columns]
         return super()._body(labels, shown)
-
-
-class MeansTable(PrintedTable):
-    """The layout of emmeans. The last `by_count` levels of the index split the table into panels."""
-
-    _metadata = [*PrintedTable._metadata, "by_count"]  # noqa: RUF012
-    by_count = 0
-
-    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
-        estimates = _first_with_role(Role.ESTIMATE, columns)
-        digits = _digits_to_tell_apart(estimates, _first_with_role(Role.STANDARD_ERROR, columns))
-        header = _names(columns)
-        cells = [_mean_cells(column, digits) for column in columns]
-
-        index = self.index
-        names = [str(name) for name in index.names]
-        levels = [[str(label) for label in index.get_level_values(level)] for level in range(index.nlevels)]
-        split = max(1, index.nlevels - self.by_count)
-        for level in reversed(range(split)):  # these levels print as columns at the left
-            title, *texts = padded([names[level], *levels[level]], left=True)
-            header.insert(0, title)
-            cells.insert(0, texts)
-
-        document: Document = []
-        for panel, members in groupby(range(len(index)), key=lambda row: [level[row] for level in levels[split:]]):
-            rows = list(members)
-            if panel:
-                document.append(", ".join(f"{name} = {level}" for name, level in zip(names[split:], panel)) + ":")
-            shown = [[column[row] for row in rows] for column in cells]
-            document += [Grid(header, shown, labels=[""] * len(rows)), ""]
-        return document
-
-
-def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:
-    """From 3 to 7: more where the estimates, give or take an error, span a range that is small for their size."""
-    ends = []
-    for estimate, error in zip(estimates, errors):
-        if math.isfinite(estimate + error):
-            ends += [estimate - error, estimate + error]
-    if not ends or max(ends) == min(ends):
-        return 7
-    size_over_range = max(map(abs, ends)) / (max(ends) - min(ends))
-    return min(7, max(3, round(1.25 + math.log10(size_over_range))))
-
-
-def _mean_cells(column: ShownColumn, digits: int) -> list[str]:
-    match column.role:
-        case Role.ESTIMATE:
-            return format_numbers(numbers.zapped(column.values, 7), digits, "nonEst")
-        case Role.LIMIT:
-            return format_numbers(numbers.zapped(column.values, 7), digits, "NA")
-        case Role.STANDARD_ERROR:
-            return format_numbers(numbers.to_significant_digits(column.values, 3), 3)
-        case Role.STATISTIC:
-            return ["NA" if math.isnan(value) else f"{value:.3f}" for value in column.values]
-        case Role.P_VALUE:
-            return [numbers.fixed_p_value(p, floor=1e-4, bound="<0.0001", missing="NA") for p in column.values]
-        case _:
-            return format_numbers(column.values, 3)

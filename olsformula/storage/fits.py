@@ -17,8 +17,12 @@ from olsformula.design.frame import ModelFrame
 from olsformula.design.recipe import Recipe
 from olsformula.errors import ModelError, ModelWarning
 from olsformula.inference.covariance.kinds import RobustKind
-from olsformula.inference.effects.grid import TypicalValues, cell_counts, typical_values
+from olsformula.inference.effects.cells import Cells, occupied_cells
+from olsformula.inference.effects.grid import ReferenceGrid, TypicalValues, typical_values
+from olsformula.inference.effects.means import covariate_ranges
+from olsformula.inference.effects.nesting import Nests, find_nests
 from olsformula.language.sample import COLUMN_KIND
+from olsformula.language.values import Factor, Matrix
 from olsformula.models.capabilities import WithLikelihood
 from olsformula.models.covariance import Covariance
 from olsformula.models.model import FEW_RESIDUAL_DF, Model
@@ -132,27 +136,41 @@ def _statistics(kind: SavedKind, model: Model) -> dict[str, Any]:
 def _answers_of_rows(model: Model, intervals: Callable[[float], Array] | None) -> dict[str, Any]:
     """What inference would otherwise ask of the rows."""
     attempt = model.data.unless_rows_are_gone
-    found: dict[str, Any] = {"grid": attempt(partial(_grid, model)), "cells": attempt(partial(_cells, model))}
+    found: dict[str, Any] = attempt(partial(_for_means, model)) or {}
     if intervals:
         found["intervals"] = attempt(partial(_intervals, intervals))
     return {**model.data.saved, **{name: value for name, value in found.items() if value is not None}}
 
 
-def _grid(model: Model) -> TypicalValues | None:
-    """None if it would list a column's values, as it does for x in cut(x, 3)."""
-    typical, levels = typical_values(model), model.data.recipe.levels
+def _for_means(model: Model) -> dict[str, Any]:
+    if "grid" in model.data.saved:
+        return {}
+    typical = typical_values(model)
+    if _lists_a_column(model, typical):
+        return {}
+    grid = ReferenceGrid(model, typical=typical)
+    nests = find_nests(grid)
+    numeric = [name for name, values in typical.values.items() if not isinstance(values, Factor | Matrix)]
+    ranges = covariate_ranges(model, [name for name in numeric if name not in typical.discrete])
+    return {"grid": typical, "nests": nests, "occupied": _cells(grid, nests), "ranges": ranges}
+
+
+def _lists_a_column(model: Model, typical: TypicalValues) -> bool:
+    """As the grid does for x in cut(x, 3)."""
+    levels = model.data.recipe.levels
     for name, values in typical.values.items():
         level_counts = [len(levels.get(key, ())) for key, columns in typical.inputs.items() if name in columns]
         if len(values) > max(_FEW_VALUES, *level_counts):
-            return None
-    return typical
+            return True
+    return False
 
 
-def _cells(model: Model) -> dict[str, Any] | None:
-    factors = {key: len(variable.levels) for key, variable in model.design.variables.items() if variable.levels}
-    if not factors or math.prod(factors.values()) > _MOST_CELLS:
-        return None
-    return {"factors": list(factors), "counts": cell_counts(model, list(factors))}
+def _cells(grid: ReferenceGrid, nests: Nests) -> Cells | None:
+    """Where the factors make so many cells that these would be the rows, only those that nesting needs."""
+    varied = {name: values for name, values in grid.typical.items() if len(values) > 1}
+    if math.prod(map(len, varied.values())) > _MOST_CELLS:
+        varied = {name: varied[name] for inner, outer in nests.items() for name in (inner, *outer)}
+    return occupied_cells(grid.model, varied) if varied else None
 
 
 def _intervals(intervals: Callable[[float], Array]) -> dict[float, Array] | None:

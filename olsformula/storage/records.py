@@ -22,6 +22,7 @@ from olsformula.inference.covariance.cr2_polynomials import PolynomialSatterthwa
 from olsformula.inference.covariance.kinds import Clustered, Heteroskedastic, NeweyWest
 from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.inference.effects.cells import Cells
 from olsformula.inference.effects.grid import TypicalValues
 from olsformula.language.formula import Formula, read_formula
 from olsformula.language.functions.moments import Moments
@@ -141,6 +142,7 @@ declare_record("variable", Variable, "suffixes", "levels", "contrast", "is_power
 declare_record("term", CodedTerm, "in_full", variables="term")
 declare_record("centring", Centring, "entries", "spreads")
 declare_record("arrangement", Arrangement, "is_coded", "shifts", "centring")
+declare_record("cells", Cells, "names", "codes", "counts")
 declare_record("typical values", TypicalValues, "inputs", "discrete", "values")
 
 # Covariances, and the kinds that a refit repeats.

@@ -1,21 +1,29 @@
-"""`emmeans` and `tukey_hsd`."""
+"""`emmeans` and `emtrends`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import pandas as pd
-
-from olsformula.errors import ModelError, flag, mapping, texts
+from olsformula.distributions import checked_level
+from olsformula.errors import ModelError, choose, flag, mapping, texts
 from olsformula.fit.base import FitState
-from olsformula.inference.effects import means
+from olsformula.inference.effects import contrasts
 from olsformula.inference.effects.grid import ReferenceGrid
-from olsformula.inference.results import Tabulated
+from olsformula.inference.effects.means import Marginals, marginal_means, marginal_trends
+from olsformula.inference.effects.weighting import WEIGHTINGS
 from olsformula.language.formula import text_if_formula
 from olsformula.language.parser import parse
 from olsformula.language.tree import Node
-from olsformula.report.tables import MeansTable, TukeyTable
+from olsformula.models.estimates import Estimates
+from olsformula.report.means import MeansTable, means_table
+
+
+class _Specs(NamedTuple):
+    shown: list[str]
+    by: list[str]
+    method: str | None = None  # of the contrasts that are asked for
 
 
 class Means(FitState):
@@ -27,8 +35,10 @@ class Means(FitState):
         pairwise: bool = False,
         level: float = 0.95,
         at: Mapping[str, Any] | None = None,
-    ) -> pd.DataFrame:
-        """Estimated marginal means: predictions averaged equally over other factors, with covariates at their means.
+        type: str = "link",
+        weights: str = "equal",
+    ) -> MeansTable:
+        """Estimated marginal means: predictions averaged over other factors, with covariates at their means.
 
         Args:
             specs: A predictor or several. R's forms `"~ a | b"` and `"pairwise ~ a"` work too.
@@ -36,68 +46,78 @@ class Means(FitState):
             pairwise: Gives the differences between the means instead, with Tukey's adjustment.
             level: The intervals' coverage.
             at: Values to use for predictors, such as `{"x": [1, 2]}`.
+            type: `"response"` undoes the link, or a transformation such as `log(y)`, after averaging.
+            weights: How the other factors' levels count: `"equal"`; by their joint (`"proportional"`) or separate
+                (`"outer"`) frequencies; by their frequencies within each mean (`"cells"`); or equally over the
+                cells that have data (`"flat"`).
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> fit = ols("weight ~ light + soil", examples.plants())
-            >>> fit.emmeans("soil", pairwise=True).index.tolist()
-            ['clay - loam', 'clay - sand', 'loam - sand']
+            >>> fit = ols("log(weight) ~ light + soil", examples.plants())
+            >>> fit.emmeans("soil", type="response").pairs().index.tolist()
+            ['clay / loam', 'clay / sand', 'loam / sand']
         """
         grid = ReferenceGrid(self._model, mapping("at", at, "{'x': [1, 2]}"))
-        targets, groups, asks_pairs = _read_specs(text_if_formula(specs), grid)
-        groups += _read_specs(() if by is None else by, grid)[0]
-        if len({*targets, *groups}) < len(targets) + len(groups):
-            raise ModelError("a predictor is named twice")
-        if flag("pairwise", pairwise) or asks_pairs:
-            result, names = means.pairwise_differences(self._estimates, grid, targets, groups), ["contrast", *groups]
-        else:
-            result, names = means.marginal_means(self._estimates, grid, targets, groups, level), [*targets, *groups]
-        table = MeansTable.of(result, _index_of(result.rows, names))
-        table.by_count = min(len(groups), len(names) - 1) if names else 0
-        return table
+        asked = _read_request(specs, by, grid)
+        wants_response = choose("type", type, ("link", "response")) == "response"
+        weights = choose("weights", weights, WEIGHTINGS)
+        means = marginal_means(self._estimates_of_means(), grid, asked.shown, asked.by, weights)
+        method = "pairwise" if flag("pairwise", pairwise) else asked.method
+        return _table(replace(means, wants_response=wants_response), method, level)
 
-    def tukey_hsd(self, which: str | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Tukey's honest significant differences between the levels of a factor, or the cells of `"a:b"`.
+    def emtrends(
+        self,
+        specs: str | Sequence[str],
+        var: str,
+        by: str | Sequence[str] = (),
+        *,
+        level: float = 0.95,
+        at: Mapping[str, Any] | None = None,
+        weights: str = "equal",
+    ) -> MeansTable:
+        """The slope of the linear predictor in `var`, for each level of `specs`. The rest is as in `emmeans`.
 
-        They are differences of marginal means, so they allow for covariates and unbalanced data.
+        Args:
+            var: A numeric column, or a variable of the formula such as `"log(x)"`.
 
         Examples:
             >>> from olsformula import examples, ols
-            >>> ols("weight ~ soil", examples.plants()).tukey_hsd("soil").index.tolist()
-            ['loam-clay', 'sand-clay', 'sand-loam']
+            >>> fit = ols("weight ~ light * soil", examples.plants())
+            >>> fit.emtrends("soil", "light").columns.tolist()
+            ['light.trend', 'SE', 'df', 'lower.CL', 'upper.CL']
         """
-        model = self._model
-        factors = [key for key, variable in model.design.variables.items() if variable.levels]
-        if which is None and len(factors) != 1:
-            raise ModelError(
-                f"name the factor to compare, one of {', '.join(factors)}" if factors else "the model has no factor"
-            )
-        grid, which = ReferenceGrid(model), which or factors[0]
-        rows, columns = means.tukey_differences(self._estimates, grid, _read_specs(which, grid)[0], level)
-        heading = ["  Tukey multiple comparisons of means", f"    {100 * level:g}% family-wise confidence level", ""]
-        heading += [f"Fit: {model.function_name}(formula = {model.formula.tree.text})", "", f"${which}"]
-        table = Tabulated(rows=rows, columns=columns, notes=self._estimates.covariance.notes or ("",))
-        return TukeyTable.of(table, heading=heading)
+        if not isinstance(var, str):
+            raise ModelError(f"var must be the name of one predictor, in quotes, not {var!r}")
+        grid = ReferenceGrid(self._model, mapping("at", at, "{'x': [1, 2]}"))
+        asked = _read_request(specs, by, grid)
+        weights = choose("weights", weights, WEIGHTINGS)
+        trends = marginal_trends(self._estimates_of_means(), grid, asked.shown, asked.by, weights, var)
+        return _table(trends, asked.method, level)
+
+    def _estimates_of_means(self) -> Estimates:
+        if self._robust:
+            return self._estimates
+        return self._model.estimates(self._model.covariance_of_means())
 
 
-def _index_of(rows: Sequence[tuple[str, ...]], names: Sequence[str]) -> pd.Index[Any]:
-    if len(names) > 1:
-        return pd.MultiIndex.from_tuples(rows, names=list(names))
-    if names:
-        return pd.Index([label for (label,) in rows], dtype=object, name=names[0])
-    return pd.Index(["overall"], dtype=object, name="1")
+def _table(means: Marginals, method: str | None, level: float) -> MeansTable:
+    means = replace(means, level=checked_level(level))
+    return means_table(contrasts.contrasts(means, method) if method else means)
 
 
-def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> tuple[list[str], list[str], bool]:
-    """The predictors to show, those to split by, and whether pairs are asked for."""
+def _read_request(specs: str | Sequence[str], by: str | Sequence[str] | None, grid: ReferenceGrid) -> _Specs:
+    asked = _read_specs(text_if_formula(specs), grid)
+    return asked._replace(by=asked.by + _read_specs(() if by is None else by, grid).shown)
+
+
+def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> _Specs:
     if not isinstance(specs, str) or specs in grid.values:
-        return [grid.column(each) for each in texts("a predictor", specs)], [], False
+        return _Specs([grid.column(each) for each in texts("a predictor", specs)], [])
     left, _, right = specs.rpartition("~")
-    if left.strip() not in ("", "pairwise"):
-        raise ModelError(f"only 'pairwise' may stand before '~', not {left.strip()!r}")
+    method = choose("the word before '~'", left.strip(), contrasts.METHODS) if left.strip() else None
     tree = parse(right)
     shown, by = tree.parts if tree.tags == ("|",) else (tree, None)
-    return _predictors(shown, grid), _predictors(by, grid) if by else [], bool(left.strip())
+    return _Specs(_predictors(shown, grid), _predictors(by, grid) if by else [], method)
 
 
 def _predictors(node: Node, grid: ReferenceGrid) -> list[str]:

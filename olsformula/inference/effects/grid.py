@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 from collections import defaultdict
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
@@ -25,6 +27,7 @@ from olsformula.language.values import (
     Matrix,
     Value,
     exact_integers,
+    integers,
     is_logical,
     labelled,
     missing,
@@ -60,28 +63,51 @@ def typical_values(model: Model) -> TypicalValues:
     most = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
     seen = model.data.fold(partial(_survey, most), partial(_merge, most))
     values = {name: _typical(seen[name], most[name], sample.table.column(name)) for name in most}
+    # A factor that is a bare column has lost its incomplete rows. One such as addNA(g) may make a level of them.
+    bare = {node.head for node in nodes.values() if node.kind == "name"}
+    if computed := sorted(discrete - bare):
+        for name in model.data.fold(partial(_with_gaps, computed), operator.or_):
+            values[name] = _with_missing(values[name])
     return TypicalValues(inputs, discrete, values)
 
 
-def cell_counts(model: Model, factors: Sequence[str]) -> Array:
-    """The number of fitted rows in each cell of some of the design's factors, with one axis for each."""
-    shape = tuple(len(model.data.recipe.levels[key]) for key in factors)
-    return model.data.fold(partial(_count_cells, factors, shape), operator.add)
+def _with_gaps(names: Sequence[str], frame: ModelFrame) -> set[str]:
+    return {name for name in names if missing(frame.column(name)).any()}
 
 
-def _count_cells(factors: Sequence[str], shape: tuple[int, ...], frame: ModelFrame) -> Array:
-    cells = np.ravel_multi_index([labelled(frame.value(key)).codes for key in factors], shape)
-    return np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+def _with_missing(values: Value) -> Value:
+    if isinstance(values, Factor):
+        return Factor(np.append(values.codes, -1), values.levels, values.kind)
+    if isinstance(values, Matrix):
+        return values
+    if values.dtype.kind in "iu":
+        return integers(np.append(values, values[:1]), np.arange(len(values) + 1) == len(values))
+    extended = np.append(values, np.nan)
+    return dates(extended, values.zone) if isinstance(values, Dates) else extended
+
+
+class Averaging(NamedTuple):
+    """Each mean as a weighted sum of points of the grid. A column's values are given by their positions."""
+
+    means: dict[str, Array]  # for each target, its value in each mean
+    size: int  # the number of means
+    points: dict[str, Array]  # for the targets and some other columns, the value at each point
+    mean_of_point: Array
+    weights: Array  # of the points; those of a mean sum to 1
+    shares: dict[str, Array]  # each other column is averaged on its own: with these weights, or equally
 
 
 class ReferenceGrid:
     """The values that each column takes. A number with only two values, or inside `factor()`, keeps them all."""
 
-    def __init__(self, model: Model, at: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, model: Model, at: Mapping[str, Any] | None = None, *, typical: TypicalValues | None = None
+    ) -> None:
         self.model = model
-        typical: TypicalValues = model.data.saved.get("grid") or typical_values(model)
+        typical = typical or model.data.saved.get("grid") or typical_values(model)
         self.inputs = typical.inputs
         self.discrete = typical.discrete
+        self.typical = typical.values
         self.values = dict(typical.values)
         for name, given in (at or {}).items():
             self.values[self.column(name)] = as_value(given, name)
@@ -107,42 +133,77 @@ class ReferenceGrid:
         first = np.zeros(math.prod(sizes), dtype=np.intp)
         return DictTable({name: value[cells.get(name, first)] for name, value in self.values.items()})
 
+    def columns_of_terms(self) -> list[set[str]]:
+        return [{name for key in term.coded.term for name in self.inputs[key]} for term in self.model.design.terms]
+
+    def shifted(self, name: str, step: float) -> ReferenceGrid:
+        """The same grid, with one covariate moved."""
+        moved, old = copy.copy(self), self.values[name]
+        new = np.asarray(numbers(old)) + step
+        moved.values = {**self.values, name: dates(new, old.zone) if isinstance(old, Dates) else new}
+        return moved
+
+    def equal_averaging(self, targets: Sequence[str]) -> Averaging:
+        """A mean for each combination of the targets, the first varying fastest."""
+        sizes = [len(self.values[name]) for name in targets]
+        size = math.prod(sizes)
+        self._require_few(size)
+        means = dict(zip(targets, np.unravel_index(np.arange(size), sizes, order="F") if targets else ()))
+        return Averaging(means, size, points=means, mean_of_point=np.arange(size), weights=np.ones(size), shares={})
+
     def averaged_rows(self, targets: Sequence[str]) -> tuple[Array, Array]:
-        """The design row and the offset of each combination of the targets, averaged equally over all else.
+        """The design row and the offset of each combination of the targets, averaged equally over all else."""
+        return self.weighted_rows(self.equal_averaging(targets))
+
+    def weighted_rows(self, averaging: Averaging) -> tuple[Array, Array]:
+        """The design row and the offset of each mean. The offset is NaN for one that has no points.
 
         A term depends on few columns, so each is averaged over its own small grid.
         """
         design, request = self.model.design, self.model.data.request
-        sizes = [len(self.values[name]) for name in targets]
-        if math.prod(sizes) * design.width > limits.BASIS_CELLS:
-            raise ModelError(f"{math.prod(sizes):,} means of {design.width:,} coefficients are too many")
-        cells = dict(zip(targets, np.unravel_index(np.arange(math.prod(sizes)), sizes, order="F") if targets else ()))
-        rows, offsets = np.ones((math.prod(sizes), design.width)), np.zeros(math.prod(sizes))
+        self._require_few(averaging.size)
+        rows, offsets = np.ones((averaging.size, design.width)), np.full(averaging.size, np.nan)
+        offsets[averaging.mean_of_point] = 0.0
         parts: dict[tuple[str, ...], list[Any]] = defaultdict(list)
         for part, keys in [
             *((term, term.coded.term) for term in design.terms),
             *((key, [key]) for key in request.offsets),
         ]:
             used = {name for key in keys for name in self.inputs[key] if len(self.values[name]) > 1}
-            parts[tuple(sorted(used, key=lambda name: (name not in targets, name)))].append(part)
+            parts[tuple(sorted(used, key=lambda name: (name not in averaging.points, name)))].append(part)
         for varied, sharing in parts.items():
             needed = {key for part in sharing for key in ([part] if isinstance(part, str) else part.coded.term)}
             frame = self.model.data.recipe.new_frame(self.table(varied), needed)
-            own = [name for name in varied if name in targets]
-            own_sizes = [len(self.values[name]) for name in own]
-            cell = (
-                np.ravel_multi_index([cells[name] for name in own], own_sizes, order="F")
-                if own
-                else np.zeros(1, dtype=np.intp)
-            )
             for part in sharing:
                 if isinstance(part, str):
-                    offsets += numbers(frame.values[part]).reshape(-1, math.prod(own_sizes)).mean(axis=0)[cell]
+                    offsets += self._average(numbers(frame.values[part])[np.newaxis], varied, averaging)[:, 0]
                 else:
                     columns = np.empty((part.width, frame.table.size))
                     part.fill(columns, frame.values, slice(None), None)
-                    rows[:, part.span] = columns.reshape(part.width, -1, math.prod(own_sizes)).mean(axis=1).T[cell]
+                    rows[:, part.span] = self._average(columns, varied, averaging)
         return rows, offsets
+
+    def _average(self, columns: Array, varied: Sequence[str], averaging: Averaging) -> Array:
+        """From a value for each cell of `table(varied)`, in each row of `columns`, to a row for each mean."""
+        for name in reversed(varied):
+            if name not in averaging.points:
+                by_level = columns.reshape(len(columns), len(self.values[name]), -1)
+                columns = np.average(by_level, axis=1, weights=averaging.shares.get(name))
+        cell = np.zeros(len(averaging.weights), dtype=np.intp)
+        for name in reversed(varied):
+            if name in averaging.points:
+                cell = cell * len(self.values[name]) + averaging.points[name]
+        if averaging.points is averaging.means:
+            return np.asarray(columns.T[cell])
+        shape = (averaging.size, columns.shape[1])
+        return np.asarray(
+            scipy.sparse.csr_array((averaging.weights, (averaging.mean_of_point, cell)), shape) @ columns.T
+        )
+
+    def _require_few(self, means: int) -> None:
+        width = self.model.design.width
+        if means * width > limits.BASIS_CELLS:
+            raise ModelError(f"{means:,} means of {width:,} coefficients are too many")
 
 
 def _survey(most: Mapping[str, int], frame: ModelFrame) -> dict[str, Any]:

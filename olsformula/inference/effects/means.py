@@ -1,142 +1,203 @@
-"""Estimated marginal means, and their pairwise differences with Tukey's adjustment."""
+"""Estimated marginal means and trends: rows L of the design, averaged over the reference grid."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import product
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
-from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.distributions import checked_level, critical_value
-from olsformula.errors import ModelError, warn
-from olsformula.inference.effects.grid import ReferenceGrid
-from olsformula.inference.effects.studentized_range import range_quantile, range_tail
-from olsformula.inference.results import Column, Columns, Role, Tabulated
+from olsformula.design.frame import ModelFrame
+from olsformula.errors import ModelError, listed
+from olsformula.inference.effects.grid import Averaging, ReferenceGrid
+from olsformula.inference.effects.nesting import Nests, find_nests
+from olsformula.inference.effects.scales import Scale, is_function_call, scale_of
+from olsformula.inference.effects.weighting import averaging
+from olsformula.language.values import Factor, Matrix, numbers
+from olsformula.models.combinations import Combinations
 from olsformula.models.estimates import Estimates
-from olsformula.models.links import IDENTITY
+from olsformula.models.model import Model
 
-_MOST_PAIRS = 100_000
-
-
-class Estimated(NamedTuple):
-    values: Array
-    errors: Array
-    df: Array
+_RELATIVE_STEP = 1e-6  # of a covariate's range; about where a central difference is most accurate
+_NAME_OF_MEAN = {"binomial": "prob", "quasibinomial": "prob", "poisson": "rate", "quasipoisson": "rate"}
 
 
-def _estimated(estimates: Estimates, rows: Array, offsets: Array) -> Estimated:
-    combinations = estimates.combinations(rows, offsets)
-    if combinations.undetermined is not None and combinations.undetermined.any():
-        warn("some results are NaN, because the data cannot determine them, as when a cell is empty. See alias().")
-    df = np.broadcast_to(np.asarray(combinations.df, dtype=float), len(rows))
-    return Estimated(combinations.values, combinations.errors, df)
+@dataclass(frozen=True, kw_only=True)
+class Marginals:
+    """Labelled combinations L b + offset: means, trends, or contrasts of either. It holds no rows of data."""
+
+    estimates: Estimates
+    rows: Array
+    offsets: Array
+    names: list[str]  # of the parts of a label
+    labels: list[tuple[str, ...]]
+    by_count: int  # so many of the last parts split the rows into families, each of which lies together
+    linear_name: str  # what a value is called
+    response_name: str = "response"  # and what it is called on the response scale
+    scale: Scale | None = None
+    wants_response: bool = False
+    level: float = 0.95
+    adjust: str = "none"
+    is_contrast: bool = False
+    pairs: Array | None = None  # if the rows are all the pairs of some means: the positions of each one's two
+    # What the reader should know.
+    averaged_over: Sequence[str] = ()
+    nests: Nests = field(default_factory=dict)
+    is_in_interaction: bool = False
+    stuck_on_scale: str | None = None  # the scale of contrasts that cannot be carried back
+    unknown_transformation: str | None = None
+
+    @property
+    def back_transform(self) -> Scale | None:
+        return self.scale if self.wants_response else None
+
+    @property
+    def shown_count(self) -> int:
+        """The number of the parts of a label that tell a family's members apart."""
+        return len(self.names) - self.by_count
+
+    def combinations(self, members: slice = slice(None)) -> Combinations:
+        return self.estimates.combinations(self.rows[members], self.offsets[members])
+
+    def families(self) -> list[slice]:
+        found, start = [], 0
+        for _, members in groupby(self.labels, key=lambda label: label[self.shown_count :]):
+            found.append(slice(start, start + len(list(members))))
+            start = found[-1].stop
+        return found
+
+    def regrouped(self, by: Sequence[str]) -> Marginals:
+        """The same rows, in the families that other parts of the labels make."""
+        if not set(by) <= set(self.names) or len(set(by)) < len(by):
+            raise ModelError(f"by must be among {listed(self.names)}, each once, not {listed(by)}")
+        names = [*(name for name in self.names if name not in by), *by]
+        parts = [[label[self.names.index(name)] for label in self.labels] for name in names]
+        order = np.lexsort([_in_order_of_appearance(part) for part in parts])
+        labels = [tuple(part[row] for part in parts) for row in order]
+        rows, offsets = self.rows[order], self.offsets[order]
+        return replace(self, rows=rows, offsets=offsets, names=names, labels=labels, by_count=len(by), pairs=None)
+
+    def on_response_scale(self) -> Marginals:
+        """The tangent to the back-transformation at the estimates, which makes the delta method linear."""
+        if self.scale is None:
+            return self
+        predictor = self.combinations().values
+        values, slopes = self.scale.inverse(predictor)
+        offsets = values - slopes * (predictor - self.offsets)
+        rows = np.nan_to_num(slopes)[:, np.newaxis] * self.rows
+        return replace(self, rows=rows, offsets=offsets, scale=None, linear_name=self.response_name)
 
 
-def _cells(grid: ReferenceGrid, names: Sequence[str], prefixed: bool = False) -> list[tuple[str, ...]]:
-    """The first name varies fastest. A prefix keeps numerals from reading as arithmetic, as in cyl4 - cyl6."""
-    labels = [grid.labels(name) for name in names]
-    if prefixed:
-        labels = [[name + each for each in own] if _are_numerals(own) else own for name, own in zip(names, labels)]
-    return [cell[::-1] for cell in product(*labels[::-1])]
-
-
-def _are_numerals(labels: Sequence[str]) -> bool:
-    return all(label.lstrip("-").replace(".", "", 1).isdigit() for label in labels)
-
-
-def _differences(
-    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str]
-) -> tuple[Estimated, Array, Array]:
-    """First less second, for each pair of the targets' cells within each cell of `by`."""
-    count, groups = (math.prod(len(grid.values[name]) for name in names) for names in (targets, by))
-    pairs = groups * count * (count - 1) // 2
-    if count < 2:
-        raise ModelError(
-            f"{', '.join(targets)} has one value in the grid, so there is nothing to compare. Write factor() around it"
-        )
-    if pairs > _MOST_PAIRS or pairs * estimates.design.width > limits.BASIS_CELLS:
-        raise ModelError(f"{count:,} means make {pairs:,} pairs, but the limit is {_MOST_PAIRS:,}")
-    rows, offsets = grid.averaged_rows([*targets, *by])
-    first, second = np.triu_indices(count, 1)
-    left, right = ((count * np.arange(groups)[:, np.newaxis] + side).ravel() for side in (first, second))
-    return _estimated(estimates, rows[left] - rows[right], offsets[left] - offsets[right]), first, second
-
-
-def _adjusted_p(differences: Estimated, means: int) -> Array:
-    with np.errstate(all="ignore"):
-        ranges = math.sqrt(2) * np.abs(differences.values / differences.errors)
-    return np.array([range_tail(q, means, df) for q, df in zip(ranges.tolist(), differences.df.tolist())])
-
-
-def _notes(estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str]) -> list[str]:
-    response, notes = estimates.recipe.request.formula.response, []
-    if averaged := [name for name, values in grid.values.items() if len(values) > 1 and name not in shown]:
-        notes.append(f"Results are averaged over the levels of: {', '.join(averaged)} ")
-    scale = estimates.link.name
-    if estimates.link is IDENTITY and response.head in ("log", "log2", "log10", "sqrt"):
-        scale = response.head
-    if scale != "identity":
-        notes.append(f"Results are given on the {scale} (not the response) scale. ")
-    return [*notes, *estimates.covariance.notes]
+def _in_order_of_appearance(labels: Sequence[str]) -> list[int]:
+    codes: dict[str, int] = {}
+    return [codes.setdefault(label, len(codes)) for label in labels]
 
 
 def marginal_means(
-    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str], level: float
-) -> Tabulated:
-    values, errors, df = _estimated(estimates, *grid.averaged_rows([*targets, *by]))
-    margins = critical_value(level, df if math.isfinite(estimates.covariance.df) else math.inf) * errors
-    low, high = ("lower.CL", "upper.CL") if math.isfinite(estimates.covariance.df) else ("asymp.LCL", "asymp.UCL")
-    columns = {
-        "emmean": Column(Role.ESTIMATE, values),
-        "SE": Column(Role.STANDARD_ERROR, errors),
-        "df": Column(Role.RESIDUAL_DF, df),
-        low: Column(Role.LIMIT, values - margins),
-        high: Column(Role.LIMIT, values + margins),
-    }
-    notes = (*_notes(estimates, grid, [*targets, *by]), f"Confidence level used: {level} ")
-    return Tabulated(rows=_cells(grid, [*targets, *by]), columns=columns, notes=notes)
+    estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str], by: Sequence[str], weights: str
+) -> Marginals:
+    means, _ = _averaged(estimates, grid, shown, by, weights)
+    response = grid.model.formula.response
+    scale = scale_of(estimates.link, response)
+    family = grid.model.settings.get("family", "").strip('"').partition("(")[0]
+    is_unknown = scale is None and is_function_call(response) and not family
+    return replace(
+        means,
+        scale=scale,
+        response_name=_NAME_OF_MEAN.get(family, "response"),
+        unknown_transformation=response.head if is_unknown else None,
+        is_in_interaction=_is_in_interaction(grid, means, ()),
+    )
 
 
-def pairwise_differences(
-    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], by: Sequence[str]
-) -> Tabulated:
-    differences, first, second = _differences(estimates, grid, targets, by)
-    cells = [" ".join(cell) for cell in _cells(grid, targets, prefixed=True)]
-    cells = [f"({cell})" if any(sign in cell for sign in "-+*/") else cell for cell in cells]
-    rows = [(f"{cells[a]} - {cells[b]}", *group) for group in _cells(grid, by) for a, b in zip(first, second)]
-    with np.errstate(all="ignore"):
-        ratios = differences.values / differences.errors
-    ratio_name = "t.ratio" if math.isfinite(estimates.covariance.df) else "z.ratio"
-    columns = {
-        "estimate": Column(Role.ESTIMATE, differences.values),
-        "SE": Column(Role.STANDARD_ERROR, differences.errors),
-        "df": Column(Role.RESIDUAL_DF, differences.df),
-        ratio_name: Column(Role.STATISTIC, ratios),
-        "p.value": Column(Role.P_VALUE, _adjusted_p(differences, len(cells))),
-    }
-    notes = _notes(estimates, grid, [*targets, *by])
-    if len(cells) > 2:
-        notes.append(f"P value adjustment: tukey method for comparing a family of {len(cells)} estimates ")
-    return Tabulated(rows=rows, columns=columns, notes=tuple(notes))
+def marginal_trends(
+    estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str], by: Sequence[str], weights: str, variable: str
+) -> Marginals:
+    """Slopes of the linear predictor in a column, or in a variable of the formula such as log(x)."""
+    column = grid.column(variable)
+    if column in grid.discrete or isinstance(grid.typical[column], Factor | Matrix):
+        raise ModelError(f"a trend needs one numeric column, and {column} is not used as one. Compare it by emmeans()")
+    means, average = _averaged(estimates, grid, shown, by, weights)
+    step = _RELATIVE_STEP * (covariate_ranges(grid.model, [column])[column] or 1.0)
+    below, above = grid.shifted(column, -step), grid.shifted(column, step)
+    if variable == column:
+        run = float(np.mean(numbers(above.values[column]) - numbers(below.values[column])))
+    else:
+        run = _value_of(variable, above, column) - _value_of(variable, below, column)
+    rows_below, offsets_below = below.weighted_rows(average)
+    rows_above, offsets_above = above.weighted_rows(average)
+    return replace(
+        means,
+        rows=(rows_above - rows_below) / run,
+        offsets=(offsets_above - offsets_below) / run,
+        linear_name=f"{variable}.trend",
+        is_in_interaction=_is_in_interaction(grid, means, [column]),
+    )
 
 
-def tukey_differences(
-    estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], level: float
-) -> tuple[list[str], Columns]:
-    """Each later level less each earlier one, with intervals that hold for all pairs at once."""
-    differences, first, second = _differences(estimates, grid, targets, [])
-    cells = [":".join(cell) for cell in _cells(grid, targets)]
-    critical = {df: range_quantile(checked_level(level), len(cells), df) for df in set(differences.df.tolist())}
-    margins = np.array([critical.get(df, np.nan) for df in differences.df.tolist()]) * differences.errors / math.sqrt(2)
-    values = -differences.values
-    columns = {
-        "diff": Column(Role.ESTIMATE, values),
-        "lwr": Column(Role.LIMIT, values - margins),
-        "upr": Column(Role.LIMIT, values + margins),
-        "p adj": Column(Role.P_VALUE, _adjusted_p(differences, len(cells))),
-    }
-    return [f"{cells[b]}-{cells[a]}" for a, b in zip(first, second)], columns
+def covariate_ranges(model: Model, columns: Sequence[str]) -> dict[str, float]:
+    """The largest value of each, less the smallest."""
+    saved = model.data.saved.get("ranges", {})
+    if all(column in saved for column in columns):
+        return {column: saved[column] for column in columns}
+    reaches = model.data.fold(partial(_reaches, columns), np.maximum)
+    return dict(zip(columns, reaches.sum(axis=1).tolist()))
+
+
+def _reaches(columns: Sequence[str], frame: ModelFrame) -> Array:
+    """How far each column goes upwards and downwards: its maximum, and minus its minimum."""
+    reaches = []
+    for column in columns:
+        values = np.asarray(numbers(frame.column(column)), dtype=float)
+        finite = values[np.isfinite(values)]
+        reaches.append([finite.max(initial=-math.inf), -finite.min(initial=math.inf)])
+    return np.array(reaches)
+
+
+def _value_of(variable: str, grid: ReferenceGrid, column: str) -> float:
+    key = next((key for key in grid.inputs if key.replace(" ", "") == variable.replace(" ", "")), None)
+    if key is not None and len(grid.values[column]) == 1:
+        value = grid.model.data.recipe.new_frame(grid.table([]), [key]).values[key]
+        if not isinstance(value, Factor | Matrix):
+            return float(value[0])
+    raise ModelError(f"the trend in {variable} needs it to be one number in the grid. Ask for that in {column!r}")
+
+
+def _averaged(
+    estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str], by: Sequence[str], weights: str
+) -> tuple[Marginals, Averaging]:
+    if len({*shown, *by}) < len(shown) + len(by):
+        raise ModelError("a predictor is named twice")
+    nests = find_nests(grid)
+    their_nests = [outer for name in (*shown, *by) for outer in nests.get(name, []) if outer not in by]
+    targets = [*dict.fromkeys([*shown, *their_nests]), *by]
+    average = averaging(grid, targets, nests, weights)
+    rows, offsets = grid.weighted_rows(average)
+    parts = [np.array(grid.labels(name), dtype=object)[average.means[name]] for name in targets]
+    means = Marginals(
+        estimates=_without_functions(estimates),
+        rows=rows,
+        offsets=offsets,
+        names=targets or ["1"],
+        labels=list(zip(*parts)) or [("overall",)],
+        by_count=min(len(by), max(len(targets) - 1, 0)),
+        linear_name="emmean",
+        averaged_over=[name for name, values in grid.values.items() if len(values) > 1 and name not in targets],
+        nests=nests,
+    )
+    return means, average
+
+
+def _without_functions(estimates: Estimates) -> Estimates:
+    """The user's own functions may not pickle, and no more rows will be made."""
+    return replace(estimates, recipe=replace(estimates.recipe, constants={}))
+
+
+def _is_in_interaction(grid: ReferenceGrid, means: Marginals, also: Sequence[str]) -> bool:
+    """Whether a term has all that the means are classified by, and something besides."""
+    classifying = {*means.names, *also}
+    return any(classifying < term for term in grid.columns_of_terms())

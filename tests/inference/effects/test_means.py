@@ -1,9 +1,115 @@
-import pytest
+import json
+import pickle
 
-from olsformula import ModelWarning, ols
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+from olsformula import ModelError, ModelWarning, glm, load, ols
+from tests.oracle.cases import difference, fitted
+from tests.oracle.means.cases import ANSWERS, CASES, WEIGHTS, trial
+
+RECORDED = json.loads(ANSWERS.read_text())["answers"]
+
+
+@pytest.mark.parametrize(("case", "answers"), list(zip(CASES, RECORDED)), ids=[case.name for case in CASES])
+def test_agrees_with_emmeans(case, answers):
+    fit = fitted(case)
+    found = [
+        (probe.py, difference(case, probe, answer, fit)) for probe, answer in zip(case.probes, answers, strict=True)
+    ]
+    assert [(code, text) for code, text in found if text] == []
 
 
 def test_marginal_means_of_an_empty_cell_are_nan(df):
     fit = ols("y ~ g * event", df, subset="!(g == 'a' & event)")
     with pytest.warns(ModelWarning, match="cannot determine"):
         assert fit.emmeans("g")["emmean"].isna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("column", ["gappy", "number"])
+def test_the_missing_level_has_a_mean(column):
+    data = trial().assign(number=lambda frame: frame.dose.where(frame.dose < 4))
+    fit = ols(f"y ~ addNA({column})", data)
+    groups = data.groupby(column, dropna=False).y.mean()
+    assert_allclose(fit.emmeans(column)["emmean"], groups)
+    assert_allclose(fit.emmeans("1")["emmean"], groups.mean())
+    assert_allclose(fit.emmeans("1", weights="proportional")["emmean"], data.y.mean())
+
+
+@pytest.mark.parametrize(
+    ("response", "forward", "back"),
+    [
+        ("1/y", lambda y: 1 / y, lambda m: 1 / m),
+        ("I(-100/y)", lambda y: -100 / y, lambda m: -100 / m),
+        ("1/sqrt(y)", lambda y: y**-0.5, lambda m: m**-2),
+        ("I(y^(1/3))", np.cbrt, lambda m: m**3),
+        ("2 * sqrt(y + 0.5)", lambda y: 2 * np.sqrt(y + 0.5), lambda m: m * m / 4 - 0.5),
+        ("log(y, 3)", lambda y: np.log(y) / np.log(3), lambda m: 3**m),
+        ("asin(sqrt(y))", lambda y: np.arcsin(np.sqrt(y)), lambda m: np.sin(m) ** 2),
+        ("qlogis(y)", lambda y: np.log(y / (1 - y)), lambda m: 1 / (1 + np.exp(-m))),
+    ],
+)
+def test_a_transformed_response_is_carried_back(response, forward, back):
+    data = trial().assign(y=lambda frame: frame.share)
+    linear = ols("t ~ a", data.assign(t=forward(data.y))).emmeans("a")
+    means = ols(f"{response} ~ a", data).emmeans("a", type="response")
+    slopes = (back(linear.emmean + 1e-6) - back(linear.emmean - 1e-6)) / 2e-6
+    assert_allclose(means["response"], back(linear.emmean))
+    assert_allclose(means["SE"], slopes.abs() * linear.SE, rtol=1e-6)
+    assert_allclose(means.iloc[:, -2:], np.sort(back(linear.iloc[:, -2:].to_numpy())))
+
+
+def test_an_interval_across_a_pole_is_unbounded():
+    data = trial(6).assign(y=[1, 50, 60, 70, 80, 90])
+    assert ols("1/y ~ x", data).emmeans("1", type="response")["upper.CL"].item() == np.inf
+
+
+QUESTIONS = [
+    *(lambda fit, weights=weights: fit.emmeans("c", weights=weights) for weights in WEIGHTS),
+    lambda fit: fit.emmeans("a", type="response").pairs(),
+    lambda fit: fit.emtrends("a", "x").cld(),
+]
+
+
+@pytest.mark.parametrize("formula", ["k ~ a * log(x) + b + c", "k ~ a + unit + c + x"])
+def test_streams_and_saved_fits_give_the_same_means(formula, tmp_path):
+    dask = pytest.importorskip("dask.dataframe")
+    fit = glm(formula, trial(), "poisson")
+    fit.save(tmp_path / "fit.json")
+    streamed = glm(formula, dask.from_pandas(trial(), npartitions=2), "poisson")
+    for other in (load(tmp_path / "fit.json"), streamed):
+        for ask in QUESTIONS:
+            assert_frame_equal(ask(other), ask(fit), rtol=1e-6)
+
+
+def test_a_table_pickles_with_its_methods():
+    fit = ols("log(y) ~ a + twice(x)", trial(), env={"twice": lambda x: 2 * x})
+    means = fit.emmeans("a", type="response")
+    assert str(pickle.loads(pickle.dumps(means)).pairs()) == str(means.pairs())
+
+
+def test_plots_draw_the_estimates_on_their_scale():
+    pytest.importorskip("matplotlib")
+    ratios = ols("log(y) ~ a", trial()).emmeans("a", type="response").pairs()
+    ax = ratios.plot().axes[0]
+    assert_allclose(ax.containers[0].lines[0].get_xdata().astype(float), ratios["ratio"])
+    assert ax.get_xscale() == "log"
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda fit: fit.emmeans("a").contrast({"z": [1, -1]}), "needs 4 coefficients"),
+        (lambda fit: fit.emmeans("a").contrast("trt.vs.ctrl", ref="z"), "label of a level"),
+        (lambda fit: fit.emmeans("a").contrast("poly", ref="p"), "no other method"),
+        (lambda fit: fit.emmeans("a").pairs(adjust="best"), "adjust must be"),
+        (lambda fit: fit.emmeans("a").pairs(by="x"), "by must be"),
+        (lambda fit: fit.emmeans("x").pairs(), "nothing to compare"),
+        (lambda fit: fit.emtrends("x", "a"), "numeric column"),
+    ],
+)
+def test_slips_are_named(ask, message):
+    with pytest.raises(ModelError, match=message):
+        ask(ols("y ~ a + x", trial()))
