@@ -24,6 +24,7 @@ from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import GeneralizedSummary
 from olsformula.report.groups import TukeyTable
 from olsformula.report.linear_summary import LinearSummary
+from olsformula.report.means import MeansTable
 from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
@@ -52,6 +53,7 @@ __all__ = [
     "HypothesisTest",
     "LinearFit",
     "LinearSummary",
+    "MeansTable",
     "ModelError",
     "ModelWarning",
     "OlsFormulaError",

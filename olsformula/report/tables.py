@@ -149,13 +149,6 @@ class NlmeTable(PrintedTable):
         return format_numbers(numbers.zapped(column.values, 7), 7, "")
 
 
-class TukeyTable(PrintedTable):
-    def _cells(self, column: ShownColumn) -> list[str]:
-        if column.role is Role.P_VALUE:
-            return format_numbers(numbers.rounded(column.values, 7))
-        return super()._cells(column)
-
-
 class OutlierTable(PrintedTable):
     def _cells(self, column: ShownColumn) -> list[str]:
         if column.role is Role.P_VALUE:

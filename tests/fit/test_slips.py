@@ -16,6 +16,7 @@ REQUIRED = {
     "delta_method": {"expression": "x / 2"},
     "boot": {"n": 20},
     "emmeans": {"specs": "g"},
+    "emtrends": {"specs": "g", "var": "x"},
     "linear_hypothesis": {"hypothesis": "x = 0"},
     "plot": {"which": 1},
     "plot_fit": {"x": "x"},

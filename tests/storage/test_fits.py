@@ -1,6 +1,5 @@
 """A loaded fit gives the answers of the fit that was saved."""
 
-import json
 import pickle
 import subprocess
 import sys
@@ -225,10 +224,10 @@ def test_a_streamed_glm_keeps_its_null_deviance_and_likelihood(tmp_path):
     pd.testing.assert_frame_equal(fit.glance(), glm("count ~ x", DF, "poisson").glance())
 
 
-def test_cells_are_counted(tmp_path):
-    ols("y ~ g + x", DF).save(tmp_path / "fit.json")
-    cells = json.loads((tmp_path / "fit.json").read_text())["content"]["fits"][0]["of_rows"]["cells"]
-    assert cells["values"][1]["values"] == DF.g.value_counts().sort_index().tolist()
+def test_cells_are_counted(df, tmp_path):
+    ols("y ~ g * event + x", df).save(tmp_path / "fit.json")
+    means = load(tmp_path / "fit.json").emmeans("1", weights="cells")
+    assert means["emmean"].item() == pytest.approx(df.y.mean())
 
 
 def test_a_new_kind_needs_only_a_declaration(reloaded):

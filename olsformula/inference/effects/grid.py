@@ -196,9 +196,8 @@ class ReferenceGrid:
         if averaging.points is averaging.means:
             return np.asarray(columns.T[cell])
         shape = (averaging.size, columns.shape[1])
-        return np.asarray(
-            scipy.sparse.csr_array((averaging.weights, (averaging.mean_of_point, cell)), shape) @ columns.T
-        )
+        weights = scipy.sparse.csr_array((averaging.weights, (averaging.mean_of_point, cell)), shape)
+        return np.asarray(weights @ columns.T)
 
     def _require_few(self, means: int) -> None:
         width = self.model.design.width
