@@ -18,10 +18,11 @@ import numpy as np
 
 from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.design.data import ModelData
+from olsformula.design.data import COPY, ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, warn
+from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable, WithLikelihood
 from olsformula.models.covariance import Covariance
 from olsformula.models.folds import problem_of
@@ -111,6 +112,19 @@ class CorrelatedModel(WithLikelihood, Refittable):
         for trouble in model.troubles:
             warn(trouble)
         return model
+
+    def dependent_within(self) -> tuple[Node, ...]:
+        correlation = self.errors.correlation
+        if self.errors.known is not None or (correlation and not correlation.groups):
+            return super().dependent_within()  # which refuses, as all the rows are one group
+        return correlation.groups if correlation else ()
+
+    def refit_resample(self, data: ModelData) -> CorrelatedModel:
+        """The copies of a group that was drawn twice are not correlated with each other."""
+        errors = self.errors
+        if correlation := errors.correlation:
+            errors = errors._replace(correlation=correlation._replace(groups=(*correlation.groups, COPY)))
+        return fit_correlated(data, self.design, errors, restricted=self.restricted)
 
     def as_independent(self) -> LinearModel:
         return fit_linear(self.data, self.design)
