@@ -7,7 +7,7 @@ import pytest
 
 from olsformula import ModelWarning, gls, load
 from tests.oracle.cases import difference
-from tests.oracle.model_tests.cases import RANDOM_INTERCEPTS, STRUCTURES, answers_to, clustered_rows
+from tests.oracle.model_tests.cases import GLS, RANDOM_INTERCEPTS, STRUCTURES, answers_to, clustered_rows
 
 SYMMETRY = "corCompSymm(form = ~ 1 | g)"
 
@@ -20,7 +20,7 @@ def df_of(fit):
     return estimates_of_means(fit).coefficients.df
 
 
-@pytest.mark.parametrize("case", RANDOM_INTERCEPTS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", GLS + RANDOM_INTERCEPTS, ids=lambda case: case.name)
 def test_df_agree_with_r(case):
     for probe, answer in answers_to(case):
         assert difference(case, probe, answer) is None
@@ -100,4 +100,5 @@ def test_loaded_and_pickled_fits_give_the_same_df(tmp_path):
     unpickled = pickle.loads(pickle.dumps(fit))
     fit.save(tmp_path / "fit.json")
     assert df_of(load(tmp_path / "fit.json")).tolist() == df_of(fit).tolist()
+    assert load(tmp_path / "fit.json").emmeans("a")["df"].tolist() == fit.emmeans("a")["df"].tolist()
     assert df_of(unpickled) == pytest.approx(df_of(fit))
