@@ -9,21 +9,20 @@ import pandas as pd
 from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, choose, flag, texts
 from olsformula.fit.base import FitState
+from olsformula.fit.methods.means import Means, read_specs
 from olsformula.inference.diagnostics.levene import levene_table
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.tukey import factor_terms, tukey_differences
 from olsformula.inference.hypotheses.effect_sizes import eta_squared_table
 from olsformula.inference.hypotheses.squares import marginal_squares, sequential_squares
 from olsformula.inference.hypotheses.terms import with_sum_contrasts
-from olsformula.language.parser import parse
-from olsformula.language.tree import Node
 from olsformula.models.linear import LinearModel
 from olsformula.report.groups import TukeyTable, effect_size_report, levene_report, tukey_table
 
 _TYPES = {"1": 1, "i": 1, "2": 2, "ii": 2, "3": 3, "iii": 3}
 
 
-class GroupDifferences(FitState):
+class GroupDifferences(Means):
     def tukey_hsd(self, which: str | Sequence[str] | None = None, level: float = 0.95) -> TukeyTable:
         """Tukey's honest significant differences between the levels of a factor, or the cells of `"a:b"`.
 
@@ -44,11 +43,12 @@ class GroupDifferences(FitState):
         if which is None:
             terms = {label: list(map(grid.column, keys)) for label, keys in factor_terms(self._model).items()}
         else:
-            terms = {label: _columns_of_term(label, grid) for label in texts("which", which)}
+            terms = {label: read_specs(label, grid).shown for label in texts("which", which)}
         if not terms:
             raise ModelError("which names no term. Leave it out to compare within every term")
-        by_term = {label: tukey_differences(self._estimates, grid, names, level) for label, names in terms.items()}
-        return tukey_table(self._model, self._estimates, by_term, level)
+        estimates = self._estimates_of_means()
+        by_term = {label: tukey_differences(estimates, grid, names, level) for label, names in terms.items()}
+        return tukey_table(self._model, estimates, by_term, level)
 
 
 class GroupVariation(FitState):
@@ -96,15 +96,3 @@ class GroupVariation(FitState):
             squares = marginal_squares(model, test_type, "none")
         table = eta_squared_table(squares, partial=flag("partial", partial), level=checked_level(level))
         return effect_size_report(table, test_type)
-
-
-def _columns_of_term(term: str, grid: ReferenceGrid) -> list[str]:
-    if term in grid.values:
-        return [term]
-    return [grid.column(variable) for variable in _variables(parse(term))]
-
-
-def _variables(node: Node) -> list[str]:
-    if node.kind in ("chain", "bracket"):
-        return [name for part in node.parts for name in _variables(part)]
-    return [node.head if node.kind == "name" else node.text]

@@ -106,11 +106,11 @@ def _table(means: Marginals, method: str | None, level: float) -> MeansTable:
 
 
 def _read_request(specs: str | Sequence[str], by: str | Sequence[str] | None, grid: ReferenceGrid) -> _Specs:
-    asked = _read_specs(text_if_formula(specs), grid)
-    return asked._replace(by=asked.by + _read_specs(() if by is None else by, grid).shown)
+    asked = read_specs(text_if_formula(specs), grid)
+    return asked._replace(by=asked.by + read_specs(() if by is None else by, grid).shown)
 
 
-def _read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> _Specs:
+def read_specs(specs: str | Sequence[str], grid: ReferenceGrid) -> _Specs:
     if not isinstance(specs, str) or specs in grid.values:
         return _Specs([grid.column(each) for each in texts("a predictor", specs)], [])
     left, _, right = specs.rpartition("~")

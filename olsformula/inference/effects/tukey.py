@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from olsformula import limits
 from olsformula.errors import ModelError, warn
 from olsformula.inference.effects.adjustments import Comparisons
 from olsformula.inference.effects.grid import ReferenceGrid
+from olsformula.inference.effects.means import marginal_means
 from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
@@ -32,11 +32,11 @@ def factor_terms(model: Model) -> dict[str, list[str]]:
 
 def tukey_differences(estimates: Estimates, grid: ReferenceGrid, targets: Sequence[str], level: float) -> Tabulated:
     """Each later cell less each earlier one, with intervals that hold for all pairs at once."""
-    _require_pairs(grid, targets, estimates.design.width)
-    levels = [grid.labels(name) for name in targets]
-    cells = [":".join(reversed(cell)) for cell in product(*reversed(levels))]  # the first varies fastest
+    means = marginal_means(estimates, grid, targets, by=(), weights="equal")
+    cells = [":".join(label) for label in means.labels]
+    _require_pairs(":".join(targets), len(cells), estimates.design.width)
     earlier, later = np.triu_indices(len(cells), 1)
-    rows, offsets = grid.averaged_rows(targets)
+    rows, offsets = means.rows, means.offsets
     differences = estimates.combinations(rows[later] - rows[earlier], offsets[later] - offsets[earlier])
     values, errors = differences.values, differences.errors
 
@@ -60,18 +60,13 @@ def tukey_differences(estimates: Estimates, grid: ReferenceGrid, targets: Sequen
     return Tabulated(rows=[f"{cells[b]}-{cells[a]}" for a, b in zip(earlier, later)], columns=columns)
 
 
-def _require_pairs(grid: ReferenceGrid, targets: Sequence[str], coefficients: int) -> None:
-    if len(set(targets)) < len(targets):
-        raise ModelError("a predictor is named twice")
-    count = math.prod(len(grid.values[name]) for name in targets)
+def _require_pairs(term: str, count: int, coefficients: int) -> None:
     if count < 2:
-        raise ModelError(
-            f"{', '.join(targets)} has one value in the grid, so there is nothing to compare. Write factor() around it"
-        )
+        raise ModelError(f"{term} has one value in the grid, so there is nothing to compare. Write factor() around it")
     pairs = math.comb(count, 2)
     most = min(_MOST_PAIRS, limits.BASIS_CELLS // max(1, coefficients))
     if pairs > most:
         raise ModelError(
-            f"the {count:,} means of {':'.join(targets)} make {pairs:,} pairs, but the limit is {most:,}. "
+            f"the {count:,} means of {term} make {pairs:,} pairs, but the limit is {most:,}. "
             "Name a term with fewer cells"
         )

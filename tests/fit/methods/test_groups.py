@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from olsformula import ModelError, glm, load, ols
+from olsformula import ModelError, glm, gls, load, ols
 from tests.oracle.cases import difference
 from tests.oracle.groups.record import BALANCED, CASES, UNBALANCED, recorded
 
@@ -32,6 +32,17 @@ def test_terms_are_stacked_under_their_names():
 def test_tukey_follows_robust():
     fit = ols("y ~ b", BALANCED).robust("HC3")
     assert_allclose(fit.tukey_hsd()[["lwr", "upr"]].iloc[0], fit.confint().iloc[1])
+
+
+def test_nested_factors_are_averaged_within_their_nests():
+    frame = BALANCED.assign(plot=BALANCED["a"] + BALANCED["b"])
+    assert_allclose(ols("y ~ a / plot", frame).tukey_hsd("a"), ols("y ~ a * b", frame).tukey_hsd("a"))
+
+
+def test_gls_has_satterthwaites_degrees_of_freedom():
+    fit = gls("y ~ b", BALANCED, weights="varIdent(form = ~ 1 | b)")
+    welch = stats.ttest_ind(*(cell["y"] for _, cell in BALANCED.groupby("b")), equal_var=False)
+    assert fit.tukey_hsd()["p adj"].item() == pytest.approx(welch.pvalue, rel=1e-4)
 
 
 def test_the_plot_shows_each_difference():
