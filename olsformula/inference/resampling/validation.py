@@ -62,7 +62,7 @@ def cross_validate(model: Refittable, units: Units, folds: Array) -> HeldOut:
             units=units, folds=folds, observed=observed, predicted=observed - _deleted_residuals(model, units)
         )
     _require_predictable(model, units)
-    if units.clustered_by in table.names:
+    if units.clustered_by is not None and units.clustered_by in table.names:
         table_folds = _with_unused_rows(table_folds, distinct_values(table.column(units.clustered_by))[0])
     found = HeldOut(units=units, folds=folds, observed=observed, predicted=np.full(len(folds), np.nan))
     present = np.unique(folds)
