@@ -91,7 +91,7 @@ class Comparisons:
 
     def _counted_correlation(self) -> Array:
         assert self.correlation is not None
-        return self.correlation()[np.ix_(self._counted, self._counted)]
+        return np.asarray(self.correlation()[np.ix_(self._counted, self._counted)])
 
     def _for_all_members(self, values: Array) -> Array:
         spread = np.full(len(self.statistics), np.nan)
@@ -121,10 +121,10 @@ def _adjusted_p_values(p_values: Array, method: str) -> Array:
     if method == "none":
         return p_values
     if method == "bonferroni":
-        return np.minimum(1, len(p_values) * p_values)
+        return np.asarray(np.minimum(1, len(p_values) * p_values))
     if method == "sidak":
         with np.errstate(divide="ignore"):
-            return -np.expm1(len(p_values) * np.log1p(-p_values))
+            return np.asarray(-np.expm1(len(p_values) * np.log1p(-p_values)))
     order = np.argsort(p_values)
     adjusted = np.empty(len(p_values))
     adjusted[order] = np.minimum(1, _stepwise(p_values[order], method))
