@@ -26,31 +26,38 @@ class AveragesTable(PrintedTable):
         [('soil', 'loam - clay'), ('soil', 'sand - clay')]
     """
 
+    _metadata = [*PrintedTable._metadata, "_predicted", "_level"]  # noqa: RUF012 - pandas asks for a list
+    _predicted = "response"
+    _level = 0.95
+
     def plot(self, ax: Any = None) -> Figure:  # type: ignore[override]
         """Each estimate with its interval. Each variable's slopes have their own scale, as their units differ.
 
         Examples:
             >>> from olsformula import examples, ols
             >>> ols("weight ~ soil", examples.plants()).avg_slopes().plot().axes[0].get_xlabel()
-            'Average effect'
+            'Average effect on weight'
         """
         from olsformula.report.plots.intervals import draw_intervals
 
         names = [str(name) for name in self.index.names]
         rows = [tuple(map(str, row)) for row in self.index.to_frame(index=False).itertuples(index=False)]
         estimates = self["estimate"], self["conf.low"], self["conf.high"]
+        caption = f"{100 * self._level:g}% confidence intervals"
         if names[:2] != ["term", "contrast"]:
             return draw_intervals(
                 [", ".join(row) for row in rows],
                 *estimates,
-                x_label="Average prediction",
+                x_label=f"Average predicted {self._predicted}",
+                caption=caption,
                 y_label=", ".join(names) if any(self.index.names) else "",
                 ax=ax,
             )
         return draw_intervals(
             [row[1] for row in rows],
             *estimates,
-            x_label="Average effect",
+            x_label=f"Average effect on {self._predicted}",
+            caption=caption,
             panels=[row[0] for row in rows],
             separate_scales=ax is None or isinstance(ax, list | tuple | np.ndarray),
             groups=[", ".join(row[2:]) for row in rows],
@@ -86,3 +93,19 @@ class DeltaTable(PrintedTable):
 
     def _cells(self, column: ShownColumn) -> list[str]:
         return format_numbers(column.values, 5)
+
+    def plot(self, ax: Any = None) -> Figure:  # type: ignore[override]
+        """Each estimate with its interval.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> ols("Y ~ X", examples.quadratic()).delta_method("exp(X)").plot().axes[0].get_xlabel()
+            'Estimate'
+        """
+        from olsformula.report.plots.intervals import draw_intervals
+
+        lower, upper = (name for name, role in self._roles.items() if role is Role.LIMIT)
+        caption = f"Intervals from {lower} to {upper}"
+        return draw_intervals(
+            list(self.index), self["Estimate"], self[lower], self[upper], x_label="Estimate", caption=caption, ax=ax
+        )

@@ -167,7 +167,12 @@ class Slopes(FitState):
             index = pd.Index(["overall"])
         columns = slope_tables.average_columns(self._model, averages.combinations, level)
         notes = [f"Type: {scale}", *averages.notes, *self._estimates.covariance.notes]
-        return AveragesTable.of(Tabulated(rows=averages.labels, columns=columns, notes=notes), index)
+        table = AveragesTable.of(Tabulated(rows=averages.labels, columns=columns, notes=notes), index)
+        table._level = level
+        table._predicted = self._model.formula.response.text
+        if scale == "link" and self._estimates.link is not IDENTITY:
+            table._predicted += ", on the scale of the link"
+        return table
 
 
 def _scale(given: object) -> str:

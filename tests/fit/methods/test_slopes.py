@@ -151,8 +151,8 @@ def test_streams_and_loaded_fits(tmp_path):
 def test_plots_show_the_estimates():
     pytest.importorskip("matplotlib")
     fit = ols("y ~ x * g", frame())
-    for table in (fit.avg_slopes("g"), fit.avg_predictions("g")):
-        assert_allclose(table.plot().axes[0].containers[0].lines[0].get_xdata(), table["estimate"])
+    for table in (fit.avg_slopes("g"), fit.avg_predictions("g"), fit.delta_method(["x / gb", "exp(x)"])):
+        assert_allclose(table.plot().axes[0].containers[0].lines[0].get_xdata(), table.iloc[:, 0])
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1])
@@ -172,3 +172,9 @@ def test_delta_method_against_gradients(unit):
     assert_allclose(table["Estimate"].iloc[2], b["x"] / b["I(x^2)"])
     with pytest.raises(FormulaError, match="no coefficient 'gbb'"):
         fit.delta_method("x / gbb")
+
+
+def test_a_plot_names_the_response_and_its_scale():
+    pytest.importorskip("matplotlib")
+    table = glm("z ~ x", frame(), "binomial").avg_slopes(type="link")
+    assert table.plot().axes[0].get_xlabel() == "Average effect on z, on the scale of the link"
