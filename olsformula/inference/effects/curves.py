@@ -12,7 +12,9 @@ from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError
 from olsformula.inference.effects.grid import ReferenceGrid
+from olsformula.inference.effects.nesting import Nests, find_nests
 from olsformula.inference.effects.prediction import Prediction
+from olsformula.inference.effects.weighting import averaging
 from olsformula.language.values import Dates, Factor, Matrix, Value, labelled, numbers, words
 from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
@@ -97,7 +99,11 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
     axis_values = grid.values[name]
     has_few_values = name in grid.discrete and len(axis_values) <= _MOST_NUMERIC_LEVELS
     levels = grid.labels(name) if isinstance(column, Factor) or has_few_values else None
-    x = labelled(column).recoded(tuple(levels)).codes.astype(float) if levels else numbers(column)
+    if levels:
+        codes = labelled(column).recoded(tuple(levels)).codes
+        x = np.where(codes < 0, len(levels) - 1.0, codes)  # a level made of missing values is the last
+    else:
+        x = numbers(column)
 
     groupings = {each: _grouping(grid, frame, each) for each in by}
     others = {each: _as_reported(grid, each) for each in grid.values if each != name and each not in by}
@@ -107,12 +113,13 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
     observed = model.of_frame(type(model).observed, frame)
     residuals = model.of_frame(lambda _, batch: model.residuals(batch, "response"), frame) if is_adjusted else None
     averaged = {each: values for each, values in others.items() if len(values) > 1}
+    nests = {inner: outer for inner, outer in find_nests(grid).items() if {inner, *outer} <= set(averaged)}
 
     curves = []
     for cell, rows in _groups(groupings):
         own_x = x[rows]
         if levels:
-            along = np.unique(own_x[own_x >= 0])
+            along = np.unique(own_x)
             grid.values[name] = axis_values[along.astype(np.intp)]
         elif name in grid.discrete:
             grid.values[name] = along = np.unique(own_x[~np.isnan(own_x)])
@@ -123,13 +130,13 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
             grid.values[each] = grouping.values[code : code + 1]
             setting[grouping.title] = grouping.shown[code : code + 1]
         grid.values.update(averaged)
-        heights = _heights(grid, prediction, name)
-        # A nested factor or an empty cell leaves no average over all the levels.
+        heights = _heights(grid, prediction, name, nests)
+        # A factor nested in the groups, or an empty cell, leaves no average over all the levels.
         has_own_levels = bool(by and averaged and np.isnan(heights[0]).all())
         if has_own_levels:
             for each, values in averaged.items():
                 grid.values[each] = values[np.isin(words(values), labelled(frame.column(each)[rows]).present())]
-            heights = _heights(grid, prediction, name)
+            heights = _heights(grid, prediction, name, nests={})
         on_curve = np.interp(own_x, along, heights[0])
         y = observed[rows]
         if residuals is not None:
@@ -147,8 +154,9 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
     )
 
 
-def _heights(grid: ReferenceGrid, prediction: Prediction, name: str) -> Array:
-    return np.atleast_2d(prediction.results(prediction.estimates.combinations(*grid.averaged_rows([name]))))
+def _heights(grid: ReferenceGrid, prediction: Prediction, name: str, nests: Nests) -> Array:
+    rows, offsets = grid.weighted_rows(averaging(grid, [name], nests, "equal"))
+    return np.atleast_2d(prediction.results(prediction.estimates.combinations(rows, offsets)))
 
 
 def _as_reported(grid: ReferenceGrid, name: str) -> Value:

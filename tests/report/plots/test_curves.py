@@ -101,6 +101,20 @@ def test_a_nested_factor_is_averaged_over_each_groups_own_levels(df):
         close(y, np.mean(intercepts) + slope * x)
 
 
+def test_one_curve_averages_a_nested_factor_within_its_nests(df):
+    data = df.assign(site=df["g"] + np.where((df["z"] > 0) & (df["g"] == "a"), "1", "2"))
+    x, y = ols("y ~ x + g / site", data).plot_fit("x").axes[0].lines[0].get_data()
+    design = np.column_stack([data["x"], pd.get_dummies(data["site"], dtype=float)])
+    slope, a1, a2, b, c = np.linalg.lstsq(design, data["y"], rcond=None)[0]
+    close(y, np.mean([(a1 + a2) / 2, b, c]) + slope * x)
+
+
+def test_a_level_made_of_missing_values_has_its_points_and_mean(df):
+    ax = ols("y ~ addNA(g)", df.assign(g=df["g"].where(df["g"] != "c"))).plot_fit().axes[0]
+    close(segments(ax.collections[-1])[0, 1], df.groupby("g")["y"].mean())
+    close(np.asarray(ax.collections[0].get_offsets())[:, 0].round(), df["g"].map({"a": 0, "b": 1, "c": 2}))
+
+
 def test_points_without_a_curve_are_drawn_as_observed(df):
     ax = ols("y ~ x + twice", df.assign(twice=2 * df["x"])).plot_fit("x").axes[0]
     close(np.asarray(ax.collections[0].get_offsets()).T, [df["x"], df["y"]])
