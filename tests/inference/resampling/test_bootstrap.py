@@ -98,6 +98,14 @@ def test_a_glm_is_refitted(plants):
     assert_allclose(glm(formula, plants, "binomial").boot(5, seed=1).draws, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("structure", ["corAR1", "corCompSymm"])
+def test_a_group_drawn_twice_counts_as_two(plants, structure):
+    correlation, trays = f"{structure}(form = ~ 1 | tray)", clusters_of(plants.dropna())
+    samples = [pd.concat([trays[at].assign(tray=copy) for copy, at in enumerate(each)]) for each in drawn(20, 2)]
+    expected = [gls("weight ~ light", sample, correlation).coef() for sample in samples]
+    assert_allclose(gls("weight ~ light", plants, correlation).boot(2, seed=1).draws, expected, rtol=1e-6)
+
+
 def test_a_lost_reference_level_leaves_only_what_is_still_determined(path):
     data = examples.plants()[:30].assign(g=["a"] + ["b", "c"] * 14 + ["b"])
     is_lost = ~(drawn(30, 40) == 0).any(axis=1)
@@ -152,6 +160,7 @@ def test_long_runs_show_progress(plants, monkeypatch, capsys):
         (lambda data: ols("weight ~ light", data).boot(9, cluster="tray + soil"), "one grouping"),
         (lambda data: ols("weight ~ light", data).robust("NW").boot(9), "blocks of time"),
         (lambda data: ols("weight ~ light", data).boot(10**10), "n must be"),
+        (lambda data: gls("weight ~ light", data, "corAR1(form = ~ 1 | tray)").boot(9, cluster="soil"), "would split"),
         (lambda data: gls("weight ~ light", data, "corAR1()").boot(9), "not independent"),
     ],
 )

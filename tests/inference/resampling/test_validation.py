@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from olsformula import ModelWarning, OlsFormulaError, examples, glm, ols
+from olsformula import ModelWarning, OlsFormulaError, examples, glm, gls, ols
 from olsformula.models.linear import LinearModel
 from tests.oracle.resampling import record
 
@@ -68,6 +68,12 @@ def test_random_folds_follow_the_seed_and_keep_clusters_whole(plants):
     assert (found.folds.groupby(plants["tray"]).nunique() == 1).all()
     assert_allclose(found.predictions, by_hand("weight ~ light", plants, found.folds)[plants.index])
     assert fit.cv(3, seed=1).error == found.error == fit.cv(found.folds.to_numpy()).error
+
+
+def test_correlated_rows_are_left_out_by_group(plants):
+    correlation = "corCompSymm(form = ~ 1 | tray)"
+    expected = gls("weight ~ light", plants[6:], correlation).predict(plants[:6])
+    assert_allclose(gls("weight ~ light", plants, correlation).cv("loo").predictions[:6], expected)
 
 
 def test_a_scaled_response_is_judged_on_the_scale_of_its_fit(plants):
