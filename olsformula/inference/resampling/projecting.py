@@ -26,6 +26,8 @@ _BATCH_CELLS = 1 << 17  # so that a batch stays in the cache
 _MOST_HELD_CELLS = 20_000_000
 _MOST_COLUMNS = 200  # wider designs are mostly dummies, which the solver handles faster
 _LEAST_EIGENVALUE = 1e-6
+_PRODUCTS_ON_ONE_THREAD = 1 << 18  # beyond this OpenBLAS wakes its threads
+_LEAST_PIECE = 32
 
 
 def replicator(model: Refittable, units: Units) -> Refitting:
@@ -48,17 +50,17 @@ class Projecting(Refitting):
         grams = self._grams(counts)
         is_singular = _are_nearly_singular(grams)
         grams[is_singular] = np.eye(self.model.rank)
-        scores = counts @ self._scores.T
+        scores = _weighted_sums(counts, self._scores)
         coefficients = self._moved_by(np.linalg.solve(grams, scores[..., np.newaxis])[..., 0])
         if is_singular.any():
             coefficients[is_singular] = super().of_cases(drawn[is_singular])
         return coefficients
 
     def of_errors(self, errors: Array) -> Array:
-        return self._moved_by(errors @ self._basis.T)
+        return self._moved_by(_weighted_sums(errors, self._basis))
 
     def of_signs(self, signs: Array) -> Array:
-        return self._moved_by(signs @ self._scores.T)
+        return self._moved_by(_weighted_sums(signs, self._scores))
 
     def jackknife(self) -> Array:
         """What a unit alone determines is taken not to change without it."""
@@ -85,7 +87,7 @@ class Projecting(Refitting):
             return np.array([(self._basis * each[self.units.codes]) @ self._basis.T for each in counts])
         rows, columns = np.tril_indices(rank)
         grams = np.empty((len(counts), rank, rank))
-        grams[:, rows, columns] = grams[:, columns, rows] = counts @ self._products.T
+        grams[:, rows, columns] = grams[:, columns, rows] = _weighted_sums(counts, self._products)
         return grams
 
     @cached_property
@@ -104,6 +106,18 @@ class Projecting(Refitting):
         """The lower triangle of the sum of q q' in each unit, as columns."""
         basis = self._basis
         return np.vstack([self.units.totals(basis[: row + 1] * basis[row]) for row in range(len(basis))])
+
+
+def _weighted_sums(weights: Array, values: Array) -> Array:
+    """weights @ values.T. A small product goes in pieces, since on a busy machine waking threads costs far more."""
+    piece = _PRODUCTS_ON_ONE_THREAD // (len(weights) * len(values))
+    if piece < _LEAST_PIECE:
+        return weights @ values.T
+    sums = np.zeros((len(weights), len(values)))
+    for start in range(0, weights.shape[1], piece):
+        span = slice(start, start + piece)
+        sums += weights[:, span] @ values[:, span].T
+    return sums
 
 
 def _are_nearly_singular(grams: Array) -> Array:
