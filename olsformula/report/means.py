@@ -158,9 +158,7 @@ class MeansTable(MeansLayout):
         ]
         are_ratios = marginals.is_contrast and marginals.back_transform is not None
         no_difference = 1 if are_ratios else 0
-        caption = f"{100 * marginals.level:g}% intervals"
-        if adjustments:
-            caption += f", {adjustments[0].method} adjustment"
+        notes = [*means_notes.of_estimates(marginals), *means_notes.of_intervals(marginals, adjustments)]
         return draw_intervals(
             [", ".join(label[:shown]) for label in marginals.labels],
             inferred.values,
@@ -171,7 +169,7 @@ class MeansTable(MeansLayout):
             panels=panels if marginals.by_count else None,
             reference=no_difference if marginals.is_contrast else None,
             log_scale=are_ratios,
-            caption=caption,
+            caption="\n".join(note.strip() for note in notes),
             ax=ax,
         )
 

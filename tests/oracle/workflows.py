@@ -104,7 +104,8 @@ CR2_PY = "fit.robust('CR2', cluster='firm').tidy(conf_int=True).iloc[:, [2, 4, 5
 FACTORIAL = [
     Probe('TukeyHSD(aov(fit), "row")', "fit.tukey_hsd('row')"),
     values("TukeyHSD(aov(fit), conf.level = 0.9)$`row:column`", "fit.tukey_hsd('row:column', level=0.9)", 1e-4),
-    Probe('emmeans(fit, "row")', "fit.emmeans('row')"),
+    # R's note on the interaction is a message, which is not recorded here.
+    Probe('emmeans(fit, "row")', "str(fit.emmeans('row')).split('interactions', 1)[1]"),
     Probe("emmeans(fit, ~ row | column)", "fit.emmeans('row', by='column')"),
     Probe("emmeans(fit, ~ row * column)", "fit.emmeans(['row', 'column'])"),
     Probe("pairs(emmeans(fit, ~ row | column))", "fit.emmeans('pairwise ~ row | column')"),

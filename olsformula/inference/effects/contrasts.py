@@ -91,7 +91,8 @@ def interaction_contrasts(means: Marginals, methods: Sequence[Method], ref: obje
         if cells != _crossed(levels):
             raise ModelError(f"interaction contrasts need every combination of {listed(names)}, but some are nested")
         _require_few(len(labels) + math.prod(map(_count, methods, map(len, levels))), means)
-        matrix, parts = scipy.sparse.csr_array([[1.0]]), []
+        matrix: Any = scipy.sparse.csr_array([[1.0]])
+        parts = []
         for name, own, method in zip(names, levels, methods):
             if len(own) < 2:
                 raise _nothing_to_compare([name])

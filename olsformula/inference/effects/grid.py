@@ -105,10 +105,10 @@ class ReferenceGrid:
     ) -> None:
         self.model = model
         typical = typical or model.data.saved.get("grid") or typical_values(model)
-        self.inputs = typical.inputs
-        self.discrete = typical.discrete
-        self.typical = typical.values
-        self.values = dict(typical.values)
+        self.inputs: dict[str, list[str]] = typical.inputs
+        self.discrete: set[str] = typical.discrete
+        self.typical: dict[str, Value] = typical.values
+        self.values: dict[str, Value] = dict(typical.values)
         for name, given in (at or {}).items():
             self.values[self.column(name)] = as_value(given, name)
 

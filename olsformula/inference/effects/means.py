@@ -144,7 +144,7 @@ def covariate_ranges(model: Model, columns: Sequence[str]) -> dict[str, float]:
     saved = model.data.saved.get("ranges", {})
     if all(column in saved for column in columns):
         return {column: saved[column] for column in columns}
-    reaches = model.data.fold(partial(_reaches, columns), np.maximum)
+    reaches = model.data.fold(partial(_reaches, columns), _further)
     return dict(zip(columns, reaches.sum(axis=1).tolist()))
 
 
@@ -156,6 +156,10 @@ def _reaches(columns: Sequence[str], frame: ModelFrame) -> Array:
         finite = values[np.isfinite(values)]
         reaches.append([finite.max(initial=-math.inf), -finite.min(initial=math.inf)])
     return np.array(reaches)
+
+
+def _further(first: Array, second: Array) -> Array:
+    return np.asarray(np.maximum(first, second))
 
 
 def _value_of(variable: str, grid: ReferenceGrid, column: str) -> float:

@@ -132,8 +132,8 @@ def _joined(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     right_weight = _WEIGHT + 1
     right = right.rename(columns={_WEIGHT: right_weight})
     joined = left.merge(right, on=common) if common else left.merge(right, how="cross")
-    joined[_WEIGHT] *= joined.pop(right_weight)
-    return joined
+    joined[_WEIGHT] *= joined[right_weight]
+    return joined.drop(columns=right_weight)
 
 
 def _row_numbers(means: pd.DataFrame, points: pd.DataFrame, targets: Sequence[str]) -> Array:

@@ -153,6 +153,14 @@ CASES = [
         ],
     ),
     linear("y ~ a / unit + c", NESTED),
+    linear("y ~ c / a / b", [*weighted("~ c", "~ a", kinds=("equal", "cells")), *both(R, PY)]),
+    Case(
+        "gls",
+        trial().sort_values("unit", ignore_index=True),  # R's degrees of freedom depend on the order of the rows
+        "{trial <- df; gls(log(y) ~ a + x, trial, corCompSymm(form = ~ 1 | unit))}",
+        "gls('log(y) ~ a + x', df, 'corCompSymm(form = ~ 1 | unit)')",
+        [values(R_BACK, PY_BACK, 1e-2)],
+    ),
     linear("y ~ a / b + c", [*NESTED, text("emmeans(fit, 'b')", "fit.emmeans('b')")], **EMPTY_CELL),
     linear("y ~ a * x + b", [*TRENDS, text(R, PY)]),
     linear("y ~ a * poly(x, 2)", TRENDS),
