@@ -159,8 +159,12 @@ class MeansTable(MeansLayout):
         are_ratios = marginals.is_contrast and marginals.back_transform is not None
         no_difference = 1 if are_ratios else 0
         notes = [*means_notes.of_estimates(marginals), *means_notes.of_intervals(marginals, adjustments)]
+        labels = [", ".join(label[:shown]) for label in marginals.labels]
+        if GROUP in self.columns:
+            groups = self[GROUP].reindex(_index_of(marginals), fill_value="").str.replace(" ", "")
+            labels = [f"{label} ({group})" if group else label for label, group in zip(labels, groups)]
         return draw_intervals(
-            [", ".join(label[:shown]) for label in marginals.labels],
+            labels,
             inferred.values,
             lower,
             upper,

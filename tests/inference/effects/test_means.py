@@ -98,6 +98,13 @@ def test_plots_draw_the_estimates_on_their_scale():
     assert ax.get_xscale() == "log"
 
 
+def test_plots_show_the_letters():
+    pytest.importorskip("matplotlib")
+    table = ols("y ~ a", trial()).emmeans("a").cld(letters="abcd")
+    labels = [label.get_text() for label in table.plot().axes[0].get_yticklabels()]
+    assert labels == [f"{level} ({group.strip()})" for level, group in table[".group"].items()]
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
