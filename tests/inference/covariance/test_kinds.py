@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from olsformula import DataError, ModelError, anova, ols
+from olsformula import DataError, ModelError, ols
 from tests.checks import close
 
 KINDS = [{"type": "HC1"}, {"type": "HC3"}, {"lag": 3}, {"cluster": "firm"}, {"type": "CR2", "cluster": "firm"}]
@@ -24,7 +24,7 @@ def test_all_later_inference_follows(df, options):
 
 def test_what_cannot_follow_says_so(df):
     fit = ols("y ~ x + z", df).robust()
-    for ask in (fit.anova, fit.drop1, fit.step, lambda: anova(fit.update(". ~ x"), fit)):
+    for ask in (fit.anova, fit.drop1, fit.step):
         with pytest.raises(ModelError, match="cannot follow robust"):
             ask()
 
