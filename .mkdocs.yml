@@ -24,6 +24,7 @@ nav:
   - Tutorial: index.md
   - Guides:
       - formulas.md
+      - questions.md
       - from-r.md
       - from-statsmodels.md
       - assumptions.md

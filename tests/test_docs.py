@@ -8,11 +8,13 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import olsformula
 from olsformula.language.table import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
 # A fenced block, or Python in the last cell of a table's row.
-EXAMPLE = re.compile(r"^```(python|pycon)\n(.*?)^```|\| `((?:fit\.|ols\(|gl[ms]\(|compare\()[^`]*)` \|$", re.S | re.M)
+CALLS = "|".join(olsformula.__all__)
+EXAMPLE = re.compile(rf"^```(python|pycon)\n(.*?)^```|\| `((?:fit\.|(?:{CALLS})\()[^`]*)` \|$", re.S | re.M)
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text("utf-8"))
 ]
