@@ -96,6 +96,7 @@ class Bootstrap(Displayed):
             parm: The names of some coefficients.
             level: The coverage.
             type: `"bca"` corrects the percentiles for bias and skewness. Also `"perc"`, `"norm"` and `"basic"`.
+                Wild draws are symmetric, so their BCa interval is the percentile one.
         """
         names, kind = self._chosen(parm), choose("type", type, TYPES)
         checked_level(level)
@@ -142,6 +143,8 @@ class Bootstrap(Displayed):
         if name not in self._kept_names:
             return Interval(np.full(2, np.nan))
         replicates, position = self._replicates, self._kept_names.index(name)
+        if kind == "bca" and replicates.is_symmetric:
+            kind = "perc"  # there is no bias or skewness to correct, and estimates of them would only add noise
         acceleration = replicates.accelerations[position] if kind == "bca" else 0.0
         return interval(kind, replicates.estimates[position], replicates.known_draws(position), level, acceleration)
 

@@ -41,6 +41,7 @@ class Resampling(FitState):
             n: The number of replicates.
             method: `"cases"` draws rows, or whole clusters. `"residuals"` keeps the rows and draws their errors,
                 which assumes a constant variance. `"wild"` gives each residual, or each cluster's, a random sign.
+                Both enlarge the residuals for their leverage.
             cluster: A column, `"a^b"` or a vector. By default the clusters of `robust`, or the model's own groups.
             seed: The same seed gives the same draws. They are NumPy's, not R's.
 

@@ -2,7 +2,7 @@
 
 cases      draws rows, or whole clusters, with replacement.
 residuals  adds to the fitted values draws from the residuals e / sqrt(1 - h), less their mean.
-wild       adds each row's own residual with a random sign, which the rows of a cluster share.
+wild       adds each row's own residual, rescaled for leverage, with a random sign that a cluster's rows share.
 """
 
 from __future__ import annotations
@@ -43,6 +43,11 @@ class Replicates:
     def incomplete(self) -> int:
         """How many replicates were fitted, but could not determine some coefficient."""
         return int(np.isnan(self.draws).any(axis=1).sum()) - sum(self.failures.values())
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether each draw is as likely as its mirror image about the estimate, as under random signs."""
+        return self.method == "wild"
 
     def known_draws(self, position: int) -> Array:
         """Those of one coefficient that are not NaN."""

@@ -60,7 +60,7 @@ class Projecting(Refitting):
         return self._moved_by(_weighted_sums(errors, self._basis))
 
     def of_signs(self, signs: Array) -> Array:
-        return self._moved_by(_weighted_sums(signs, self._scores))
+        return self._moved_by(_weighted_sums(signs, self._rescaled_scores))
 
     def jackknife(self) -> Array:
         """What a unit alone determines is taken not to change without it."""
@@ -100,6 +100,10 @@ class Projecting(Refitting):
     def _scores(self) -> Array:
         """The sum of q e in each unit, as columns."""
         return self.units.totals(self._basis * self.residuals)
+
+    @cached_property
+    def _rescaled_scores(self) -> Array:
+        return self.units.totals(self._basis * self.rescaled_residuals)
 
     @cached_property
     def _products(self) -> Array:

@@ -13,6 +13,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import COPY
 from olsformula.design.request import RESPONSE
 from olsformula.errors import ModelWarning, OlsFormulaError
+from olsformula.inference.resampling.rescaling import rescaled_residuals
 from olsformula.inference.resampling.units import Units
 from olsformula.language.values import Value
 from olsformula.models.capabilities import Refittable
@@ -53,6 +54,10 @@ class Refitting:
         )
         return np.sqrt(weights)
 
+    @cached_property
+    def rescaled_residuals(self) -> Array:
+        return rescaled_residuals(self.model, self.units, self.residuals, self.root_weights)
+
     def of_cases(self, drawn: Array) -> Array:
         """`drawn` lists the units of each replicate."""
         return np.array([self._refit_units(units) for units in drawn])
@@ -63,8 +68,8 @@ class Refitting:
         return np.array([self._refit(self.units.positions, {RESPONSE: response}) for response in responses])
 
     def of_signs(self, signs: Array) -> Array:
-        """The residuals of each unit are multiplied by its sign."""
-        return self.of_errors(signs[:, self.units.codes] * self.residuals)
+        """The rescaled residuals of each unit are multiplied by its sign."""
+        return self.of_errors(signs[:, self.units.codes] * self.rescaled_residuals)
 
     def jackknife(self) -> Array:
         """The changes when each unit is left out. Many units are left out in random groups, which skew alike."""

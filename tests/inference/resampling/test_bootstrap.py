@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from olsformula import ModelError, ModelWarning, examples, glm, gls, load, ols, progress
-from olsformula.inference.resampling import projecting
+from olsformula.inference.resampling import projecting, rescaling
 from olsformula.inference.resampling.intervals import acceleration
 from tests.oracle.resampling import record
 
@@ -74,11 +74,18 @@ def test_residuals_are_rescaled_and_centred(plants, path):
 
 
 @pytest.mark.parametrize("cluster", [None, "tray"])
-def test_wild_signs_are_shared_by_a_cluster(plants, path, cluster):
+@pytest.mark.parametrize("cells", [50, 5000])
+def test_wild_residuals_are_rescaled_and_share_a_sign_in_a_cluster(plants, path, cluster, cells, monkeypatch):
+    monkeypatch.setattr(rescaling, "_CELLS_AT_ONCE", cells)
     rows = used(plants)
     codes = pd.factorize(rows[cluster] if cluster else rows.index)[0]
     signs = 2 * np.random.default_rng(1).integers(2, size=(5, codes.max() + 1)) - 1
-    errors = signs[:, codes] * ols(FORMULA, rows, weights="w").residuals().to_numpy()
+    fit, roots = ols(FORMULA, rows, weights="w"), np.sqrt(rows["w"].to_numpy())
+    design = np.asarray(fit.model_matrix()) * roots[:, np.newaxis]
+    hat_blocks = design @ np.linalg.pinv(design, 1e-10) * (codes[:, np.newaxis] == codes)
+    values, vectors = np.linalg.eigh(np.eye(len(rows)) - hat_blocks)
+    rescaled = vectors / np.sqrt(values) @ vectors.T @ (roots * fit.residuals().to_numpy())
+    errors = signs[:, codes] * rescaled / roots
     found = ols(FORMULA, plants, weights="w").boot(5, "wild", cluster=cluster, seed=1)
     assert_allclose(found.draws, with_errors(rows, errors))
 
@@ -90,6 +97,18 @@ def test_the_acceleration_is_the_jackknifes(plants, path, cluster):
     slopes = np.array([ols(FORMULA, rows[units != each], weights="w").coef()["light"] for each in units.unique()])
     found = ols(FORMULA, plants, weights="w").boot(2, cluster=cluster)._replicates.accelerations[1]
     assert found == pytest.approx(acceleration(slopes))
+
+
+@pytest.mark.parametrize("formula", ["weight ~ light + water", "weight ~ light + water + factor(tray)"])
+def test_wild_draws_by_cluster_have_the_errors_of_cr2(formula):
+    fit = ols(formula, examples.plants()).robust("CR2", cluster="tray")
+    found = fit.boot(20_000, "wild", seed=1).vcov()
+    assert found.loc["light", "light"] == pytest.approx(fit.vcov().loc["light", "light"], rel=0.03)
+
+
+def test_wild_intervals_are_not_corrected_for_skewness(plants):
+    found = ols(FORMULA, plants).boot(199, "wild", seed=1)
+    assert_allclose(found.confint("light").loc["light"], np.sort(found.draws["light"])[[4, 194]])
 
 
 def test_a_glm_is_refitted(plants):
