@@ -8,13 +8,17 @@ from olsformula.language.labels import same_label_key
 
 
 def row_keys(design: Design) -> list[Hashable]:
-    """A key for each coefficient. `a:b` shares it with `b:a`, and a label that one fit has twice gets two."""
+    """A key for each coefficient. `a:b` shares it with `b:a`.
+
+    The label is not enough: the level 2 of a factor v and a column v2 have the same one.
+    """
     uses: Counter[Hashable] = Counter()
     keys: list[Hashable] = []
     terms: list[tuple[str, ...]] = [()] if design.intercept else []
     terms += [term.coded.term for term in design.terms for _ in range(term.width)]
     for label, term in zip(design.names, terms):
-        key = same_label_key(label, term) if len(term) > 1 else label
+        spelling = same_label_key(label, term) if len(term) > 1 else label
+        key = (frozenset(term), spelling)
         keys.append((key, uses[key]))
         uses[key] += 1
     return keys

@@ -169,3 +169,12 @@ def test_ratios_are_plotted_on_a_log_scale(df):
     assert ax.get_xscale() == "log"
     assert [label.get_text() for label in ax.get_yticklabels()] == ["z"]
     assert ax.containers[0].lines[0].get_xdata().tolist() == pytest.approx([np.exp(fit.coef()["z"])])
+
+
+def test_equal_labels_of_different_terms_keep_their_own_rows(df):
+    data = df.assign(v=np.resize(["1", "2"], len(df)), v2=df["x"])
+    fits = [ols(formula, data) for formula in ("y ~ z + v + v2", "y ~ v2 + v + z", "y ~ v2")]
+    table = compare(fits, stars=False, uncertainty=None).to_frame()
+    level, column = (f"{value:.3f}" for value in fits[0].coef().iloc[2:])
+    assert table.loc["v2"].tolist() == [level, level, ""]
+    assert table.loc["v2 (2)"].tolist() == [column, column, f"{fits[2].coef()['v2']:.3f}"]
