@@ -72,7 +72,7 @@ def compare(
             and "deviance.r.squared". A dict also renames them. By default N, the kinds of R squared, and AIC.
         add_rows: Rows of your own by label, each with a value for each fit. True and False show as Yes and No.
         notes: Lines of your own under the table.
-        digits: The decimals.
+        digits: The decimals. More are shown where a number would read as 0, or a ratio as 1.
 
     Examples:
         >>> from olsformula import compare, examples, ols

@@ -178,3 +178,19 @@ def test_equal_labels_of_different_terms_keep_their_own_rows(df):
     level, column = (f"{value:.3f}" for value in fits[0].coef().iloc[2:])
     assert table.loc["v2"].tolist() == [level, level, ""]
     assert table.loc["v2 (2)"].tolist() == [column, column, f"{fits[2].coef()['v2']:.3f}"]
+
+
+def test_a_ratio_per_small_unit_never_reads_as_one(df):
+    fit = glm("count ~ I(1e5 * x)", df, "poisson")
+    cells = compare(fit, exponentiate=True, uncertainty="interval", stars=False).to_frame().iloc[2:4, 0]
+    shown = np.log([float(number) for number in re.findall(r"[\d.]+", " ".join(cells))])
+    estimate, error = fit.summary().coefficients.iloc[1, :2]
+    expected = [estimate, *fit.confint().iloc[1]]
+    np.testing.assert_allclose(shown, expected, rtol=0, atol=0.051 * max(abs(estimate), error))
+
+
+@pytest.mark.filterwarnings("ignore::olsformula.ModelWarning")
+def test_what_cannot_be_computed_is_spelled_as_in_r():
+    saturated = ols("y ~ x", {"x": [1, 2], "y": [1, 3]})
+    cells = compare(saturated, uncertainty=["se", "t", "p", "interval"]).to_frame().iloc[:, 0]
+    assert cells.iloc[1:5].tolist() == ["(NA)", "(NA)", "(NA)", "[NA, NA]"]

@@ -15,6 +15,7 @@ from olsformula.report.publication.table import Cell, Interval, Number, Row, Tab
 
 _ALIASED = "(aliased)"
 _ALIASED_NOTE = "Aliased: not estimable, since its column repeats earlier ones."
+_MOST_DECIMALS = 15
 _WHOLE_AND_FRACTION = re.compile(r"([^.e]*)(.*)")
 
 
@@ -92,17 +93,27 @@ def _coefficient_cells(label: str, column: Column, style: Style) -> list[Cell]:
         return ["", *blanks]
     if math.isnan(entry.estimate):
         return [_ALIASED, *blanks]
+    digits = decimals = style.digits
     if column.is_exponentiated:
         entry = entry.exponentiated()
-    digits = style.digits
+        decimals = _decimals_of_ratio(entry, digits)
     under: dict[str, Cell] = {
         "se": _number(_rounded(entry.error, digits), opening="(", suffix=")"),
-        "t": _number(f"{column.t_values[label]:.{digits}f}", opening="(", suffix=")"),
+        "t": _number(_fixed(column.t_values[label], digits), opening="(", suffix=")"),
         "p": _number(_rounded_p_value(entry.p_value, digits), opening="(", suffix=")"),
-        "interval": Interval(_rounded(entry.low, digits), _rounded(entry.high, digits)),
+        "interval": Interval(_rounded(entry.low, decimals), _rounded(entry.high, decimals)),
     }
-    estimate = _number(_rounded(entry.estimate, digits), suffix=_stars(entry.p_value, style.stars))
+    estimate = _number(_rounded(entry.estimate, decimals), suffix=_stars(entry.p_value, style.stars))
     return [estimate, *(under[kind] for kind in style.uncertainty)]
+
+
+def _decimals_of_ratio(ratio: Entry, digits: int) -> int:
+    """A ratio per small unit, such as a dollar, needs more decimals to be told from 1, and its interval too."""
+    distance = max(abs(ratio.estimate - 1), ratio.error)
+    if not 0 < distance < 10**-digits:
+        return digits
+    first_place = -math.floor(math.log10(distance))
+    return min(first_place + 1, _MOST_DECIMALS)
 
 
 def _stars(p_value: float, thresholds: Mapping[str, float]) -> str:
@@ -134,8 +145,16 @@ def _rounded(value: float, digits: int) -> str:
     """So many decimals, but never so few that a number reads as zero, nor more digits than a float holds."""
     if 0 < abs(value) < 10**-digits:
         return f"{value:.{max(digits - 1, 1)}g}"
-    if abs(value) >= 1e15:
+    if 1e15 <= abs(value) < math.inf:
         return f"{value:.{digits}e}"
+    return _fixed(value, digits)
+
+
+def _fixed(value: float, digits: int) -> str:
+    if math.isnan(value):
+        return "NA"
+    if math.isinf(value):
+        return "Inf" if value > 0 else "-Inf"
     return f"{value:.{digits}f}"
 
 
@@ -144,7 +163,7 @@ def _rounded_p_value(p_value: float, digits: int) -> str:
     smallest = 10**-decimals
     if p_value < smallest:
         return f"<{smallest:.{decimals}f}"
-    return f"{p_value:.{decimals}f}"
+    return _fixed(p_value, decimals)
 
 
 def _own_notes(columns: Sequence[Column], style: Style) -> list[str]:
