@@ -39,11 +39,13 @@ _GLANCE_LABELS = {
     "BIC": "BIC",
     "deviance": "Deviance",
     "null.deviance": "Null deviance",
+    "df": "Model df",
+    "df.null": "Null df",
     "df.residual": "Residual df",
 }
 _TYPESET = {"r.squared": "R²", "adj.r.squared": "Adj. R²"}
 _DEFAULTS = ("nobs", "r.squared", "adj.r.squared", "AIC")
-_COUNTS = ("nobs", "df.residual")
+_COUNTS = ("nobs", "df", "df.null", "df.residual")
 
 
 def glance_rows(glance: Mapping[str, float]) -> list[FitRow]:

@@ -194,3 +194,10 @@ def test_what_cannot_be_computed_is_spelled_as_in_r():
     saturated = ols("y ~ x", {"x": [1, 2], "y": [1, 3]})
     cells = compare(saturated, uncertainty=["se", "t", "p", "interval"]).to_frame().iloc[:, 0]
     assert cells.iloc[1:5].tolist() == ["(NA)", "(NA)", "(NA)", "[NA, NA]"]
+
+
+def test_every_column_of_glance_can_be_shown(df):
+    for fit in ols("y ~ x + z", df), glm("count ~ x", df, "poisson"):
+        glance = fit.glance().iloc[0]
+        table = compare(fit, statistics={name: name for name in glance.index}, digits=8).to_frame()
+        np.testing.assert_allclose(table.loc[glance.index, "(1)"].astype(float), glance, rtol=1e-6, atol=1e-8)
