@@ -114,7 +114,7 @@ def compare(
         style,
         responses=_titles(responses, [new_labels.get(each, each) for each in own_responses], headings),
         below=[descriptions, statistic_rows(fit_rows, statistics, always=always)],
-        notes=texts("notes", notes),
+        notes=[*_trouble_notes(named), *texts("notes", notes)],
     )
     return Comparison(table, columns, labels=labels, intercept=_intercept_label(designs, rows), level=level)
 
@@ -194,6 +194,11 @@ def _column(name: str, fit: Fit, rows: Mapping[Hashable, str], style: Style, *, 
         t_values[label] = statistics[place]
     letter = "z" if estimates.covariance.df == math.inf else "t"
     return Column(name, entries, t_values, letter, is_exponentiated)
+
+
+def _trouble_notes(named: Mapping[str, Fit]) -> list[str]:
+    """The warning that a fit gave may be long gone when its numbers go into a paper."""
+    return [f"{name}: {trouble}" for name, fit in named.items() for trouble in fit._model.troubles]
 
 
 def _fit_rows(fit: Fit, *, is_exponentiated: bool) -> list[FitRow]:

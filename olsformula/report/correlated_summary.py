@@ -10,6 +10,7 @@ from olsformula.models.gls.whitener import Estimated
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid
+from olsformula.report.fit_rows import FitRow
 from olsformula.report.summary import Summary, deleted_lines, quartile_line
 
 _TITLES = {
@@ -48,6 +49,10 @@ class CorrelatedSummary(Summary):
     @property
     def _header(self) -> tuple[str, ...]:
         return "Value", "Std.Error", "t-value", "p-value"
+
+    def _comparison_rows(self) -> list[FitRow]:
+        """A restricted likelihood, and so its AIC, cannot be compared with a full one."""
+        return [FitRow("Likelihood", "REML" if self._model.restricted else "ML", name="likelihood")]
 
     def _opening(self) -> Document:
         model = self._model

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from olsformula import DataError, LinearSummary, ModelError, compare, glm, load, ols
+from olsformula import DataError, LinearSummary, ModelError, ModelWarning, compare, glm, gls, load, ols
 from olsformula.report.fit_rows import FitRow
 
 
@@ -201,3 +201,17 @@ def test_every_column_of_glance_can_be_shown(df):
         glance = fit.glance().iloc[0]
         table = compare(fit, statistics={name: name for name in glance.index}, digits=8).to_frame()
         np.testing.assert_allclose(table.loc[glance.index, "(1)"].astype(float), glance, rtol=1e-6, atol=1e-8)
+
+
+def test_a_separated_fit_is_named_under_the_table(df):
+    with pytest.warns(ModelWarning):
+        separated = glm("high ~ x", df.assign(high=df["x"] > df["x"].median()), "binomial")
+    table = compare({"sound": ols("y ~ x", df), "split": separated})
+    for text in str(table), table.to_html(), table.to_latex(), table.to_markdown():
+        assert "split: Separation" in text
+        assert "sound:" not in text
+
+
+def test_a_restricted_likelihood_is_marked_beside_its_aic(df):
+    table = compare(ols("y ~ x", df), gls("y ~ x", df), gls("y ~ x", df, method="ML")).to_frame()
+    assert table.loc["Likelihood"].tolist() == ["", "REML", "ML"]
