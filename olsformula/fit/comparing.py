@@ -55,7 +55,7 @@ def compare(
     All text is escaped when the table is exported, unless it is given as `Raw`.
 
     Args:
-        fits: The fits, or one dict of them by name.
+        fits: The fits. Any may be a list of fits, a dict of them by name, or the result of `by=`.
         names: The columns' headings. By default (1), (2) and so on.
         responses: Whether the response stands over each column, or the titles to put there. Equal neighbours share one.
         uncertainty: What stands under each estimate: "se", "interval", "t" or "p", a list of these, or None.
@@ -120,15 +120,20 @@ def compare(
 
 
 def _by_name(given: Sequence[Any], names: Any) -> dict[str, Fit]:
-    is_collection = len(given) == 1 and isinstance(given[0], Mapping | list | tuple)
-    collection = given[0] if is_collection else given
-    if not isinstance(collection, Mapping):
-        collection = {f"({number})": fit for number, fit in enumerate(collection, start=1)}
-    fits = list(collection.values())
+    own_names: list[object] = []
+    fits: list[Any] = []
+    for each in given:
+        if isinstance(each, Mapping):
+            own_names += each.keys()
+            fits += each.values()
+            continue
+        for fit in each if isinstance(each, list | tuple) else [each]:
+            fits.append(fit)
+            own_names.append(f"({len(fits)})")
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
-        raise ModelError("compare takes fits, or one dict of fits by name")
+        raise ModelError("compare takes fits, lists of fits, or dicts of fits by name")
     if names is None:
-        names = list(collection)
+        names = own_names
     headings = list(map(as_label, names if pd.api.types.is_list_like(names) else [names]))
     if not len(set(headings)) == len(headings) == len(fits):
         raise ModelError(f"names needs a different heading for each of the {len(fits)} fits")

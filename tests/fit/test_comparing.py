@@ -215,3 +215,12 @@ def test_a_separated_fit_is_named_under_the_table(df):
 def test_a_restricted_likelihood_is_marked_beside_its_aic(df):
     table = compare(ols("y ~ x", df), gls("y ~ x", df), gls("y ~ x", df, method="ML")).to_frame()
     assert table.loc["Likelihood"].tolist() == ["", "REML", "ML"]
+
+
+def test_a_pooled_fit_stands_beside_those_of_the_groups(df):
+    data = df.assign(half=np.resize(["a", "b"], len(df)))
+    pooled, groups = ols("y ~ x", data), ols("y ~ x", data, by="half")
+    row = compare(pooled, groups, stars=False).to_frame().loc["x"]
+    assert row.to_dict() == {name: f"{fit.coef()['x']:.3f}" for name, fit in {"(1)": pooled, **groups}.items()}
+    with pytest.raises(ModelError, match="different heading for each of the 4 fits"):
+        compare(groups, groups)
