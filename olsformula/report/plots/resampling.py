@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import LINE, POINTS
 
 _MOST_BINS = 40
+_LABEL_WIDTH = 36  # characters
 _HEADROOM = 1.25  # for the legend
 
 
@@ -36,7 +38,7 @@ def draw_distributions(
         limits = ax.vlines(ends, 0, top, color=LINE, linewidth=1.4, linestyle="--")
         ax.set_ylim(0, _HEADROOM * top)
         ax.locator_params(axis="x", nbins=5)
-        canvas.titles(ax, x=name, y="Replicates")
+        canvas.titles(ax, x=textwrap.fill(name, _LABEL_WIDTH), y="Replicates")
         if ax is axes[0]:
             canvas.legend(ax, [centre, limits], ["Estimate", interval_label], loc="upper left", ncols=2)
     if given is None:
