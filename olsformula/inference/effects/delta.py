@@ -30,7 +30,12 @@ def delta_method(estimates: Estimates, expressions: Sequence[str], constants: Ma
     values = np.empty(len(expressions))
     jacobian = np.zeros((len(expressions), len(labels)))
     for row, text in enumerate(expressions):
-        tree = parse(_with_backticks(text, labels))
+        backticked = _with_backticks(text, labels)
+        if _is_comparison(backticked):
+            raise ModelError(
+                f"{text!r} is a comparison, which has no standard error. Give the difference of its two sides"
+            )
+        tree = parse(backticked)
         columns = _columns(tree, labels, constants)
         if not columns:
             raise ModelError(f"{text!r} holds no coefficient. They are {listed(labels, 12)}")
@@ -40,15 +45,32 @@ def delta_method(estimates: Estimates, expressions: Sequence[str], constants: Ma
             if len(value) != 1:
                 raise ModelError(f"{text!r} gives {len(value)} numbers. Give a list of expressions, one for each")
             values[row] = value[0]
+            is_smooth = False
             for name, column in columns.items():
                 scope = Scope(table, constants, {}, Extent.ALL)
                 derivative = Differentiation(scope, name, is_row_by_row=False).of(tree)
                 if derivative is not None:
                     jacobian[row, column] += derivative.item()
+                    is_smooth = True
+        if not is_smooth:
+            raise ModelError(f"{text!r} changes only in steps, so the delta method does not apply. Use boot")
         # An aliased coefficient is held at zero, where a function of it can be flat, as its square is.
         if any(column not in estimates.solution.kept and not jacobian[row, column] for column in columns.values()):
             values[row] = np.nan
     return estimates.linearised(values, jacobian)
+
+
+def _is_comparison(text: str) -> bool:
+    """Whether =, < or > stands outside all brackets and backticks."""
+    depth = 0
+    for token in _TOKEN.findall(text):
+        if token == "(":
+            depth += 1
+        elif token == ")":
+            depth -= 1
+        elif depth == 0 and token in ("=", "<", ">"):
+            return True
+    return False
 
 
 def _columns(tree: Node, labels: Sequence[str], constants: Mapping[str, Any]) -> dict[str, int]:

@@ -178,3 +178,15 @@ def test_a_plot_names_the_response_and_its_scale():
     pytest.importorskip("matplotlib")
     table = glm("z ~ x", frame(), "binomial").avg_slopes(type="link")
     assert table.plot().axes[0].get_xlabel() == "Average effect on z, on the scale of the link"
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [("x = 1", "difference"), ("x == z", "difference"), ("x > 0", "difference"), ("floor(x) + (z > 0)", "steps")],
+)
+def test_the_delta_method_refuses_what_has_no_gradient(expression, message):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["y", "x", "z"])
+    fit = ols("y ~ x + z + I(x > 0)", data)
+    with pytest.raises(ModelError, match=message):
+        fit.delta_method(expression)
+    assert fit.delta_method("2 * I(x > 0)TRUE")["Estimate"].item() == pytest.approx(2 * fit.coef().iloc[-1])
