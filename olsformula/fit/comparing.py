@@ -22,6 +22,7 @@ from olsformula.fit.compared_rows import (
     statistic_rows,
 )
 from olsformula.fit.fit import Fit
+from olsformula.fit.many import Fits
 from olsformula.report.fit_rows import FitRow, glance_rows
 from olsformula.report.publication import Comparison
 from olsformula.report.publication.layout import Column, Entry, Style, lay_out
@@ -114,7 +115,7 @@ def compare(
         style,
         responses=_titles(responses, [new_labels.get(each, each) for each in own_responses], headings),
         below=[descriptions, statistic_rows(fit_rows, statistics, always=always)],
-        notes=[*_trouble_notes(named), *texts("notes", notes)],
+        notes=[*_group_notes(fits), *_trouble_notes(named), *texts("notes", notes)],
     )
     return Comparison(table, columns, labels=labels, intercept=_intercept_label(designs, rows), level=level)
 
@@ -199,6 +200,12 @@ def _column(name: str, fit: Fit, rows: Mapping[Hashable, str], style: Style, *, 
         t_values[label] = statistics[place]
     letter = "z" if estimates.covariance.df == math.inf else "t"
     return Column(name, entries, t_values, letter, is_exponentiated)
+
+
+def _group_notes(given: Sequence[object]) -> list[str]:
+    """The headings of groups are bare values, such as 4, 6 and 8."""
+    groupings = dict.fromkeys(", ".join(each._by) for each in given if isinstance(each, Fits) and each._by)
+    return [f"Groups by {grouping}." for grouping in groupings]
 
 
 def _trouble_notes(named: Mapping[str, Fit]) -> list[str]:

@@ -224,3 +224,9 @@ def test_a_pooled_fit_stands_beside_those_of_the_groups(df):
     assert row.to_dict() == {name: f"{fit.coef()['x']:.3f}" for name, fit in {"(1)": pooled, **groups}.items()}
     with pytest.raises(ModelError, match="different heading for each of the 4 fits"):
         compare(groups, groups)
+
+
+def test_a_note_says_what_the_groups_are(df):
+    data = df.assign(half=np.resize([4, 6], len(df)))
+    assert str(compare(ols("y ~ x", data, by="half"))).splitlines()[-1] == "Groups by half."
+    assert "Groups" not in str(compare(ols("cbind(y, z) ~ x", data)))
