@@ -15,11 +15,9 @@ from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.tukey import factor_terms, tukey_differences
 from olsformula.inference.hypotheses.effect_sizes import eta_squared_table
 from olsformula.inference.hypotheses.squares import marginal_squares, sequential_squares
-from olsformula.inference.hypotheses.terms import with_sum_contrasts
+from olsformula.inference.hypotheses.terms import named_type, with_sum_contrasts
 from olsformula.models.linear import LinearModel
 from olsformula.report.groups import TukeyTable, effect_size_report, levene_report, tukey_table
-
-_TYPES = {"1": 1, "i": 1, "2": 2, "ii": 2, "3": 3, "iii": 3}
 
 
 class GroupDifferences(Means):
@@ -85,9 +83,7 @@ class GroupVariation(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).eta_squared()["Eta2_partial"].round(2).tolist()
             [0.08, 0.62]
         """
-        test_type = _TYPES.get(str(type).lower())
-        if test_type is None:
-            raise ModelError(f"type must be 1, 2 or 3, not {type!r}")
+        test_type = named_type(type)
         self._estimates.require_classical("eta_squared", "Call it on the fit before robust()")
         if test_type == 1:
             squares = sequential_squares(self._model, "none")

@@ -13,11 +13,9 @@ from olsformula.fit.base import FitState
 from olsformula.inference.hypotheses.nested_wald import require_same_covariance
 from olsformula.inference.hypotheses.nesting import require_comparable
 from olsformula.inference.hypotheses.restrictions import hypothesis_test, restrictions
-from olsformula.inference.hypotheses.terms import named_test, usual_test, with_sum_contrasts
+from olsformula.inference.hypotheses.terms import named_test, named_type, usual_test, with_sum_contrasts
 from olsformula.report.anova import hypothesis_heading, wald_comparison_table, wald_terms_table
 from olsformula.report.tables import AnovaTable
-
-_TYPES = {"1": 1, "i": 1, "sequential": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "marginal": 3}
 
 
 class Hypotheses(FitState):
@@ -38,8 +36,8 @@ class Hypotheses(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).anova()["F value"].round(2).tolist()
             [2.34, 44.71, nan]
         """
-        test_type = _TYPES.get(str(type).lower())
-        if test_type is None or not all(isinstance(other, FitState) for other in others):
+        test_type = named_type(type)
+        if not all(isinstance(other, FitState) for other in others):
             raise ModelError("anova takes other fits to compare with, or type=1, 2 or 3 by name")
         if others:
             if test_type != 1:

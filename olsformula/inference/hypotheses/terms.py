@@ -26,6 +26,16 @@ from olsformula.models.model import Model
 
 M = TypeVar("M", bound=Model)
 
+_TYPES = {"1": 1, "i": 1, "sequential": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "marginal": 3}
+
+
+def named_type(given: object) -> int:
+    """1, 2 or 3, from a number, a Roman numeral or nlme's word."""
+    name = str(given).lower()
+    if name not in _TYPES:
+        raise ModelError(f"type must be 1, 2 or 3, not {given!r}")
+    return _TYPES[name]
+
 
 def named_test(test: str | None, default: str) -> str:
     """One of "F", "Chisq" and "none"."""
