@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Iterable
 from itertools import groupby
 
 from olsformula.inference.results import Role
@@ -12,6 +14,7 @@ from olsformula.report.document import Document, Grid, padded
 from olsformula.report.tables import PrintedTable, ShownColumn, first_with_role
 
 GROUP = ".group"  # the one column of text
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{8,}")
 
 
 class MeansLayout(PrintedTable):
@@ -41,7 +44,7 @@ class MeansLayout(PrintedTable):
 
         index = self.index
         names = [str(name) for name in index.names]
-        levels = [[str(label) for label in index.get_level_values(level)] for level in range(index.nlevels)]
+        levels = [_shortened(index.get_level_values(level)) for level in range(index.nlevels)]
         split = max(1, index.nlevels - self.by_count)
         for level in reversed(range(split)):  # these levels print as columns at the left
             title, *texts = padded([names[level], *levels[level]], left=True)
@@ -56,6 +59,13 @@ class MeansLayout(PrintedTable):
             shown = [[column[row] for row in rows] for column in cells]
             document += [Grid(header, shown, labels=[""] * len(rows)), ""]
         return document
+
+
+def _shortened(labels: Iterable[object]) -> list[str]:
+    """Long decimals, such as the mean of a covariate, to seven digits if those tell them apart."""
+    texts = [str(label) for label in labels]
+    short = [f"{float(text):.7g}" if _LONG_DECIMAL.fullmatch(text) else text for text in texts]
+    return short if len(set(short)) == len(set(texts)) else texts
 
 
 def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
+from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
-from olsformula.design.request import WEIGHTS
-from olsformula.language.values import Factor, Value, exact_integers, labelled, missing, numbers
+from olsformula.design.request import RESPONSE, WEIGHTS
+from olsformula.language.values import Factor, Matrix, Value, exact_integers, labelled, missing, numbers
 from olsformula.models.model import Model
 
 
@@ -21,7 +22,7 @@ class Cells(NamedTuple):
 
     names: list[str]
     codes: Array  # a row for each cell: for each name, a position among its values in the grid
-    counts: Array  # of rows, or the sum of their weights
+    counts: Array  # of rows or trials, or the sum of their weights
 
     def margin(self, names: Sequence[str]) -> Cells:
         """The cells of some of the columns, summed over the rest."""
@@ -36,15 +37,25 @@ def occupied_cells(model: Model, values: Mapping[str, Value]) -> Cells:
     saved: Cells | None = model.data.saved.get("occupied")
     if saved is not None and set(values) <= set(saved.names):
         return saved.margin(list(values))
-    return model.data.fold(partial(_count, dict(values)), Cells.__add__)
+    return model.data.fold(partial(_count, model.without_rows(), dict(values)), Cells.__add__)
 
 
-def _count(values: Mapping[str, Value], frame: ModelFrame) -> Cells:
+def _count(model: Model, values: Mapping[str, Value], frame: ModelFrame) -> Cells:
     codes = np.empty((frame.size, len(values)), dtype=np.intp, order="F")
     for column, (name, listed) in enumerate(values.items()):
         codes[:, column] = _positions(frame.column(name), listed)
-    weights = numbers(frame.value(WEIGHTS)) if WEIGHTS in frame.values else np.ones(frame.size)
-    return _tallied(list(values), codes, weights)
+    return _tallied(list(values), codes, _weights(model, frame))
+
+
+def _weights(model: Model, frame: ModelFrame) -> Array:
+    if isinstance(frame.value(RESPONSE), Matrix):  # a row of cbind(successes, failures) stands for its trials
+        return model.of_frame(_prior_weights, frame)
+    return numbers(frame.value(WEIGHTS)) if WEIGHTS in frame.values else np.ones(frame.size)
+
+
+def _prior_weights(model: Model, batch: Batch) -> Array:
+    weights = model.prior_weights(batch)
+    return np.ones(batch.size) if weights is None else weights
 
 
 def _positions(column: Value, listed: Value) -> Array:

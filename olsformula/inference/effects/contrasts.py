@@ -47,6 +47,8 @@ class _Members(NamedTuple):
 
 
 def checked(method: object) -> Method:
+    if isinstance(method, list | tuple | np.ndarray):
+        raise ModelError("the method's coefficients need a label. Give a dict, such as {'a against b': [1, -1, 0]}")
     if not isinstance(method, Mapping):
         return choose("method", method, METHODS)
     if not method:

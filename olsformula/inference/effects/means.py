@@ -102,7 +102,7 @@ def marginal_means(
 ) -> Marginals:
     means, _ = _averaged(estimates, grid, shown, by, weights)
     response = grid.model.formula.response
-    scale = scale_of(estimates.link, response)
+    scale = scale_of(estimates.link, response, grid.model.data.recipe)
     family = grid.model.settings.get("family", "").strip('"').partition("(")[0]
     is_unknown = scale is None and is_function_call(response) and not family
     return replace(

@@ -12,11 +12,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.recipe import Recipe
+from olsformula.errors import OlsFormulaError
+from olsformula.language.functions.vectors import as_columns
+from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.models.links import IDENTITY, Link, link_named
+from olsformula.sources.memory import DictTable
 
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 _LINK_OF_FUNCTION = {"logit": "logit", "qlogis": "logit", "qnorm": "probit"}
+_ENDS = "the ends of the response"  # a name for them in a formula
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Scale:
     function: float | str  # the exponent, the link's name, or "asin.sqrt"
     multiplier: float = 1.0
     shift: float = 0.0
-    then: Scale | None = None  # the transformation of a response that has a link as well
+    then: Scale | None = None  # a transformation that was applied first, as in log(sqrt(y)), or under a link
 
     def inverse(self, predictor: Array) -> tuple[Array, Array]:
         """h and h'."""
@@ -71,64 +77,96 @@ class Scale:
         return possible**root, root * possible ** (root - 1)
 
 
-def scale_of(link: Link, response: Node) -> Scale | None:
+def scale_of(link: Link, response: Node, recipe: Recipe) -> Scale | None:
     """None if the predictor is on the scale of the response, or its transformation is not known."""
-    transformation = _transformation(response)
+    transformation = _transformation(response, recipe)
     if link is IDENTITY:
         return transformation
     exponents = {"sqrt": 0.5, "1/mu^2": -2.0}
-    return Scale(link.name, exponents.get(link.name, link.name), then=transformation)
+    return _after(transformation, Scale(link.name, exponents.get(link.name, link.name)))
 
 
 def is_function_call(response: Node) -> bool:
     return _bare(response).kind == "call"
 
 
-def _transformation(node: Node) -> Scale | None:
+def _after(first: Scale | None, second: Scale) -> Scale:
+    return second if first is None else replace(second, name=f"{first.name}[{second.name}]", then=first)
+
+
+def _transformation(node: Node, recipe: Recipe) -> Scale | None:
     node = _bare(node)
     if node.kind == "call":
-        return _function(node)
+        return _function(node, recipe)
     if node.kind == "unary" and node.head == "-":
-        return _times(-1.0, _transformation(node.parts[0]))
+        return _times(-1.0, _transformation(node.parts[0], recipe))
     if node.kind != "chain" or len(node.parts) != 2:
         return None
     (left, right), (operator,) = node.parts, node.tags
     first, second = _number(left), _number(right)
     if operator in ("^", "**") and second and second != 1:
-        return _shifted(Scale(f"mu^{second:g}", second), left)
+        return _shifted(Scale(f"mu^{second:g}", second), left, recipe)
     if operator == "/" and first:
-        return _times(first, _reciprocal(right))
+        return _times(first, _reciprocal(right, recipe))
     if operator == "*" and first:
-        return _times(first, _transformation(right))
+        return _times(first, _transformation(right, recipe))
     if operator == "*" and second:
-        return _times(second, _transformation(left))
+        return _times(second, _transformation(left, recipe))
+    if operator == "/" and second:
+        return _times(1 / second, _transformation(left, recipe))
     return None
 
 
-def _reciprocal(denominator: Node) -> Scale:
+def _reciprocal(denominator: Node, recipe: Recipe) -> Scale:
     denominator = _bare(denominator)
     if denominator.kind == "call" and denominator.head == "sqrt":
-        return _shifted(Scale("1/sqrt(mu)", -0.5), denominator.parts[0])
-    return _shifted(Scale("inverse", -1.0), denominator)
+        return _shifted(Scale("1/sqrt(mu)", -0.5), denominator.parts[0], recipe)
+    return _shifted(Scale("inverse", -1.0), denominator, recipe)
 
 
-def _function(call: Node) -> Scale | None:
+def _function(call: Node, recipe: Recipe) -> Scale | None:
+    if call.head == "scale":
+        return _standardised(call, recipe)
     if call.head == "log" and len(call.parts) == 2 and (base := _number(call.parts[1])):
-        return _shifted(Scale(f"log (base {base:g})", "log", 1 / math.log(base)), call.parts[0])
+        return _shifted(Scale(f"log (base {base:g})", "log", 1 / math.log(base)), call.parts[0], recipe)
     if len(call.parts) != 1:
         return None
     argument = _bare(call.parts[0])
     if call.head in _LOG_BASES:
-        return _shifted(Scale(call.head, "log", 1 / math.log(_LOG_BASES[call.head])), argument)
+        return _shifted(Scale(call.head, "log", 1 / math.log(_LOG_BASES[call.head])), argument, recipe)
     if call.head == "log1p":
-        return Scale("log1p", "log", shift=1.0)
+        return _of(Scale("log1p", "log", shift=1.0), argument, recipe)
     if call.head == "sqrt":
-        return _shifted(Scale("sqrt", 0.5), argument)
+        return _shifted(Scale("sqrt", 0.5), argument, recipe)
     if call.head == "asin" and argument.kind == "call" and argument.head == "sqrt":
         return Scale("asin(sqrt(mu))", "asin.sqrt")
     if call.head in _LINK_OF_FUNCTION:
         return Scale(_LINK_OF_FUNCTION[call.head], _LINK_OF_FUNCTION[call.head])
     return None
+
+
+def _standardised(call: Node, recipe: Recipe) -> Scale | None:
+    """scale() is a straight line, which its values at the two ends of the data determine."""
+    moments = recipe.learned.get((call.text, 1))
+    if moments is None or call.tags[0] not in ("", "x") or not moments.least < moments.most:
+        return None
+    ends = np.array([moments.least, moments.most])
+    at_ends = replace(call, parts=(Node("name", _ENDS, _ENDS), *call.parts[1:]))
+    knowing_ends = replace(recipe, constants={**recipe.constants, _ENDS: ends})
+    try:
+        scaled = knowing_ends.scope(DictTable({_ENDS: ends}), Extent.NEW).value(at_ends)
+    except OlsFormulaError:  # its centre or spread is read from the rows
+        return None
+    low, high = as_columns(scaled).columns[0].tolist()
+    spread = (moments.most - moments.least) / (high - low)
+    centre = moments.least - low * spread
+    line = Scale(f"scale({centre:.3g}, {spread:.3g})", 1.0, 1 / spread, -centre)
+    return _of(line, call.parts[0], recipe)
+
+
+def _of(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
+    """With the function, if any, that its argument applies first."""
+    return _after(_transformation(argument, recipe) if is_function_call(argument) else None, scale)
 
 
 def _times(multiplier: float, scale: Scale | None) -> Scale | None:
@@ -137,18 +175,20 @@ def _times(multiplier: float, scale: Scale | None) -> Scale | None:
     return replace(scale, name=f"{multiplier:g}*{scale.name}", multiplier=multiplier * scale.multiplier)
 
 
-def _shifted(scale: Scale, argument: Node) -> Scale:
+def _shifted(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     """With the constant in an argument such as y + 1."""
     argument = _bare(argument)
     if argument.kind != "chain" or not set(argument.tags) <= {"+", "-"}:
-        return scale
+        return _of(scale, argument, recipe)
     signs = [-1 if operator == "-" else 1 for operator in ("+", *argument.tags)]
     shift = sum(sign * (_number(part) or 0.0) for sign, part in zip(signs, argument.parts))
     is_subtracted = any(sign < 0 and _number(part) is None for sign, part in zip(signs, argument.parts))
     if not shift or is_subtracted:
         return scale
     sign = "+" if shift > 0 else "-"
-    return replace(scale, name=f"{scale.name}(mu {sign} {abs(shift):g})", shift=shift)
+    shifted = replace(scale, name=f"{scale.name}(mu {sign} {abs(shift):g})", shift=shift)
+    variables = [part for part in argument.parts if _number(part) is None]
+    return _of(shifted, variables[0], recipe) if len(variables) == 1 else shifted
 
 
 def _bare(node: Node) -> Node:

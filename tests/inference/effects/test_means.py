@@ -120,3 +120,43 @@ def test_plots_show_the_letters():
 def test_slips_are_named(ask, message):
     with pytest.raises(ModelError, match=message):
         ask(ols("y ~ a + x", trial()))
+
+
+@pytest.mark.parametrize(
+    ("response", "forward", "back"),
+    [
+        ("scale(y, center = FALSE)", np.positive, np.positive),
+        ("scale(y, 3, 2)", np.positive, np.positive),
+        ("scale(log(y))", np.log, np.exp),
+        ("log(sqrt(y))", np.log, np.exp),
+        ("log(y) / 2", np.log, np.exp),
+        ("sqrt(log(y) + 5)", lambda y: np.sqrt(np.log(y) + 5), lambda mean: np.exp(mean**2 - 5)),
+    ],
+)
+def test_every_layer_of_a_transformation_is_undone(response, forward, back):
+    data = trial()
+    fit = ols(f"{response} ~ a", data)
+    expected = back(forward(data.y).groupby(data.a).mean())
+    assert_allclose(fit.emmeans("a", type="response")["response"], expected)
+
+
+def test_a_loaded_fit_says_that_it_cannot_undo_scale(tmp_path):
+    ols("scale(y) ~ a", trial()).save(tmp_path / "fit.json")
+    assert "no transformation done" in repr(load(tmp_path / "fit.json").emmeans("a", type="response"))
+
+
+def test_a_response_centred_on_another_mean_is_undone():
+    fit = ols("scale(y, center = mean(x)) ~ a", trial())
+    means = fit.emmeans("a", type="response")
+    assert_allclose(means["response"], trial().groupby("a").y.mean())
+
+
+def test_the_mean_of_a_covariate_prints_short():
+    fit = ols("y ~ x", trial())
+    assert " 3.333333 " in repr(fit.emmeans("x", at={"x": 10 / 3}))
+    assert " 3.000000001 " in repr(fit.emmeans("x", at={"x": [3.000000001, 3.000000002]}))
+
+
+def test_bare_coefficients_are_told_to_take_a_label():
+    with pytest.raises(ModelError, match="Give a dict"):
+        ols("y ~ b", trial()).emmeans("b").contrast([1, -1, 0])

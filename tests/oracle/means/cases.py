@@ -184,6 +184,14 @@ CASES = [
             ("y", "Gamma"),
         ]
     ),
+    Case(
+        "trials",
+        trial(),
+        "glm(cbind(k, dose) ~ a + b + c, binomial, df, w)",
+        "glm('cbind(k, dose) ~ a + b + c', df, 'binomial', weights='w')",
+        weighted("~ a"),
+    ),
+    linear("scale(y) ~ a + b", [*both(R_BACK, PY_BACK), *both(f"pairs({R_BACK})", f"{PY_BACK}.pairs()")]),
 ]
 
 if __name__ == "__main__":
