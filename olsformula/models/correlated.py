@@ -66,7 +66,8 @@ class CorrelatedModel(WithLikelihood, Refittable):
 
     @property
     def sigma(self) -> float:
-        return float(self._whitened_sigma * np.exp(-self.log_scale))
+        with np.errstate(over="ignore"):  # it is the deviation at a covariate of 0, which may be far from the data
+            return float(self._whitened_sigma * np.exp(-self.log_scale))
 
     @property
     def parameter_count(self) -> int:
@@ -215,7 +216,7 @@ def _solved(
         estimated=whitener.estimated(free),
         free=free,
         best_loglik=loglik,
-        log_scale=float(logs.mean()),
+        log_scale=float(logs.mean()) + whitener.log_origin(free),
         deviations=deviations,
         whitened_residuals=residuals,
     )

@@ -6,6 +6,9 @@ In each, row i of stratum s has the standard deviation sigma_i, where
 
 The covariate c is log |x| for varPower and varFixed, x for varExp, and 1 for varIdent. The search sees the free
 parameters theta_s * unit, where the unit is the spread of c, so that the units of x do not matter to it.
+
+Beside a varIdent whose strata each have one theta, the origin of c does not change the model either. The search then
+sees c less its mean in each of those strata, and varIdent's free parameters take up the difference.
 """
 
 from __future__ import annotations
@@ -21,6 +24,8 @@ from olsformula.errors import DataError
 from olsformula.language.values import numbers
 from olsformula.models.gls.groups import grouping
 from olsformula.models.gls.structures import Structure
+
+_LEAST_SPREAD_WITHIN = 1e-6  # of a covariate's whole spread, so that rounding is never taken for a unit
 
 
 class Variance(ABC):
@@ -60,6 +65,17 @@ class Variance(ABC):
         """The parameters as nlme shows them."""
         labels = self.labels if self.structure.groups else [self.parameter_name]
         return dict(zip(labels, self.parameters(free).tolist()))
+
+    def centre_within(self, strata: Array) -> tuple[Array, Array] | None:
+        """If each of these strata lies in one of ours, take its mean from c. Gives ours for each, and the means."""
+        ours = np.zeros(strata.max() + 1, dtype=int)
+        ours[strata] = self.strata
+        if (ours[strata] != self.strata).any():
+            return None
+        means = np.bincount(strata, weights=self.covariate) / np.bincount(strata)
+        self.covariate = self.covariate - means[strata]
+        self.unit = max(float(self.covariate.std()), _LEAST_SPREAD_WITHIN * self.unit)
+        return ours, means
 
     def start(self) -> Array:
         return np.full(self.free_count, (self.structure.value or 0.0) * self.unit)
@@ -138,7 +154,8 @@ class ByStratum(Variance):
         return np.append(0.0, free)
 
     def by_name(self, free: Array) -> dict[str, float]:
-        return dict(zip(self.labels, np.exp(self.parameters(free)).tolist()))
+        with np.errstate(over="ignore"):  # at an origin far from the data, a ratio can be past the largest float
+            return dict(zip(self.labels, np.exp(self.parameters(free)).tolist()))
 
 
 VARIANCE_FUNCTIONS: dict[str, type[Variance]] = {

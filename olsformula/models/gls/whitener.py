@@ -22,7 +22,7 @@ from olsformula.design.data import ModelData
 from olsformula.errors import DataError, ModelError
 from olsformula.models.gls.correlations import CORRELATION_STRUCTURES, Correlation
 from olsformula.models.gls.structures import ErrorStructure, Structure
-from olsformula.models.gls.variances import VARIANCE_FUNCTIONS, Variance
+from olsformula.models.gls.variances import VARIANCE_FUNCTIONS, ByStratum, Exponential, Variance
 
 _MOST_PARAMETERS = 200
 
@@ -33,6 +33,29 @@ class Estimated(NamedTuple):
     structure: Structure
     values: dict[str, float]
     free_count: int
+
+
+class _Centring(NamedTuple):
+    """A covariate's means in the strata of a varIdent, which the search does not see."""
+
+    sloped: Variance
+    by_stratum: Variance
+    slope_of_stratum: Array
+    means: Array
+
+
+def _centre_covariates(variances: list[Variance]) -> list[_Centring]:
+    """Centre each covariate within the strata of the first varIdent that can take up the difference."""
+    by_strata = [variance for variance in variances if isinstance(variance, ByStratum)]
+    centrings = []
+    for sloped in variances:
+        if not isinstance(sloped, Exponential):
+            continue
+        for by_stratum in by_strata:
+            if centred := sloped.centre_within(by_stratum.strata):
+                centrings.append(_Centring(sloped, by_stratum, *centred))
+                break
+    return centrings
 
 
 class Whitener:
@@ -49,6 +72,7 @@ class Whitener:
             self.class_sizes = np.bincount(self.correlation.classes)
             self.estimates_correlation = not self.structure.is_fixed
         self.variances = [VARIANCE_FUNCTIONS[each.name](each, frame, self.order, fitted) for each in errors.variances]
+        self._centrings = _centre_covariates(self.variances)
         self.known_root = None if errors.known is None else _cholesky(errors.known, data)
         self.correlation_count = int(self.estimates_correlation)
         self.free_count = self.correlation_count + sum(variance.free_count for variance in self.variances)
@@ -87,9 +111,19 @@ class Whitener:
         return rows[:, self.order] if (np.diff(self.order) < 0).any() else rows
 
     def log_deviations(self, free: Array) -> Array:
-        """The log of D's diagonal, in the order of the data."""
+        """The log of D's diagonal, less `log_origin`, in the order of the data."""
         parts = (variance.log_deviations(own) for variance, own in self._by_variance(free))
         return sum(parts, np.zeros(len(self.order)))
+
+    def _taken_up(self, free: Array) -> Iterator[tuple[Variance, Array]]:
+        """For each centred covariate, its varIdent, and what that has gained in each stratum's log deviation."""
+        own = dict(self._by_variance(free))
+        for sloped, by_stratum, slope_of_stratum, means in self._centrings:
+            yield by_stratum, sloped.parameters(own[sloped])[slope_of_stratum] * means
+
+    def log_origin(self, free: Array) -> float:
+        """What centring has taken from every row's log deviation."""
+        return sum(float(gains[0]) for _, gains in self._taken_up(free))
 
     def scaled(self, free: Array, rows: Array) -> Array:
         """The rows over D, rescaled to a geometric mean of 1. The rows are in `order`, here and below."""
@@ -129,7 +163,10 @@ class Whitener:
         if self.structure and self.correlation:
             values = {self.correlation.parameter_name: self.correlation_at(free)}
             found.append(Estimated(self.structure, values, self.correlation_count))
-        for variance, own in self._by_variance(free):
+        uncentred = dict(self._by_variance(free))
+        for by_stratum, gains in self._taken_up(free):
+            uncentred[by_stratum] = uncentred[by_stratum] - (gains[1:] - gains[0])
+        for variance, own in uncentred.items():
             found.append(Estimated(variance.structure, variance.by_name(own), variance.free_count))
         return tuple(found)
 

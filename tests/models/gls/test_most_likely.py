@@ -101,3 +101,18 @@ def test_a_value_is_where_the_search_starts(panel, monkeypatch):
 def test_what_would_be_ignored_is_refused(panel, slip, words):
     with pytest.raises(OlsFormulaError, match=words):
         gls("y ~ x", panel, **slip)
+
+
+@pytest.mark.parametrize("strata", ["g", "half"])
+@pytest.mark.parametrize(
+    ("function", "origin", "unit"), [("varExp", 200, 1), ("varExp", -2000, 1e-6), ("varPower", 0, 1e60)]
+)
+def test_strata_take_up_the_origin_and_units_of_a_covariate(panel, function, origin, unit, strata):
+    """The strata of varIdent are those of the slopes, or split them."""
+    panel["half"] = panel["g"] + (panel["t"] < 5).astype(str)
+    weights = f"varComb({function}(form = ~ v | g), varIdent(form = ~ 1 | {strata}))"
+    plain = gls("y ~ x", panel, weights=weights)
+    moved = gls("y ~ x", panel.assign(v=(panel["v"] + origin) * unit), weights=weights)
+    close(moved.loglik(), plain.loglik(), 1e-9)
+    close(moved.vcov(), plain.vcov(), 1e-5)
+    close(moved.residuals("pearson"), plain.residuals("pearson"), 1e-4)
