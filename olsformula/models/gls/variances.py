@@ -4,8 +4,13 @@ In each, row i of stratum s has the standard deviation sigma_i, where
 
     log sigma_i = log sigma + theta_s c_i.
 
-The covariate c is log |x| for varPower and varFixed, x for varExp, and 1 for varIdent. The search sees the free
-parameters theta_s * unit, where the unit is the spread of c, so that the units of x do not matter to it.
+The covariate c is log |x| for varPower and varFixed, x for varExp, and 1 for varIdent. So that neither the units nor
+the origin of x make the search harder, it sees, with m the mean of c,
+
+    theta_s c_i = theta_1 m + theta_1 (c_i - m) + (theta_s - theta_1) c_i.
+
+The first term goes into sigma. The free parameters are theta_1 times the spread of c, and each theta_s - theta_1 times
+the root mean square of c.
 
 Beside a varIdent whose strata each have one theta, the origin of c does not change the model either. The search then
 sees c less its mean in each of those strata, and varIdent's free parameters take up the difference.
@@ -13,6 +18,7 @@ sees c less its mean in each of those strata, and varIdent's free parameters tak
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -66,6 +72,39 @@ class Variance(ABC):
         labels = self.labels if self.structure.groups else [self.parameter_name]
         return dict(zip(labels, self.parameters(free).tolist()))
 
+    def start(self) -> Array:
+        return np.full(self.free_count, (self.structure.value or 0.0) * self.unit)
+
+    def log_origin(self, free: Array) -> float:
+        """What `log_deviations` leaves out of every row."""
+        return 0.0
+
+    def log_deviations(self, free: Array) -> Array:
+        """Each row's theta_s c_i, less `log_origin`. Here c is 1."""
+        return np.asarray(self.parameters(free)[self.strata])
+
+    def _sums(self, by_row: Array) -> Array:
+        return np.bincount(self.strata, weights=by_row, minlength=len(self.labels))
+
+    def gradient(self, by_row: Array) -> Array:
+        """From derivatives by each row's log deviation to those by the free parameters, which are the last strata's."""
+        return self._sums(by_row)[len(self.labels) - self.free_count :]
+
+    def information(self) -> Array:
+        """The expected information on each free parameter, if the others but sigma were known."""
+        counts = self.gradient(np.ones(len(self.strata)))
+        return np.asarray(2 * (counts - counts**2 / len(self.strata)))
+
+
+class Exponential(Variance):
+    """The standard deviation is proportional to exp(theta x)."""
+
+    parameter_name = "expon"
+
+    def __init__(self, structure: Structure, frame: ModelFrame, order: Array, fitted: Array) -> None:
+        super().__init__(structure, frame, order, fitted)
+        self._measure()
+
     def centre_within(self, strata: Array) -> tuple[Array, Array] | None:
         """If each of these strata lies in one of ours, take its mean from c. Gives ours for each, and the means."""
         ours = np.zeros(strata.max() + 1, dtype=int)
@@ -75,43 +114,51 @@ class Variance(ABC):
         means = np.bincount(strata, weights=self.covariate) / np.bincount(strata)
         self.covariate = self.covariate - means[strata]
         self.unit = max(float(self.covariate.std()), _LEAST_SPREAD_WITHIN * self.unit)
+        self._measure()
         return ours, means
 
-    def start(self) -> Array:
-        return np.full(self.free_count, (self.structure.value or 0.0) * self.unit)
-
-    def log_deviations(self, free: Array) -> Array:
-        """Each row's theta_s c_i."""
-        parameters = self.parameters(free)
-        if len(parameters) > 1:
-            parameters = parameters[self.strata]
-        return np.asarray(self.covariate * parameters)
-
-    def gradient(self, by_row: Array) -> Array:
-        """From derivatives by each row's log deviation to those by the free parameters, which are the last strata's."""
-        sums = np.bincount(self.strata, weights=by_row * self.covariate, minlength=len(self.labels)) / self.unit
-        return sums[len(sums) - self.free_count :]
-
-    def information(self) -> Array:
-        """The expected information on each free parameter, if the others but sigma were known."""
-        scaled = self.covariate / self.unit
-        sums = self.gradient(np.ones(len(scaled)))
-        return np.asarray(2 * (self.gradient(scaled) - sums**2 / len(scaled)))
-
-
-class Exponential(Variance):
-    """The standard deviation is proportional to exp(theta x)."""
-
-    parameter_name = "expon"
+    def _measure(self) -> None:
+        self._mean = float(self.covariate.mean())
+        self._common = (self.covariate - self._mean) / self.unit
+        self._reach = math.hypot(self._mean, self.unit)
 
     @property
     def free_count(self) -> int:
         return 0 if self.structure.is_fixed else len(self.labels)
 
+    def start(self) -> Array:
+        start = super().start()
+        start[1:] = 0
+        return start
+
+    def _differences(self, free: Array) -> Array:
+        """Each stratum's theta, less the first's."""
+        return np.append(0.0, free[1:] / self._reach)
+
     def parameters(self, free: Array) -> Array:
         if self.structure.is_fixed:
             return np.full(len(self.labels), self.structure.value)
-        return free / self.unit
+        return np.asarray(free[0] / self.unit + self._differences(free))
+
+    def log_origin(self, free: Array) -> float:
+        return float(self.parameters(free)[0]) * self._mean
+
+    def log_deviations(self, free: Array) -> Array:
+        logs = self.parameters(free)[0] * self.unit * self._common
+        if self.free_count > 1:
+            logs += self._differences(free)[self.strata] * self.covariate
+        return np.asarray(logs)
+
+    def gradient(self, by_row: Array) -> Array:
+        gradient = self._sums(by_row * self.covariate) / self._reach
+        gradient[0] = by_row @ self._common
+        return gradient[: self.free_count]
+
+    def information(self) -> Array:
+        scaled = self.covariate / self._reach
+        squares = self._sums(scaled**2) - self._sums(scaled) ** 2 / len(scaled)
+        squares[0] = self._common @ self._common
+        return np.asarray(2 * squares[: self.free_count])
 
 
 class Power(Exponential):

@@ -123,7 +123,8 @@ class Whitener:
 
     def log_origin(self, free: Array) -> float:
         """What centring has taken from every row's log deviation."""
-        return sum(float(gains[0]) for _, gains in self._taken_up(free))
+        overall = sum(variance.log_origin(own) for variance, own in self._by_variance(free))
+        return overall + sum(float(gains[0]) for _, gains in self._taken_up(free))
 
     def scaled(self, free: Array, rows: Array) -> Array:
         """The rows over D, rescaled to a geometric mean of 1. The rows are in `order`, here and below."""

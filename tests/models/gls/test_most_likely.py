@@ -116,3 +116,19 @@ def test_strata_take_up_the_origin_and_units_of_a_covariate(panel, function, ori
     close(moved.loglik(), plain.loglik(), 1e-9)
     close(moved.vcov(), plain.vcov(), 1e-5)
     close(moved.residuals("pearson"), plain.residuals("pearson"), 1e-4)
+
+
+@pytest.mark.parametrize("origin", [1e6, 1.7e9])
+def test_slopes_by_stratum_far_from_the_origin(panel, origin):
+    """There a tiny difference of slopes is a ratio of deviations, so the model tends to one slope with varIdent."""
+    limit = gls("y ~ x", panel, weights=["varExp(form = ~ v)", "varIdent(form = ~ 1 | g)"])
+    far = gls("y ~ x", panel.assign(v=panel["v"] + origin), weights="varExp(form = ~ v | g)")
+    close(far.loglik(), limit.loglik(), 1e-6)
+
+
+def test_sigma_is_the_first_stratums_deviation_at_the_origin(panel):
+    weights = ["varExp(form = ~ v | g)", "varIdent(form = ~ 1 | g)"]
+    fit = gls("y ~ x", panel, weights=weights)
+    is_first = (panel["g"] == panel["g"].iloc[0]).to_numpy()
+    logs = np.log(fit.residuals() / fit.residuals("pearson"))[is_first]
+    close(fit.sigma(), np.exp(np.polyfit(panel["v"][is_first], logs, 1)[1]), 1e-9)
