@@ -23,6 +23,11 @@ class BestSubsets(pd.DataFrame):
     _metadata = ["_candidates"]  # noqa: RUF012
     _candidates: list[str]
 
+    @property
+    def _constructor(self) -> type[BestSubsets]:
+        """So that a sorted or filtered table still has `which`."""
+        return BestSubsets
+
     @staticmethod
     def of(subsets: Subsets, names: Sequence[str], *, intercept: bool) -> BestSubsets:
         predictors = [tuple(names[column] for column in columns) for columns in subsets.columns]

@@ -23,7 +23,7 @@ class SubsetSearching(FitState):
         """The subset of the design's columns with the least residual sum of squares, for each size, as in leaps.
 
         Each column of a factor is chosen on its own. The intercept, weights and offsets are in every model.
-        A search that has not ended after about half a minute's work is refused.
+        A search that would take more than about half a minute is refused, within seconds if it would take far more.
 
         Args:
             nvmax: The largest size, without the intercept. None allows every size.

@@ -18,7 +18,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
-from olsformula.inference.selection.branch_and_bound import Nodes, Records, search
+from olsformula.inference.selection.branch_and_bound import Nodes, Records, TooLongError, search
 from olsformula.models.model import Model
 from olsformula.progress import tracked
 from olsformula.solve.factorisation import Factorisation
@@ -43,13 +43,16 @@ def best_subsets(model: Model, *, forced: Sequence[int], largest: int, nbest: in
     free = [column for column in range(factor.width) if column not in fixed]
     steps = _search_parts(factor, fixed, free, records, intercept=model.design.intercept, unit=total_norm)
     spent = 0
-    for work in tracked(steps, "regsubsets, work within its budget", WORK_BUDGET, size=int):
-        spent += work
-        if spent > WORK_BUDGET:
-            raise ModelError(
-                f"the search for the best subsets of up to {sizes[-1]} among {len(free):,} columns is too long to "
-                "finish. Give a smaller nvmax=, keep some columns with force_in=, or use step()"
-            )
+    try:
+        for work in tracked(steps, "regsubsets, work within its budget", WORK_BUDGET, size=int):
+            spent += work
+            if spent > WORK_BUDGET:
+                raise TooLongError
+    except TooLongError:
+        raise ModelError(
+            f"the search for the best subsets of up to {sizes[-1]} among {len(free):,} columns is too long to "
+            "finish. Give a smaller nvmax=, keep some columns with force_in=, or use step()"
+        ) from None
     subsets = records.subsets()
     # From a factorisation of its own, so that the rounding of a long chain of nodes is not in the result.
     norms = np.array([factor.of_columns(np.array([*intercept, *subset])).residual_norm for subset in subsets])
@@ -97,7 +100,7 @@ def _search_parts(
             members[free] = True
             rows_of_inverse = (part.inverse / part.unit_errors[:, np.newaxis])[len(fixed) :, len(fixed) :]
             root = (np.vstack([rows_of_inverse, effects]), free, members, members.sum(), rss)
-            yield from search(Nodes(*(np.array([each]) for each in root)), records)
+            yield from search(Nodes(*(np.array([each]) for each in root)), records, budget=WORK_BUDGET)
 
 
 def _first_dependence(factor: Factorisation) -> list[int]:

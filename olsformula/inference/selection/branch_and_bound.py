@@ -11,8 +11,10 @@ the RSS by the squared length of the projection of z on their vectors a. So:
 - any other set has a dearest member i. It belongs to the child that drops i, keeps the dearer columns, and leaves
   the cheaper ones free. The child's vectors are the parent's, less their projections on that of i.
 
+A node in which at most two free columns may stay needs no children unless some pair comes near a record.
+
 A node whose RSS is no better than the best yet of each size that it could reach is left out with all its children
-(Furnival and Wilson 1974; Hofmann, Gatu and Kontoghiorghes 2007). No cross-product matrix is formed, so the
+(Furnival and Wilson 1974; Hofmann, Gatu and Kontoghiorghes 2007). No RSS comes from cross-products, so the
 condition number is not squared. Nodes with equally many free columns are stacked, and treated all at once.
 """
 
@@ -23,6 +25,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from olsformula.arrays import Array
 
@@ -30,6 +33,14 @@ _STACK_CELLS = 1 << 17  # of the nodes that are treated at once
 _WAITING_CELLS = 1 << 22  # beyond which the search finishes small nodes before it opens large ones
 _WORK_OF_A_NODE, _WORK_OF_A_STACK = 50, 20_000  # the overheads, as numbers of cells
 _CUBIC_FROM = 200  # the number of free columns at which factorising takes as long as all else
+_WORK_BEFORE_FORECAST = 50_000_000  # about a second
+_FORECAST_CELLS = 1 << 17  # of the nodes that a forecast samples, of each number of free columns
+_FORECAST_MARGIN = 10  # a forecast is rough, and too high while the records are poor
+_ROUNDING_OF_PAIRS = 1e-7
+
+
+class TooLongError(Exception):
+    """The search would take far more work than its budget."""
 
 
 class Nodes(NamedTuple):
@@ -83,13 +94,17 @@ class Records:
             self.to_beat[size] = ranked[-1][1]
 
 
-def search(root: Nodes, records: Records) -> Iterator[int]:
-    """Offer `records` every subset under `root` that may be one. Yields the work of each step, in cells."""
+def search(root: Nodes, records: Records, *, budget: int) -> Iterator[int]:
+    """Offer `records` every subset under `root` that may be one. Yields the work of each step, in cells.
+
+    Raises TooLongError as soon as forecasts put the work far above `budget`.
+    """
     vectors = root.vectors.copy()
     vectors[0, :-1] /= np.linalg.norm(vectors[0, :-1], ord=2)
     root = root._replace(vectors=vectors)
     waiting: defaultdict[int, list[Nodes]] = defaultdict(list, {root.free_count: [root]})
     waiting_cells = root.vectors.size
+    spent, next_forecast = 0, _WORK_BEFORE_FORECAST
     while waiting:
         # Children have fewer free columns, so taking the most first fills the stacks, and the fewest empties them.
         free_count = max(waiting) if waiting_cells < _WAITING_CELLS else min(waiting)
@@ -100,8 +115,48 @@ def search(root: Nodes, records: Records) -> Iterator[int]:
         for children in _explore(nodes, records):
             waiting[children.free_count].append(children)
             waiting_cells += children.vectors.size
-        cell_work = nodes.vectors.size * (_CUBIC_FROM + free_count) // _CUBIC_FROM
-        yield _WORK_OF_A_STACK + _WORK_OF_A_NODE * len(nodes.rss) + cell_work
+        work = _WORK_OF_A_STACK + _work(nodes)
+        yield work
+        spent += work
+        if spent > next_forecast:
+            next_forecast *= 4
+            if all(_is_forecast_above(_FORECAST_MARGIN * budget, root, records, seed) for seed in range(3)):
+                raise TooLongError
+
+
+def _work(nodes: Nodes) -> int:
+    cell_work = nodes.vectors.size * (_CUBIC_FROM + nodes.free_count) // _CUBIC_FROM
+    return _WORK_OF_A_NODE * len(nodes.rss) + cell_work
+
+
+def _is_forecast_above(limit: int, root: Nodes, records: Records, seed: int) -> bool:
+    """Estimate the whole search's work from a sample of nodes, each of which stands for many (Chen 1992)."""
+    random = np.random.default_rng(seed)
+    waiting: defaultdict[int, list[tuple[Nodes, float]]] = defaultdict(list, {root.free_count: [(root, 1.0)]})
+    forecast = 0.0
+    while waiting and forecast <= limit:
+        nodes, weight = _sample(waiting.pop(max(waiting)), random)
+        forecast += weight * _work(nodes)
+        for children in _explore(nodes, records):
+            pieces = waiting[children.free_count]
+            pieces.append((children, weight))
+            if sum(piece.vectors.size for piece, _ in pieces) > 2 * _FORECAST_CELLS:
+                pieces[:] = [_sample(pieces, random)]
+    return forecast > limit
+
+
+def _sample(pieces: list[tuple[Nodes, float]], random: np.random.Generator) -> tuple[Nodes, float]:
+    """From stacks with the weight of each of their nodes, one short stack with the same total weight."""
+    weights = np.concatenate([np.full(len(nodes.rss), weight) for nodes, weight in pieces])
+    nodes = _joined([nodes for nodes, _ in pieces])
+    count = min(len(weights), 1 + _FORECAST_CELLS // nodes.vectors[0].size)
+    weight = float(weights.sum()) / count
+    evenly_spaced = weight * (random.random() + np.arange(count))
+    return nodes.only(np.searchsorted(weights.cumsum()[:-1], evenly_spaced)), weight
+
+
+def _joined(pieces: list[Nodes]) -> Nodes:
+    return Nodes(*map(np.concatenate, zip(*pieces)))
 
 
 def _take_stack(pieces: list[Nodes]) -> Nodes:
@@ -109,7 +164,7 @@ def _take_stack(pieces: list[Nodes]) -> Nodes:
     while pieces and cells < _STACK_CELLS:
         taken.append(pieces.pop())
         cells += taken[-1].vectors.size
-    return Nodes(*map(np.concatenate, zip(*taken)))
+    return _joined(taken)
 
 
 def _explore(nodes: Nodes, records: Records) -> Iterator[Nodes]:
@@ -117,20 +172,26 @@ def _explore(nodes: Nodes, records: Records) -> Iterator[Nodes]:
     nodes, costs = _promising_in_order_of_cost(nodes, records)
     if not len(costs):
         return
-    triangles = np.asarray(np.linalg.qr(nodes.vectors.transpose(0, 2, 1), mode="r"))
-    nodes = nodes._replace(vectors=triangles.transpose(0, 2, 1))
-    has_room_for_one = nodes.size - nodes.free_count + 1 == records.sizes[-1]
-    if has_room_for_one.any():
-        _offer_single_columns(nodes.only(has_room_for_one), records)
-        nodes, costs = nodes.only(~has_room_for_one), costs[~has_room_for_one]
+    nodes = nodes._replace(vectors=_triangles(nodes.vectors))
     _offer_without_cheapest(nodes, records)
+    room = records.sizes[-1] - (nodes.size - nodes.free_count)
+    is_settled = room <= 2
+    if is_settled.any():
+        is_settled[is_settled] = _settle(nodes.only(is_settled), records)
     # Column i of these tables is the child that drops free column i + 1, and reaches sizes down to size - i - 1.
     bounds = nodes.rss[:, np.newaxis] + costs[:, 1:]
     easiest_record = np.maximum.accumulate(records.to_beat[_sizes(nodes)[:, 1:]], axis=1)
     is_open = (bounds < easiest_record) & _can_afford_to_drop(nodes, records)
+    is_open[is_settled] = False
     for child in np.flatnonzero(is_open.any(axis=0)).tolist():
         parents = np.flatnonzero(is_open[:, child])
         yield _children(nodes, parents, dropped=child + 1, rss=bounds[parents, child])
+
+
+def _triangles(vectors: Array) -> Array:
+    """The same vectors, rotated into lower triangles. The raw form holds R', and reflectors above it."""
+    raw = np.linalg.qr(vectors.transpose(0, 2, 1), mode="raw")[0]
+    return np.asarray(raw * np.tri(*raw.shape[1:]))
 
 
 def _products(nodes: Nodes) -> Array:
@@ -188,18 +249,36 @@ def _offer_without_cheapest(nodes: Nodes, records: Records) -> None:
         records.offer(members, rss[node, dropped_count])
 
 
-def _offer_single_columns(nodes: Nodes, records: Records) -> None:
-    """Where only one free column may stay, regress on each. Inverting the vectors gives back the columns of R."""
+def _settle(nodes: Nodes, records: Records) -> Array:
+    """Where at most two free columns may stay, offer each alone. Says which nodes have no pair that may be a record.
+
+    Inverting the vectors gives back the columns of R.
+    """
     count = nodes.free_count
-    columns = np.linalg.inv(nodes.vectors[:, :-1, :count].transpose(0, 2, 1))
+    columns = _inverses(nodes.vectors[:, :-1, :count]).transpose(0, 2, 1)
+    columns = columns / np.sqrt(np.einsum("nij,nij->ni", columns, columns))[:, :, np.newaxis]
     effects = nodes.vectors[:, -1, :count]
-    slopes = np.einsum("nij,nj->ni", columns, effects) / np.einsum("nij,nij->ni", columns, columns)
+    slopes = np.einsum("nij,nj->ni", columns, effects)
     residuals = effects[:, np.newaxis] - slopes[:, :, np.newaxis] * columns
-    rss = nodes.rss[:, np.newaxis] + np.einsum("nij,nij->ni", residuals, residuals)
-    for node, staying in records.contenders(np.full(rss.shape, records.sizes[-1]), rss):
+    left_over = np.einsum("nij,nij->ni", residuals, residuals)
+    rss = nodes.rss[:, np.newaxis] + left_over
+    sizes = nodes.size - count + 1
+    for node, staying in records.contenders(np.broadcast_to(sizes[:, np.newaxis], rss.shape), rss):
         members = nodes.members[node].copy()
         members[np.delete(nodes.free[node], staying)] = False
         records.offer(members, rss[node, staying])
+    # After column i, column j explains (c_j'r_i)^2 / (1 - (c_i'c_j)^2). Rounding is made to count in a pair's favour.
+    transposed = columns.transpose(0, 2, 1)
+    independence = 1 - _ROUNDING_OF_PAIRS - (columns @ transposed) ** 2
+    independence[:, np.arange(count), np.arange(count)] = 1
+    needed = rss * (1 - _ROUNDING_OF_PAIRS) - records.to_beat[records.sizes[-1]]
+    may_be_record = (residuals @ transposed) ** 2 >= np.maximum(needed, 0)[:, :, np.newaxis] * independence
+    return np.asarray((sizes == records.sizes[-1]) | ~may_be_record.any(axis=(1, 2)))
+
+
+def _inverses(lower: Array) -> Array:
+    """Of a stack of lower triangles. numpy's own inverse would factorise each first, at several times the cost."""
+    return np.array([scipy.linalg.lapack.dtrtri(triangle, lower=True)[0] for triangle in lower])
 
 
 def _children(nodes: Nodes, parents: Array, *, dropped: int, rss: Array) -> Nodes:

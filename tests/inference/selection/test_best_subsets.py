@@ -92,3 +92,44 @@ def test_refusals():
         fit.robust("HC3").regsubsets()
     with pytest.raises(ModelError, match="no column to choose"):
         fit.update("y ~ 1").regsubsets()
+
+
+def noise(width, rows=300):
+    values = np.random.default_rng(0).normal(size=(rows, width + 1))
+    return pd.DataFrame(values[:, 1:]).add_prefix("x").assign(y=values[:, 0])
+
+
+def test_a_hopeless_search_is_refused_long_before_its_budget_is_spent(monkeypatch):
+    spent = []
+
+    def counted(steps, *_, **__):
+        for work in steps:
+            spent.append(work)
+            yield work
+
+    monkeypatch.setattr(best_subsets, "tracked", counted)
+    with pytest.raises(ModelError, match=r"nvmax=.*step"):
+        ols("y ~ .", noise(100)).regsubsets(None)
+    assert sum(spent) < best_subsets.WORK_BUDGET / 20
+
+
+def test_forecasts_change_no_result(monkeypatch):
+    fit = ols("y ~ .", noise(25))
+    expected = fit.regsubsets(None, nbest=3)
+    monkeypatch.setattr(branch_and_bound, "_WORK_BEFORE_FORECAST", 1)
+    pd.testing.assert_frame_equal(fit.regsubsets(None, nbest=3), expected)
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-6])
+def test_a_pair_that_explains_only_together_is_found(gap):
+    frame = noise(10, rows=40)
+    frame["x7"] = frame["x2"] + gap * (frame["y"] + frame["x7"])
+    columns, target = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy()
+    expected = [brute_force(columns, target, [], size)[0] for size in (1, 2, 3)]
+    np.testing.assert_allclose(ols("y ~ 0 + .", frame).regsubsets(3)["rss"], expected, rtol=1e-7)
+
+
+def test_a_sorted_table_still_says_which():
+    table = ols("y ~ .", noise(5)).regsubsets(nbest=2)
+    expected = table.which.iloc[np.argsort(table["bic"].to_numpy())[:3]]
+    pd.testing.assert_frame_equal(table.sort_values("bic").head(3).which, expected)
