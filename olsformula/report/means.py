@@ -163,6 +163,7 @@ class MeansTable(MeansLayout):
         if GROUP in self.columns:
             groups = self[GROUP].reindex(_index_of(marginals), fill_value="").str.replace(" ", "")
             labels = [f"{label} ({group})" if group else label for label, group in zip(labels, groups)]
+            notes.append("Rows that share a symbol in parentheses do not differ significantly.")
         return draw_intervals(
             labels,
             inferred.values,

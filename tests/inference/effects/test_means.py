@@ -160,3 +160,10 @@ def test_the_mean_of_a_covariate_prints_short():
 def test_bare_coefficients_are_told_to_take_a_label():
     with pytest.raises(ModelError, match="Give a dict"):
         ols("y ~ b", trial()).emmeans("b").contrast([1, -1, 0])
+
+
+def test_a_plot_of_letters_explains_them():
+    from matplotlib.text import Text
+
+    figure = ols("y ~ a", trial()).emmeans("a").cld().plot()
+    assert any("share a symbol" in text.get_text() for text in figure.findobj(Text))
