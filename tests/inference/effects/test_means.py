@@ -163,7 +163,7 @@ def test_bare_coefficients_are_told_to_take_a_label():
 
 
 def test_a_plot_of_letters_explains_them():
-    from matplotlib.text import Text
+    text_class = pytest.importorskip("matplotlib.text").Text
 
     figure = ols("y ~ a", trial()).emmeans("a").cld().plot()
-    assert any("share a symbol" in text.get_text() for text in figure.findobj(Text))
+    assert any("share a symbol" in text.get_text() for text in figure.findobj(text_class))
