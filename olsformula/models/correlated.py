@@ -26,7 +26,7 @@ from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable, WithLikelihood
 from olsformula.models.covariance import Covariance
 from olsformula.models.folds import problem_of
-from olsformula.models.gls.most_likely import NegativeLogLikelihood, most_likely
+from olsformula.models.gls.most_likely import AT_EDGE, NegativeLogLikelihood, most_likely
 from olsformula.models.gls.structures import ErrorStructure
 from olsformula.models.gls.uncertainty import satterthwaite_at
 from olsformula.models.gls.whitener import Estimated, Whitener
@@ -76,6 +76,10 @@ class CorrelatedModel(WithLikelihood, Refittable):
     @property
     def _free_count(self) -> int:
         return sum(each.free_count for each in self.estimated)
+
+    def refit_troubles(self) -> tuple[str, ...]:
+        """A maximum on the edge is still the estimate."""
+        return tuple(trouble for trouble in self.troubles if trouble != AT_EDGE)
 
     @property
     def has_restricted_likelihood(self) -> bool:

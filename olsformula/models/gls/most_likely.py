@@ -26,6 +26,8 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.models.gls.whitener import Whitener
 
+AT_EDGE = "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong."
+
 _WIDEST = 16.0  # of the free parameters
 _NEAR_EDGE = 4.0
 _DIFFERENCE = 1e-3
@@ -110,16 +112,15 @@ def most_likely(
     free = start
     if count > whitener.correlation_count:
         free, converged = _best_jointly(objective, start, widest)
+    troubles = []
     if is_at_edge(whitener, free, within=_NEAR_EDGE).any():
-        return free, (
-            "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong.",
-        )
+        troubles.append(AT_EDGE)
     if not converged:
-        return free, (
+        troubles.append(
             "The fit did not converge: the likelihood may be higher at other parameters of the errors' structure. "
-            "Simplify the structure, or merge small groups.",
+            "Simplify the structure, or merge small groups."
         )
-    return free, ()
+    return free, tuple(troubles)
 
 
 def _widest(whitener: Whitener) -> Array:

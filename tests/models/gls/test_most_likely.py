@@ -132,3 +132,14 @@ def test_sigma_is_the_first_stratums_deviation_at_the_origin(panel):
     is_first = (panel["g"] == panel["g"].iloc[0]).to_numpy()
     logs = np.log(fit.residuals() / fit.residuals("pearson"))[is_first]
     close(fit.sigma(), np.exp(np.polyfit(panel["v"][is_first], logs, 1)[1]), 1e-9)
+
+
+def test_a_bootstrap_keeps_replicates_whose_correlation_is_on_the_edge(panel):
+    panel["y"] -= panel.groupby("unit")["y"].transform("mean")
+    with pytest.warns(ModelWarning, match="edge"):
+        fit = gls(
+            "y ~ 0 + x",
+            panel.assign(x=panel["x"] - panel.groupby("unit")["x"].transform("mean")),
+            "corCompSymm(form = ~ 1 | unit)",
+        )
+    assert np.isfinite(np.asarray(fit.boot(10, seed=1).draws)).sum() == 10
