@@ -1,4 +1,4 @@
-"""Two small made-up data sets to try things on."""
+"""Small made-up data sets to try things on."""
 
 import numpy as np
 import pandas as pd
@@ -48,3 +48,41 @@ def plants() -> pd.DataFrame:
             "survived": random.uniform(size=120) < 1 / (1 + np.exp(2 - 0.4 * light)),
         }
     )
+
+
+def panel() -> pd.DataFrame:
+    """A simulated panel: 80 firms from 2011 to 2020, of which the `treated` half get a grant from 2016 on.
+
+    The grant raises `sales` by 1 in its first year, and by 0.5 more in each later one. Larger firms get it more
+    often. Each unit of `price` lowers sales by 1.5, but firms raise their price when demand is high, so it is
+    endogenous; `cost` is its instrument. A unit of `ads` adds 0.8 to this year's sales and 0.4 to next year's.
+    `patents` is a count, whose log mean the grant raises by 0.3.
+
+    Examples:
+        >>> list(panel())
+        ['firm', 'year', 'treated', 'grant', 'ads', 'cost', 'price', 'sales', 'patents']
+    """
+    random = np.random.RandomState(3)
+    firms, years = 80, np.arange(2011, 2021)
+    shape = firms, len(years)
+    treated = (np.arange(firms) % 2)[:, np.newaxis]
+    size = random.normal(0, 2, (firms, 1)) + 2 * treated
+    economy = 0.4 * (years - 2011) + random.normal(0, 0.5, len(years))
+    grant = treated * (years >= 2016)
+    ads = random.uniform(1, 5, (firms, len(years) + 1)).round(1)  # from the year before the first
+    cost, demand = random.normal(5, 1, shape).round(2), random.normal(0, 0.8, shape)
+    price = (4 + 0.6 * cost + 0.5 * demand + random.normal(0, 0.3, shape)).round(2)
+    effect = grant * (1 + 0.5 * (years - 2016))
+    sales = 30 + size + economy + effect + 0.8 * ads[:, 1:] + 0.4 * ads[:, :-1] - 1.5 * price + demand
+    columns = {
+        "firm": np.arange(1, firms + 1)[:, np.newaxis],
+        "year": years,
+        "treated": treated,
+        "grant": grant,
+        "ads": ads[:, 1:],
+        "cost": cost,
+        "price": price,
+        "sales": (sales + random.normal(0, 0.5, shape)).round(2),
+        "patents": random.poisson(np.exp(0.5 + 0.2 * size + 0.1 * economy + 0.3 * grant)),
+    }
+    return pd.DataFrame({name: np.broadcast_to(column, shape).ravel() for name, column in columns.items()})

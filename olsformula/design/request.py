@@ -38,6 +38,7 @@ class Request:
     na_action: str = "omit"
     also_complete: tuple[Node, ...] = ()  # rows in which these are missing are dropped too
     data_name: str | None = None  # None when the names are the caller's variables
+    panel: tuple[str, ...] = ()  # the columns of the unit and the time, if the rows are a panel
 
     is_for_a_fit: ClassVar[bool] = True
 
@@ -64,7 +65,7 @@ class Request:
     @cached_property
     def names(self) -> list[str]:
         others = (self.weights, self.subset, self.offset, *self.also_complete)
-        return [*self.formula.names, *(name for node in others if node for name in mentioned(node))]
+        return [*self.formula.names, *self.panel, *(name for node in others if node for name in mentioned(node))]
 
     def bound(self, source: Source) -> tuple[Source, dict[str, Any]]:
         """Split `env`: vectors with one value for each row join the table, and the rest are constants."""

@@ -121,11 +121,24 @@ def with_options(
     if "na_action" in options:
         na_action = str(options["na_action"]).removeprefix("na.")
         changes["na_action"] = choose("na_action", na_action, ("omit", "exclude", "fail"))
+    if "panel" in options:
+        changes["panel"] = _panel_columns(options["panel"])
     if "also_complete" in options:
         changes["also_complete"] = options["also_complete"]
     request = replace(request, **changes)
     env |= _from_users_env(options.get("env"), request)  # `env` is the new request's own dict
     return with_callers_variables(request, source, caller)
+
+
+def _panel_columns(panel: Any) -> tuple[str, ...]:
+    if panel is None:
+        return ()
+    is_pair = isinstance(panel, list | tuple) and len(panel) == 2 and all(isinstance(each, str) for each in panel)
+    if not is_pair or panel[0] == panel[1]:
+        raise DataError(
+            f"panel names the columns of the unit and the time, as in ('firm', 'year'), not {reprlib.repr(panel)}"
+        )
+    return tuple(panel)
 
 
 def _contrasts_by_variable(contrasts: Any, formula: Formula) -> dict[str, Any]:

@@ -116,6 +116,7 @@ def glm(
     contrasts: Mapping[str, Any] | None = ...,
     na_action: NaAction = ...,
     env: Mapping[str, Any] | None = ...,
+    panel: Sequence[str] | None = ...,
     start: Sequence[float] | None = ...,
     epsilon: float = ...,
     maxit: int = ...,
@@ -133,6 +134,7 @@ def glm(
     contrasts: Mapping[str, Any] | None = ...,
     na_action: NaAction = ...,
     env: Mapping[str, Any] | None = ...,
+    panel: Sequence[str] | None = ...,
     start: Sequence[float] | None = ...,
     epsilon: float = ...,
     maxit: int = ...,
@@ -150,6 +152,7 @@ def glm(
     contrasts: Mapping[str, Any] | None = None,
     na_action: NaAction = "omit",
     env: Mapping[str, Any] | None = None,
+    panel: Sequence[str] | None = None,
     start: Sequence[float] | None = None,
     epsilon: float = 1e-8,
     maxit: int = 25,
@@ -174,6 +177,7 @@ def glm(
     if isinstance(data, str) and hasattr(family, "columns"):
         raise ModelError(f"the data come before the family. Write glm(formula, data, family={data!r})")
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
     fit = partial(_fit, Family.read(family), Control(epsilon, maxit, start))

@@ -100,6 +100,7 @@ def ols(
     contrasts: Mapping[str, Any] | None = ...,
     na_action: NaAction = ...,
     env: Mapping[str, Any] | None = ...,
+    panel: Sequence[str] | None = ...,
     by: None = ...,
 ) -> LinearFit: ...
 @overload
@@ -113,6 +114,7 @@ def ols(
     contrasts: Mapping[str, Any] | None = ...,
     na_action: NaAction = ...,
     env: Mapping[str, Any] | None = ...,
+    panel: Sequence[str] | None = ...,
     by: str | Sequence[str],
 ) -> Fits[LinearFit]: ...
 @answering_guesses
@@ -126,6 +128,7 @@ def ols(
     contrasts: Mapping[str, Any] | None = None,
     na_action: NaAction = "omit",
     env: Mapping[str, Any] | None = None,
+    panel: Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
 ) -> LinearFit | Fits[LinearFit]:
     """Fit a linear model by least squares, as R's `lm` does.
@@ -142,6 +145,8 @@ def ols(
         na_action: `"omit"` drops incomplete rows, `"exclude"` also pads per-row results with NaN, and
             `"fail"` refuses them.
         env: Constants, vectors and functions that the formula may name.
+        panel: The columns of the unit and the time, as in `("firm", "year")`, by which `l`, `f`, `d`, `lag` and
+            `diff` go.
         by: A column, or several. The result is then a `Fits` with one fit for each group.
 
     Examples:
@@ -150,6 +155,7 @@ def ols(
         [1.97058, -0.1942, 0.53056]
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
     responses = responses_of(request, source)

@@ -1,6 +1,6 @@
 """The call that made a model, as R would show it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from olsformula.language.tree import Node, branch, quoted, wrapped
@@ -19,6 +19,7 @@ def call_lines(model: Model) -> list[str]:
         "na.action": None if request.na_action == "omit" else f"na.{request.na_action}",
         "contrasts": _contrasts(request.contrasts) if request.contrasts else None,
         "offset": request.offset,
+        "panel": _panel(request.panel) if request.panel else None,
         **settings,
     }
     given = {name: _as_node(argument) for name, argument in arguments.items() if argument}
@@ -28,6 +29,10 @@ def call_lines(model: Model) -> list[str]:
 def _contrasts(contrasts: Mapping[str, Any]) -> Node:
     schemes = [quoted(each, '"') if isinstance(each, str) else "<matrix>" for each in contrasts.values()]
     return branch("call", "list", list(map(_as_node, schemes)), list(map(str, contrasts)))
+
+
+def _panel(columns: Sequence[str]) -> Node:
+    return branch("call", "c", [_as_node(quoted(each, '"')) for each in columns], ["", ""])
 
 
 def _as_node(argument: Node | str) -> Node:

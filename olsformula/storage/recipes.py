@@ -31,6 +31,7 @@ def call_fields(recipe: Recipe) -> dict[str, Any]:
         "contrasts": dict(request.contrasts),
         "na_action": request.na_action,
         "also_complete": list(request.also_complete),
+        "panel": list(request.panel),
         "constants": {name: value for name, value in constants.items() if not callable(value)},
         "functions": [name for name, value in constants.items() if callable(value)],
         "learned": _learned_without_rows(recipe),
@@ -60,6 +61,7 @@ def restored_recipe(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> 
         na_action=fields["na_action"],
         also_complete=tuple(fields["also_complete"]),
         data_name=fields["data_name"],
+        panel=tuple(fields.get("panel", ())),
     )
     return Recipe(request, {**constants, **functions}, fields["learned"], fields["levels"])
 

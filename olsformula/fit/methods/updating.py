@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import EllipsisType
 from typing import Any, ClassVar, Self
@@ -35,6 +35,7 @@ class Updating(FitState):
         contrasts: Mapping[str, Any] | EllipsisType | None = ...,
         na_action: NaAction | EllipsisType = ...,
         env: Mapping[str, Any] | EllipsisType = ...,
+        panel: Sequence[str] | EllipsisType | None = ...,
         **settings: Any,
     ) -> Self:
         """Refit with changes. In the formula, `.` stands for what was there. None removes an argument.
@@ -56,6 +57,7 @@ class Updating(FitState):
             "contrasts": contrasts,
             "na_action": na_action,
             "env": env,
+            "panel": panel,
         }
         options: dict[str, Any] = {key: value for key, value in given.items() if value is not ...}
         if unknown := set(settings).difference(self._settings):
