@@ -12,7 +12,7 @@ Fisher scoring regresses eta + u / W on the design with weights W. Newton's meth
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -26,6 +26,16 @@ _SHARE_OF_START = 1e-3  # mixed into another fit's means, which may lie on a bou
 _LEAST_INFORMATION = 1e-12  # observed, as a share of the expected
 
 
+class LevelEffects(Protocol):
+    """The part of a predictor that absorbed factors give."""
+
+    def of_rows(self, batch: Batch) -> Array: ...
+
+    def scaled(self, multiple: float) -> LevelEffects: ...
+
+    def plus(self, other: Self) -> LevelEffects: ...
+
+
 class Iterate(NamedTuple):
     """A set of means, given by coefficients or by the family's starting rule, and how to step on from them."""
 
@@ -35,15 +45,40 @@ class Iterate(NamedTuple):
     other_design: Design | None = None  # where the coefficients are those of another model of the same rows
     uses_newton: bool = False
     shrinkage: float = 0.0  # the share of the way by which outcomes are moved off the bounds
+    effects: LevelEffects | None = None
 
     @property
     def is_in_model(self) -> bool:
         """Whether the means are ones that the model can give, so that the deviance is one to improve on."""
         return self.coefficients is not None and self.other_design is None
 
-    def at(self, coefficients: Array) -> Iterate:
-        """The point with these centred coefficients, and the same method."""
-        return Iterate(self.family, self.totals, coefficients, uses_newton=self.uses_newton, shrinkage=self.shrinkage)
+    def at(self, coefficients: Array, effects: LevelEffects | None = None) -> Iterate:
+        """The point with these centred coefficients and effects, and the same method."""
+        return Iterate(self.family, self.totals, coefficients, None, self.uses_newton, self.shrinkage, effects)
+
+    def scaled(self, multiple: float) -> Iterate:
+        """The point whose predictor, less the offset, is this multiple of the present one."""
+        assert self.coefficients is not None
+        effects = None if self.effects is None else self.effects.scaled(multiple)
+        return self.at(self.coefficients * multiple, effects)
+
+    def plus(self, other: Iterate) -> Iterate:
+        """The point whose predictor, less the offset, is the sum of the two."""
+        assert self.coefficients is not None
+        effects = None if self.effects is None or other.effects is None else self.effects.plus(other.effects)
+        return self.at(self.coefficients + other.coefficients, effects)
+
+    def predictor_less_offset(self, batch: Batch) -> Array:
+        """X b, plus the effects of any absorbed factors."""
+        assert self.coefficients is not None
+        if self.other_design is None:
+            block = batch.block
+        else:
+            block = Batch(self.other_design, batch.frame, batch.span, ()).block
+        predictor = block.times(self.coefficients)
+        if self.effects is not None:
+            predictor += self.effects.of_rows(batch)
+        return predictor
 
     def state(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
         """The outcomes, the linear predictor and the means. Rows of weight 0, however wild, get a harmless mean."""
@@ -61,12 +96,11 @@ class Iterate(NamedTuple):
             central = self.family.central_mean(self.totals)
             outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (central - outcomes.y))
         if self.coefficients is not None and self.other_design is None:
-            predictor = batch.plus_offset(batch.block.times(self.coefficients))
+            predictor = batch.plus_offset(self.predictor_less_offset(batch))
             return outcomes, predictor, link.inverse(predictor)
         means = self.family.starting_means(outcomes, self.totals)
         if self.coefficients is not None and self.other_design is not None:
-            block = Batch(self.other_design, batch.frame, batch.span, ()).block
-            fitted = link.inverse(batch.plus_offset(block.times(self.coefficients)))
+            fitted = link.inverse(batch.plus_offset(self.predictor_less_offset(batch)))
             means = fitted + _SHARE_OF_START * (means - fitted)
         return outcomes, link.apply(means), means
 

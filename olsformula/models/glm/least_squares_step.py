@@ -17,6 +17,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.folds import block_fold, fold_batches, problem_of
 from olsformula.models.glm.iterate import Iterate
+from olsformula.solve.block import Block
 from olsformula.solve.least_squares import first_pass, solve
 from olsformula.solve.solution import Solution
 
@@ -38,6 +39,16 @@ class LeastSquaresStep:
     def solve(self, point: Iterate, reduction: Any = None) -> Solution:
         """The step from the point. Its reduction, if given, saves a pass."""
         return solve(self._problem._replace(fold=block_fold(self.data, self.design, point.working_block)), reduction)
+
+    def step(self, point: Iterate, reduction: Any = None) -> tuple[Solution, Iterate]:
+        """The solution from the point, and the point at which it arrives."""
+        solution = self.solve(point, reduction)
+        return solution, point.at(solution.centred_coefficients)
+
+    def nearest_to_ones(self, origin: Iterate) -> Iterate:
+        """The point whose predictor, less the offset, is as nearly 1 in every row as the model allows."""
+        fold = block_fold(self.data, self.design, _with_response_of_ones)
+        return origin.at(solve(problem_of(self.data, self.design, fold)).centred_coefficients)
 
     def with_coefficients(self, solution: Solution, centred: Array) -> Solution:
         """A solution with the same weights and covariance, but these centred coefficients."""
@@ -63,3 +74,7 @@ class LeastSquaresStep:
         if not math.isfinite(deviance):
             return deviance, None
         return deviance, self._merge_reductions(first[1], second[1])
+
+
+def _with_response_of_ones(batch: Batch) -> Block:
+    return batch.block.overwrite_response(np.ones(batch.size), batch.weights)

@@ -47,6 +47,7 @@ class Descent(NamedTuple):
 
     solution: Solution
     previous: Iterate
+    point: Iterate
     deviance: float
     iterations: int
     converged: bool
@@ -92,8 +93,7 @@ class Search:
         while iterations < self.control.maxit and not converged:
             iterations += 1
             earlier, previous, before = previous, point, deviance
-            solution = least_squares.solve(previous, reduction)
-            point = previous.at(solution.centred_coefficients)
+            solution, point = least_squares.step(previous, reduction)
             gain = _gain_from_factor(solution, previous)
             is_probably_last = gain is not None and gain < self.tolerance(before) / 2
             if is_probably_last:  # so no further step need be prepared
@@ -106,20 +106,21 @@ class Search:
                 converged = max(before, deviance) < self.tolerance(0.0)  # an exact fit
                 continue
             if gain is None:
-                gain = self._gain_from_rows(previous, solution, before - deviance, self.tolerance(before))
+                gain = self._gain_from_rows(previous, point, before - deviance, self.tolerance(before))
             converged = self._has_converged(before, deviance, gain)
             if self._is_acceptable(before, deviance, gain):
                 continue
             met_bound |= not math.isfinite(deviance)
-            shortened, deviance = self._shortened(previous, before, solution.centred_coefficients, deviance)
-            solution = least_squares.with_coefficients(solution, shortened)
-            point, reduction = previous.at(shortened), None
+            point, deviance = self._shortened(previous, before, point, deviance)
+            assert point.coefficients is not None
+            solution, reduction = least_squares.with_coefficients(solution, point.coefficients), None
             if deviance >= before:  # no step helps
                 converged = gain < 10 * self.tolerance(deviance) + _ROUNDING_OF_DEVIANCE * self._squares
                 break
         return Descent(
             solution,
             previous,
+            point,
             deviance,
             iterations=iterations,
             converged=converged,
@@ -127,11 +128,11 @@ class Search:
             may_diverge=_may_diverge(earlier, previous, solution.centred_coefficients),
         )
 
-    def _gain_from_rows(self, previous: Iterate, solution: Solution, fall: float, tolerance: float) -> float:
+    def _gain_from_rows(self, previous: Iterate, point: Iterate, fall: float, tolerance: float) -> float:
         """The promised gain, by a pass over the rows. A clear fall in deviance stands in for it, and saves the pass."""
         if fall > tolerance:
             return fall
-        step = solution.centred_coefficients - previous.coefficients
+        step = point.plus(previous.scaled(-1.0))
         return float(fold_batches(self.data, self.design, partial(_gain_of, previous, step), operator.add))
 
     def _has_converged(self, before: float, deviance: float, gain: float) -> bool:
@@ -144,14 +145,12 @@ class Search:
         rounding = _ROUNDING_OF_DEVIANCE * (self._squares + before)
         return before - deviance + rounding >= _ENOUGH_OF_GAIN * gain
 
-    def _shortened(self, previous: Iterate, before: float, target: Array, at_target: float) -> tuple[Array, float]:
+    def _shortened(self, start: Iterate, before: float, target: Iterate, at_target: float) -> tuple[Iterate, float]:
         """The best of the step's repeated halves, with its deviance. That is no step if none lowers the deviance."""
-        start = previous.coefficients
-        assert start is not None
         best, least = (target, at_target) if at_target < before else (start, before)
         for _ in range(_MOST_HALVINGS):
-            target = (start + target) / 2
-            deviance = self.deviance_at(previous.at(target))
+            target = start.plus(target).scaled(0.5)
+            deviance = self.deviance_at(target)
             if deviance < least:
                 best, least = target, deviance
             elif least < before:
@@ -166,6 +165,8 @@ def _may_diverge(earlier: Iterate, previous: Iterate, last: Array) -> bool:
     """
     if not previous.is_in_model:
         return False
+    if previous.effects is not None:  # which may run off while every coefficient stands still
+        return True
     step = np.abs(last - previous.coefficients)
     is_moving = step > 1e-3 * np.abs(last)
     if earlier.coefficients is not None and earlier.other_design is None:
@@ -174,14 +175,14 @@ def _may_diverge(earlier: Iterate, previous: Iterate, last: Array) -> bool:
 
 
 def _gain_from_factor(solution: Solution, previous: Iterate) -> float | None:
-    """The promised gain |R d|^2. None if there is no step d, or the factor R is too large to make for this alone."""
-    if not previous.is_in_model or callable(solution.factorisation):
+    """The promised gain |R d|^2. None if d is not the whole step, or R is too large to make for this alone."""
+    if not previous.is_in_model or previous.effects is not None or callable(solution.factorisation):
         return None
     change = solution.factor.centred[:, :-1] @ (solution.centred_coefficients - previous.coefficients)
     return float(np.vdot(change, change))
 
 
-def _gain_of(point: Iterate, step: Array, batch: Batch) -> float:
+def _gain_of(point: Iterate, step: Iterate, batch: Batch) -> float:
     with np.errstate(all="ignore"):
         _, weights = point.linearised(*point.state(batch))
-        return float(weights @ batch.block.times(step) ** 2)
+        return float(weights @ step.predictor_less_offset(batch) ** 2)

@@ -16,11 +16,9 @@ import numpy as np
 
 from olsformula.design.design import Batch
 from olsformula.errors import ModelError
-from olsformula.models.folds import block_fold, fold_batches, problem_of
+from olsformula.models.folds import fold_batches
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.reweighting import USUAL_ITERATIONS, Descent, Search
-from olsformula.solve.block import Block
-from olsformula.solve.least_squares import solve
 
 _BARRIER_WEIGHTS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 
@@ -84,17 +82,13 @@ def _constant_start(search: Search) -> Iterate | None:
         level = float(origin.family.link.apply(np.array(mean)))
     if not math.isfinite(level):
         return None
-    ones = solve(problem_of(data, design, block_fold(data, design, _with_response_of_ones))).centred_coefficients
+    ones = search.least_squares.nearest_to_ones(origin)
     lowest, highest = fold_batches(data, design, _offset_range, _merge_ranges)
     # Without an intercept the predictor is only roughly constant, so other multiples may be the valid ones.
     multiples = (level - lowest, level - highest, level / 10, level * 10)
-    points = [origin.at(ones * multiple) for multiple in dict.fromkeys(multiples)]
+    points = [ones.scaled(multiple) for multiple in dict.fromkeys(multiples)]
     deviances = np.array([search.deviance_at(point) for point in points])
     return points[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
-
-
-def _with_response_of_ones(batch: Batch) -> Block:
-    return batch.block.overwrite_response(np.ones(batch.size), batch.weights)
 
 
 def _offset_range(batch: Batch) -> tuple[float, float]:
@@ -110,7 +104,7 @@ def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tu
 
 def _by_newton(search: Search, scored: Descent) -> Descent | None:
     """Go on by Newton's method. The covariance is still that of the expected information, as after scoring."""
-    point = search.origin.at(scored.solution.centred_coefficients)
+    point = scored.point
     shrinkages: tuple[float, ...] = (0.0,)
     if search.origin.family.has_edge:
         shrinkages = _BARRIER_WEIGHTS
@@ -121,10 +115,15 @@ def _by_newton(search: Search, scored: Descent) -> Descent | None:
         if found is None:
             return None
         iterations += found.iterations
-        point = search.origin.at(found.solution.centred_coefficients)
+        point = found.point._replace(uses_newton=False, shrinkage=0.0)
     assert found is not None
     least_squares = search.least_squares
     solution = least_squares.with_coefficients(least_squares.solve(point), found.solution.centred_coefficients)
     return found._replace(
-        solution=solution, previous=point, deviance=search.deviance_at(point), iterations=iterations, may_diverge=False
+        solution=solution,
+        previous=point,
+        point=point,
+        deviance=search.deviance_at(point),
+        iterations=iterations,
+        may_diverge=False,
     )
