@@ -12,7 +12,7 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,21 +21,23 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, listed, warn
-from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler
+from olsformula.models.capabilities import Refittable, WithLeverages, WithLikelihood, WithSampler, WithScores
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.least_squares_step import LeastSquaresStep
 from olsformula.models.glm.outcomes import ResponseTotals
-from olsformula.models.glm.response import check_response_values, response_totals
-from olsformula.models.glm.reweighting import Control, Search
+from olsformula.models.glm.response import checked_totals, response_totals
+from olsformula.models.glm.reweighting import Control, Descent, Search
 from olsformula.models.glm.starts import optimum
 from olsformula.models.links import Link
 
 _PERFECT_SHARE = 1e-14
 
+Reweighted = TypeVar("Reweighted", bound="ReweightedModel")
+
 
 @dataclass(frozen=True)
-class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
+class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
     """As in R, the weights and the covariance are those of the last step, which started from `previous`."""
 
     family: Family
@@ -50,7 +52,6 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     function_name = "glm"
     computed_at_once = ("null_deviance", "loglik")
     default_cluster_type = "HC0"
-    weights_are_precisions = True
     residual_types = ("deviance", "pearson", "working", "response")
 
     @property
@@ -103,26 +104,6 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
     @property
     def settings(self) -> dict[str, str]:
         return {"family": self.family.text}
-
-    def refit(self, data: ModelData, design: Design) -> GeneralizedModel:
-        """On the same rows, the iteration starts from this fit's means."""
-        if data is self.data:
-            search = _search(data, design, Iterate(self.family, self.totals), self.control)
-            model = _model_of(search, self.current._replace(other_design=self.design))
-        else:
-            totals = response_totals(self.family, data, design)
-            search = _search(data, design, Iterate(self.family, totals), self.control)
-            model = _model_of(search, None)
-        if not model.converged and not search.is_negligible(model.deviance):
-            terms = " + ".join(design.labels) or "the intercept alone"
-            warn(f"The refit on {terms} did not converge, so its deviance and its tests may be wrong. Raise maxit=.")
-        return model
-
-    def refit_resample(self, data: ModelData) -> GeneralizedModel:
-        """The iteration starts from this fit's coefficients."""
-        origin = Iterate(self.family, response_totals(self.family, data, self.design))
-        search = _search(data, self.design, origin, self.control)
-        return _model_of(search, origin.at(self.solution.centred_coefficients))
 
     def refit_troubles(self) -> tuple[str, ...]:
         from olsformula.models.glm.separation import reasons_to_discard  # which imports this module
@@ -182,24 +163,62 @@ class GeneralizedModel(WithLeverages, WithLikelihood, WithSampler, Refittable):
             return math.inf
         return float(self.fold(partial(_log_likelihood, dispersion), operator.add))
 
+    @property
+    def has_intercept(self) -> bool:
+        return self.design.intercept
+
     @cached_property
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
-        if not self.design.intercept:
+        if not self.has_intercept:
             return float(self.fold(partial(_deviance_about, None), operator.add))
         if not self.data.request.offsets:
             support = self.family.support
             mean = float(np.clip(self.totals.mean, support.low + 1e-300, support.high - 1e-16))
             return float(self.fold(partial(_deviance_about, mean), operator.add))
+        return self._deviance_of_intercept_and_offset()
+
+    def _deviance_of_intercept_and_offset(self) -> float:
         return self.refit(self.data, self.data.design([])).deviance
 
 
-def _working_squares(model: GeneralizedModel, batch: Batch) -> float:
+@dataclass(frozen=True)
+class GeneralizedModel(ReweightedModel, WithLeverages):
+    """A model whose predictor is the design's columns and the offset."""
+
+    weights_are_precisions = True
+
+    def refit(self, data: ModelData, design: Design) -> GeneralizedModel:
+        """On the same rows, the iteration starts from this fit's means."""
+        if data is self.data:
+            search = _search(data, design, Iterate(self.family, self.totals), self.control)
+            model = _model_of(search, self.current._replace(other_design=self.design))
+        else:
+            totals = response_totals(self.family, data, design)
+            search = _search(data, design, Iterate(self.family, totals), self.control)
+            model = _model_of(search, None)
+        warn_of_unfinished_refit(search, model)
+        return model
+
+    def refit_resample(self, data: ModelData) -> GeneralizedModel:
+        """The iteration starts from this fit's coefficients."""
+        origin = Iterate(self.family, response_totals(self.family, data, self.design))
+        search = _search(data, self.design, origin, self.control)
+        return _model_of(search, origin.at(self.solution.centred_coefficients))
+
+
+def warn_of_unfinished_refit(search: Search, model: ReweightedModel) -> None:
+    if not model.converged and not search.is_negligible(model.deviance):
+        terms = " + ".join(model.design.labels) or "the intercept alone"
+        warn(f"The refit on {terms} did not converge, so its deviance and its tests may be wrong. Raise maxit=.")
+
+
+def _working_squares(model: ReweightedModel, batch: Batch) -> float:
     weights = model.working_weights(batch)
     return float(weights @ np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
 
 
-def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -> float:
+def _deviance_about(mean: float | None, model: ReweightedModel, batch: Batch) -> float:
     """The deviance if every row had this mean. With None, the means are what the offset alone predicts."""
     outcomes, family = model.family.outcomes(batch), model.family
     with np.errstate(all="ignore"):
@@ -211,26 +230,24 @@ def _deviance_about(mean: float | None, model: GeneralizedModel, batch: Batch) -
         return float(np.where(weights > 0, units, 0.0) @ weights)
 
 
-def _log_likelihood(dispersion: float, model: GeneralizedModel, batch: Batch) -> float:
+def _log_likelihood(dispersion: float, model: ReweightedModel, batch: Batch) -> float:
     with np.errstate(all="ignore"):
         outcomes, _, means = model.current.state(batch)
         return float(model.family.log_density(outcomes, means, dispersion).sum())
 
 
 def fit_generalized(data: ModelData, design: Design, family: Family, control: Control) -> GeneralizedModel:
-    family.check_response_type(data)
-    totals = response_totals(family, data, design)
-    check_response_values(family, data.request.formula.response.text, totals)
+    totals = checked_totals(family, data, design)
     search = _search(data, design, Iterate(family, totals), control)
     if control.start is None:
         return _model_of(search, None)
-    start = search.origin.at(_centred_start(control.start, design))
+    start = search.origin.at(centred_start(control.start, design))
     if not math.isfinite(search.deviance_at(start)):
         raise ModelError(f"start gives means that the {family.name} family cannot have. Change it, or leave it out")
     return _model_of(search, start)
 
 
-def _centred_start(given: Any, design: Design) -> Array:
+def centred_start(given: Any, design: Design) -> Array:
     """Coefficients in order, or by name. An aliased one may be NaN in a Series, as `coef()` gives it."""
     needs = f"start needs {design.width} values, one finite number for each of {', '.join(design.names[:20])}"
     if isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index):
@@ -253,9 +270,13 @@ def _search(data: ModelData, design: Design, origin: Iterate, control: Control) 
 
 
 def _model_of(search: Search, start: Iterate | None) -> GeneralizedModel:
-    """Run the search, and estimate the dispersion if the family has one."""
-    found, family = optimum(search, start), search.origin.family
-    model = GeneralizedModel(
+    return model_at(GeneralizedModel, search, optimum(search, start))
+
+
+def model_at(kind: type[Reweighted], search: Search, found: Descent, **fields: Any) -> Reweighted:
+    """The model where the search ended, with its dispersion if the family has one. `fields` are the kind's own."""
+    family = search.origin.family
+    model = kind(
         search.data,
         search.design,
         found.solution,
@@ -266,6 +287,7 @@ def _model_of(search: Search, start: Iterate | None) -> GeneralizedModel:
         iterations=found.iterations,
         converged=found.converged,
         may_diverge=found.may_diverge,
+        **fields,
     )
     if not family.has_dispersion:
         return model

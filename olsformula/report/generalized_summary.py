@@ -7,7 +7,7 @@ import math
 import pandas as pd
 
 from olsformula.language.numerals import format_number, format_numbers
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.generalized import ReweightedModel
 from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
@@ -26,7 +26,7 @@ class GeneralizedSummary(Summary):
         (1.0, 119, True)
     """
 
-    _model: GeneralizedModel
+    _model: ReweightedModel
 
     @property
     def dispersion(self) -> float:
@@ -51,7 +51,7 @@ class GeneralizedSummary(Summary):
     @property
     def df_null(self) -> int:
         """The degrees of freedom of the null deviance."""
-        return self._model.nobs - self._model.design.intercept
+        return self._model.nobs - self._model.has_intercept
 
     @property
     def aic(self) -> float:

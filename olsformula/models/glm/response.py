@@ -17,6 +17,14 @@ def response_totals(family: Family, data: ModelData, design: Design) -> Response
     return ResponseTotals(*fold_batches(data, design, partial(_totals_of, family), add_each))
 
 
+def checked_totals(family: Family, data: ModelData, design: Design) -> ResponseTotals:
+    """The totals of a response that the family can have."""
+    family.check_response_type(data)
+    totals = response_totals(family, data, design)
+    check_response_values(family, data.request.formula.response.text, totals)
+    return totals
+
+
 def _totals_of(family: Family, batch: Batch) -> tuple[float, ...]:
     outcomes = family.outcomes(batch)
     y, weights = outcomes.y, outcomes.weights

@@ -10,12 +10,12 @@ import numpy as np
 
 from olsformula.design.design import Batch
 from olsformula.errors import counted, listed
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.generalized import ReweightedModel
 
 _ITERATIONS_TO_TELL = 15  # an unfinished fit with fewer may just be far from its maximum
 
 
-def troubles(model: GeneralizedModel) -> tuple[str, ...]:
+def troubles(model: ReweightedModel) -> tuple[str, ...]:
     """What the user must know about the iteration, in sentences."""
     found = []
     if separated := _separation(model):
@@ -31,14 +31,14 @@ def troubles(model: GeneralizedModel) -> tuple[str, ...]:
     return tuple(found)
 
 
-def reasons_to_discard(model: GeneralizedModel) -> tuple[str, ...]:
+def reasons_to_discard(model: ReweightedModel) -> tuple[str, ...]:
     """Why the coefficients are not the estimates, if they are not. A maximum on the edge is still one."""
     if _separation(model):
         return ("separation, so that an estimate is infinite",)
     return () if model.converged else ("no convergence",)
 
 
-def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
+def _rows_on_edge(model: ReweightedModel, batch: Batch) -> int:
     low, high = model.family.support.low, model.family.support.high
     with np.errstate(all="ignore"):
         _, _, means = model.current.state(batch)
@@ -48,7 +48,7 @@ def _rows_on_edge(model: GeneralizedModel, batch: Batch) -> int:
     return int(np.count_nonzero(on_edge))
 
 
-def _separation(model: GeneralizedModel) -> str | None:
+def _separation(model: ReweightedModel) -> str | None:
     before, now = model.previous.coefficients, model.solution.centred_coefficients
     can_separate = model.family.support.includes_bounds and model.link.asymptotes
     if before is None or not can_separate or not model.may_diverge:
@@ -71,7 +71,7 @@ def _separation(model: GeneralizedModel) -> str | None:
     )
 
 
-def _rows_still_moving(model: GeneralizedModel, batch: Batch) -> int:
+def _rows_still_moving(model: ReweightedModel, batch: Batch) -> int:
     """The rows whose mean is running towards an outcome that only an infinite predictor would give."""
     with np.errstate(all="ignore"):
         outcomes, _, earlier_means = model.previous.state(batch)
