@@ -28,7 +28,7 @@ from olsformula.language.values import Factor, Value, has_words
 from olsformula.sources.frozen import frozen
 from olsformula.sources.memory import DictTable
 from olsformula.sources.stored import StoredTable
-from olsformula.sources.table import PILOT_ROWS, SelectedTable, Source, Table
+from olsformula.sources.table import PILOT_ROWS, SelectedTable, Source, Stream, Table
 
 # In resampled rows, the variable that numbers the draws, so that a cluster that was drawn twice can count as two.
 COPY = Node("name", "(copy)", "(copy)")
@@ -119,7 +119,10 @@ class ModelData:
         return ModelData(table, self.recipe, frame, self.variables, Census.of(frame, ()))
 
     def relearned(self, stays: Array) -> ModelData:
-        """The data as if the table had only the rows that `stays` marks: knots, means and levels are theirs."""
+        """The data as if the table had only the rows that `stays` marks: knots, means and levels are theirs.
+
+        As from `prepare`, they have no groupings yet.
+        """
         request, sample = self.request, self.sample
         # Vectors with a value for each row are columns of the sample's table already.
         env = {name: given for name, given in request.env.items() if name in self.recipe.constants}
@@ -228,11 +231,8 @@ def prepare(request: Request, source: Source) -> ModelData:
     else:
         pilot = bound.pilot(recipe.columns(bound))
         learn_from_stream(recipe, bound, pilot, [*request.variables.values(), *filter(None, [request.subset])])
-        sample = recipe.frame(pilot)
-        if not sample.without_zero_weights().size:  # columns are centred on the sample, so it needs rows that count
-            columns = recipe.columns(bound)
-            sample = recipe.frame(bound.fold(columns, partial(_counting_rows, recipe, columns), _first_with_rows))
-    used = request.formula.used
+        sample = stream_sample(recipe, bound, pilot)
+    used = request.column_variables
     factors = [key for key, value in sample.values.items() if isinstance(value, Factor) and key in used]
     if has_words(sample.values[RESPONSE]):
         factors.append(RESPONSE)
@@ -248,6 +248,15 @@ def prepare(request: Request, source: Source) -> ModelData:
         levels = {key: variables[key].levels if key in used else census.levels[key].occurring() for key in factors}
         recipe = Recipe(request, constants, recipe.learned, levels)
     return ModelData(source, recipe, recipe.with_levels(sample), variables, census)
+
+
+def stream_sample(recipe: Recipe, stream: Stream, pilot: Table) -> ModelFrame:
+    """The frame of the pilot, or of later rows if none of its own count, since columns are centred on the sample."""
+    sample = recipe.frame(pilot)
+    if sample.without_zero_weights().size:
+        return sample
+    columns = recipe.columns(stream)
+    return recipe.frame(stream.fold(columns, partial(_counting_rows, recipe, columns), _first_with_rows))
 
 
 def _counting_rows(recipe: Recipe, columns: Sequence[str], table: Table) -> Table:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -126,10 +126,11 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
     return frame
 
 
-def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table) -> ModelFrame:
-    """The frame of rows to predict."""
+def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table, as_given: Collection[str] = ()) -> ModelFrame:
+    """The frame of rows to predict. The variables `as_given` are columns that keep their own kind."""
     with np.errstate(all="ignore"):
-        values, evaluated_on = _evaluated(nodes, scope, table)
+        values, evaluated_on = _evaluated({key: nodes[key] for key in nodes if key not in as_given}, scope, table)
+        values |= {key: table.column(nodes[key].head) for key in as_given}
         gaps, _ = _missing_and_infinite(values)
     if evaluated_on is not table:
         raise DataError(f"{listed([node.text for node in nodes.values()])} cannot be computed for new rows")

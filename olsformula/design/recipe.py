@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from olsformula.arrays import T
 from olsformula.design.frame import ModelFrame, fitted_frame, new_frame
+from olsformula.design.groupings_codes import Grouping
 from olsformula.design.request import Request
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.factors import with_fitted_levels
-from olsformula.language.sample import Extent, Learned
+from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE, Extent, Learned
+from olsformula.language.tree import Node
 from olsformula.language.values import Factor, labelled, numbers
 from olsformula.sources.table import Source, Table
 
@@ -24,6 +28,7 @@ class Recipe:
     constants: Mapping[str, Any]
     learned: Learned
     levels: Mapping[str, tuple[str, ...]]
+    groupings: Mapping[str, Grouping] = field(default_factory=dict)
 
     def without_vectors(self) -> Recipe:
         """Enough for new rows, which never use the vectors that were given beside the fitted ones."""
@@ -35,7 +40,25 @@ class Recipe:
         return Scope(table, self.constants, self.learned, rows)
 
     def frame(self, table: Table, rows: Extent = Extent.BLOCK) -> ModelFrame:
-        return self.with_levels(fitted_frame(self.request, self.scope(table, rows), table))
+        frame = fitted_frame(self.request, self.scope(table, rows), table)
+        if self.groupings:
+            self._add_codes(frame)
+            frame = self.rows_with_levels(frame)
+        return self.with_levels(frame)
+
+    def _add_codes(self, frame: ModelFrame) -> None:
+        for grouping in self.groupings.values():
+            if all(key in frame.values for key in grouping.variables):
+                frame.values[grouping.key] = grouping.find(frame.values)
+
+    def rows_with_levels(self, frame: ModelFrame) -> ModelFrame:
+        """The frame without the rows whose level of some grouping was dropped."""
+        codes = [grouping.all_codes(frame) for grouping in self.groupings.values()]
+        lacking = [own < 0 for own in codes if own.min(initial=0) < 0]
+        if not lacking:
+            return frame
+        is_dropped = np.logical_or.reduce(lacking)[frame.positions(slice(None))]
+        return frame.only(~is_dropped) if is_dropped.any() else frame
 
     def with_levels(self, frame: ModelFrame) -> ModelFrame:
         for key, levels in self.levels.items():
@@ -44,13 +67,27 @@ class Recipe:
 
     def new_frame(self, table: Table, only: Iterable[str] | None = None) -> ModelFrame:
         nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
-        frame = new_frame(nodes, self.scope(table, Extent.NEW), table)
+        only_groups = self._only_groups()
+        as_given = [key for key in only_groups if key in nodes and self._is_plain_column(nodes[key], table)]
+        frame = new_frame(nodes, self.scope(table, Extent.NEW), table, as_given)
+        self._add_codes(frame)
         for key in nodes:
             if key in self.levels:
                 frame.values[key] = with_fitted_levels(labelled(frame.values[key]), self.levels[key], nodes[key].text)
-            elif isinstance(frame.values[key], Factor):
+            elif isinstance(frame.values[key], Factor) and key not in only_groups:
                 frame.values[key] = numbers(frame.values[key])
         return frame
+
+    def _only_groups(self) -> list[str]:
+        """The variables that name levels of groupings, and are never needed as numbers or columns."""
+        request = self.request
+        others = (request.formula.used, request.offsets, request.absorbed_slopes)
+        return [key for key in request.grouping_variables if not any(key in keys for keys in others)]
+
+    def _is_plain_column(self, node: Node, table: Table) -> bool:
+        """Dates are not plain, since new ones are moved to the fitted zone."""
+        was_column = node.kind == "name" and (node.head, COLUMN_KIND) in self.learned
+        return was_column and node.head in table.names and (node.head, COLUMN_ZONE) not in self.learned
 
     def on_new_rows(self, source: Source, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
         """A result for each row of new data. From a stream it is lazy, and only the columns needed are read."""

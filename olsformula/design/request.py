@@ -16,7 +16,7 @@ from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
 from olsformula.language.sections import NO_RESPONSE
 from olsformula.language.table import FUNCTIONS
-from olsformula.language.tree import Node
+from olsformula.language.tree import Node, by_text
 from olsformula.sources.copying import is_vector, snapshot
 from olsformula.sources.table import ExtendedTable, Source, Table
 
@@ -50,12 +50,43 @@ class Request:
     def predictors(self) -> dict[str, Node]:
         """What new data must give."""
         formula = self.formula
-        return {key: node for key, node in formula.variables.items() if key in formula.used} | self.offsets
+        in_terms = {key: node for key, node in formula.variables.items() if key in formula.used}
+        if formula.absorbed:
+            return in_terms | self.offsets | self.absorbed_slopes | self.grouping_variables
+        return in_terms | self.offsets
+
+    @cached_property
+    def grouping_variables(self) -> dict[str, Node]:
+        """The variables that name the levels of groupings."""
+        return by_text([grouping_variable(node) for factor in self.formula.absorbed for node in factor.factors])
+
+    @cached_property
+    def absorbed_slopes(self) -> dict[str, Node]:
+        return by_text([node for factor in self.formula.absorbed for node in factor.slopes])
+
+    @cached_property
+    def column_variables(self) -> dict[str, Node]:
+        """The variables that become columns: those of the terms, and of the instruments."""
+        formula = self.formula
+        nodes = {key: node for key, node in formula.variables.items() if key in formula.used}
+        if formula.instruments:
+            first_stage = formula.instruments.first_stage
+            nodes |= {key: first_stage.variables[key] for term in first_stage.terms for key in term}
+        return nodes
+
+    def _part_variables(self) -> dict[str, Node]:
+        formula = self.formula
+        nodes = self.grouping_variables | self.absorbed_slopes
+        for part in filter(None, (formula.instruments, *formula.random_effects, formula.strata)):
+            nodes |= part.variables
+        return nodes
 
     @cached_property
     def variables(self) -> dict[str, Node]:
         """All that must be present in a row for it to be kept."""
         nodes = {RESPONSE: self.formula.response, **self.formula.variables, **self.offsets}
+        if self.formula.part_variables:
+            nodes |= self._part_variables()
         if self.formula.response == NO_RESPONSE:
             del nodes[RESPONSE]
         if self.weights:
@@ -114,6 +145,14 @@ class DesignRequest(Request):
     """For a design alone. As in R, its factors keep levels that no row has, and text may differ in every row."""
 
     is_for_a_fit = False
+
+
+def grouping_variable(node: Node) -> Node:
+    """The g of factor(g), which has the same groups without the cost of a label for each."""
+    is_conversion = node.kind == "call" and node.head in ("factor", "as.factor")
+    if is_conversion and len(node.parts) == 1 and not any(node.tags):
+        return grouping_variable(node.parts[0])
+    return node
 
 
 def _sets_in(node: Node) -> list[Node]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -39,10 +39,8 @@ class Variable(NamedTuple):
 
 def describe_variables(request: Request, frame: ModelFrame, census: Census | None) -> dict[str, Variable]:
     """`census` is needed only if there are factors."""
-    formula, described = request.formula, {}
-    for key, node in formula.variables.items():
-        if key not in formula.used:
-            continue
+    described = {}
+    for key, node in request.column_variables.items():
         value = frame.values[key]
         if isinstance(value, Factor) and census:
             contrast = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
@@ -59,6 +57,16 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
                 raise DataError(f"contrasts apply to factors, but {key} is numeric. Write factor({key}) in both places")
             described[key] = described[key]._replace(contrast=_read_contrast(contrast, described[key].levels))
     return described
+
+
+def with_fewer_levels(variable: Variable, present: Collection[str]) -> Variable:
+    """The factor with only the levels that are `present`, unless its contrasts need the others."""
+    levels = tuple(level for level in variable.levels if level in present)
+    contrast = variable.contrast
+    fits_any_levels = isinstance(contrast.scheme, str) and contrast.columns is None
+    if len(levels) < 2 or not fits_any_levels or contrast.base not in (None, 1, *levels):
+        return variable
+    return variable._replace(levels=levels)
 
 
 def find_label(given: object, labels: Mapping[str, Any] | Sequence[str], complaint: str) -> str:

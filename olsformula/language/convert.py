@@ -1,7 +1,8 @@
 """Between Python's containers and the values of the formula language."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, timedelta
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -29,6 +30,7 @@ from olsformula.language.values import (
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _LARGEST_EXACT_FLOAT = 2**53
+_MOST_LABELS_AT_ONCE = 1000
 
 
 def as_value(given: Any, name: str) -> Value:
@@ -271,14 +273,60 @@ def _from_dictionary(column: Any, name: str) -> Factor:
     return Factor(np.concatenate(codes), in_order.levels, "ordered" if column.type.ordered else "factor")
 
 
+class CategoryLabels(Sequence[str]):
+    """The labels of distinct whole numbers or strings. They are written only if they are read."""
+
+    def __init__(self, categories: "pd.Index[Any]") -> None:
+        self.categories = categories
+
+    @cached_property
+    def _written(self) -> tuple[str, ...]:
+        return _labels_of(self.categories)
+
+    def __len__(self) -> int:
+        return len(self.categories)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._written[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other == self._written
+
+    def __hash__(self) -> int:
+        return hash(self._written)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CategoryLabels, (self.categories,)
+
+
+def _labels_of(categories: "pd.Index[Any]") -> tuple[str, ...]:
+    if isinstance(held := categories.array, pd.arrays.ArrowStringArray):
+        return tuple(held.__arrow_array__().to_pylist())  # a tenth of the cost of going through pandas
+    return tuple(map(label, categories.tolist()))
+
+
+def _is_labelled_later(categories: "pd.Index[Any]") -> bool:
+    """Whole numbers are, so that their values are kept, and so is a long list of strings."""
+    dtype = categories.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu":
+        return True
+    if dtype == np.float64:
+        floats = categories.to_numpy()
+        return bool((np.trunc(floats) == floats).all()) and not _may_be_rounded(floats)
+    return len(categories) > _MOST_LABELS_AT_ONCE and categories.inferred_type == "string"
+
+
 def _from_categorical(array: Any, name: str) -> Factor:
     categories = array.categories
     kind: FactorKind = "ordered" if array.ordered else "factor"
+    if _is_labelled_later(categories):
+        return Factor(array.codes, CategoryLabels(categories), kind)
     if categories.dtype.kind == "M":
         times = labelled(as_value(categories, name))
         levels = tuple(times.levels[code] for code in times.codes)
-    elif isinstance(held := categories.array, pd.arrays.ArrowStringArray):
-        levels = tuple(held.__arrow_array__().to_pylist())  # a tenth of the cost of going through pandas
     else:
-        levels = tuple(map(label, categories.tolist()))
+        levels = _labels_of(categories)
     return with_distinct_levels(Factor(array.codes, levels, kind))

@@ -6,16 +6,36 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from olsformula.arrays import Array
+from olsformula.design.groupings_codes import Grouping
+from olsformula.design.groupings_levels import LevelKind, Levels
 from olsformula.design.recipe import Recipe
 from olsformula.design.request import LISTED_ROWS, Request, mentioned
 from olsformula.errors import ModelError, listed
-from olsformula.language.convert import as_python
+from olsformula.language.convert import CategoryLabels, as_python
 from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE, FITTED_ROWS
+from olsformula.language.times import Dates, dates
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Value, exact_integers
+from olsformula.storage.encoding import declare_form, declare_record
 
 _SHORT_LIST = 20
+
+
+def _levels_fields(levels: Levels) -> dict[str, Any]:
+    """The zone is written as that of an empty vector of dates."""
+    return {"keys": levels.keys.to_numpy(), "kind": levels.kind, "times": dates(np.empty(0), levels.zone)}
+
+
+def _restored_levels(keys: Array, kind: LevelKind, times: Dates) -> Levels:
+    return Levels(pd.Index(keys, dtype=keys.dtype), kind, times.zone)
+
+
+declare_form("category labels", CategoryLabels, lambda labels: {"items": list(labels)}, lambda items: tuple(items))
+declare_form("grouping levels", Levels, _levels_fields, _restored_levels)
+declare_record("grouping", Grouping, "name", "variables", "levels", "pairs")
 
 
 def call_fields(recipe: Recipe) -> dict[str, Any]:
@@ -36,6 +56,7 @@ def call_fields(recipe: Recipe) -> dict[str, Any]:
         "functions": [name for name, value in constants.items() if callable(value)],
         "learned": _learned_without_rows(recipe),
         "levels": dict(recipe.levels),
+        "groupings": dict(recipe.groupings),
     }
 
 
@@ -63,7 +84,7 @@ def restored_recipe(fields: Mapping[str, Any], functions: Mapping[str, Any]) -> 
         data_name=fields["data_name"],
         panel=tuple(fields.get("panel", ())),
     )
-    return Recipe(request, {**constants, **functions}, fields["learned"], fields["levels"])
+    return Recipe(request, {**constants, **functions}, fields["learned"], fields["levels"], fields.get("groupings", {}))
 
 
 def _as_given(constant: Value) -> Any:
