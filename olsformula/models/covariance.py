@@ -80,6 +80,10 @@ class Covariance(ABC):
     def squared_distance(self, axes: Array, departures: Array) -> float:
         """Wald's d' (A M A')^-1 d, for orthonormal rows A. NaN if A M A' is singular."""
 
+    def squared_distance_from_span(self, effects: Array, free: Array) -> float | None:
+        """`squared_distance` for all axes but the span of the `free` columns. None if it takes the axes themselves."""
+        return None
+
     def is_replaced(self, under_each_root: Sequence[Array]) -> Array | bool:
         """For which combinations M gives no usable variance, so that `errors` takes another."""
         return False

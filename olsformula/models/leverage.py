@@ -19,8 +19,9 @@ from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.models.model import Model
 from olsformula.solve.block import Block
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.rank import ROUNDING
-from olsformula.solve.triangle import column_norms
+from olsformula.solve.triangle import column_norms, triangle_of
 
 _FULL_LEVERAGE = 1 - 1e-12
 _HIGH_LEVERAGE = 0.99
@@ -28,7 +29,11 @@ _TOLERANCE = 1e-6  # of a generous bound on the relative error of 1 - h
 
 
 def leverage(model: Model, batch: Batch) -> Array:
-    h = model.solution.unscaled_variances.of(batch.block)
+    basis = model.solution.eliminated
+    if basis is None:
+        h = model.solution.unscaled_variances.of(batch.block)
+    else:
+        h = np.concatenate([basis.of_block(piece).norms() ** 2 for _, piece in basis.pieces(batch.block)])
     weights = model.working_weights(batch)
     if weights is not None:
         h *= weights
@@ -42,6 +47,8 @@ def leverage(model: Model, batch: Batch) -> Array:
 
 
 def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
+    if model.solution.eliminated is not None:
+        return _high_eliminated_leverages(model, model.solution.eliminated, rows, weights)
     solution, factor = model.solution, model.solution.factor
     basis = solution.basis(rows) * np.sqrt(weights)
     h = column_norms(basis) ** 2
@@ -55,6 +62,32 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
         if rough.any():
             h[rough] = 2 * h[rough] - model.fold(partial(_weighted_squares, combinations[:, rough]), operator.add)
     return np.where((h > _FULL_LEVERAGE) | (1 - h < noise), 1.0, h)
+
+
+def _high_eliminated_leverages(model: Model, basis: EliminatedBasis, rows: Block, weights: Array | float) -> Array:
+    """Nothing cancels in a level's own coordinate, so only the narrow ones are corrected."""
+    split = basis.of_block(rows)
+    narrow = split.narrow * np.sqrt(weights)
+    h = split.entries**2 * weights + column_norms(narrow) ** 2
+    cancelled = column_norms(triangle_of(basis.centred_tall * basis.centred_norms[:, np.newaxis]) @ narrow)
+    noise = ROUNDING * cancelled
+    if model.solution.from_cross_products and not model.data.has_rows:
+        noise *= cancelled
+    elif model.solution.from_cross_products and (noise * cancelled > _TOLERANCE * (1 - h)).any():
+        excess = model.fold(_narrow_products, operator.add) - np.eye(len(narrow))
+        h -= np.einsum("jm,jm->m", excess @ narrow, narrow)
+    return np.where((h > _FULL_LEVERAGE) | (1 - h < noise), 1.0, h)
+
+
+def _narrow_products(model: Model, batch: Batch) -> Array:
+    """The cross-products of the narrow columns of Q, which are the identity but for rounding."""
+    basis, weights = model.solution.eliminated, model.working_weights(batch)
+    assert basis is not None
+    products = np.zeros((len(basis.others),) * 2)
+    for span, piece in basis.pieces(batch.block):
+        narrow = basis.of_block(piece).narrow
+        products += narrow @ (narrow if weights is None else narrow * weights[span]).T
+    return products
 
 
 def _weighted_squares(combinations: Array, model: Model, batch: Batch) -> Array:

@@ -1,87 +1,108 @@
 """Solve by block elimination of a large factor's dummies, whose block D of the cross-products is diagonal.
 
 With B the factor's cross-products with the other columns and A those among them, only the small matrix
-A - B' D^-1 B = U'U needs factoring. The inverse of the whole is then K K', where
-
-    K = [ D^-1/2   -D^-1 B U^-1 ]
-        [   0           U^-1    ]
-
-so every level's variance costs no more than its coefficient.
+A - B' D^-1 B = U'U needs factoring. Where that loses too many digits, one more pass takes U from QR of the other
+columns less their means D^-1 B. An error in a mean is orthogonal to what is left, so U is as good as that of
+a QR of the whole design.
 """
 
+import math
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import scipy
 
 from olsformula.arrays import Array
+from olsformula.solve import policy
+from olsformula.solve.block import Block
+from olsformula.solve.eliminated_basis import EliminatedBasis, narrow_pieces
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
-from olsformula.solve.rank import CLEAR_INFLATION
 from olsformula.solve.refine import Estimate
 from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky
+from olsformula.solve.triangle import column_norms, merge_triangles, norm, skipping_cholesky, triangle_of
+
+# Below this uncentred variance inflation, r > 1e-7 |xj| in the terms of rank.py, and no column is aliased.
+_UNALIASED_INFLATION = 1e14
 
 
 def solve_by_elimination(problem: Problem, cross: Any, most_inflation: float) -> Estimate | None:
-    """None if a column may be aliased, or too many digits are lost. `cross` is the sparse [Z y]' W [Z y]."""
-    size = problem.layout.width + 1
-    levels = np.array(problem.layout.diagonal)
-    others = np.delete(np.arange(size), levels)  # the last is the response
+    """None if a column may be aliased. `cross` is the sparse [Z y]' W [Z y]."""
+    layout = problem.layout
+    levels = np.array(layout.diagonal)
+    others = np.delete(np.arange(layout.width + 1), levels)  # the last is the response
     squares = cross.diagonal()
     if not squares[:-1].all():
         return None
-
     mixed = cross[levels][:, others].toarray()  # B
-    level_means = mixed / squares[levels, np.newaxis]  # D^-1 B
-    factor = skipping_cholesky(cross[others][:, others].toarray() - mixed.T @ level_means)  # U
-    if not factor.diagonal()[:-1].all():
-        return None
-
-    # K is held as its sparse left columns, `diagonal`, and its dense right ones, `tall`.
-    tall = np.zeros((size, len(others) - 1))
-    tall[others[:-1]] = inverted(factor[:-1, :-1])
-    tall[levels] = -level_means[:, :-1] @ tall[others[:-1]]
-    positions = (levels, np.arange(len(levels)))
-    diagonal = scipy.sparse.csr_array((squares[levels] ** -0.5, positions), shape=(size, len(levels)))
-
-    # With X = Z (I + N), the uncentred columns have (I - N) K in place of K.
-    shifts = problem.centring.sparse(size)
-    inflations = (_row_squares(tall, diagonal) * squares)[:-1]
-    variances = _row_squares(tall - shifts @ tall, diagonal - shifts @ diagonal)[:-1]
-    raw_squares = squares + (shifts.multiply(cross @ shifts + 2 * cross)).sum(axis=0)
-    if not inflations.max() < most_inflation or not (variances * raw_squares[:-1]).max() < CLEAR_INFLATION:
-        return None
-
-    centred = tall @ factor[:-1, -1] + shifts[:, [-1]].toarray()[:, 0]
-    centred[levels] += level_means[:, -1]
-    raw = centred - shifts @ centred
-    rss = factor[-1, -1] ** 2
-    total = squares[-1] - cross[0, size - 1] ** 2 / squares[0] if problem.intercept else raw_squares[-1]
-    solution = Solution(
-        kept=np.arange(size - 1),
-        coefficients=raw[:-1],
-        centred_coefficients=centred[:-1],
-        unit_errors=np.sqrt(variances),
-        residual_norm=float(factor[-1, -1]),
-        explained_norm=max(float(total - rss), 0.0) ** 0.5,
-        fitted_norm=max(float(raw_squares[-1] - rss), 0.0) ** 0.5,
-        layout=problem.layout,
-        factorisation=partial(_factor_in_full, cross, problem.centring, problem.exact_columns),
+    level_means = mixed / squares[levels, np.newaxis]
+    basis = EliminatedBasis(
+        layout=layout,
+        centring=problem.centring,
+        exact_columns=list(problem.exact_columns),
+        level_norms=np.sqrt(squares[levels]),
+        level_means=level_means,
+        triangle=skipping_cholesky(cross[others][:, others].toarray() - mixed.T @ level_means),
+        is_from_rows=False,
+        is_narrow=policy.current.is_narrow(problem.rows, levels=len(levels), others=len(others) - 1),
     )
-    return Estimate(solution, inflations, partial(_solved, tall[:-1], diagonal[:-1]))
+    if not _has_pivots(basis) or not basis.inflations.max() < most_inflation:
+        within = np.zeros((layout.width, len(others)))
+        within[others[:-1], :-1] = np.eye(len(others) - 1)
+        within[levels] = -level_means
+        triangle = problem.fold(partial(_within_triangle, within), merge_triangles)
+        basis = replace(basis, triangle=triangle, is_from_rows=True)
+    if not _has_pivots(basis):
+        return None
+    unit_errors = basis.coefficient_rows().norms()
+    norms = basis.in_design_order(basis.level_norms, column_norms(basis.columns[:, :-1]))
+    if not (unit_errors * np.maximum(norms, basis.centred_norms)).max() < math.sqrt(_UNALIASED_INFLATION):
+        return None
+    return Estimate(_solution(problem, basis, unit_errors), basis.inflations, basis.solved)
 
 
-def _solved(tall: Array, diagonal: Any, gradient: Array) -> Array:
-    """K K' g."""
-    return np.asarray(tall @ (gradient @ tall) + diagonal @ (diagonal.T @ gradient))
+def _has_pivots(basis: EliminatedBasis) -> bool:
+    pivots = np.abs(basis.triangle.diagonal()[:-1])
+    return bool((pivots * math.sqrt(_UNALIASED_INFLATION) > basis.centred_norms[basis.others]).all())
 
 
-def _row_squares(tall: Array, diagonal: Any) -> Array:
-    return np.asarray(column_norms(tall.T) ** 2 + diagonal.multiply(diagonal).sum(axis=1))
+def _within_triangle(within: Array, block: Block) -> Array:
+    """The triangle of the other columns and the response, less their means within the levels."""
+    triangles = (_piece_triangle(within, piece) for _, piece in narrow_pieces(block, within.shape[1]))
+    return reduce(merge_triangles, triangles)
+
+
+def _piece_triangle(within: Array, piece: Block) -> Array:
+    columns = piece.times_matrix(within)
+    columns[-1] += piece.response
+    if piece.weights is not None:
+        columns *= np.sqrt(piece.weights)
+    return triangle_of(columns.T)
+
+
+def _solution(problem: Problem, basis: EliminatedBasis, unit_errors: Array) -> Solution:
+    width = problem.layout.width
+    shifts = problem.centring.sparse(width + 1)[:-1]
+    centred = basis.centred_tall @ basis.triangle[:-1, -1] + shifts[:, [-1]].toarray()[:, 0]
+    centred[basis.levels] += basis.level_means[:, -1]
+    fitted_norm = explained_norm = norm(basis.columns[:, -1])
+    if problem.intercept:
+        explained_norm = abs(float(triangle_of(basis.centred_columns[:, [0, -1]])[1, 1]))
+    return Solution(
+        kept=np.arange(width),
+        coefficients=centred - shifts[:, :-1] @ centred,
+        centred_coefficients=centred,
+        unit_errors=unit_errors,
+        residual_norm=abs(float(basis.triangle[-1, -1])),
+        explained_norm=explained_norm,
+        fitted_norm=fitted_norm,
+        layout=problem.layout,
+        factorisation=basis,
+    )
 
 
 def _factor_in_full(cross: Any, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
+    """For a saved fit that holds the sparse cross-products."""
     return Factorisation.of(skipping_cholesky(cross.toarray()), centring, exact_columns)

@@ -17,6 +17,7 @@ import numpy as np
 from olsformula.arrays import Array, Merge, add_each
 from olsformula.solve import policy
 from olsformula.solve.block import Block
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.elimination import solve_by_elimination
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
@@ -26,6 +27,7 @@ from olsformula.solve.refine import (
     has_swamping_residuals,
     needs_exact_step,
     needs_plain_step,
+    with_eliminated_step,
     with_exact_step,
     with_plain_step,
 )
@@ -93,6 +95,9 @@ def _from_cross_products(problem: Problem, parts: tuple[Array, ...]) -> Solution
     if estimate is None:
         return None
     solution = estimate.solution
+    basis = solution.factorisation
+    if isinstance(basis, EliminatedBasis) and basis.is_from_rows:
+        return with_eliminated_step(problem, solution, basis) if problem.uncentred_fold else solution
     if problem.uncentred_fold and has_swamping_residuals(problem, solution):
         solution = with_exact_step(problem, solution)
     elif problem.uncentred_fold and needs_plain_step(problem, estimate, squares[-1]):

@@ -26,6 +26,7 @@ class Policy:
     coded_cells_per_column: float = 8
     counted_inflation: float = 1e8  # up to which leverages and sandwiches are counted by cell too
     eliminated_levels: float = 300
+    narrow_columns: float = 12  # beside an eliminated factor, up to which inference always goes round the triangle
     # Refinement, by the relative error that calls for it
     small_tolerance: float = 2e-12
     large_tolerance: float = 1e-8
@@ -63,6 +64,10 @@ class Policy:
         is_large = rows is None or rows * width > self.large_cells
         fewest = self.coded_columns_if_large if is_large else self.coded_columns_if_small
         return columns >= fewest and cells <= self.coded_cells_per_column * columns
+
+    def is_narrow(self, rows: int | None, *, levels: int, others: int) -> bool:
+        """Whether a pass with the columns beside an eliminated factor costs less than the dense triangle."""
+        return others <= self.narrow_columns or (rows or _ASSUMED_STREAM_ROWS) * others**2 <= levels**3
 
     def dense_rows(self, columns: int, multiple: int = 1) -> int:
         """The rows of a dense block: few enough to stay in the cache."""

@@ -19,6 +19,7 @@ import numpy as np
 from olsformula.arrays import Array, add_each
 from olsformula.solve import policy
 from olsformula.solve.block import Block
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
 from olsformula.solve.solution import Solution
@@ -86,6 +87,8 @@ def needs_exact_step(problem: Problem, solution: Solution) -> bool:
 def with_exact_step(problem: Problem, solution: Solution) -> Solution:
     """The step in twice the precision, from the uncentred data, which hold no rounding error of ours."""
     assert problem.uncentred_fold
+    if isinstance(solution.factorisation, EliminatedBasis):
+        return with_eliminated_step(problem, solution, solution.factorisation)
     high, low, residual_norm = problem.uncentred_fold(partial(_exact_gradient, solution.coefficients), _add_pairs)
     factor = solution.factor
     with np.errstate(all="ignore"):
@@ -97,6 +100,26 @@ def with_exact_step(problem: Problem, solution: Solution) -> Solution:
     return replace(
         solution,
         coefficients=solution.coefficients + factor.padded(factor.inverse @ step),
+        centred_coefficients=centred,
+        residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
+    )
+
+
+def with_eliminated_step(problem: Problem, solution: Solution, basis: EliminatedBasis) -> Solution:
+    """`with_exact_step`, in which the dummies are never built."""
+    assert problem.uncentred_fold
+    high, low, residual_norm = problem.uncentred_fold(partial(_exact_coded_gradient, solution.coefficients), _add_pairs)
+    with np.errstate(all="ignore"):
+        step = basis.of_matrix((high + low)[np.newaxis])[0]
+        of_levels, narrow = np.split(step, [basis.level_count])
+        direct = basis.in_design_order(of_levels / basis.level_norms, np.zeros(len(narrow)))
+        centred = _exactly_centred(solution.coefficients, problem.centring) + (direct + basis.centred_tall @ narrow)
+    if not np.isfinite(centred).all():  # the splitting overflowed
+        return solution
+    gain = norm(step)
+    return replace(
+        solution,
+        coefficients=solution.coefficients + (direct + basis.tall @ narrow),
         centred_coefficients=centred,
         residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
     )
@@ -166,16 +189,44 @@ def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, fl
     with np.errstate(all="ignore"):
         for piece in block.in_pieces():
             columns = piece.dense()
-            high, low = _exact_sum(*_exact_product(columns, np.append(-coefficients, 1.0)[:, np.newaxis]), axis=0)
-            residuals, low = _two_sum(high, low)
-            high = residuals
-            if piece.weights is not None:
-                high, error = _exact_product(residuals, piece.weights)
-                low = low * piece.weights + error
+            high, low, size = _exact_residuals(columns, np.append(-coefficients, 1.0)[:, np.newaxis], piece.weights)
             sums, errors = _exact_sum(*_exact_product(columns[:-1], high), axis=1)
-            size = norm(residuals if piece.weights is None else residuals * np.sqrt(piece.weights))
             total = _add_pairs(total, (sums, errors + columns[:-1] @ low, size))
     return total
+
+
+def _exact_residuals(columns: Array, multipliers: Array, weights: Array | None) -> tuple[Array, Array, float]:
+    """W r as a pair (high, low), and the weighted norm of r, which is the sum of the columns' multiples."""
+    residuals, low = _two_sum(*_exact_sum(*_exact_product(columns, multipliers), axis=0))
+    if weights is None:
+        return residuals, low, norm(residuals)
+    high, error = _exact_product(residuals, weights)
+    return high, low * weights + error, norm(residuals * np.sqrt(weights))
+
+
+def _exact_coded_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:
+    """`_exact_gradient`, with one look-up and one sum by cell for each coded column."""
+    layout, rows = block.layout, len(block.response)
+    stored = -layout.stored(coefficients)
+    stored[layout.dense - 1] = 1.0  # the response
+    coded = block.coded_columns
+    columns = np.vstack([block.numbers, *(np.ones(rows) if values is None else values for _, values in coded)])
+    of_dense = np.broadcast_to(stored[: layout.dense, np.newaxis], block.numbers.shape)
+    multipliers = np.vstack([of_dense, *(stored[start:].take(each.codes) for start, each in zip(layout.starts, coded))])
+    with np.errstate(all="ignore"):
+        high, low, size = _exact_residuals(columns, multipliers, block.weights)
+        products, errors = _exact_product(columns, high)
+        coarse = _on_grid(products, axis=1)
+        fine = products - coarse + errors + columns * low
+        return _column_sums(block, coarse), _column_sums(block, fine), size
+
+
+def _column_sums(block: Block, terms: Array) -> Array:
+    """The sums for the design's columns, from a row of terms for each dense column and each coded one."""
+    layout = block.layout
+    of_coded = zip(block.coded_columns, terms[layout.dense :], layout.cells)
+    by_cell = [np.bincount(column.codes, row, cells) for column, row, cells in of_coded]
+    return layout.contracted(np.concatenate([terms[: layout.dense].sum(axis=1), *by_cell]))
 
 
 def _add_pairs(first: tuple[Array, Array, float], second: tuple[Array, Array, float]) -> tuple[Array, Array, float]:
@@ -203,8 +254,12 @@ def _exact_product(a: Array, b: Array) -> tuple[Array, Array]:
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
+def _on_grid(values: Array, axis: int) -> Array:
+    grid = np.ldexp(4.0, np.frexp(np.abs(values).sum(axis=axis, keepdims=True))[1])
+    return np.asarray((values + grid) - grid)
+
+
 def _exact_sum(values: Array, errors: Array, axis: int) -> tuple[Array, Array]:
     """Values rounded to one coarse grid add up without rounding, and what is left of them is tiny."""
-    grid = np.ldexp(4.0, np.frexp(np.abs(values).sum(axis=axis, keepdims=True))[1])
-    coarse = (values + grid) - grid
+    coarse = _on_grid(values, axis)
     return coarse.sum(axis=axis), (values - coarse + errors).sum(axis=axis)

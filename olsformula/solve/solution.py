@@ -12,6 +12,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.triangle import is_squarable, norm, squared
 
@@ -62,6 +63,12 @@ class Solution:
     @property
     def factor(self) -> Factorisation:
         return self.factorisation if isinstance(self.factorisation, Factorisation) else self._factor_made_now
+
+    @property
+    def eliminated(self) -> EliminatedBasis | None:
+        """The basis that spares a fit with one large factor the dense `factor`, if it has one."""
+        basis = self.factorisation
+        return basis if isinstance(basis, EliminatedBasis) and basis.is_narrow else None
 
     @cached_property
     def _factor_made_now(self) -> Factorisation:

@@ -2,7 +2,7 @@
 
 The factor of the centred columns is stored. That of the raw columns differs from it in few entries, and the inverse
 follows from that, so only their departures are stored. Where the fit never formed the factor, as with thousands of
-dummies, the sparse cross-products take its place.
+dummies, the eliminated basis or the sparse cross-products take its place.
 """
 
 from __future__ import annotations
@@ -15,11 +15,22 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Design
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.elimination import _factor_in_full
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import Sizes
 from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import inverted
+
+_ELIMINATED_FIELDS = (
+    "centring",
+    "exact_columns",
+    "level_norms",
+    "level_means",
+    "triangle",
+    "is_from_rows",
+    "is_narrow",
+)
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:
@@ -34,6 +45,8 @@ def solution_fields(solution: Solution) -> dict[str, Any]:
         "from_cross_products": solution.from_cross_products,
     }
     put_off = solution.factorisation
+    if isinstance(put_off, EliminatedBasis):
+        return fields | {"eliminated": {name: getattr(put_off, name) for name in _ELIMINATED_FIELDS}}
     if isinstance(put_off, partial) and put_off.func is _factor_in_full:
         cross, centring, exact_columns = put_off.args
         return fields | {"cross_products": [scipy.sparse.csr_array(cross), centring, list(exact_columns)]}
@@ -48,6 +61,8 @@ def restored_solution(fields: dict[str, Any], design: Design) -> Solution:
     factorisation: Any
     if "factor" in fields:
         factorisation = _restored_factor(fields["factor"], design.width)
+    elif "eliminated" in fields:
+        factorisation = _restored_basis(fields["eliminated"], design)
     else:
         factorisation = partial(_factor_in_full, *fields["cross_products"])
     return Solution(
@@ -62,6 +77,15 @@ def restored_solution(fields: dict[str, Any], design: Design) -> Solution:
         factorisation=factorisation,
         from_cross_products=fields["from_cross_products"],
     )
+
+
+def _restored_basis(fields: dict[str, Any], design: Design) -> EliminatedBasis:
+    basis = EliminatedBasis(layout=design.layout, **fields)
+    levels, others = len(design.layout.diagonal), len(basis.others) + 1
+    shapes = basis.level_norms.shape, basis.level_means.shape, basis.triangle.shape
+    if shapes != ((levels,), (levels, others), (others, others)):
+        raise ValueError("the factor does not match the design")
+    return basis
 
 
 def _factor_fields(factor: Factorisation) -> dict[str, Any]:

@@ -1,0 +1,161 @@
+"""The estimates of a fit with one large factor, worked out in its eliminated basis and never in the dense triangle."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.design import Batch
+from olsformula.errors import listed
+from olsformula.models.combinations import BlockCombinations, Combinations, FTest, Linearised, MatrixCombinations
+from olsformula.models.covariance import Covariance
+from olsformula.models.estimates import Estimates
+from olsformula.solve.eliminated_basis import EliminatedBasis, SplitRows
+from olsformula.solve.solution import Solution
+from olsformula.solve.split_root import SplitRoot
+from olsformula.solve.triangle import triangle_of
+
+
+def estimates_type(solution: Solution, covariance: Covariance) -> type[Estimates]:
+    """A covariance with a dense root, or with degrees of freedom for each combination, is in the triangle's basis."""
+    if solution.eliminated is None or covariance.satterthwaite:
+        return Estimates
+    is_split = all(root is None or isinstance(root, SplitRoot) for root in covariance.roots)
+    return EliminatedEstimates if is_split else Estimates
+
+
+class EliminatedEstimates(Estimates):
+    """No coefficient is aliased, and each root of the covariance is split or is the identity."""
+
+    @property
+    def basis(self) -> EliminatedBasis:
+        return cast(EliminatedBasis, self.solution.eliminated)
+
+    @cached_property
+    def split_roots(self) -> list[SplitRoot]:
+        identity = SplitRoot.identity(self.basis.level_count, len(self.basis.others))
+        return [identity if root is None else cast(SplitRoot, root) for root in self.covariance.roots]
+
+    def errors_of(self, rows: SplitRows) -> list[Array]:
+        """Under each root."""
+        roots = self.covariance.roots
+        return [rows.norms() if root is None else cast(SplitRoot, root).errors(rows) for root in roots]
+
+    @property
+    def coefficients(self) -> Combinations:
+        return _Selected(self, np.arange(self.rank))
+
+    def selected(self, positions: Sequence[int]) -> Combinations:
+        return _Selected(self, np.asarray(positions, dtype=np.intp))
+
+    def combinations(
+        self, matrix: Array, offset: Array | float = 0.0, *, columns: Array | slice | None = None
+    ) -> Combinations:
+        return _OfMatrix(self, matrix, offset, columns)
+
+    def linearised(self, values: Array, jacobian: Array) -> Combinations:
+        return _Linearised(self, values, jacobian)
+
+    def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
+        return _OfBlock(self, batch.block, batch.offset, is_new=is_new)
+
+    def overall_test(self) -> FTest | None:
+        if self.covariance.roots[0] is None:
+            return super().overall_test()
+        return self.selected(range(int(self.design.intercept), self.rank)).joint_test()
+
+    def replaced_variances(self) -> list[str]:
+        if not self.covariance.may_be_replaced:
+            return []
+        is_replaced = self.covariance.is_replaced(self.coefficients.errors_under_each_root())
+        names = np.array(self.kept_names, dtype=object)[is_replaced].tolist()
+        subjects = [listed(names)] if names else []
+        slopes = self.selected(range(int(self.design.intercept), self.rank))
+        has_test = 1 < len(slopes.values) <= self.covariance.df
+        if has_test and self.covariance.is_replaced_jointly(np.linalg.qr(slopes.in_basis.T)[0].T):
+            subjects.append("the joint test of the coefficients")
+        return subjects
+
+
+class _OfMatrix(MatrixCombinations):
+    estimates: EliminatedEstimates
+
+    @cached_property
+    def in_basis(self) -> Array:
+        matrix = np.zeros((len(self.matrix), self.estimates.rank))
+        matrix[:, self.columns] = self.matrix
+        return self.estimates.basis.of_matrix(matrix)
+
+
+class _Linearised(_OfMatrix, Linearised):
+    pass
+
+
+def _in_full(rows: SplitRows, level_count: int) -> Array:
+    full = np.zeros((len(rows.levels), level_count + len(rows.narrow)))
+    full[np.arange(len(full)), rows.levels] = rows.entries
+    full[:, level_count:] = rows.narrow.T
+    return full
+
+
+class _OfBlock(BlockCombinations):
+    estimates: EliminatedEstimates
+
+    @cached_property
+    def in_basis(self) -> Array:
+        basis = self.estimates.basis
+        return _in_full(basis.of_block(self.block), basis.level_count)
+
+    def errors_under_each_root(self) -> Sequence[Array]:
+        basis = self.estimates.basis
+        by_piece = [self.estimates.errors_of(basis.of_block(piece)) for _, piece in basis.pieces(self.block)]
+        return [np.concatenate(errors) for errors in zip(*by_piece)]
+
+
+class _Selected(Combinations):
+    """L is some rows of the identity."""
+
+    estimates: EliminatedEstimates
+
+    def __init__(self, estimates: EliminatedEstimates, positions: Array) -> None:
+        super().__init__(estimates)
+        self.positions = positions
+        levels, entries, narrow = estimates.basis.coefficient_rows()
+        self.rows = SplitRows(levels[positions], entries[positions], narrow[:, positions])
+
+    def _products(self) -> Array:
+        return self.estimates.solution.coefficients.take(self.positions)
+
+    @property
+    def in_basis(self) -> Array:
+        return _in_full(self.rows, self.estimates.basis.level_count)
+
+    def errors_under_each_root(self) -> Sequence[Array]:
+        return self.estimates.errors_of(self.rows)
+
+    def joint_test(self, hypothesis: Array | float = 0.0) -> FTest:
+        """A test of all the dummies leaves few columns free, and asks how far the effects lie from their span."""
+        basis, covariance = self.estimates.basis, self.estimates.covariance
+        is_free = np.ones(self.estimates.rank, dtype=bool)
+        is_free[self.positions] = False
+        if is_free[basis.levels].any():
+            return super().joint_test(hypothesis)
+        departures = np.zeros(len(is_free))
+        departures[self.positions] = self.values - hypothesis
+        effects = basis.columns[:, :-1] @ departures[basis.others]
+        effects[: basis.level_count] += basis.level_norms * departures[basis.levels]
+        free = basis.columns[:, :-1][:, is_free[basis.others]]
+        count = len(self.positions)
+        if covariance.roots[0] is None:
+            distance = triangle_of(np.column_stack([free, effects]))[-1, -1:]
+            squares = covariance.squared_distance(np.ones((1, 1)), distance)
+        else:
+            found = covariance.squared_distance_from_span(effects, free)
+            if found is None:
+                return super().joint_test(hypothesis)
+            squares = found
+        return FTest(squares / count, count, covariance.df)

@@ -1,0 +1,177 @@
+"""An orthonormal basis for a design with one large factor, which takes no more room than its other columns.
+
+The factor's L dummies have diagonal cross-products D. Let C hold the means, within each level, of the m other
+columns, and let U be the triangle of those columns less their means. With the dummies first,
+
+    F = [ D^1/2   D^1/2 C ]        K = F^-1 = [ D^-1/2   -C U^-1 ]
+        [   0        U    ]                   [   0        U^-1  ]
+
+have F'F = Z'WZ and K K' = (Z'WZ)^-1. So Q = W^1/2 Z K is orthonormal. Each of its rows has one entry among the
+first L coordinates, that of its level, and m *narrow* ones. Q spans the same space as the Q of the triangular
+factorisation, but is not the same matrix.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve import policy
+from olsformula.solve.block import Block, Layout
+from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.problem import Centring
+from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky, triangle_of
+
+
+class SplitRows(NamedTuple):
+    """Rows in the basis. One without a dummy, as in the reference level, has a zero for its entry."""
+
+    levels: Array  # the position of each row's one entry among the first L coordinates
+    entries: Array
+    narrow: Array  # the other coordinates, with a column for each row
+
+    def norms(self) -> Array:
+        return np.asarray(np.hypot(self.entries, column_norms(self.narrow)))
+
+
+@dataclass(frozen=True)
+class EliminatedBasis:
+    """The symbols are those of the module's docstring. C and U have the response as one more column."""
+
+    layout: Layout
+    centring: Centring
+    exact_columns: Sequence[int]
+    level_norms: Array  # D^1/2
+    level_means: Array  # C
+    triangle: Array  # U
+    is_from_rows: bool  # whether U comes from QR, and so has more digits than cross-products could hold
+    is_narrow: bool  # whether work in this basis is quicker than with the dense triangle
+
+    @property
+    def levels(self) -> slice:
+        return slice(self.layout.diagonal.start, self.layout.diagonal.stop)
+
+    @property
+    def level_count(self) -> int:
+        return len(self.level_norms)
+
+    @cached_property
+    def others(self) -> Array:
+        """The positions of the other columns, without the response."""
+        return np.delete(np.arange(self.layout.width), self.levels)
+
+    @cached_property
+    def centred_tall(self) -> Array:
+        """The last m columns of K, with its rows in the design's order."""
+        inverse = inverted(self.triangle[:-1, :-1])
+        tall = np.empty((self.layout.width, len(inverse)))
+        tall[self.others] = inverse
+        tall[self.levels] = -self.level_means[:, :-1] @ inverse
+        return tall
+
+    @cached_property
+    def tall(self) -> Array:
+        """The same for X = Z (I + N), whose K is (I - N) K. No dummy is shifted, so the first L columns stay."""
+        shifts = self.centring.sparse(self.layout.width + 1)[:-1, :-1]
+        return np.asarray(self.centred_tall - shifts @ self.centred_tall)
+
+    @cached_property
+    def centred_columns(self) -> Array:
+        """The last columns of F: the other columns and the response, in the basis."""
+        return np.vstack([self.level_norms[:, np.newaxis] * self.level_means, self.triangle[:-1]])
+
+    @cached_property
+    def columns(self) -> Array:
+        """The same, uncentred."""
+        shifts = self.centring.sparse(self.layout.width + 1)[:, np.append(self.others, self.layout.width)]
+        columns = self.centred_columns + self.centred_columns[:, :-1] @ shifts[self.others].toarray()
+        columns[: self.level_count] += self.level_norms[:, np.newaxis] * shifts[self.levels].toarray()
+        return np.asarray(columns)
+
+    @cached_property
+    def centred_norms(self) -> Array:
+        return self.in_design_order(self.level_norms, column_norms(self.centred_columns[:, :-1]))
+
+    @cached_property
+    def inflations(self) -> Array:
+        """The variance inflation of each centred column, about zero."""
+        errors = self.coefficient_rows()._replace(narrow=self.centred_tall.T).norms()
+        return np.asarray((errors * self.centred_norms) ** 2)
+
+    def in_design_order(self, of_levels: Array, of_others: Array) -> Array:
+        values = np.empty(self.layout.width, dtype=of_levels.dtype)
+        values[self.levels] = of_levels
+        values[self.others] = of_others
+        return values
+
+    def solved(self, gradient: Array) -> Array:
+        """(Z'WZ)^-1 g."""
+        step = self.centred_tall @ (gradient @ self.centred_tall)
+        step[self.levels] += gradient[self.levels] / self.level_norms**2
+        return np.asarray(step)
+
+    def coefficient_rows(self) -> SplitRows:
+        """The rows of the uncentred K."""
+        zeros = np.zeros(len(self.others))
+        levels = self.in_design_order(np.arange(self.level_count), zeros)
+        return SplitRows(levels, self.in_design_order(1 / self.level_norms, zeros), self.tall.T)
+
+    def of_matrix(self, matrix: Array) -> Array:
+        """A K, for combinations A of the uncentred coefficients."""
+        return np.hstack([matrix[:, self.levels] / self.level_norms, matrix @ self.tall])
+
+    def of_block(self, block: Block, tall: Array | None = None) -> SplitRows:
+        """The block's rows of Z K. `tall` takes the place of K's last columns."""
+        column, level_of_cell = self._cell_levels
+        codes, values = block.coded_columns[column]
+        levels = level_of_cell.take(codes)
+        entries = np.append(1 / self.level_norms, 0.0).take(levels)
+        if values is not None:
+            entries *= values
+        narrow = block.times_matrix(self.centred_tall if tall is None else tall)
+        return SplitRows(np.maximum(levels, 0), entries, narrow)
+
+    def pieces(self, block: Block) -> Iterator[tuple[slice, Block]]:
+        return narrow_pieces(block, len(self.triangle))
+
+    @cached_property
+    def _cell_levels(self) -> tuple[int, Array]:
+        """Which coded column holds the factor, and the dummy of each of its cells, or -1 for none."""
+        starts = self.layout.starts
+        cells, dummies = self.layout.expansion[:, self.levels].nonzero()
+        column = int(np.searchsorted(starts, cells[0], side="right")) - 1
+        levels = np.full(self.layout.cells[column], -1)
+        levels[cells - starts[column]] = dummies
+        return column, levels
+
+    def sequential_squares(self) -> Array:
+        """What each column takes from the residual sum of squares in turn. The first dummy has that of all."""
+        before, effects = self.layout.diagonal.start, self.columns[:, -1]
+        spanned = self.level_count + before
+        leading = triangle_of(np.column_stack([self.columns[:spanned, :before], effects[:spanned]]))[:, -1]
+        return np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]) ** 2
+
+    def __call__(self) -> Factorisation:
+        """The dense triangular factorisation, for what has no other way."""
+        size, count = self.layout.width + 1, self.level_count
+        narrow = np.vstack([self.centred_columns, self.triangle[-1:]])
+        dummies = scipy.sparse.diags_array(self.level_norms, shape=(size, count))
+        before = self.layout.diagonal.start
+        parts = [scipy.sparse.csr_array(part) for part in (narrow[:, :before], dummies, narrow[:, before:])]
+        root = scipy.sparse.hstack(parts, format="csr")
+        triangle = triangle_of(root.toarray()) if self.is_from_rows else skipping_cholesky((root.T @ root).toarray())
+        return Factorisation.of(triangle, self.centring, self.exact_columns)
+
+
+def narrow_pieces(block: Block, columns: int) -> Iterator[tuple[slice, Block]]:
+    """The block's rows with their spans, few enough at a time for this many dense columns. At least one piece."""
+    step = policy.current.dense_rows(columns)
+    for start in range(0, max(len(block.response), 1), step):
+        span = slice(start, start + step)
+        yield span, block.part(span)
