@@ -45,6 +45,21 @@ class Policy:
     stacked_columns: float = 40
     stacked_inflation: float = 1e6
     stacked_tolerance: float = 1e-9
+    # Absorbed factors. The remainder is the unknowns of all but the largest.
+    absorbed_batch_rows: int = 1 << 15
+    dense_table_cells_per_row: float = 2
+    unsorted_entries: int = 1 << 21
+    dense_remainder: int = 200
+    exact_rank_remainder: int = 1000
+    first_linking_levels: int = 10_000
+    plain_steps: int = 12
+    crawling_rate: float = 0.25  # the share of the squared residual that a step leaves
+    most_steps: int = 5000
+    sparse_slowdown: float = 20  # an entry's part in a step, in operations of a factorisation
+    factor_entries: float = 2e7  # allowed for any data
+    factor_entries_per_entry: float = 8  # allowed for each entry of the tables
+    band_waste: float = 4  # the most that a band may hold for each entry of the envelope
+    refined_within_share: float = 1e-6  # of a column's squares, below which its effects get a second pass
 
     def is_small(self, rows: int | None, width: int) -> bool:
         return rows is not None and rows * (width + 1) <= self.small_cells
@@ -76,6 +91,18 @@ class Policy:
     def coded_rows(self, dense_columns: int, largest_table: int) -> int:
         """The rows of a block with coded factors: enough to outweigh the table that they are counted into."""
         return max(self.least_coded_block_rows, min(largest_table, self.most_coded_block_cells // dense_columns))
+
+    def absorbed_rows(self, columns: int) -> int:
+        """The rows of a batch that is summed by level."""
+        return max(1, min(self.absorbed_batch_rows, self.most_coded_block_cells // 4 // columns))
+
+    def counts_densely(self, cells: int, rows: int) -> bool:
+        """Whether the table of two absorbed factors is an array."""
+        return cells <= min(self.dense_table_cells_per_row * rows, self.most_coded_block_cells)
+
+    def most_factor_entries(self, table_entries: int) -> float:
+        """The room for the remainder of absorbed factors, or for its factorisation."""
+        return max(self.factor_entries, self.factor_entries_per_entry * table_entries)
 
 
 current = Policy()

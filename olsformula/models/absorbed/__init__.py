@@ -1,0 +1,1 @@
+"""Models whose factors are absorbed: their levels never become columns."""

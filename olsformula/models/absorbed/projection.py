@@ -1,0 +1,265 @@
+"""The projection of columns on a model's absorbed factors. The mathematics is in solve/absorption."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from olsformula.arrays import Array, add_each
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.design.frame import ModelFrame
+from olsformula.design.groupings import Grouping
+from olsformula.design.request import WEIGHTS
+from olsformula.language.values import numbers as as_numbers
+from olsformula.solve import policy
+from olsformula.solve.absorption.equations import Equations, Solution
+from olsformula.solve.absorption.rank import rank_of
+from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
+from olsformula.solve.absorption.whitening import Whitening
+
+# A batch's numbers, as columns by rows, and its weights. Neither is changed.
+ColumnsOf: TypeAlias = Callable[[Batch], tuple[Array, Array | None]]
+
+_PILOT_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class FactorTerms:
+    """How to read one absorbed factor from a batch. `slopes` are the keys of its variables in the frame."""
+
+    grouping: Grouping
+    intercept: bool
+    slopes: tuple[str, ...] = ()
+    centres: Array | None = None  # slopes by levels: what is subtracted from the variables, to keep their digits
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.grouping.size, self.intercept, len(self.slopes))
+
+    def rows(self, batch: Batch) -> FactorRows:
+        codes = self.grouping.codes(batch)
+        slopes = [as_numbers(batch.value(key)) for key in self.slopes]
+        if self.centres is not None:
+            slopes = [values - centres[codes] for values, centres in zip(slopes, self.centres)]
+        return FactorRows(codes, [None, *slopes] if self.intercept else slopes)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The effects of each level on some columns. They hold no rows.
+
+    `values` are columns by terms by levels for each factor, on centred slopes, and leave out each column's `shift`.
+    `total_squares` are the weighted squares of each column about its mean, and NaN after arithmetic.
+    """
+
+    factors: Sequence[FactorTerms]
+    values: Sequence[Array]
+    shift: Array
+    total_squares: Array
+    converged: bool = True
+
+    def subtract_from(self, numbers: Array, batch: Batch) -> None:
+        numbers -= self.shift[:, None]
+        for factor, values in zip(self.factors, self.values):
+            codes, terms = factor.rows(batch)
+            for column, by_term in zip(numbers, values):
+                for term, by_level in zip(terms, by_term):
+                    effects = by_level.take(codes)
+                    column -= effects if term is None else effects * term
+            if codes.min(initial=0) < 0:
+                numbers[:, codes < 0] = np.nan
+
+    def fitted(self, batch: Batch) -> Array:
+        """Columns by rows, with NaN for a level that was not seen."""
+        negated = np.zeros((len(self.shift), batch.size))
+        self.subtract_from(negated, batch)
+        return np.asarray(np.negative(negated, out=negated))
+
+    @property
+    def by_factor(self) -> list[Array]:
+        """Levels by terms by columns, on the slopes' own variables. It is one solution among many."""
+        arrays = [values.copy() for values in self.values]
+        for factor, values in zip(self.factors, arrays):
+            if factor.centres is not None:
+                values[:, 0] -= np.einsum("csl,sl->cl", values[:, 1:], factor.centres)
+        with_intercept = [values for factor, values in zip(self.factors, arrays) if factor.intercept]
+        if with_intercept:
+            with_intercept[0][:, 0] += self.shift[:, None]
+        return [values.T for values in arrays]
+
+    def combined(self, vector: Array) -> Effects:
+        """The effects on one linear combination of the columns."""
+        values = [np.tensordot(vector, values, axes=1)[None] for values in self.values]
+        return self._derived(values, np.array([vector @ self.shift]))
+
+    def __add__(self, other: Effects) -> Effects:
+        total = self._derived(add_each(tuple(self.values), tuple(other.values)), self.shift + other.shift)
+        return replace(total, converged=self.converged and other.converged)
+
+    def __sub__(self, other: Effects) -> Effects:
+        return self + other * -1.0
+
+    def __mul__(self, scale: float) -> Effects:
+        return self._derived([scale * values for values in self.values], scale * self.shift)
+
+    __rmul__ = __mul__
+
+    def _derived(self, values: Sequence[Array], shift: Array) -> Effects:
+        return replace(self, values=values, shift=shift, total_squares=np.full(len(shift), np.nan))
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """What a fold needs to count a frame's rows. It holds none itself, so it can be sent to where they are."""
+
+    design: Design
+    offsets: Sequence[str]
+    factors: Sequence[FactorTerms]
+    rows: int
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [factor.shape for factor in self.factors]
+
+    def batches(self, frame: ModelFrame) -> Iterator[tuple[Batch, list[FactorRows]]]:
+        step = policy.current.absorbed_rows(self.design.width + 1)
+        for start in range(0, frame.size, step):
+            batch = Batch(self.design, frame, slice(start, min(start + step, frame.size)), self.offsets)
+            yield batch, [factor.rows(batch) for factor in self.factors]
+
+    def pattern(self, frame: ModelFrame) -> Gram:
+        """D'D of the rows that have weight."""
+        gram = Gram(self.shapes, self.rows)
+        for batch, factors in self.batches(frame):
+            gram.add(factors, None if batch.weights is None else np.sign(batch.weights, dtype=float))
+        return gram
+
+    def blocks(self, frame: ModelFrame) -> Gram:
+        gram = Gram(self.shapes, self.rows)
+        for batch, factors in self.batches(frame):
+            gram.add(factors, batch.weights)
+        return gram
+
+    def sums(
+        self, columns_of: ColumnsOf, less: Effects | Array, frame: ModelFrame, *, with_gram: bool
+    ) -> tuple[ColumnSums, Gram | None]:
+        """The sums of the columns, `less` some effects or a shift for each."""
+        sums = ColumnSums(self.shapes, len(less.shift if isinstance(less, Effects) else less))
+        gram = Gram(self.shapes, self.rows) if with_gram else None
+        for batch, factors in self.batches(frame):
+            numbers, weights = columns_of(batch)
+            if isinstance(less, Effects):
+                numbers = np.array(numbers, dtype=float)
+                less.subtract_from(numbers, batch)
+            else:
+                numbers = numbers - less[:, None]
+            sums.add(factors, numbers, weights)
+            if gram:
+                gram.add(factors, weights)
+        return sums, gram
+
+
+def _merge_sums(
+    first: tuple[ColumnSums, Gram | None], second: tuple[ColumnSums, Gram | None]
+) -> tuple[ColumnSums, Gram | None]:
+    (sums, gram), (more_sums, more_gram) = first, second
+    return sums.merge(more_sums), gram.merge(more_gram) if gram and more_gram else None
+
+
+class Absorber:
+    """Projects columns on the absorbed factors of `data`, whose groupings are named by the factors' text."""
+
+    def __init__(self, data: ModelData, design: Design) -> None:
+        self.data = data
+        absorbed = data.request.formula.absorbed
+        self.names = [factor.written.text for factor in absorbed]
+        plain = [
+            FactorTerms(data.recipe.groupings[name], factor.intercept, tuple(slope.text for slope in factor.slopes))
+            for name, factor in zip(self.names, absorbed)
+        ]
+        self._pass = _Pass(design, list(data.request.offsets), plain, data.census.kept)
+        self.factors = [self._centred(factor) for factor in plain]
+        self._pass = replace(self._pass, factors=self.factors)
+        self._ranks: dict[tuple[int, ...], int] = {}
+        self._counted_pattern: Gram | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tables are as large as the data, and can be counted again."""
+        return vars(self) | {"_counted_pattern": None}
+
+    def _centred(self, factor: FactorTerms) -> FactorTerms:
+        if not (factor.intercept and factor.slopes):
+            return factor
+        [blocks] = self.data.fold(replace(self._pass, factors=[factor]).blocks, Gram.merge).blocks
+        weights, totals = blocks[0, 0], blocks[1:, 0]
+        return replace(factor, centres=totals / np.where(weights > 0, weights, 1.0))
+
+    @property
+    def _pattern(self) -> Gram:
+        if self._counted_pattern is None:
+            self._counted_pattern = self.data.fold(self._pass.pattern, Gram.merge)
+        return self._counted_pattern
+
+    @cached_property
+    def identified(self) -> list[Array | None]:
+        """For each factor with slopes, terms by levels: whether the level's rows tell the term from those before."""
+        return [
+            Whitening(self._pattern.blocks[position]).identified if factor.slopes else None
+            for position, factor in enumerate(self.factors)
+        ]
+
+    @property
+    def rank(self) -> int:
+        """The degrees of freedom that the factors take."""
+        return self.rank_without(())
+
+    def rank_without(self, names: Collection[str]) -> int:
+        """The rank of the other factors, which is 0 if there are none."""
+        factors = tuple(position for position, name in enumerate(self.names) if name not in names)
+        if factors not in self._ranks:
+            self._ranks[factors] = rank_of(self._pattern, factors)
+        return self._ranks[factors]
+
+    def project(self, columns_of: ColumnsOf, start: Effects | None = None) -> Effects:
+        """The effects that fit each column best. `columns_of` may be called more than once for a row.
+
+        `start` is accepted as a hint, and does not change the result.
+        """
+        shift, is_weighted = self._pilot(columns_of)
+        has_unit_weights = not is_weighted and WEIGHTS not in self.data.sample.values
+        gram = self._counted_pattern if has_unit_weights else None
+        sums, counted = self.data.fold(partial(self._pass.sums, columns_of, shift, with_gram=not gram), _merge_sums)
+        gram = gram or counted
+        assert gram is not None
+        if has_unit_weights:
+            self._counted_pattern = gram
+        equations = Equations(gram, self.identified)
+        solution = equations.solve(sums)
+        effects = Effects(self.factors, solution.by_factor, shift, sums.squares_about_mean, solution.converged)
+        if _has_lost_digits(solution, sums):
+            left, _ = self.data.fold(partial(self._pass.sums, columns_of, effects, with_gram=False), _merge_sums)
+            correction = equations.solve(left)
+            values = add_each(tuple(effects.values), tuple(correction.by_factor))
+            effects = replace(effects, values=values, converged=correction.converged)
+        return effects
+
+    def _pilot(self, columns_of: ColumnsOf) -> tuple[Array, bool]:
+        """From the first rows: a shift that keeps the digits of each column, and whether there are weights."""
+        sample = self.data.sample
+        batch = Batch(self._pass.design, sample, slice(0, min(sample.size, _PILOT_ROWS)), self._pass.offsets)
+        numbers, weights = columns_of(batch)
+        counting = numbers if weights is None else numbers[:, weights > 0]
+        shift = np.zeros(len(numbers))
+        if counting.size and any(factor.intercept for factor in self.factors):
+            shift = np.sort(counting)[:, counting.shape[1] // 2].astype(float)
+        return shift, weights is not None
+
+
+def _has_lost_digits(solution: Solution, sums: ColumnSums) -> bool:
+    """Whether the factors leave so little of some column that rounding in its sums matters."""
+    return bool((solution.within_squares < policy.current.refined_within_share * sums.squares).any())

@@ -1,0 +1,73 @@
+"""The normal equations of the factors, with the largest eliminated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve.absorption.iteration import Remainder
+from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first
+from olsformula.solve.absorption.whitening import Whitening
+
+
+class Solution(NamedTuple):
+    by_factor: list[Array]  # columns by terms by levels
+    within_squares: Array  # what the factors leave of each column, by subtraction and so only roughly
+    converged: bool
+
+
+class Equations:
+    """Those of the `factors` of a Gram matrix, by default all. `identified` is as in `Whitening`, for each factor."""
+
+    def __init__(
+        self, gram: Gram, identified: Sequence[Array | None] | None = None, factors: Sequence[int] | None = None
+    ) -> None:
+        order = [f for f in largest_first(gram.shapes) if factors is None or f in factors]
+        self.largest, *self.others = order
+        self.whitenings = {f: Whitening(gram.blocks[f], identified[f] if identified else None) for f in order}
+        self._tables = {
+            (f, g): self.whitenings[f].between(gram.tables[f, g].matrix(), self.whitenings[g])
+            for f, g in combinations(order, 2)
+        }
+
+    @cached_property
+    def remainder(self) -> Remainder:
+        blocks: list[list[Matrix]] = [[None for _ in self.others] for _ in self.others]
+        for i, f in enumerate(self.others):
+            blocks[i][i] = scipy.sparse.diags_array(self.whitenings[f].identified.ravel().astype(float))
+        for (i, f), (j, g) in combinations(enumerate(self.others), 2):
+            blocks[i][j] = scipy.sparse.csr_array(self._tables.pop((f, g)))
+            blocks[j][i] = blocks[i][j].T
+        coupling = _side_by_side([self._tables.pop((self.largest, f)) for f in self.others])
+        return Remainder(scipy.sparse.block_array(blocks, format="csr"), coupling)
+
+    def solve(self, sums: ColumnSums) -> Solution:
+        first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
+        within_squares = sums.squares - np.einsum("ij,ij->j", first, first)
+        solved = {self.largest: first}
+        converged = True
+        if self.others:
+            coupling = self.remainder.coupling
+            sides = [self.whitenings[f].whiten(sums.by_factor[f]) for f in self.others]
+            right = np.concatenate(sides) - coupling.T @ first
+            rest, converged = self.remainder.solve(right, within_squares, sums.squares)
+            within_squares = within_squares - np.einsum("ij,ij->j", rest, right)
+            first -= coupling @ rest
+            ends = np.cumsum([len(side) for side in sides])
+            solved |= zip(self.others, np.split(rest, ends[:-1]))
+        by_factor = [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]
+        return Solution(by_factor, within_squares, converged)
+
+
+def _side_by_side(tables: Sequence[Matrix]) -> Matrix:
+    if len(tables) == 1:
+        return tables[0]
+    if any(map(scipy.sparse.issparse, tables)):
+        return scipy.sparse.hstack([scipy.sparse.csr_array(table) for table in tables], format="csr")
+    return np.hstack(tables)

@@ -1,0 +1,150 @@
+"""Conjugate gradients on the remainder S = B - C'C, whose eigenvalues lie between 0 and the number of factors.
+
+Where the levels are well connected, a few plain steps solve it, and a factorisation would fill in. Where they are
+weakly connected, the steps crawl, and a factorisation is cheap. So steps are taken until they have cost as much as the
+factorisation would, which is then used instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve import policy
+from olsformula.solve.absorption.preconditioners import Envelope, Preconditioner, pseudo_inverse, spanning_forest
+from olsformula.solve.absorption.sums import Matrix
+
+# The squared residual at which a column is done: as a share of what the factors leave of it, and as a share of its
+# whole sum of squares, below which there is only rounding.
+_WITHIN_TOLERANCE = 1e-22
+_ROUNDING_TOLERANCE = 1e-28
+_MOST_REFINEMENTS = 100
+
+
+class Remainder:
+    """`own` is B and `coupling` is C."""
+
+    def __init__(self, own: Matrix, coupling: Matrix) -> None:
+        self.own = own
+        self.coupling = coupling
+        self.size: int = own.shape[0]
+        self._inverse: Preconditioner | None = None
+
+    def times(self, vectors: Array) -> Array:
+        return np.asarray(self.own @ vectors - self.coupling.T @ (self.coupling @ vectors))
+
+    def dense(self) -> Array:
+        product = self.coupling.T @ self.coupling
+        return np.asarray(self.own.toarray() - (product.toarray() if scipy.sparse.issparse(product) else product))
+
+    @cached_property
+    def _sparse(self) -> Matrix | None:
+        """S itself, unless it may have too many entries."""
+        coupling = scipy.sparse.csr_array(self.coupling)
+        partners = np.diff(coupling.indptr).astype(float)
+        most_entries = min(partners @ partners, self.size**2)
+        if most_entries > policy.current.most_factor_entries(coupling.nnz):
+            return None
+        return (self.own - coupling.T.tocsr() @ coupling).tocsr()
+
+    def solve(self, right: Array, within_squares: Array, squares: Array) -> tuple[Array, bool]:
+        """A solution for each column, and whether all converged.
+
+        `squares` are those of the data's columns, and `within_squares` what the largest factor leaves of them.
+        """
+        search = _Search(self.times, right, within_squares, squares)
+        if self._inverse is None and self.size <= policy.current.dense_remainder:
+            self._inverse = pseudo_inverse(self.dense())
+        if self._inverse is None:
+            self._inverse = self._step_or_factorise(search)
+        if self._inverse is not None:
+            search.refine(self._inverse)
+        return search.solution, search.has_converged
+
+    def _step_or_factorise(self, search: _Search) -> Preconditioner | None:
+        """The factorisation, unless the search ends in the time that it would take, or it does not fit in memory."""
+        limits = policy.current
+        if search.step(None, limits.plain_steps, gives_up=True):
+            return None
+        if self._sparse is None:
+            search.step(None, limits.most_steps)
+            return None
+        envelope = Envelope(self._sparse)
+        if envelope.entries > limits.most_factor_entries(self.coupling.size):
+            search.step(spanning_forest(self._sparse), limits.most_steps)
+            return None
+        step_operations = limits.sparse_slowdown * max(self.coupling.size, 1) * search.solution.shape[1]
+        steps = min(int(envelope.operations / step_operations), limits.most_steps)
+        if steps > limits.plain_steps and search.step(spanning_forest(self._sparse), steps):
+            return None
+        return envelope.factorised()
+
+
+class _Search:
+    """The solutions so far, and their residuals. Each column has step lengths of its own."""
+
+    def __init__(self, times: Callable[[Array], Array], right: Array, within_squares: Array, squares: Array) -> None:
+        self._times = times
+        self._right = np.ascontiguousarray(right)
+        self.solution = np.zeros_like(self._right)
+        self._residual = self._right.copy()
+        self._within_squares = within_squares
+        self._rounding = _ROUNDING_TOLERANCE * squares
+
+    def _excess(self) -> Array:
+        """Each squared residual, as a multiple of the one that would do."""
+        within = self._within_squares - _dots(self.solution, self._right)
+        enough = np.maximum(_WITHIN_TOLERANCE * within, self._rounding)
+        return _ratios(_dots(self._residual, self._residual), enough)
+
+    @property
+    def has_converged(self) -> bool:
+        return bool((self._excess() <= 1).all())
+
+    def step(self, preconditioner: Preconditioner | None, steps: int, *, gives_up: bool = False) -> bool:
+        """Whether conjugate gradients converge in so many steps. If it `gives_up`, it does so once they crawl."""
+        direction = np.zeros_like(self._residual)
+        previous = np.zeros(direction.shape[1])
+        excess = self._excess()
+        for step in range(steps):
+            if not (excess > 1).any():
+                break
+            smoothed = preconditioner(self._residual) if preconditioner else self._residual
+            size = np.where(excess > 1, _dots(self._residual, smoothed), 0.0)
+            direction = smoothed + _ratios(size, previous) * direction
+            image = self._times(direction)
+            length = _ratios(size, _dots(direction, image))
+            if not length.any():
+                break
+            self.solution += length * direction
+            self._residual -= length * image
+            previous = size
+            before, excess = excess.max(), self._excess()
+            if gives_up and step and excess.max() > before * policy.current.crawling_rate:
+                break
+        return self.has_converged
+
+    def refine(self, inverse: Preconditioner) -> None:
+        """Whole steps with a nearly exact inverse.
+
+        It blows up rounding in the null space of S. That leaves the fit alone, but would spoil a choice of step length.
+        """
+        for _ in range(_MOST_REFINEMENTS):
+            correction = inverse(self._residual)
+            self.solution += correction
+            self._residual -= self._times(correction)
+            if self.has_converged:
+                break
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", first, second))
+
+
+def _ratios(numerators: Array, denominators: Array) -> Array:
+    """Zero where the denominator is not positive."""
+    return np.asarray(np.divide(numerators, denominators, out=np.zeros_like(numerators), where=denominators > 0))

@@ -1,0 +1,177 @@
+"""Sums by level, and the tables of each factor against the others, counted from batches of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations, product
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve import policy
+
+Matrix: TypeAlias = Any  # dense or sparse
+
+
+class Shape(NamedTuple):
+    """A factor's terms are its intercept, if it has one, and then its slopes."""
+
+    levels: int
+    intercept: bool = True
+    slopes: int = 0
+
+    @property
+    def terms(self) -> int:
+        return self.intercept + self.slopes
+
+    @property
+    def unknowns(self) -> int:
+        return self.levels * self.terms
+
+
+class FactorRows(NamedTuple):
+    """The level of each row, and the values of each term. None stands for the intercept's ones."""
+
+    codes: Array
+    terms: Sequence[Array | None] = (None,)
+
+
+def times(first: Array | None, second: Array | None) -> Array | None:
+    """The product of two columns, either of which may be None for all ones."""
+    if first is None:
+        return second
+    return first if second is None else first * second
+
+
+def _add_at(totals: Array, positions: Array, values: Array | None) -> None:
+    """Unlike a bincount, this takes no longer for there being more totals than values."""
+    np.add.at(totals, positions, 1.0 if values is None else values)
+
+
+class CrossTable:
+    """D_f'WD_g. Term j of level l has the position j * levels + l."""
+
+    def __init__(self, first: Shape, second: Shape, rows: int) -> None:
+        self.first = first
+        self.second = second
+        self.shape = (first.unknowns, second.unknowns)
+        is_dense = policy.current.counts_densely(first.levels * second.levels, rows)
+        self._dense = np.zeros(self.shape) if is_dense else None
+        self._entries: list[tuple[Array, Array, Array | None]] = []
+        self._entry_count = 0
+        self._parts: list[Matrix] = []
+
+    def add(self, first: FactorRows, second: FactorRows, weights: Array | None) -> None:
+        for (i, left), (j, right) in product(enumerate(first.terms), enumerate(second.terms)):
+            rows = first.codes + i * self.first.levels if i else first.codes
+            columns = second.codes + j * self.second.levels if j else second.codes
+            values = times(times(left, right), weights)
+            if self._dense is not None:
+                _add_at(self._dense.reshape(-1), rows * self.shape[1] + columns, values)
+            else:
+                self._entries.append((rows.astype(np.int32), columns.astype(np.int32), values))
+                self._entry_count += len(rows)
+        if self._entry_count > max(policy.current.unsorted_entries, self.shape[0]):
+            self._sort_entries()
+
+    def _sort_entries(self) -> None:
+        if not self._entries:
+            return
+        rows = np.concatenate([rows for rows, _, _ in self._entries])
+        columns = np.concatenate([columns for _, columns, _ in self._entries])
+        values = np.concatenate([np.ones(len(at)) if given is None else given for at, _, given in self._entries])
+        self._entries, self._entry_count = [], 0
+        self._push(scipy.sparse.csr_array((values, (rows, columns)), shape=self.shape))
+
+    def _push(self, part: Matrix) -> None:
+        """Only parts of like size are added up, so that no entry is copied more than a few times."""
+        while self._parts and self._parts[-1].nnz <= 2 * part.nnz:
+            part = self._parts.pop() + part
+        self._parts.append(part)
+
+    def merge(self, other: CrossTable) -> None:
+        if self._dense is not None:
+            self._dense += other._dense
+            return
+        self._entries += other._entries
+        self._entry_count += other._entry_count
+        for part in other._parts:
+            self._push(part)
+        if self._entry_count > max(policy.current.unsorted_entries, self.shape[0]):
+            self._sort_entries()
+
+    def matrix(self) -> Matrix:
+        if self._dense is not None:
+            return self._dense
+        self._sort_entries()
+        while len(self._parts) > 1:
+            self._parts.append(self._parts.pop() + self._parts.pop())
+        return self._parts[0] if self._parts else scipy.sparse.csr_array(self.shape)
+
+
+def largest_first(shapes: Sequence[Shape]) -> list[int]:
+    return sorted(range(len(shapes)), key=lambda factor: -shapes[factor].unknowns)
+
+
+class Gram:
+    """D'WD. `blocks` has, for each factor, the lower triangles of terms by terms by levels.
+
+    `rows` is the number of rows in all the data, which decides how the tables are held.
+    """
+
+    def __init__(self, shapes: Sequence[Shape], rows: int) -> None:
+        self.shapes = shapes
+        self.blocks = [np.zeros((shape.terms, shape.terms, shape.levels)) for shape in shapes]
+        pairs = combinations(largest_first(shapes), 2)
+        self.tables = {(f, g): CrossTable(shapes[f], shapes[g], rows) for f, g in pairs}
+
+    def add(self, factors: Sequence[FactorRows], weights: Array | None) -> None:
+        for blocks, factor in zip(self.blocks, factors):
+            for i, term in enumerate(factor.terms):
+                weighted = times(term, weights)
+                for j in range(i + 1):
+                    _add_at(blocks[i, j], factor.codes, times(weighted, factor.terms[j]))
+        for (f, g), table in self.tables.items():
+            table.add(factors[f], factors[g], weights)
+
+    def merge(self, other: Gram) -> Gram:
+        for blocks, more in zip(self.blocks, other.blocks):
+            blocks += more
+        for pair, table in self.tables.items():
+            table.merge(other.tables[pair])
+        return self
+
+
+class ColumnSums:
+    """D'WX, as columns by terms by levels for each factor, and the weighted sum and squares of each column."""
+
+    def __init__(self, shapes: Sequence[Shape], columns: int) -> None:
+        self.by_factor = [np.zeros((columns, shape.terms, shape.levels)) for shape in shapes]
+        self.weight = 0.0
+        self.totals = np.zeros(columns)
+        self.squares = np.zeros(columns)
+
+    def add(self, factors: Sequence[FactorRows], numbers: Array, weights: Array | None) -> None:
+        weighted = numbers if weights is None else numbers * weights
+        self.weight += numbers.shape[1] if weights is None else weights.sum()
+        self.totals += np.einsum("ij->i", weighted)
+        self.squares += np.einsum("ij,ij->i", weighted, numbers)
+        for sums, factor in zip(self.by_factor, factors):
+            for (i, column), (j, term) in product(enumerate(weighted), enumerate(factor.terms)):
+                _add_at(sums[i, j], factor.codes, times(column, term))
+
+    def merge(self, other: ColumnSums) -> ColumnSums:
+        for sums, more in zip(self.by_factor, other.by_factor):
+            sums += more
+        self.weight += other.weight
+        self.totals += other.totals
+        self.squares += other.squares
+        return self
+
+    @property
+    def squares_about_mean(self) -> Array:
+        if not self.weight:
+            return self.squares
+        return np.asarray(np.maximum(self.squares - self.totals**2 / self.weight, 0.0))

@@ -1,0 +1,69 @@
+"""The change of terms, within each level, that makes them orthonormal."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.solve.absorption.sums import Matrix
+
+# The share of a term's squares that the level's earlier terms must leave, for it to count as a term of its own.
+IDENTIFIED_SHARE = 1e-11
+_ROUNDING_SHARE = 1e-15
+
+
+class Whitening:
+    """T, for which T'GT is the identity in each level, but for a zero at each term that is not identified.
+
+    It comes from Gram-Schmidt on all the levels at once. `identified` is terms by levels. If it is given, it overrules
+    the blocks G, in which very unequal weights can make a term look redundant.
+    """
+
+    def __init__(self, blocks: Array, identified: Array | None = None) -> None:
+        terms, _, levels = blocks.shape
+        self.identified = np.zeros((terms, levels), dtype=bool)
+        self._columns = np.zeros_like(blocks)  # [j, i] is the part of term i in the new term j
+        for j in range(terms):
+            column = self._columns[j]
+            column[j] = 1.0
+            left = blocks[j, j].copy()
+            for earlier in self._columns[:j]:
+                overlap = np.einsum("il,il->l", earlier[:j], blocks[j, :j])
+                column -= overlap * earlier
+                left -= overlap**2
+            if identified is None:
+                self.identified[j] = left > IDENTIFIED_SHARE * blocks[j, j]
+            else:
+                self.identified[j] = identified[j] & (left > _ROUNDING_SHARE * blocks[j, j])
+            column /= np.sqrt(np.where(self.identified[j], left, np.inf))
+
+    def whiten(self, sums: Array) -> Array:
+        """T'b, as unknowns by columns, from columns by terms by levels."""
+        whitened = np.einsum("jil,cil->cjl", self._columns, sums)
+        return whitened.reshape(len(sums), self.identified.size).T
+
+    def restore(self, solution: Array) -> Array:
+        """Ta, as columns by terms by levels, from unknowns by columns."""
+        by_term = solution.T.reshape(solution.shape[1], *self.identified.shape)
+        return np.asarray(np.einsum("jil,cjl->cil", self._columns, by_term, order="C"))
+
+    def between(self, table: Matrix, other: Whitening) -> Matrix:
+        """T' table U, where U is the other factor's whitening."""
+        if len(self._columns) > 1 or len(other._columns) > 1:
+            whitened = self._matrix().T @ table @ other._matrix()
+            return whitened.tocsr() if scipy.sparse.issparse(whitened) else whitened
+        row_scales, column_scales = self._columns[0, 0], other._columns[0, 0]
+        if not scipy.sparse.issparse(table):
+            whitened = table * column_scales
+            whitened *= row_scales[:, None]
+            return whitened
+        values = np.repeat(row_scales, np.diff(table.indptr))
+        values *= table.data
+        values *= column_scales[table.indices]
+        return scipy.sparse.csr_array((values, table.indices, table.indptr), shape=table.shape)
+
+    def _matrix(self) -> Matrix:
+        terms = range(len(self._columns))
+        diagonals = [[scipy.sparse.diags_array(self._columns[j, i]) for j in terms] for i in terms]
+        return scipy.sparse.block_array(diagonals, format="csr")
