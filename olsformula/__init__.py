@@ -13,11 +13,12 @@ from olsformula.fit.correlated import GlsFit, gls
 from olsformula.fit.fit import Fit
 from olsformula.fit.functions import aic, anova, bic
 from olsformula.fit.generalized import GlmFit, glm
-from olsformula.fit.linear import LinearFit, ols
+from olsformula.fit.linear import AbsorbedFit, LinearFit, ols
 from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
 from olsformula.fit.model_matrix import model_matrix
 from olsformula.models.combinations import FTest
+from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.assumptions import Check, Stress
 from olsformula.report.best_subsets import BestSubsets
 from olsformula.report.correlated_summary import CorrelatedSummary
@@ -33,6 +34,8 @@ from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"
 __all__ = [
+    "AbsorbedFit",
+    "AbsorbedSummary",
     "AveragesTable",
     "BestSubsets",
     "Bootstrap",

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from typing import Any, Self, cast, overload
 
 import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError
+from olsformula.errors import ModelError, warn
+from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
@@ -27,39 +28,24 @@ from olsformula.fit.methods.simulating import Simulating
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
 from olsformula.inference.hypotheses.terms import named_test
+from olsformula.inference.selection.absorbed import AbsorbedNeighbours
 from olsformula.inference.selection.neighbours import LeastSquaresNeighbours
 from olsformula.language.formula import FormulaLike
+from olsformula.models.absorbed.data import prepare_absorbed
+from olsformula.models.absorbed.linear import AbsorbedLinearModel, fit_absorbed
 from olsformula.models.grouped import fit_together
 from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.models.model import Model
+from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.anova import marginal_squares_table, sequential_squares_table, squares_comparison_table
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.sources.table import Source, Table
 
 
-class LinearFit(
-    SummarisedAs[LinearSummary],
-    Likelihood,
-    Robust,
-    InfluenceMeasures,
-    Selecting,
-    Resampling,
-    SubsetSearching,
-    Simulating,
-    Assumptions,
-    GroupVariation,
-    Fit,
-):
-    """What `ols` returns.
+class LeastSquaresFit(Likelihood, Robust, Selecting, Resampling, Simulating, Fit):
+    """What `ols` fits have, with or without absorbed factors."""
 
-    Examples:
-        >>> from olsformula import examples, ols
-        >>> isinstance(ols("Y ~ X", examples.quadratic()), LinearFit)
-        True
-    """
-
-    _model: LinearModel
-    _summary_type = LinearSummary
-    _neighbours_type = LeastSquaresNeighbours
+    _model: LinearModel | AbsorbedLinearModel
     _has_sums_of_squares = True
 
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
@@ -79,10 +65,65 @@ class LinearFit(
     def _noise_deviation(self) -> float:
         return self._model.sigma
 
+    def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> Model:
+        return _model_of(request, source)
+
+    def _like(self, model: Model) -> Self:
+        """`update` may add the first absorbed factor, or remove the last."""
+        return cast(Self, _fit_type(model)(model, self._robust))
+
+
+class LinearFit(
+    SummarisedAs[LinearSummary], InfluenceMeasures, SubsetSearching, Assumptions, GroupVariation, LeastSquaresFit
+):
+    """What `ols` returns for a formula without absorbed factors.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> isinstance(ols("Y ~ X", examples.quadratic()), LinearFit)
+        True
+    """
+
+    _model: LinearModel
+    _summary_type = LinearSummary
+    _neighbours_type = LeastSquaresNeighbours
+
+
+class AbsorbedFit(SummarisedAs[AbsorbedSummary], Absorbing, LeastSquaresFit):
+    """What `ols` returns for a formula with absorbed factors, such as `y ~ x | firm + year`.
+
+    A type checker cannot read a formula, so tell it with `typing.cast(AbsorbedFit, ols(...))`.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> ols("weight ~ light | tray", examples.plants()).coef().index.tolist()
+        ['light']
+    """
+
+    _model: AbsorbedLinearModel
+    _summary_type = AbsorbedSummary
+    _neighbours_type = AbsorbedNeighbours
+    _instead = WITHOUT_ABSORBED
+
+
+def _model_of(request: Request, source: Source) -> Model:
+    if request.formula.absorbed:
+        model = fit_absorbed(*prepare_absorbed(request, source))
+        for trouble in model.troubles:
+            warn(trouble)
+        return model
+    data = prepare(request, source)
+    return fit_linear(data, data.design())
+
+
+def _fit_type(model: Model) -> type[LeastSquaresFit]:
+    return AbsorbedFit if model.formula.absorbed else LinearFit
+
 
 def _fit(request: Request, source: Source) -> LinearFit:
-    data = prepare(request, source)
-    return LinearFit(fit_linear(data, data.design()))
+    """The type is that of the usual formula, since a type checker cannot read one."""
+    model = _model_of(request, source)
+    return cast(LinearFit, _fit_type(model)(model))
 
 
 def _fit_together(request: Request, table: Table, groups: Sequence[Array]) -> list[LinearFit | None]:
@@ -135,7 +176,8 @@ def ols(
 
     Args:
         formula: An R formula, such as `"log(y) ~ x * g + I(x^2)"`. With `cbind(y1, y2)` as the response,
-            the result is a `Fits` with one fit for each.
+            the result is a `Fits` with one fit for each. Factors after a bar, as in `"y ~ x | firm + year"`, are
+            absorbed: they get no coefficients, and the result is an `AbsorbedFit`.
         data: A pandas, Polars, Arrow or Dask frame, a dict of columns, or the path of Parquet files.
             Without it, names are the caller's variables.
         weights: An R expression over the columns, such as `"1/x^2"`, or a vector. A Series aligns by label.
@@ -157,12 +199,12 @@ def ols(
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     options["panel"] = panel
     groups = group_names(by)
-    request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=("absorbed",))
     responses = responses_of(request, source)
     if groups and responses:
         raise ModelError("by= needs one response, and a frame in memory")
     if groups:
-        return fit_by_group(request, source, groups, _fit, _fit_together)
+        return fit_by_group(request, source, groups, _fit, None if request.formula.absorbed else _fit_together)
     if responses:
         return fit_by_response(request, source, responses, _fit)
     return _fit(request, source)

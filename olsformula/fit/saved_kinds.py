@@ -8,7 +8,10 @@ import numpy as np
 
 from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import GlmFit
-from olsformula.fit.linear import LinearFit
+from olsformula.fit.linear import AbsorbedFit, LinearFit
+from olsformula.models.absorbed.linear import AbsorbedLinearModel
+from olsformula.models.absorbed.projection import Effects, FactorTerms
+from olsformula.models.absorbed.within import Absorption, Within
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.glm.families import Family
@@ -50,6 +53,20 @@ def _read_errors(correlation: Structure | None, variances: tuple[Structure, ...]
 
 
 declare_kind(SavedKind(name="ols", model=LinearModel, fit=LinearFit, statistics={"weights_vary": "weights_vary"}))
+
+declare_record("absorbed factor terms", FactorTerms, "grouping", "intercept", "slopes", "centres")
+declare_record("absorbed effects", Effects, "factors", "values", "shift", "total_squares", "converged")
+declare_record("within", Within, "effects", "absorbed_columns")
+declare_record("absorption", Absorption, "within", "effects", "rank", "components", "dropped")
+declare_kind(
+    SavedKind(
+        name="absorbed ols",
+        model=AbsorbedLinearModel,
+        fit=AbsorbedFit,
+        fields={"absorption": "absorption"},
+        statistics={"weights_vary": "weights_vary", "reference_levels": "reference_levels"},
+    )
+)
 
 declare_form("family", Family, lambda family: {"text": family.text}, lambda text: Family.read(text))
 declare_record("glm control", Control, "epsilon", "maxit")

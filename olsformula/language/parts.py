@@ -21,8 +21,8 @@ class _Advice(NamedTuple):
 _ADVICE: dict[Part, _Advice] = {
     "absorbed": _Advice(
         meaning="asks for absorbed factors (fixed effects)",
-        function="ols or glm with absorbed factors",
-        is_available=False,
+        function="ols or glm",
+        is_available=True,
         alternative="Adding each factor with '+', as in y ~ x + factor(g), gives the same slopes. "
         "If you mean a logical 'or', put it inside I().",
     ),

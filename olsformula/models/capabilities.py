@@ -7,6 +7,7 @@
 | `WithLikelihood`  | AIC, BIC and likelihood-ratio tests     |
 | `WithSampler`     | `simulate`                              |
 | `Refittable`      | `update`, `step`, `boot` and `cv`       |
+| `WithAbsorbed`    | `fixef`, and fixest's sandwiches        |
 | `Projection`      | `boot` and `cv` without refitting       |
 """
 
@@ -20,13 +21,15 @@ from typing import ClassVar, Self
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.data import ModelData
+from olsformula.design.data import ModelData, prepare
 from olsformula.design.design import Batch, Design
+from olsformula.design.request import Request
 from olsformula.errors import ModelError
 from olsformula.language.tree import Node
 from olsformula.models.leverage import leverage
 from olsformula.models.model import Model
 from olsformula.solve.block import Block
+from olsformula.sources.table import Source
 
 
 class WithScores(Model):
@@ -67,7 +70,7 @@ class WithLikelihood(Model):
     @property
     def parameter_count(self) -> int:
         """By default the coefficients and one variance."""
-        return self.rank + 1
+        return self.rank + self.absorbed_df + 1
 
     @property
     def likelihood_rows(self) -> int:
@@ -91,6 +94,10 @@ class Refittable(Model):
     @abstractmethod
     def refit(self, data: ModelData, design: Design) -> Self:
         """A model of the same kind and settings, with other terms or on other rows."""
+
+    def prepared(self, request: Request, source: Source) -> ModelData:
+        """The rows that a model of this kind would fit."""
+        return prepare(request, source)
 
     def refit_resample(self, data: ModelData) -> Self:
         """The same columns, fitted to `ModelData.resampled` rows.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Estimates:
     covariance: Covariance
     link: Link
     typical_weight: float
+
+    # The warning for new rows whose predictions are NaN.
+    undetermined_because: ClassVar[str] = (
+        "the fit has aliased coefficients and cannot determine {rows}, which get NaN. See alias()."
+    )
 
     @property
     def rank(self) -> int:
@@ -124,6 +130,9 @@ class Estimates:
     def require_classical(self, what: str, instead: str) -> None:
         if self.covariance.is_robust:
             raise ModelError(f"{what} rests on the classical covariance and cannot follow robust(). {instead}")
+
+    def require_errors_of_predictions(self, what: str, instead: str) -> None:
+        """Refuse where the predictor has a part that the covariance does not cover."""
 
     @cached_property
     def estimability(self) -> Estimability | None:

@@ -28,11 +28,10 @@ _PERFECT_SHARE = 1e-15
 
 
 @dataclass(frozen=True)
-class LinearModel(Projection, WithLikelihood, WithSampler):
-    function_name = "ols"
+class LeastSquaresModel(WithLikelihood, WithSampler):
+    """What follows from the sums of squares, with or without absorbed factors."""
 
-    def refit(self, data: ModelData, design: Design) -> LinearModel:
-        return fit_linear(data, design)
+    function_name = "ols"
 
     def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
         noise = random.standard_normal((count, batch.size)) * self.sigma
@@ -88,13 +87,23 @@ class LinearModel(Projection, WithLikelihood, WithSampler):
 
     @property
     def _rounding_error(self) -> float:
-        return _PERFECT_SHARE * self.solution.fitted_norm / math.sqrt(self.nobs)
+        return _PERFECT_SHARE * self._fitted_norm / math.sqrt(self.nobs)
+
+    @property
+    def _fitted_norm(self) -> float:
+        return self.solution.fitted_norm
 
     @property
     def is_perfect(self) -> bool:
         """Whether the residuals are only rounding error, as they are for a constant response."""
         df = self.df_residual
         return df > 0 and self.solution.residual_norm <= self._rounding_error * math.sqrt(df)
+
+
+@dataclass(frozen=True)
+class LinearModel(LeastSquaresModel, Projection):
+    def refit(self, data: ModelData, design: Design) -> LinearModel:
+        return fit_linear(data, design)
 
 
 def normal_loglik(rss: float, rows: int) -> float:

@@ -23,6 +23,7 @@ from olsformula.indexes import text_index
 from olsformula.language.formula import Formula
 from olsformula.language.values import numbers
 from olsformula.models.covariance import Covariance, ModelBased
+from olsformula.models.eliminated import estimates_type
 from olsformula.models.estimates import Estimates
 from olsformula.models.folds import fold_batches, joined
 from olsformula.models.links import IDENTITY, Link
@@ -74,7 +75,8 @@ class Model(ABC):
     def estimates(self, covariance: Covariance) -> Estimates:
         typical_weight = self.typical_weight if self.rank < self.design.width else 1.0
         recipe, design = self.data.recipe.without_vectors(), self.design.without_rows()
-        return Estimates(recipe, design, self.solution, covariance, self.link, typical_weight)
+        kind = estimates_type(self.solution, covariance)
+        return kind(recipe, design, self.solution, covariance, self.link, typical_weight)
 
     @cached_property
     def typical_weight(self) -> float:
@@ -107,8 +109,13 @@ class Model(ABC):
         return len(self.solution.kept)
 
     @property
+    def absorbed_df(self) -> int:
+        """The degrees of freedom taken by effects that have no column."""
+        return 0
+
+    @property
     def df_residual(self) -> int:
-        return self.nobs - self.rank
+        return self.nobs - self.rank - self.absorbed_df
 
     @property
     def kept_names(self) -> list[str]:

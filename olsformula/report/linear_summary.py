@@ -8,7 +8,7 @@ import pandas as pd
 
 from olsformula.language.numerals import format_number
 from olsformula.models.combinations import FTest
-from olsformula.models.linear import LinearModel
+from olsformula.models.linear import LeastSquaresModel
 from olsformula.models.model import FEW_RESIDUAL_DF
 from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
@@ -27,7 +27,7 @@ class LinearSummary(Summary):
         (0.6354, 23.53)
     """
 
-    _model: LinearModel
+    _model: LeastSquaresModel
 
     @property
     def r_squared(self) -> float:
@@ -69,7 +69,7 @@ class LinearSummary(Summary):
         if model.df_residual > FEW_RESIDUAL_DF:
             return [title, quartile_line(model, ["Min", "1Q", "Median", "3Q", "Max"], digits, zaps_small=True)]
         if not model.df_residual:
-            return [title, f"ALL {model.rank} residuals are 0: no residual degrees of freedom!"]
+            return [title, f"ALL {model.nobs} residuals are 0: no residual degrees of freedom!"]
         residuals = model.data.unless_rows_are_gone(self._computed_residuals)
         if residuals is None:
             return [title, NO_RESIDUALS]
@@ -84,13 +84,19 @@ class LinearSummary(Summary):
             f"{numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
         )
         lines += deleted_lines(model)
+        lines += self._r_squared_lines()
         if test:
-            shares = numbers.general(self.r_squared, digits), numbers.general(self.adj_r_squared, digits)
-            lines.append("Multiple R-squared:  {},\tAdjusted R-squared:  {} ".format(*shares))
             name = "Wald F-statistic" if self._estimates.covariance.is_robust else "F-statistic"
             lines.append(
                 f"{name}: "
                 f"{numbers.general(test.value, digits)} on {test.numdf} "
                 f"and {format_number(test.dendf)} DF,  p-value: {numbers.p_values([test.p_value], digits)[0]}"
             )
-        return [*lines, *self._correlation_lines(), ""]
+        return [*lines, *self._correlation_lines(), *self._trouble_lines(), ""]
+
+    def _r_squared_lines(self) -> list[str]:
+        return [self._r_squared_line()] if self._model.rank > self._model.design.intercept else []
+
+    def _r_squared_line(self) -> str:
+        shares = (numbers.general(share, self._digits) for share in (self.r_squared, self.adj_r_squared))
+        return "Multiple R-squared:  {},\tAdjusted R-squared:  {} ".format(*shares)

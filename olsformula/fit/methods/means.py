@@ -63,6 +63,8 @@ class Means(FitState):
         weights = choose("weights", weights, WEIGHTINGS)
         means = marginal_means(self._estimates_of_means(), grid, asked.shown, asked.by, weights)
         method = "pairwise" if flag("pairwise", pairwise) else asked.method
+        if not method:
+            self._estimates.require_errors_of_predictions("a marginal mean", "Ask for differences with pairwise=True")
         return _table(replace(means, wants_response=wants_response), method, level)
 
     def emtrends(

@@ -118,6 +118,10 @@ class Predicting(FitState):
             raise ModelError("weights only widen or narrow a prediction interval. Add interval='prediction'")
         if level != 0.95 and kind == "none":
             warn("level has no effect without an interval. Add interval='confidence'.")
+        if kind != "none" or se_fit:
+            self._estimates.require_errors_of_predictions("an interval or an error", "Predict without one")
+        if scale == "terms" and self._model.absorbed_df:
+            raise ModelError("type='terms' would leave out the absorbed factors. Use coef() and fixef()")
         source = None if newdata is None else open_source(newdata)
         if scale == "terms":
             if kind != "none":

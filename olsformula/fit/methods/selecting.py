@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
-from olsformula.design.data import ModelData, prepare
+from olsformula.design.data import ModelData
 from olsformula.errors import ModelError, choose, counted, flag, listed, real_number, warn, whole_number
 from olsformula.fit.arguments import Caller, with_options
 from olsformula.fit.base import FitState
@@ -18,6 +18,7 @@ from olsformula.inference.results import Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable, require_within
 from olsformula.inference.selection.stepwise import SearchScope, stepwise
 from olsformula.language.formula import Formula, Term, term_label, text_if_formula
+from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
 from olsformula.report.anova import single_term_heading, step_lines
 from olsformula.report.tables import AnovaTable
@@ -128,7 +129,7 @@ class Selecting(Updating):
         request = replace(data.request, formula=formula, also_complete=with_gaps)
         return self._like(self._refitted(request, data.source, {}))
 
-    def _selectable(self, method: str) -> Model:
+    def _selectable(self, method: str) -> Refittable:
         self._estimates.require_classical(method, "Use anova(type=2), or select on the classical fit")
         return self._model
 
@@ -166,7 +167,7 @@ def _single_term_table(changes: str, model: Model, terms: Sequence[Term], column
     return AnovaTable.of(table, heading=single_term_heading(changes, model.formula))
 
 
-def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:
+def _data_for(model: Refittable, upper: Formula, terms: Sequence[Term], method: str) -> ModelData:
     """The model's data with the variables of these terms too, on the rows that are complete in all."""
     data, formula = model.data, model.formula
     if offsets := [node.text for node in upper.offsets if node.text not in data.request.offsets]:
@@ -181,7 +182,7 @@ def _data_for(model: Model, upper: Formula, terms: Sequence[Term], method: str) 
     request = replace(
         data.request, formula=together, also_complete=(*data.request.also_complete, *formula.variables.values())
     )
-    wider = prepare(*with_options(request, data.source, Caller(), {}))
+    wider = model.prepared(*with_options(request, data.source, Caller(), {}))
     if lost := data.census.kept - wider.census.kept:
         warn(
             f"{method} uses the {counted(wider.census.kept, 'row')} that are complete for the whole scope, "

@@ -86,6 +86,7 @@ class Slopes(FitState):
             [0.0, 20.0]
         """
         level, scale, groups = checked_level(level), _scale(type), _by_columns(by)
+        self._estimates.require_errors_of_predictions("avg_predictions", "Ask for differences with avg_slopes()")
         grid, values = None, {}
         if variables is not None:
             grid = ReferenceGrid(self._model)
@@ -142,6 +143,8 @@ class Slopes(FitState):
         given = expression(weights, source) if isinstance(weights, str) else weights
         row_weights = None if given is None else new_weights(given, recipe, source)
         link = estimates.link if scale == "response" else IDENTITY
+        if link is not IDENTITY:
+            estimates.require_errors_of_predictions("an average on the response's scale", "Use type='link'")
         averaging = Averaging(estimates=estimates, link=link, quantities=quantities, by=by, weights=row_weights)
 
         also = [*by, *(row_weights.columns if row_weights else ())]

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from olsformula.errors import ModelError
+from olsformula.inference.covariance.absorbed import clustered_within
 from olsformula.inference.covariance.clusters import Clustering, clustered
 from olsformula.inference.covariance.cr2 import bias_reduced
 from olsformula.inference.covariance.heteroskedastic import heteroskedastic
 from olsformula.inference.covariance.newey_west import newey_west
+from olsformula.models.absorbed.within import WithAbsorbed
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.covariance import Covariance
 
@@ -48,7 +51,10 @@ class NeweyWest(RobustKind):
     lag: int | None
 
     def of(self, model: WithScores) -> Covariance:
-        return newey_west(self.lag, model)
+        covariance = newey_west(self.lag, model)
+        if isinstance(model, WithAbsorbed):
+            return covariance.scaled(math.sqrt(model.per_degree_of_freedom(model.nobs)))
+        return covariance
 
     def independent_clusters(self, argument: str) -> Clustering | None:
         raise ModelError(
@@ -69,6 +75,8 @@ class Clustered(RobustKind):
             )
         if self.name == "CR2":
             return bias_reduced(self.clustering, _with_leverages(model, self.name))
+        if isinstance(model, WithAbsorbed):
+            return clustered_within(self.name, self.clustering, model)
         return clustered(self.name, self.clustering, model)
 
     @property
@@ -84,5 +92,6 @@ class Clustered(RobustKind):
 
 def _with_leverages(model: WithScores, name: str) -> WithLeverages:
     if not isinstance(model, WithLeverages):
-        raise ModelError(f"{name} needs leverages, which {model.function_name} fits do not have. Use 'HC1'")
+        fits = "fits with absorbed factors" if model.absorbed_df else f"{model.function_name} fits"
+        raise ModelError(f"{name} needs leverages, which {fits} do not have. Use 'HC1'")
     return model

@@ -9,7 +9,7 @@ Nielsen and Webb propose.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class MultiWay(Covariance):
     @property
     def roots(self) -> Sequence[Array]:
         return self.parts
+
+    def scaled(self, factor: float) -> MultiWay:
+        """With every standard error multiplied by `factor`."""
+        return replace(self, parts=tuple(part * factor for part in self.parts))
 
     def errors(self, under_each_root: Sequence[Array]) -> Array:
         one_way, shares = self._shares_of_one_way(under_each_root)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Sandwich(Covariance):
     @property
     def roots(self) -> Sequence[Root]:
         return (self.root, None) if self.noise else (self.root,)
+
+    def scaled(self, factor: float) -> Sandwich:
+        """With every standard error multiplied by `factor`."""
+        return replace(self, root=self.root * factor)
 
     def errors(self, under_each_root: Sequence[Array]) -> Array:
         errors = under_each_root[0]

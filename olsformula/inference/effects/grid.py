@@ -56,7 +56,9 @@ class TypicalValues(NamedTuple):
 
 def typical_values(model: Model) -> TypicalValues:
     recipe, sample = model.data.recipe, model.data.sample
-    nodes = recipe.request.predictors
+    request = recipe.request
+    in_terms = request.formula.used.union(request.offsets)
+    nodes = {key: node for key, node in request.predictors.items() if key in in_terms}
     inputs = {key: [name for name in node.names() if name in sample.table.names] for key, node in nodes.items()}
     factors = [key for key in nodes if key in recipe.levels and key in sample.values]
     discrete = {name for key in factors if not is_logical(sample.values[key]) for name in inputs[key]}
@@ -118,6 +120,13 @@ class ReferenceGrid:
             name: name for name in self.values
         }
         return meanings[find_label(given, meanings, "the model has no predictor")]
+
+    def why_tied_to_absorbed(self, name: str) -> str:
+        """Why a change in the column is more than one in the terms, if it is."""
+        for factor in self.model.formula.absorbed:
+            if any(name in node.names() for node in factor.variables.values()):
+                return f"{name} also enters the absorbed {factor.written.text}, which holds part of its effect"
+        return ""
 
     def labels(self, name: str) -> list[str]:
         return words(self.values[name])

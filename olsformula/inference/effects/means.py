@@ -100,6 +100,7 @@ def _in_order_of_appearance(labels: Sequence[str]) -> list[int]:
 def marginal_means(
     estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str], by: Sequence[str], weights: str
 ) -> Marginals:
+    _require_apart_from_absorbed(grid, shown)
     means, _ = _averaged(estimates, grid, shown, by, weights)
     response = grid.model.formula.response
     scale = scale_of(estimates.link, response, grid.model.data.recipe)
@@ -121,6 +122,7 @@ def marginal_trends(
     column = grid.column(variable)
     if column in grid.discrete or isinstance(grid.typical[column], Factor | Matrix):
         raise ModelError(f"a trend needs one numeric column, and {column} is not used as one. Compare it by emmeans()")
+    _require_apart_from_absorbed(grid, [column])
     means, average = _averaged(estimates, grid, shown, by, weights)
     step = _RELATIVE_STEP * (covariate_ranges(grid.model, [column])[column] or 1.0)
     below, above = grid.shifted(column, -step), grid.shifted(column, step)
@@ -137,6 +139,12 @@ def marginal_trends(
         linear_name=f"{variable}.trend",
         is_in_interaction=_is_in_interaction(grid, means, [column]),
     )
+
+
+def _require_apart_from_absorbed(grid: ReferenceGrid, names: Sequence[str]) -> None:
+    for name in names:
+        if reason := grid.why_tied_to_absorbed(name):
+            raise ModelError(reason)
 
 
 def covariate_ranges(model: Model, columns: Sequence[str]) -> dict[str, float]:

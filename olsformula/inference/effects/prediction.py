@@ -62,10 +62,7 @@ class Prediction:
         with np.errstate(all="ignore"):
             values = joined(self.estimates.design, list(self.estimates.recipe.request.offsets), statistic, frame)
         if count := sum(undetermined_counts):
-            warn(
-                f"the fit has aliased coefficients and cannot determine {counted(count, 'new row')}, "
-                "which get NaN. See alias()."
-            )
+            warn(self.estimates.undetermined_because.format(rows=counted(count, "new row")))
         return frame.labelled(values, padded, None if self.columns is None else text_index(self.columns))
 
     def results(self, predictor: Combinations, weights: Array | None = None) -> Array:

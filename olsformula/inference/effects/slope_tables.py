@@ -162,7 +162,7 @@ def _obstacle(estimates: Estimates, grid: ReferenceGrid, name: str) -> str:
         return f"{name} is a matrix, which has no single effect. Fit its columns by name"
     if call := slopes.call_that_mixes_rows(estimates, name):
         return f"{name} has no effect row by row, since {call.text} mixes rows. Store that as a column and fit it"
-    return ""
+    return grid.why_tied_to_absorbed(name)
 
 
 def _linearised(estimates: Estimates, means: Array) -> Combinations:

@@ -38,6 +38,11 @@ def require_same_covariance(first: Covariance, second: Covariance) -> None:
 def wald_changes(models: Sequence[Model], estimates: Sequence[Estimates], test: str | None) -> Tabulated:
     """Each model against the one before it."""
     test = named_test(test, default="F")
+    if len({model.absorbed_df for model in models}) > 1:
+        raise ModelError(
+            "a Wald test cannot compare fits that absorb different factors, whose effects have no covariance. "
+            "Absorb the same in each"
+        )
     tests, not_nested = [_NO_TEST], None
     for pair in pairwise(range(len(models))):
         small, large = sorted(pair, key=lambda position: models[position].rank)

@@ -19,6 +19,8 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, WEIGHTS
 from olsformula.errors import ModelError
+from olsformula.language.absorbed import AbsorbedFactor
+from olsformula.language.tree import by_text
 from olsformula.language.values import Factor, Matrix, Value
 from olsformula.models.model import Model
 
@@ -72,12 +74,14 @@ def _same(first: Value, second: Value) -> bool:
 
 
 def are_nested(first: Model, second: Model) -> bool:
-    small, large = sorted((first, second), key=lambda model: model.rank)
+    small, large = sorted((first, second), key=lambda model: model.rank + model.absorbed_df)
     return is_within(small, large)
 
 
 def is_within(small: Model, large: Model) -> bool:
     """Whether a random fit of the small model is one that the large model can make too."""
+    if small.formula.absorbed or large.formula.absorbed:
+        return _is_within_by_name(small, large)
     if shares_terms(small, large):
         return True
     large = large.as_independent()
@@ -90,6 +94,31 @@ def is_within(small: Model, large: Model) -> bool:
     coefficients = inverse @ (products @ inverse)
     _, residual_squares, total_squares = small.data.fold_with(large.data, partial(sums_for, coefficients), add_each)
     return bool(residual_squares <= 1e-13 * total_squares)
+
+
+def _is_within_by_name(small: Model, large: Model) -> bool:
+    """Absorbed factors have no columns to regress on, so only the formulas can show it."""
+    factors = large.formula.absorbed
+    has_factors = all(any(_spans(other, factor) for other in factors) for factor in small.formula.absorbed)
+    if not (has_factors and shares_terms(small, large)):
+        raise ModelError(
+            "with absorbed factors, anova needs the larger fit to have every term and absorbed factor of the smaller. "
+            "Use linear_hypothesis() for other restrictions, or compare by aic()"
+        )
+    return True
+
+
+def _spans(larger: AbsorbedFactor, smaller: AbsorbedFactor) -> bool:
+    """As a^b does a, and g[t] does g."""
+    return (
+        by_text(smaller.factors).keys() <= by_text(larger.factors).keys()
+        and by_text(smaller.slopes).keys() <= by_text(larger.slopes).keys()
+        and smaller.intercept <= larger.intercept
+    )
+
+
+def _has_constant(model: Model) -> bool:
+    return model.design.intercept or any(factor.intercept for factor in model.formula.absorbed)
 
 
 def coordinates_within(small: Model, large: Model) -> tuple[Array, Array]:
@@ -139,9 +168,10 @@ def _regression_sums(
 
 def shares_terms(small: Model, large: Model) -> bool:
     """The usual case, which needs no arithmetic: the same columns, and more."""
-    keys = [*small.design.variables, *small.data.request.offsets]
+    request = small.data.request
+    keys = [*small.design.variables, *request.offsets, *request.grouping_variables, *request.absorbed_slopes]
     return (
-        small.design.intercept <= large.design.intercept
+        _has_constant(small) <= _has_constant(large)
         and small.data.request.offsets == large.data.request.offsets
         and set(small.design.coded) <= set(large.design.coded)
         and not (small.data.request.contrasts or large.data.request.contrasts)

@@ -18,6 +18,7 @@ from olsformula.errors import ModelError
 from olsformula.inference.resampling.intervals import acceleration
 from olsformula.inference.resampling.projecting import replicator
 from olsformula.inference.resampling.refitting import Refitting
+from olsformula.inference.resampling.rescaling import mean_enlargement
 from olsformula.inference.resampling.units import Units
 from olsformula.models.capabilities import Refittable, WithLeverages
 from olsformula.progress import tracked
@@ -103,6 +104,8 @@ def _by_residuals(source: Refitting, random: np.random.Generator) -> Callable[[i
         leverages = model.of_frame(type(model).leverages, source.units.frame)
         is_free = leverages < 1  # a row that is fitted exactly says nothing of the errors
         pool = pool[is_free] / np.sqrt(1 - leverages[is_free])
+    elif model.absorbed_df:
+        pool = pool * mean_enlargement(model)
     pool = pool - pool.mean()
     return lambda count: source.of_errors(pool[random.integers(len(pool), size=(count, source.units.count))])
 

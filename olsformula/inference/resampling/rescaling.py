@@ -7,6 +7,7 @@ the cluster's are e_g + U ((1 - S^2)^-1/2 - 1) U'e_g, which needs no matrix of i
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,9 +21,11 @@ _LEAST_REMAINDER = 1e-8  # of 1 - h, below which the fit is exact and the residu
 
 
 def rescaled_residuals(model: Refittable, units: Units, residuals: Array, root_weights: Array) -> Array:
-    """They stay as they are if the model has no such leverages."""
+    """Without such leverages they stay as they are, but for the share that absorbed factors take of single rows."""
     if units.clustered_by is None and isinstance(model, WithLeverages):
         return np.asarray(residuals * _enlargements(model.of_frame(type(model).leverages, units.frame)))
+    if units.clustered_by is None and model.absorbed_df:
+        return residuals * mean_enlargement(model)
     if not isinstance(model, Projection):
         return residuals
     rescaled = residuals.copy()
@@ -31,6 +34,11 @@ def rescaled_residuals(model: Refittable, units: Units, residuals: Array, root_w
         components = np.einsum("gik,gi->gk", axes, residuals[rows])
         rescaled[rows] += np.einsum("gik,gk->gi", axes, components * (_enlargements(singular_values**2) - 1))
     return rescaled
+
+
+def mean_enlargement(model: Refittable) -> float:
+    """That of the mean leverage, which absorbed factors with few rows in a level make large."""
+    return math.sqrt(model.per_degree_of_freedom(model.nobs))
 
 
 def _enlargements(leverages: Array) -> Array:

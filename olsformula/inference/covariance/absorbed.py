@@ -1,0 +1,100 @@
+"""The small-sample factors of sandwiches with absorbed effects, as in fixest.
+
+With k coefficients and effects, Newey-West is multiplied by n / (n - k), and a clustered HC1 by
+G / (G - 1) (n - 1) / (n - k), for the fewest clusters G of any direction. A factor is *nested* if each of its levels
+lies within one cluster. Its effects cost the clusters' totals nothing, so under clusters they are left out of k.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.design.design import Batch
+from olsformula.design.frame import ModelFrame
+from olsformula.inference.covariance.clusters import Clustering, Groups, clustered
+from olsformula.inference.covariance.multi_way import MultiWay
+from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.language.sample import Extent
+from olsformula.models.absorbed.within import WithAbsorbed
+from olsformula.models.covariance import Covariance
+
+# For one factor and one direction: a row for each level seen, with its cluster. None once a level has two clusters.
+_Homes = pd.DataFrame | None
+
+
+def clustered_within(kind: str, clustering: Clustering, model: WithAbsorbed) -> Covariance:
+    """`kind` is CR0, HC0 or HC1."""
+    plain = clustered("CR0", clustering, model)
+    if kind == "CR0":
+        return plain
+    assert isinstance(plain, Sandwich | MultiWay)
+    clusters = int(plain.df) + 1
+    factor = clusters / (clusters - 1)
+    if kind == "HC1" and model.df_residual > 0:
+        parameters = model.rank + model.absorbed_df_beside(_nested_factors(clustering, model, clusters))
+        factor *= (model.nobs - 1) / (model.nobs - parameters)
+    return replace(plain.scaled(math.sqrt(factor)), description=plain.description.removesuffix("CR0") + kind)
+
+
+def _nested_factors(clustering: Clustering, model: WithAbsorbed, fewest_clusters: int) -> list[str]:
+    directions = [{node.text for node in direction.variables} for direction in clustering.directions]
+    nested, doubtful = [], []
+    for factor in model.formula.absorbed:
+        name, variables = factor.written.text, {node.text for node in factor.factors}
+        if not factor.intercept:
+            continue
+        if not clustering.vectors and any(direction <= variables for direction in directions):
+            nested.append(name)
+        elif model.level_counts[name] >= fewest_clusters:
+            doubtful.append(name)
+    if doubtful:
+        step = partial(_homes_in_frame, clustering, doubtful, model.without_rows(), model.data.extent)
+        homes = model.data.fold(step, _merge_each, clustering.columns)
+        nested += {name for (name, _), found in homes.items() if found is not None}
+    return nested
+
+
+def _homes_in_frame(
+    clustering: Clustering, names: Sequence[str], model: WithAbsorbed, rows: Extent, frame: ModelFrame
+) -> dict[tuple[str, int], _Homes]:
+    frame = frame.without_zero_weights()
+    whole = Batch(model.design, frame, slice(0, frame.size), ())
+    directions = clustering.groups(model, frame, rows)
+    groupings = model.data.recipe.groupings
+    return {
+        (name, position): _homes(groupings[name].codes(whole), groupings[name].size, clusters)
+        for name in names
+        for position, clusters in enumerate(directions)
+    }
+
+
+def _homes(levels: Array, level_count: int, clusters: Groups) -> _Homes:
+    home = np.full(level_count, -1)
+    home[levels] = clusters.codes
+    if not np.array_equal(home[levels], clusters.codes):
+        return None
+    seen = np.flatnonzero(home >= 0)
+    labels = {position: each[home[seen]] for position, each in enumerate(clusters.labels)}
+    return pd.DataFrame({"level": seen, **labels})
+
+
+def _merge_each(
+    first: dict[tuple[str, int], _Homes], second: dict[tuple[str, int], _Homes]
+) -> dict[tuple[str, int], _Homes]:
+    return {pair: _merge(homes, second[pair]) for pair, homes in first.items()}
+
+
+def _merge(first: _Homes, second: _Homes) -> _Homes:
+    if first is None or second is None:
+        return None
+    if first.empty or second.empty:
+        return second if first.empty else first
+    both = pd.concat([first, second]).drop_duplicates()
+    return both if both["level"].is_unique else None

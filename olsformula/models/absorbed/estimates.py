@@ -1,0 +1,98 @@
+"""The estimates of a model whose predictions include absorbed effects, of which only the values are known."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.design import Batch
+from olsformula.errors import ModelError
+from olsformula.models.absorbed.levels import level_codes
+from olsformula.models.absorbed.projection import Effects
+from olsformula.models.combinations import BlockCombinations, Combinations
+from olsformula.models.estimates import Estimates
+
+_DEPARTURE_SHARE = 1e-5  # of the columns' spread
+
+
+@dataclass(frozen=True)
+class AbsorbedEstimates(Estimates):
+    """Predictions include the effects, and have no errors.
+
+    Attributes:
+        effects: The model's own, as one column.
+        column_effects: Those of the design's columns and of the response.
+        components: For each factor, the connected component of each level.
+        rows: How many were fitted.
+    """
+
+    effects: Effects
+    column_effects: Effects
+    components: Sequence[Array]
+    rows: int
+
+    undetermined_because = (
+        "the fit cannot determine {rows}, which get NaN. Each has a level of an absorbed factor that was not fitted, "
+        "levels that no chain of fitted rows connects, or a new value of a predictor that was dropped."
+    )
+
+    def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
+        return _Predictions(self, batch, is_new=is_new)
+
+    def require_errors_of_predictions(self, what: str, instead: str) -> None:
+        raise ModelError(
+            f"{what} would need the uncertainty of the absorbed effects, which is not estimated. {instead}, "
+            "or fit the factors as terms, with factor()"
+        )
+
+    def are_unconnected(self, batch: Batch) -> Array:
+        """Whether each row's levels lie in different components, between which the effects have no common origin."""
+        factors = self.recipe.request.formula.absorbed
+        codes = level_codes(self.recipe, batch)
+        found = [each[levels] for each, levels, factor in zip(self.components, codes, factors) if factor.intercept]
+        if len(found) < 2:
+            return np.zeros(batch.size, dtype=bool)
+        return np.asarray(np.ptp(found, axis=0) > 0)
+
+    def break_an_alias(self, batch: Batch) -> Array:
+        """Whether each row departs from a relation among columns and factors that holds in all fitted rows."""
+        if self.rank == self.design.width:
+            return np.zeros(batch.size, dtype=bool)
+        mix, effects = self._mix_of_aliases
+        return np.asarray(np.abs(batch.block.times(mix) - effects.fitted(batch)[0]) > _DEPARTURE_SHARE)
+
+    @cached_property
+    def _mix_of_aliases(self) -> tuple[Array, Effects]:
+        """A random combination of the null vectors of MX, each in units of its columns' spread, and its effects."""
+        null_space = self.solution.factor.null_space()
+        spreads = np.sqrt(self.column_effects.total_squares[:-1] / (self.rows * self.typical_weight))
+        sizes = np.maximum(spreads, math.sqrt(np.finfo(float).eps)) @ np.abs(null_space)
+        mix = null_space @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
+        return mix, self.column_effects.combined(np.append(mix, 0.0))
+
+
+class _Predictions(BlockCombinations):
+    estimates: AbsorbedEstimates
+
+    def __init__(self, estimates: AbsorbedEstimates, batch: Batch, *, is_new: bool) -> None:
+        self.batch = batch
+        self.effects = estimates.effects.fitted(batch)[0]
+        super().__init__(estimates, batch.block, batch.plus_offset(self.effects), is_new=is_new)
+
+    def errors_under_each_root(self) -> Sequence[Array]:
+        self.estimates.require_errors_of_predictions("the error of a prediction", "Predict without it")
+        return super().errors_under_each_root()
+
+    @cached_property
+    def undetermined(self) -> Array | None:
+        if not self.is_new:
+            return None
+        is_unseen = np.isnan(self.effects)
+        return np.asarray(
+            is_unseen | self.estimates.are_unconnected(self.batch) | self.estimates.break_an_alias(self.batch)
+        )

@@ -1,0 +1,70 @@
+"""Least squares with absorbed factors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+from olsformula.arrays import Array, ratio
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.design.request import Request
+from olsformula.models.absorbed.data import grouped, prepare_absorbed, slopes_design
+from olsformula.models.absorbed.projection import Absorber
+from olsformula.models.absorbed.within import Absorption, WithAbsorbed, columns_of, solve_within
+from olsformula.models.capabilities import Refittable
+from olsformula.models.linear import LeastSquaresModel, require_numeric_response
+from olsformula.sources.table import Source
+
+_SINGLETONS = "singletons"
+
+
+@dataclass(frozen=True)
+class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
+    def prepared(self, request: Request, source: Source) -> ModelData:
+        return prepare_absorbed(request, source)[0]
+
+    def refit(self, data: ModelData, design: Design) -> AbsorbedLinearModel:
+        singletons = self.absorption.dropped.get(_SINGLETONS, 0)
+        if not data.recipe.groupings:
+            data, singletons = grouped(data)
+        return fit_absorbed(data, singletons, design)
+
+    @property
+    def _total_norm(self) -> float:
+        """Of the response less any offset, about its mean."""
+        return math.sqrt(self.absorption.within.effects.total_squares[-1])
+
+    @property
+    def _fitted_norm(self) -> float:
+        return max(self._total_norm, self.solution.fitted_norm)
+
+    @property
+    def r_squared(self) -> float:
+        """With what the factors explain."""
+        return 1 - ratio(self.deviance_root, self._total_norm) ** 2
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        return 1 - self.per_degree_of_freedom((1 - self.r_squared) * (self.nobs - 1))
+
+    @property
+    def within_r_squared(self) -> float:
+        """The share that the terms explain of what the factors leave."""
+        return super().r_squared
+
+
+def fit_absorbed(data: ModelData, singletons: int, terms_of: Design | None = None) -> AbsorbedLinearModel:
+    """`data` have their groupings. The terms are the formula's, unless a design gives others."""
+    require_numeric_response(data)
+    design = slopes_design(data, terms_of)
+    absorber = Absorber(data, design)
+    effects = absorber.project(partial(columns_of, _target))
+    solution, within = solve_within(data, design, effects, _target)
+    absorption = Absorption.of(absorber, within, solution.coefficients, dropped={_SINGLETONS: singletons})
+    return AbsorbedLinearModel(data, design, solution, absorption=absorption, troubles=absorption.troubles)
+
+
+def _target(batch: Batch) -> tuple[Array, Array | None]:
+    return batch.less_offset(batch.response), batch.weights
