@@ -131,8 +131,14 @@ def without_singletons(data: ModelData, names: Iterable[str]) -> tuple[ModelData
             f"there are no rows to fit: each is alone in its level of {listed([each.name for each in groupings])}, "
             "or is once the others are dropped. Use a factor with several rows in a level"
         )
-    remaining = without_levels(data, {each.name: count == 0 for each, count in zip(groupings, counts)})
-    return remaining, data.census.weighted - remaining.census.weighted
+    census, rows_left = data.census, int(counts[0].sum())
+    remaining = _with_only(data, {each.name: count > 0 for each, count in zip(groupings, counts)})
+    has_other_levels = bool(data.recipe.levels) or len(groupings) < len(data.recipe.groupings)
+    if has_other_levels or census.weighted < census.kept:
+        remaining = without_empty_levels(remaining)
+    else:
+        remaining = _recounted(remaining, census._replace(kept=rows_left, weighted=rows_left))
+    return remaining, census.weighted - rows_left
 
 
 def _weighted_codes(groupings: Sequence[Grouping], frame: ModelFrame) -> Iterable[list[Array]]:

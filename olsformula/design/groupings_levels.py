@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.language.convert import CategoryLabels
+from olsformula.language.convert import CategoryLabels, label
 from olsformula.language.numerals import respelt
 from olsformula.language.times import Dates, Zone, dates, timestamps
-from olsformula.language.values import Factor, Value, distinct_values, exact_integers, has_words, labelled, missing
+from olsformula.language.values import Factor, Value, exact_integers, has_words, labelled, missing, numbers
 
 LevelKind = Literal["numbers", "text", "logical", "dates"]
 _CELLS_PER_ROW = 4  # whole numbers are their own codes if they span no more than this many for each row
+_LARGEST_START = 2**52  # so that every number of a span is exact as a float
 _CHUNK_ROWS = 1 << 16
 
 
@@ -47,8 +48,7 @@ class Levels:
     def find(self, value: Value) -> Array:
         """The code of each row, or -1 if it is missing or not among these levels."""
         if self.kind == "text":
-            factor = labelled(value)
-            return translated(factor.codes, self._find_words(factor))
+            return self._find_words(labelled(value))
         if isinstance(value, Factor):
             codes, own = coded(value)
             found = self._find_numerals(own.keys) if own.kind == "text" else self._find_numbers(own.keys.to_numpy())
@@ -66,28 +66,43 @@ class Levels:
         table.get_indexer(table[:1].copy())
         return table
 
+    @cached_property
+    def _by_offset(self) -> tuple[int, Array] | None:
+        """For whole numbers that lie close together: the least, and the code of each number from it, and then -1."""
+        keys = self.keys.to_numpy()
+        if keys.dtype.kind != "i" or (span := _short_span(keys)) is None:
+            return None
+        table = np.full(len(span) + 1, -1, dtype=code_type(len(keys)))
+        table[keys.astype(np.int64) - span.start] = np.arange(len(keys))
+        return span.start, table
+
     def _find_words(self, factor: Factor) -> Array:
-        words = pd.Index(list(factor.levels), dtype=object)
+        codes, own = used_levels(factor)  # a block may carry the categories of the whole file
+        words = pd.Index(own.keys if own.kind == "text" else map(label, own.labels.tolist()), dtype=object)
         found = self._table.get_indexer(words)
         if factor.kind != "text" and len(lacking := np.flatnonzero(found < 0)):
             found[lacking] = self._table.get_indexer(pd.Index(map(respelt, words[lacking]), dtype=object))
-        return found
+        return translated(codes, found)
 
     def _find_numerals(self, words: pd.Index[Any]) -> Array:
-        numbers = pd.Index([_number(word) for word in words.tolist()], dtype=object)
-        return self._table.astype(object).get_indexer(numbers)
+        values = pd.Index([_number(word) for word in words.tolist()], dtype=object)
+        return self._table.astype(object).get_indexer(values)
 
-    def _find_numbers(self, numbers: Array) -> Array:
+    def _find_numbers(self, values: Array) -> Array:
         dtype: Any = self.keys.dtype
         if dtype.kind == "O":
-            return self._table.get_indexer(pd.Index(numbers, dtype=object))
-        if numbers.dtype == dtype:
-            return self._table.get_indexer(pd.Index(numbers, copy=False))
-        if numbers.dtype.kind == "O":
-            return self._table.astype(object).get_indexer(pd.Index(numbers, dtype=object))
+            return self._table.get_indexer(pd.Index(values, dtype=object))
+        if values.dtype.kind == "i" and self._by_offset:
+            least, table = self._by_offset
+            offsets = np.subtract(values, least, dtype=np.int64).view(np.uint64)  # a negative one becomes huge
+            return table.take(np.minimum(offsets, np.uint64(len(table) - 1)).view(np.int64))
+        if values.dtype == dtype:
+            return self._table.get_indexer(pd.Index(values, copy=False))
+        if values.dtype.kind == "O":
+            return self._table.astype(object).get_indexer(pd.Index(values, dtype=object))
         with np.errstate(invalid="ignore", over="ignore"):
-            converted = numbers.astype(dtype)
-            is_exact = (converted.astype(numbers.dtype) == numbers) & ((converted < 0) == (numbers < 0))
+            converted = values.astype(dtype)
+            is_exact = (converted.astype(values.dtype) == values) & ((converted < 0) == (values < 0))
         return np.where(is_exact, self._table.get_indexer(pd.Index(converted, copy=False)), -1)
 
 
@@ -105,21 +120,73 @@ def coded(value: Value) -> tuple[Array, Levels]:
     if isinstance(value, Factor):
         return value.codes, _levels_of_factor(value)
     exact = exact_integers(value)
-    if exact is value and exact is not None and len(exact):
-        least, most = int(exact.min()), int(exact.max())
-        if most - least < _CELLS_PER_ROW * len(exact) and most < np.iinfo(np.int64).max:
-            return _counted_from(least, exact), Levels(pd.RangeIndex(least, most + 1))
-    codes, distinct = distinct_values(value, sort=True)
+    if exact is None:
+        codes, keys = _coded_floats(numbers(value))
+    elif exact is value:
+        codes, keys = _coded_integers(exact)
+    else:
+        present = ~missing(value)
+        codes = np.full(len(value), -1)
+        codes[present], keys = _coded_integers(exact[present])
     if isinstance(value, Dates):
-        return codes, Levels(pd.Index(distinct), "dates", value.zone)
-    return codes, Levels(pd.Index(distinct.astype(np.float64) if distinct.dtype.kind == "f" else distinct))
+        return codes, Levels(keys, "dates", value.zone)
+    return codes, Levels(keys)
 
 
-def _counted_from(least: int, whole: Array) -> Array:
-    if least == 0 and whole.dtype.kind == "i":
-        return whole
-    codes = np.empty(len(whole), dtype=code_type(_CELLS_PER_ROW * len(whole)))
-    return np.subtract(whole, least, out=codes, dtype=np.int64, casting="unsafe")
+def used_levels(value: Value, rows: Array | slice = slice(None)) -> tuple[Array, Levels]:
+    """As `coded`, with only the levels that occur in these rows."""
+    codes, levels = coded(value)
+    occurs = occurring(codes[rows], len(levels))
+    if occurs.all():
+        return codes, levels
+    return renumbered(codes, occurs), levels[occurs]
+
+
+def _short_span(values: Array) -> range | None:
+    """The whole numbers from the least value to the greatest, unless they are too many."""
+    if not len(values) or values.dtype.kind == "O":
+        return None
+    least, most = np.fmin.reduce(values).item(), np.fmax.reduce(values).item()
+    if not (most - least < _CELLS_PER_ROW * len(values) and -_LARGEST_START < least < _LARGEST_START):
+        return None
+    return range(int(least), int(most) + 1)
+
+
+def _coded_integers(whole: Array) -> tuple[Array, pd.Index[Any]]:
+    span = _short_span(whole)
+    if span is None:
+        return _hashed(whole)
+    if span.start == 0 and whole.dtype.kind == "i":
+        return whole, pd.RangeIndex.from_range(span)
+    codes = np.empty(len(whole), dtype=code_type(len(span)))
+    np.subtract(whole, span.start, out=codes, dtype=np.int64, casting="unsafe")
+    return codes, pd.RangeIndex.from_range(span)
+
+
+def _coded_floats(floats: Array) -> tuple[Array, pd.Index[Any]]:
+    span = _short_span(floats)
+    if span is None:
+        return _hashed(floats)
+    codes = np.empty(len(floats), dtype=code_type(len(span)))
+    for chunk in chunks(len(floats)):
+        if (np.floor(floats[chunk]) < floats[chunk]).any():
+            return _hashed(floats)
+        codes[chunk] = np.fmax(floats[chunk] - span.start, -1)  # which NaN becomes
+    return codes, pd.Index(np.arange(span.start, span.stop).astype(np.float64))
+
+
+def _hashed(values: Array) -> tuple[Array, pd.Index[Any]]:
+    """The hash table starts small, since one with room for every row would not fit in the processor's cache."""
+    codes, distinct = pd.factorize(values, size_hint=min(len(values), _CHUNK_ROWS))
+    order = np.argsort(distinct)
+    return translated(codes, ranks_of(order)), pd.Index(distinct[order])
+
+
+def ranks_of(order: Array) -> Array:
+    """Where each item stands in an order."""
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def _levels_of_factor(factor: Factor) -> Levels:

@@ -14,7 +14,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.frame import ModelFrame
 from olsformula.design.groupings_codes import Grouping, paired
-from olsformula.design.groupings_levels import Levels, coded, occurring, renumbered, translated
+from olsformula.design.groupings_levels import Levels, coded, occurring, ranks_of, translated, used_levels
 from olsformula.language.values import Factor, Value
 
 Combinations = Mapping[str, tuple[str, ...]]
@@ -30,7 +30,7 @@ def search_frame(frame: ModelFrame, combinations: Combinations) -> list[tuple[Gr
         pairs = []
         for variable in variables[1:]:
             own_codes, own_levels = singles[variable]
-            codes, levels = _occurring_in(paired(codes, own_codes, len(own_levels)), rows)
+            codes, levels = used_levels(paired(codes, own_codes, len(own_levels)), rows)
             pairs.append(levels)
         found.append((Grouping(name, variables, tuple(singles[key][1] for key in variables), tuple(pairs)), codes))
     return found
@@ -40,19 +40,13 @@ def _variables(combinations: Combinations) -> list[str]:
     return list(dict.fromkeys(key for variables in combinations.values() for key in variables))
 
 
-def _occurring_in(value: Value, rows: Array | slice) -> tuple[Array, Levels]:
-    codes, levels = coded(value)
-    occurs = occurring(codes[rows], len(levels))
-    return renumbered(codes, occurs), levels if occurs.all() else levels[occurs]
-
-
 def _in_order(value: Value, rows: Array | slice) -> tuple[Array, Levels]:
     """Text is sorted, so that the codes do not depend on the order of the rows."""
-    codes, levels = _occurring_in(value, rows)
+    codes, levels = used_levels(value, rows)
     if not isinstance(value, Factor) or value.kind != "text":
         return codes, levels
     order = _sorting_order(levels.keys)
-    return translated(codes, np.argsort(order)), levels[order]
+    return translated(codes, ranks_of(order)), levels[order]
 
 
 def _sorting_order(keys: pd.Index[Any]) -> Array:

@@ -210,6 +210,8 @@ def _from_text(array: Any, name: str) -> Factor:
         codes, distinct = pd.factorize(array)
     except TypeError as error:
         raise _containers_error(name) from error
+    if len(distinct) > _MOST_LABELS_AT_ONCE and pd.api.types.infer_dtype(distinct) == "string":
+        return Factor(codes, CategoryLabels(pd.Index(distinct, dtype=distinct.dtype)), "text")
     return with_distinct_levels(Factor(codes, tuple(map(label, distinct.tolist())), "text"))
 
 
@@ -263,14 +265,35 @@ def _from_dictionary(column: Any, name: str) -> Factor:
     import pyarrow as pa
 
     dictionaries = pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)
-    entries = labelled(_from_arrow(dictionaries, name))
-    in_order = entries.recoded(tuple(entries.levels[code] for code in pd.unique(entries.codes) if code >= 0))
+    in_order = _dictionary_entries(dictionaries, name)
     codes, start = [np.empty(0, dtype=np.intp)], 0
     for chunk in column.chunks:
         own_codes = np.append(in_order.codes[start : start + len(chunk.dictionary)], -1)
         codes.append(own_codes[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
         start += len(chunk.dictionary)
     return Factor(np.concatenate(codes), in_order.levels, "ordered" if column.type.ordered else "factor")
+
+
+def _dictionary_entries(dictionaries: Any, name: str) -> Factor:
+    """The entries as a factor, with the levels in the order in which they first occur."""
+    import pyarrow as pa
+
+    if pa.types.is_integer(dictionaries.type):
+        encoded = dictionaries.combine_chunks().dictionary_encode()
+        categories = pd.Index(encoded.dictionary.to_numpy())
+        return Factor(encoded.indices.fill_null(-1).to_numpy(), CategoryLabels(categories), "factor")
+    entries = labelled(_from_arrow(dictionaries, name))
+    if isinstance(entries.levels, CategoryLabels):  # text, which is coded in that order
+        return entries
+    return entries.recoded(tuple(entries.levels[code] for code in pd.unique(entries.codes) if code >= 0))
+
+
+def dictionary_factor(codes: Array, dictionary: Any, kind: FactorKind) -> Factor:
+    """Codes into an Arrow array of text without nulls, whose entries may repeat."""
+    if len(dictionary) > _MOST_LABELS_AT_ONCE and len(dictionary.unique()) == len(dictionary):
+        categories = pd.Index(pd.array(dictionary, dtype="string[pyarrow]"))
+        return Factor(codes, CategoryLabels(categories), kind)
+    return with_distinct_levels(Factor(codes, tuple(dictionary.to_pylist()), kind))
 
 
 class CategoryLabels(Sequence[str]):

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
-from olsformula.language.convert import as_python, as_value
-from olsformula.language.values import Factor, FactorKind, Value, labelled, with_distinct_levels
+from olsformula.language.convert import as_python, as_value, dictionary_factor
+from olsformula.language.values import Factor, FactorKind, Value, labelled
 from olsformula.sources.metadata import IndexLevel, Metadata
 from olsformula.sources.names import by_name, sole_label
 from olsformula.sources.table import Table
@@ -197,4 +197,4 @@ def _dictionary_as_factor(encoded: Any, name: str) -> Factor:
         return labelled(as_value(pd.arrays.ArrowExtensionArray(encoded), name))
     chunk = encoded.chunk(0)
     kind: FactorKind = "ordered" if encoded.type.ordered else "factor"
-    return with_distinct_levels(Factor(_codes(chunk), tuple(chunk.dictionary.to_pylist()), kind))
+    return dictionary_factor(_codes(chunk), chunk.dictionary, kind)

@@ -14,6 +14,7 @@ from olsformula.sources.table import PILOT_ROWS, Table
 
 _INTEGERS = {pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 _TEXT_TYPES = (pl.Enum, pl.String, pl.Categorical)
+_MOST_ITEMS_READ_SINGLY = 50
 
 
 class PolarsTable(Table):
@@ -101,14 +102,21 @@ def _from_strings(column: pl.Series, seen: pl.Series) -> Factor:
     return Factor(_codes(column.cast(pl.Enum(levels), strict=False)), tuple(levels), "text")
 
 
+def _words_at(column: pl.Series, rows: Array) -> list[str]:
+    """A gather has a fixed cost, which a small fit would notice."""
+    if len(rows) <= _MOST_ITEMS_READ_SINGLY:
+        return [column.item(row) for row in rows.tolist()]
+    return column.gather(rows).to_list()
+
+
 def _from_categories(column: pl.Series, seen: pl.Series) -> Factor:
     """A factor with the levels in `seen`, the first rows. Polars' own codes may be shared with other columns."""
     shared = _codes(column)
     # Tables by shared code have one place to spare at the end, where the -1 of a missing value lands.
     row_of_code = np.full(int(shared.max(initial=0)) + 2, -1)
     row_of_code[shared[: len(seen)]] = np.arange(len(seen))
-    codes_seen = np.flatnonzero(row_of_code[:-1] >= 0).tolist()
-    code_of_level = {column.item(row_of_code.item(code)): code for code in codes_seen}
+    codes_seen = np.flatnonzero(row_of_code[:-1] >= 0)
+    code_of_level = dict(zip(_words_at(column, row_of_code[codes_seen]), codes_seen.tolist()))
     levels = sorted(code_of_level)
     renumbered = np.full(len(row_of_code), -1, dtype=np.min_scalar_type(-1 - len(levels)))
     renumbered[[code_of_level[level] for level in levels]] = np.arange(len(levels))
