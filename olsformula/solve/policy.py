@@ -51,7 +51,7 @@ class Policy:
     unsorted_entries: int = 1 << 21
     dense_remainder: int = 200
     exact_rank_remainder: int = 1000
-    first_linking_levels: int = 10_000
+    linking_levels_per_level: int = 2  # of the largest factor, that are tried first for connecting the others
     plain_steps: int = 12
     crawling_rate: float = 0.25  # the share of the squared residual that a step leaves
     most_steps: int = 5000

@@ -18,7 +18,7 @@ from olsformula.design.request import WEIGHTS
 from olsformula.language.values import numbers as as_numbers
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, Solution
-from olsformula.solve.absorption.rank import rank_of
+from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
 from olsformula.solve.absorption.whitening import Whitening
 
@@ -217,6 +217,11 @@ class Absorber:
     def rank(self) -> int:
         """The degrees of freedom that the factors take."""
         return self.rank_without(())
+
+    @cached_property
+    def components(self) -> list[Array]:
+        """For each factor, the connected component of each level, numbered from 0."""
+        return components(self._pattern)
 
     def rank_without(self, names: Collection[str]) -> int:
         """The rank of the other factors, which is 0 if there are none."""

@@ -30,6 +30,7 @@ class Equations:
     ) -> None:
         order = [f for f in largest_first(gram.shapes) if factors is None or f in factors]
         self.largest, *self.others = order
+        self._blocks = gram.blocks
         self.whitenings = {f: Whitening(gram.blocks[f], identified[f] if identified else None) for f in order}
         self._tables = {
             (f, g): self.whitenings[f].between(gram.tables[f, g].matrix(), self.whitenings[g])
@@ -45,7 +46,8 @@ class Equations:
             blocks[i][j] = scipy.sparse.csr_array(self._tables.pop((f, g)))
             blocks[j][i] = blocks[i][j].T
         coupling = _side_by_side([self._tables.pop((self.largest, f)) for f in self.others])
-        return Remainder(scipy.sparse.block_array(blocks, format="csr"), coupling)
+        weights = np.concatenate([np.diagonal(self._blocks[f]).T.ravel() for f in self.others])
+        return Remainder(scipy.sparse.block_array(blocks, format="csr"), coupling, weights)
 
     def solve(self, sums: ColumnSums) -> Solution:
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])

@@ -26,11 +26,12 @@ _MOST_REFINEMENTS = 100
 
 
 class Remainder:
-    """`own` is B and `coupling` is C."""
+    """`own` is B and `coupling` is C. `weights` is the diagonal that B had before whitening."""
 
-    def __init__(self, own: Matrix, coupling: Matrix) -> None:
+    def __init__(self, own: Matrix, coupling: Matrix, weights: Array) -> None:
         self.own = own
         self.coupling = coupling
+        self.weights = weights
         self.size: int = own.shape[0]
         self._inverse: Preconditioner | None = None
 
@@ -75,11 +76,11 @@ class Remainder:
             return None
         envelope = Envelope(self._sparse)
         if envelope.entries > limits.most_factor_entries(self.coupling.size):
-            search.step(spanning_forest(self._sparse), limits.most_steps)
+            search.step(spanning_forest(self._sparse, self.weights), limits.most_steps)
             return None
         step_operations = limits.sparse_slowdown * max(self.coupling.size, 1) * search.solution.shape[1]
         steps = min(int(envelope.operations / step_operations), limits.most_steps)
-        if steps > limits.plain_steps and search.step(spanning_forest(self._sparse), steps):
+        if steps > limits.plain_steps and search.step(spanning_forest(self._sparse, self.weights), steps):
             return None
         return envelope.factorised()
 

@@ -17,7 +17,7 @@ Preconditioner: TypeAlias = Callable[[Array], Array]
 # Added to the diagonal, above the rounding in S. It deals with every redundancy, where pinning a level of each
 # component would miss those of slopes and of a third factor. The steps that follow remove its bias.
 _RIDGE = 1e-12
-# Conjugate gradients need more, or rounding in the null space would outweigh their last residuals.
+# Conjugate gradients need pins or more of it, or rounding in the null space would outweigh their last residuals.
 _STEPPING_RIDGE = 1e-8
 
 
@@ -61,10 +61,11 @@ class Envelope:
         return lambda right: scipy.linalg.cho_solve_banded((factor, True), right[order], check_finite=False)[position]
 
 
-def spanning_forest(matrix: Matrix) -> Preconditioner:
+def spanning_forest(matrix: Matrix, weights: Array) -> Preconditioner:
     """The inverse of the diagonal and the strongest links that form no cycle, which takes no fill-in.
 
     It is exact on the chains and trees that hang on a well-connected core, and plain steps deal with the core.
+    `weights` are those of the unknowns, before whitening.
     """
     links = scipy.sparse.triu(matrix, k=1, format="csr")
     strongest = scipy.sparse.csgraph.minimum_spanning_tree(-abs(links))
@@ -72,8 +73,17 @@ def spanning_forest(matrix: Matrix) -> Preconditioner:
     forest = scipy.sparse.csr_array(forest + forest.T)
     diagonal = np.maximum(matrix.diagonal(), 0.0)
     if (links.data > 0).any():  # S is then no graph's Laplacian, and only a dominant diagonal keeps this definite
-        diagonal = np.maximum(diagonal, abs(forest).sum(axis=1))
-    return _sparse_inverse(forest + scipy.sparse.diags_array(diagonal + _STEPPING_RIDGE))
+        diagonal = np.maximum(diagonal, abs(forest).sum(axis=1)) + _STEPPING_RIDGE
+    diagonal[_heaviest_of_each_component(forest, weights)] += 1.0
+    return _sparse_inverse(forest + scipy.sparse.diags_array(diagonal))
+
+
+def _heaviest_of_each_component(graph: Matrix, weights: Array) -> Array:
+    """The levels to pin. A light one would hardly hold its component still."""
+    _, labels = scipy.sparse.csgraph.connected_components(graph, directed=False)
+    heaviest_first = np.argsort(-weights)
+    _, firsts = np.unique(labels[heaviest_first], return_index=True)
+    return np.asarray(heaviest_first[firsts])
 
 
 def _sparse_inverse(matrix: Matrix) -> Preconditioner:

@@ -14,7 +14,7 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations
-from olsformula.solve.absorption.sums import Gram, largest_first
+from olsformula.solve.absorption.sums import Gram, Matrix, largest_first
 from olsformula.solve.absorption.whitening import Whitening
 
 _ZERO_EIGENVALUE = 1e-10
@@ -38,16 +38,45 @@ def rank_of(gram: Gram, factors: Sequence[int]) -> int:
 
 def _count_components(gram: Gram, larger: int, smaller: int) -> int:
     has_rows = gram.blocks[smaller][0, 0] > 0
-    return len(np.unique(components(gram, larger, smaller)[has_rows]))
+    return len(np.unique(_label_partners(gram, larger, [smaller])[has_rows]))
 
 
-def components(gram: Gram, larger: int, smaller: int) -> Array:
-    """The component of each level of the smaller of two factors with intercepts."""
-    table = gram.tables[larger, smaller].matrix()
-    rows, levels = gram.shapes[larger].levels, gram.shapes[smaller].levels
+def components(gram: Gram) -> list[Array]:
+    """For each factor, the connected component of each level, numbered from 0.
+
+    Only intercepts connect levels. It is 0 for a level that has no intercept or no rows, and if there is one factor.
+    """
+    labels = [np.zeros(shape.levels, dtype=np.intp) for shape in gram.shapes]
+    with_intercept = [f for f in largest_first(gram.shapes) if gram.shapes[f].intercept]
+    if len(with_intercept) < 2:
+        return labels
+    largest, *others = with_intercept
+    has_rows = np.concatenate([gram.blocks[f][0, 0] > 0 for f in others])
+    of_partners = np.zeros(len(has_rows), dtype=np.intp)
+    of_partners[has_rows] = np.unique(_label_partners(gram, largest, others)[has_rows], return_inverse=True)[1]
+    if not of_partners.any():
+        return labels
+    ends = np.cumsum([gram.shapes[f].levels for f in others])
+    for f, own in zip(others, np.split(of_partners, ends[:-1])):
+        labels[f] = own
+    links = _links(gram, largest, others[:1], gram.shapes[largest].levels)
+    is_linked = np.diff(links.indptr) > 0
+    labels[largest][is_linked] = of_partners[links.indices[links.indptr[:-1][is_linked]]]
+    return labels
+
+
+def _links(gram: Gram, larger: int, others: Sequence[int], count: int) -> Matrix:
+    """Which levels of the other factors share a row with each of the first `count` levels of the larger."""
+    tables = [gram.tables[larger, f].matrix()[:count, : gram.shapes[f].levels] for f in others]
+    return scipy.sparse.hstack([scipy.sparse.csr_array(table > 0) for table in tables], format="csr")
+
+
+def _label_partners(gram: Gram, larger: int, others: Sequence[int]) -> Array:
+    """The component of each level of the other factors, one factor after another."""
+    rows, levels = gram.shapes[larger].levels, sum(gram.shapes[f].levels for f in others)
     # Well-connected levels are joined by the first few of the larger factor.
-    for count in (min(rows, policy.current.first_linking_levels), rows):
-        links = scipy.sparse.csr_array(table[:count, :levels] > 0)
+    for count in sorted({min(rows, policy.current.linking_levels_per_level * levels), rows}):
+        links = _links(gram, larger, others, count)
         # Each level of the larger factor joins all its partners to the first of them.
         first_partners = links.indices[np.repeat(links.indptr[:-1], np.diff(links.indptr))]
         is_new = first_partners != links.indices

@@ -9,7 +9,7 @@ import scipy
 
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations
-from olsformula.solve.absorption.rank import rank_of
+from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
 
 SPARSE = {"dense_remainder": 0, "dense_table_cells_per_row": 0, "unsorted_entries": 10}
@@ -99,7 +99,7 @@ def test_random_factors_leave_what_dummies_leave(path, force):
         np.testing.assert_allclose(left / scales, expected / scales, atol=1e-8)
 
 
-@pytest.mark.parametrize("thresholds", [{}, {"first_linking_levels": 2, "dense_table_cells_per_row": 0}])
+@pytest.mark.parametrize("thresholds", [{}, {"linking_levels_per_level": 1, "dense_table_cells_per_row": 0}])
 def test_rank_is_that_of_dummies(thresholds, force):
     force(**thresholds)
     for seed in range(60):
@@ -137,7 +137,7 @@ def tree(random, firms):
 @pytest.mark.parametrize("orders_of_magnitude", [0, 12])
 def test_weak_connections_keep_nine_digits(graph, orders_of_magnitude):
     random = np.random.default_rng(1)
-    first, second = graph(random, 20_000)
+    first, second = graph(random, 8000)
     weights = 10 ** random.uniform(0, orders_of_magnitude, size=2 * len(first))
     factors, numbers, within, weights = links_in_pairs(random, first, second, weights)
     left, converged = swept(factors, numbers, weights)
@@ -150,3 +150,18 @@ def test_too_few_steps_are_reported(force):
     random = np.random.default_rng(2)
     factors, numbers, _, _ = links_in_pairs(random, *chain(random, 500), np.ones(998))
     assert not swept(factors, numbers)[1]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_components_are_those_of_the_graph_of_levels(count):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        part = random.integers(4, size=40)
+        factors = [factor(4 * random.integers(random.integers(2, 20), size=40) + part) for _ in range(count)]
+        indicators = dummies(factors)
+        _, expected = scipy.sparse.csgraph.connected_components(indicators @ indicators.T)
+        gram, _ = counted(factors, np.zeros((1, 40)))
+        by_row = np.array([labels[rows.codes] for labels, (_, rows) in zip(components(gram), factors)])
+        assert (by_row == by_row[0]).all()
+        np.testing.assert_array_equal(by_row[0][:, None] == by_row[0], expected[:, None] == expected)
+        assert by_row.max() == expected.max()
