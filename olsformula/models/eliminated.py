@@ -14,6 +14,7 @@ from olsformula.errors import listed
 from olsformula.models.combinations import BlockCombinations, Combinations, FTest, Linearised, MatrixCombinations
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimates import Estimates
+from olsformula.solve.block import Block
 from olsformula.solve.eliminated_basis import EliminatedBasis, SplitRows
 from olsformula.solve.solution import Solution
 from olsformula.solve.split_root import SplitRoot
@@ -62,6 +63,24 @@ class EliminatedEstimates(Estimates):
 
     def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
         return _OfBlock(self, batch.block, batch.offset, is_new=is_new)
+
+    def term_errors(self, block: Block, span: slice, means: Array) -> Array:
+        """Of a term's part of each uncentred row, less that of the columns' means."""
+        basis = self.basis
+        tall, centre = np.zeros_like(basis.tall), np.zeros(self.rank)
+        tall[span], centre[span] = basis.tall[span], means[span]
+        narrow_centre = (centre @ tall)[:, np.newaxis]
+        # The means of the dummies fill every level's coordinate, so they become one more narrow coordinate.
+        level_centre = np.append(centre[basis.levels] / basis.level_norms, np.zeros(len(basis.others)))
+        roots = [root.with_row(level_centre) for root in self.split_roots]
+        by_piece = []
+        for _, piece in basis.pieces(block):
+            levels, entries, narrow = basis.of_block(piece, tall)
+            if span != basis.levels:
+                entries = np.zeros(len(entries))
+            rows = SplitRows(levels, entries, np.vstack([narrow - narrow_centre, -np.ones(len(entries))]))
+            by_piece.append([root.errors(rows) for root in roots])
+        return self.covariance.errors([np.concatenate(errors) for errors in zip(*by_piece)])
 
     def overall_test(self) -> FTest | None:
         if self.covariance.roots[0] is None:

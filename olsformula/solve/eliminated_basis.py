@@ -26,7 +26,7 @@ from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring
-from olsformula.solve.triangle import column_norms, inverted, skipping_cholesky, triangle_of
+from olsformula.solve.triangle import column_norms, inverted, triangle_of
 
 
 class SplitRows(NamedTuple):
@@ -159,14 +159,25 @@ class EliminatedBasis:
 
     def __call__(self) -> Factorisation:
         """The dense triangular factorisation, for what has no other way."""
-        size, count = self.layout.width + 1, self.level_count
-        narrow = np.vstack([self.centred_columns, self.triangle[-1:]])
-        dummies = scipy.sparse.diags_array(self.level_norms, shape=(size, count))
-        before = self.layout.diagonal.start
-        parts = [scipy.sparse.csr_array(part) for part in (narrow[:, :before], dummies, narrow[:, before:])]
-        root = scipy.sparse.hstack(parts, format="csr")
-        triangle = triangle_of(root.toarray()) if self.is_from_rows else skipping_cholesky((root.T @ root).toarray())
-        return Factorisation.of(triangle, self.centring, self.exact_columns)
+        return Factorisation.of(self.dense_triangle(), self.centring, self.exact_columns)
+
+    def dense_triangle(self) -> Array:
+        """R of [Z y]. In the design's order, F is triangular but for the columns that stand before the factor."""
+        size, before = self.layout.width + 1, self.layout.diagonal.start
+        narrow = np.append(self.others, size - 1)
+        root = np.zeros((size, size))
+        root[np.ix_(narrow, narrow)] = self.triangle
+        root[self.levels, narrow] = self.level_norms[:, np.newaxis] * self.level_means
+        np.fill_diagonal(root[self.levels, self.levels], self.level_norms)
+        if before > policy.current.narrow_columns:
+            root = triangle_of(root)
+        elif before:
+            below = np.tril(root[:, :before], -1)
+            root[:, :before] -= below
+            axes = np.eye(size, order="F")
+            root = scipy.linalg.qr_update(axes, root, below, np.eye(size, before), overwrite_qruv=True)[1]
+        root *= np.where(root.diagonal() < 0, -1.0, 1.0)[:, np.newaxis]
+        return root
 
 
 def narrow_pieces(block: Block, columns: int) -> Iterator[tuple[slice, Block]]:

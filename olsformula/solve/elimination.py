@@ -28,13 +28,13 @@ from olsformula.solve.triangle import column_norms, merge_triangles, norm, skipp
 _UNALIASED_INFLATION = 1e14
 
 
-def solve_by_elimination(problem: Problem, cross: Any, most_inflation: float) -> Estimate | None:
-    """None if a column may be aliased. `cross` is the sparse [Z y]' W [Z y]."""
+def eliminate(problem: Problem, cross: Any, most_inflation: float) -> EliminatedBasis | None:
+    """None if a level has no weight. `cross` is the sparse [Z y]' W [Z y]."""
     layout = problem.layout
     levels = np.array(layout.diagonal)
     others = np.delete(np.arange(layout.width + 1), levels)  # the last is the response
     squares = cross.diagonal()
-    if not squares[:-1].all():
+    if not squares[levels].all():
         return None
     mixed = cross[levels][:, others].toarray()  # B
     level_means = mixed / squares[levels, np.newaxis]
@@ -54,6 +54,11 @@ def solve_by_elimination(problem: Problem, cross: Any, most_inflation: float) ->
         within[levels] = -level_means
         triangle = problem.fold(partial(_within_triangle, within), merge_triangles)
         basis = replace(basis, triangle=triangle, is_from_rows=True)
+    return basis
+
+
+def solve_by_elimination(problem: Problem, basis: EliminatedBasis) -> Estimate | None:
+    """None if a column may be aliased."""
     if not _has_pivots(basis):
         return None
     unit_errors = basis.coefficient_rows().norms()

@@ -17,8 +17,7 @@ import numpy as np
 from olsformula.arrays import Array, Merge, add_each
 from olsformula.solve import policy
 from olsformula.solve.block import Block
-from olsformula.solve.eliminated_basis import EliminatedBasis
-from olsformula.solve.elimination import solve_by_elimination
+from olsformula.solve.elimination import eliminate, solve_by_elimination
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Problem
 from olsformula.solve.rank import ordinary_floors
@@ -27,7 +26,6 @@ from olsformula.solve.refine import (
     has_swamping_residuals,
     needs_exact_step,
     needs_plain_step,
-    with_eliminated_step,
     with_exact_step,
     with_plain_step,
 )
@@ -69,7 +67,11 @@ def solve(problem: Problem, reduced: Any = None) -> Solution:
         if solution := _from_cross_products(problem, reduced):
             return solution
         reduced = problem.fold(block_triangle, merge_triangles)
-    factor = Factorisation.of(reduced, problem.centring, problem.exact_columns)
+    return _from_triangle(problem, reduced)
+
+
+def _from_triangle(problem: Problem, triangle: Array) -> Solution:
+    factor = Factorisation.of(triangle, problem.centring, problem.exact_columns)
     solution = Solution.of(factor, problem.layout, problem.intercept)
     if problem.uncentred_fold and needs_exact_step(problem, solution):
         return with_exact_step(problem, solution)
@@ -86,18 +88,18 @@ def _from_cross_products(problem: Problem, parts: tuple[Array, ...]) -> Solution
     if not _squares_are_in_range(problem, squares):
         return None
     most_inflation = rules.most_inflation(problem.rows, layout.width, has_codes=bool(layout.cells))
-    estimate = None
-    if len(layout.diagonal) >= rules.eliminated_levels:
-        estimate = solve_by_elimination(problem, cross, most_inflation)
+    basis = eliminate(problem, cross, most_inflation) if problem.has_large_factor else None
+    estimate = None if basis is None else solve_by_elimination(problem, basis)
+    if basis is not None and basis.is_from_rows:
+        if estimate is None:  # only the triangle tells which columns are aliased, from left to right
+            return _from_triangle(problem, basis.dense_triangle())
+        return with_exact_step(problem, estimate.solution) if problem.uncentred_fold else estimate.solution
     if estimate is None:
         dense = cross.toarray() if layout.cells else cross
         estimate = _by_cholesky(problem, dense, most_inflation)
     if estimate is None:
         return None
     solution = estimate.solution
-    basis = solution.factorisation
-    if isinstance(basis, EliminatedBasis) and basis.is_from_rows:
-        return with_eliminated_step(problem, solution, basis) if problem.uncentred_fold else solution
     if problem.uncentred_fold and has_swamping_residuals(problem, solution):
         solution = with_exact_step(problem, solution)
     elif problem.uncentred_fold and needs_plain_step(problem, estimate, squares[-1]):

@@ -72,5 +72,9 @@ class Problem(NamedTuple):
         return policy.current.is_small(self.rows, self.layout.width)
 
     @property
+    def has_large_factor(self) -> bool:
+        return len(self.layout.diagonal) >= policy.current.eliminated_levels
+
+    @property
     def is_short(self) -> bool:
         return policy.current.is_short(self.rows, self.layout.width)

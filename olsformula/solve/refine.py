@@ -88,8 +88,9 @@ def with_exact_step(problem: Problem, solution: Solution) -> Solution:
     """The step in twice the precision, from the uncentred data, which hold no rounding error of ours."""
     assert problem.uncentred_fold
     if isinstance(solution.factorisation, EliminatedBasis):
-        return with_eliminated_step(problem, solution, solution.factorisation)
-    high, low, residual_norm = problem.uncentred_fold(partial(_exact_gradient, solution.coefficients), _add_pairs)
+        return _with_eliminated_step(problem, solution, solution.factorisation)
+    gradient = _exact_coded_gradient if problem.has_large_factor else _exact_gradient
+    high, low, residual_norm = problem.uncentred_fold(partial(gradient, solution.coefficients), _add_pairs)
     factor = solution.factor
     with np.errstate(all="ignore"):
         step = (high + low)[factor.kept] @ factor.inverse
@@ -105,7 +106,7 @@ def with_exact_step(problem: Problem, solution: Solution) -> Solution:
     )
 
 
-def with_eliminated_step(problem: Problem, solution: Solution, basis: EliminatedBasis) -> Solution:
+def _with_eliminated_step(problem: Problem, solution: Solution, basis: EliminatedBasis) -> Solution:
     """`with_exact_step`, in which the dummies are never built."""
     assert problem.uncentred_fold
     high, low, residual_norm = problem.uncentred_fold(partial(_exact_coded_gradient, solution.coefficients), _add_pairs)

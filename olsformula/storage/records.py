@@ -22,6 +22,7 @@ from olsformula.inference.covariance.cr2_polynomials import PolynomialSatterthwa
 from olsformula.inference.covariance.kinds import Clustered, Heteroskedastic, NeweyWest
 from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.inference.covariance.split import SplitMultiWay, SplitSandwich
 from olsformula.inference.effects.cells import Cells
 from olsformula.inference.effects.grid import TypicalValues
 from olsformula.language.formula import Formula, read_formula
@@ -34,6 +35,7 @@ from olsformula.language.tree import Node, branch, is_long_integer
 from olsformula.language.values import Contrast, Factor, Integers, Matrix, integers
 from olsformula.models.covariance import ModelBased
 from olsformula.solve.problem import Centring
+from olsformula.solve.split_root import SplitRoot
 from olsformula.storage.encoding import declare_form, declare_record
 
 
@@ -150,6 +152,9 @@ COVARIANCE_FIELDS = ("df", "satterthwaite", "label", "description")
 declare_record("model-based covariance", ModelBased, *COVARIANCE_FIELDS, "deviation")
 declare_record("sandwich covariance", Sandwich, *COVARIANCE_FIELDS, "root", "noise")
 declare_record("multi-way covariance", MultiWay, *COVARIANCE_FIELDS, "signs", "directions", roots="parts")
+declare_record("split root", SplitRoot, "sparse", "narrow", "unit")
+declare_record("split sandwich covariance", SplitSandwich, *COVARIANCE_FIELDS, "root", "noise")
+declare_record("split multi-way covariance", SplitMultiWay, *COVARIANCE_FIELDS, "signs", "directions", roots="parts")
 declare_record("CR2 df", PolynomialSatterthwaite, "coefficients", "coefficient_df", "joint_df", "mean", "variance")
 declare_record("heteroskedastic", Heteroskedastic, "name")
 declare_record("Newey-West", NeweyWest, "lag")

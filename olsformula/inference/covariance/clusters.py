@@ -11,17 +11,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import DataError, ModelError, counted
+from olsformula.inference.covariance.meat import score_unit
 from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.inference.covariance.split import SplitMultiWay, SplitSandwich
 from olsformula.language.convert import as_value
 from olsformula.language.evaluate import Scope
 from olsformula.language.sample import Extent, Pending
@@ -30,6 +33,8 @@ from olsformula.language.values import Matrix, Value, distinct_values
 from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
 from olsformula.models.model import Model
+from olsformula.solve.eliminated_basis import EliminatedBasis
+from olsformula.solve.split_root import SplitRoot
 from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
 
@@ -126,10 +131,14 @@ def _spread_over_table(given: Any, frame: ModelFrame) -> Any:
 
 
 class _Totals(NamedTuple):
-    """The sum of the scores in each cluster that occurs, as columns."""
+    """The sum of the scores in each cluster that occurs, as columns.
+
+    With an eliminated factor they are in its basis: `scores` has the narrow coordinates, and `of_levels` the others.
+    """
 
     labels: tuple[Array, ...]
     scores: Array
+    of_levels: Any = None  # sparse
 
     def merge(self, other: _Totals) -> _Totals:
         if not other.scores.size:
@@ -141,7 +150,13 @@ class _Totals(NamedTuple):
         scores = np.zeros((len(self.scores), groups.size))
         scores[:, groups.codes[:own_count]] = self.scores
         scores[:, groups.codes[own_count:]] += other.scores
-        return _Totals(groups.labels, scores)
+        if self.of_levels is None:
+            return _Totals(groups.labels, scores)
+        both = scipy.sparse.hstack([self.of_levels, other.of_levels], format="coo")
+        positions = (both.row, groups.codes[both.col])
+        return _Totals(
+            groups.labels, scores, scipy.sparse.csr_array((both.data, positions), (both.shape[0], groups.size))
+        )
 
 
 def _joined(first: Array, second: Array) -> Array:
@@ -150,12 +165,10 @@ def _joined(first: Array, second: Array) -> Array:
 
 
 def _totals(model: WithScores, groups: Groups, frame: ModelFrame) -> _Totals:
+    if model.solution.eliminated is not None:
+        return _split_totals(model, model.solution.eliminated, groups, frame)
     layout = model.design.layout
-    if layout.starts[-1] * groups.size > limits.BASIS_CELLS:
-        raise ModelError(
-            f"{groups.size:,} clusters of {layout.width:,} coefficients pass the limit of {limits.BASIS_CELLS:,} sums"
-        )
-    totals = np.zeros((layout.starts[-1], groups.size))
+    totals = _zero_totals(layout.starts[-1], groups, width=layout.width)
     occurs = np.zeros(groups.size, dtype=bool)
     for batch in model.design.batches(frame, list(model.data.request.offsets)):
         codes = groups.codes[batch.span].astype(np.intp)
@@ -164,6 +177,31 @@ def _totals(model: WithScores, groups: Groups, frame: ModelFrame) -> _Totals:
     if not occurs.all():
         totals = totals[:, occurs]
     return _Totals(tuple(each[occurs] for each in groups.labels), layout.contracted(totals))
+
+
+def _zero_totals(rows: int, groups: Groups, *, width: int) -> Array:
+    if rows * groups.size > limits.BASIS_CELLS:
+        raise ModelError(
+            f"{groups.size:,} clusters of {width:,} coefficients pass the limit of {limits.BASIS_CELLS:,} sums"
+        )
+    return np.zeros((rows, groups.size))
+
+
+def _split_totals(model: WithScores, basis: EliminatedBasis, groups: Groups, frame: ModelFrame) -> _Totals:
+    totals = _zero_totals(len(basis.others), groups, width=len(basis.others))
+    levels, entries = [], []
+    for batch in model.design.batches(frame, list(model.data.request.offsets)):
+        codes, scores = groups.codes[batch.span].astype(np.intp), model.scores(batch) / score_unit(model)
+        for span, piece in basis.pieces(model.scored_block(batch)):
+            rows = basis.of_block(piece)
+            levels.append(rows.levels)
+            entries.append(rows.entries * scores[span])
+            for sums, coordinate in zip(totals, rows.narrow):
+                np.add.at(sums, codes[span], coordinate * scores[span])
+    positions = (np.concatenate(levels), groups.codes)
+    of_levels = scipy.sparse.csr_array((np.concatenate(entries), positions), shape=(basis.level_count, groups.size))
+    occurring = np.flatnonzero(np.bincount(groups.codes, minlength=groups.size))
+    return _Totals(tuple(each[occurring] for each in groups.labels), totals[:, occurring], of_levels[:, occurring])
 
 
 def _intersections(directions: int) -> list[tuple[int, ...]]:
@@ -193,17 +231,26 @@ def clustered(kind: str, clustering: Clustering, model: WithScores) -> Covarianc
     totals = data.fold(step, _merge_each, clustering.columns)
     counts = [each.scores.shape[1] for each in totals[:directions]]
     require_two_clusters(min(counts))
-    roots = []
-    for each in totals:
-        in_basis = model.solution.factor.centred_inverse.T @ each.scores
-        correction = _small_sample_factor(kind, model, clusters=in_basis.shape[1])
-        roots.append(root_of_totals(in_basis) * correction**0.5)
+    roots = [_root(kind, model, each) for each in totals]
+    is_split = model.solution.eliminated is not None
     label, description = f"by {clustering.text}", cluster_description(clustering, counts, kind)
     df = min(counts) - 1
+    if directions == 1 and is_split:
+        return SplitSandwich(root=roots[0], noise=_noise(model), df=df, label=label, description=description)
     if directions == 1:
         return Sandwich(root=roots[0], noise=noise_of(roots[0], model), df=df, label=label, description=description)
     signs = tuple((-1) ** (len(chosen) + 1) for chosen in _intersections(directions))
-    return MultiWay(parts=tuple(roots), signs=signs, directions=directions, df=df, label=label, description=description)
+    multi_way = SplitMultiWay if is_split else MultiWay
+    return multi_way(
+        parts=tuple(roots), signs=signs, directions=directions, df=df, label=label, description=description
+    )
+
+
+def _root(kind: str, model: WithScores, totals: _Totals) -> Array:
+    correction = _small_sample_factor(kind, model, clusters=totals.scores.shape[1]) ** 0.5
+    if totals.of_levels is not None:
+        return cast(Array, SplitRoot(totals.of_levels, totals.scores, score_unit(model) * correction))
+    return np.asarray(root_of_totals(model.solution.factor.centred_inverse.T @ totals.scores) * correction)
 
 
 def root_of_totals(totals: Array) -> Array:
@@ -213,17 +260,19 @@ def root_of_totals(totals: Array) -> Array:
 
 
 def noise_of(root: Array, model: Model) -> float:
-    """The spread below which the totals have only cancelled, as a cluster's own dummy's do. 0 if none is so small.
-
-    It is judged by a small residual among the first rows, so that one huge response does not set it.
-    """
-    batch = next(model.design.batches(model.data.first_rows(_TYPICAL_ROWS), list(model.data.request.offsets)))
-    sizes = np.abs(model.pearson_residuals(batch))
-    sizes = np.sort(sizes[sizes > 0])
-    noise = _CANCELLED_SHARE * float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
+    """The spread below which the totals have only cancelled, as a cluster's own dummy's do. 0 if none is so small."""
+    noise = _noise(model)
     coefficients, directions = root.shape
     is_clear = directions == coefficients and np.linalg.svd(np.nan_to_num(root), compute_uv=False)[-1] > noise
     return 0.0 if is_clear else noise
+
+
+def _noise(model: Model) -> float:
+    """It is judged by a small residual among the first rows, so that one huge response does not set it."""
+    batch = next(model.design.batches(model.data.first_rows(_TYPICAL_ROWS), list(model.data.request.offsets)))
+    sizes = np.abs(model.pearson_residuals(batch))
+    sizes = np.sort(sizes[sizes > 0])
+    return _CANCELLED_SHARE * float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
 
 
 def _small_sample_factor(kind: str, model: Model, *, clusters: int) -> float:

@@ -7,48 +7,96 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Iterator
 from functools import partial, reduce
 from typing import cast
 
 import numpy as np
+import scipy
 
 from olsformula.arrays import Array, add_each
 from olsformula.design.design import Batch
 from olsformula.errors import counted, warn
 from olsformula.inference.covariance.meat import pivoted_root, score_unit, scores_in_basis
 from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.inference.covariance.split import SplitSandwich
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.leverage import leverage
 from olsformula.solve import policy
 from olsformula.solve.block import Block
+from olsformula.solve.eliminated_basis import EliminatedBasis, SplitRows
 from olsformula.solve.rank import ROUNDING
+from olsformula.solve.split_root import SplitRoot
 from olsformula.solve.triangle import merge_triangles, triangle_of
 
 HC_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
 
 def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
+    scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
+    unit = score_unit(model) * math.sqrt(scale)
+    df, description = model.test_df, f"heteroskedasticity-robust ({kind})"
+    if model.solution.eliminated is None:
+        return Sandwich(root=_dense_root(kind, model) * unit, df=df, label=kind, description=description)
+    root = cast(Array, _split_root(kind, model, unit))
+    return SplitSandwich(root=root, df=df, label=kind, description=description)
+
+
+def _dense_root(kind: str, model: WithScores) -> Array:
     solution = model.solution
     parts, lone_rows = model.fold(partial(_meat, kind), lambda a, b: (add_each(a[0], b[0]), a[1] + b[1]))
     meat = parts[0]
     if solution.counts_cells:
         whitener = solution.factor.centred_inverse
         meat = whitener.T @ (solution.layout.assemble(parts)[:-1, :-1] @ whitener)
+    _warn_of_lone_rows(lone_rows)
+    root, clear = pivoted_root(meat)
+    if clear < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):
+        root = model.fold(partial(_score_triangle, kind), merge_triangles).T
+    return root
+
+
+def _split_root(kind: str, model: WithScores, unit: float) -> SplitRoot:
+    """The meat is diagonal among the levels, so they are eliminated from the scores as they were from the design."""
+    squares, mixed, lone_rows = model.fold(partial(_level_meat, kind), add_each)
+    _warn_of_lone_rows(lone_rows)
+    means = mixed / np.where(squares > 0, squares, np.inf)
+    triangle = model.fold(partial(_within_score_triangle, kind, means), merge_triangles)
+    norms = np.sqrt(squares)
+    sparse = scipy.sparse.diags_array(norms, shape=(len(norms), len(norms) + len(triangle)), format="csr")
+    return SplitRoot(sparse, np.hstack([means * norms, triangle.T]), unit)
+
+
+def _split_scores(model: WithScores, block: Block) -> Iterator[SplitRows]:
+    basis = cast(EliminatedBasis, model.solution.eliminated)
+    for _, piece in basis.pieces(block):
+        levels, entries, narrow = basis.of_block(piece)
+        yield SplitRows(levels, entries * piece.response, narrow * piece.response)
+
+
+def _level_meat(kind: str, model: WithScores, batch: Batch) -> tuple[Array, Array, int]:
+    """The meat's diagonal among the levels, its entries between them and the narrow coordinates, and the lone rows."""
+    block, lone_rows = _scored_block(kind, model, batch)
+    count = len(block.layout.diagonal)
+    sums = np.zeros((block.layout.width - count + 1, count))
+    for levels, entries, narrow in _split_scores(model, block):
+        for total, coordinate in zip(sums, [entries, *narrow]):
+            total += np.bincount(levels, entries * coordinate, count)
+    return sums[0], sums[1:], lone_rows
+
+
+def _within_score_triangle(kind: str, means: Array, model: WithScores, batch: Batch) -> Array:
+    block, _ = _scored_block(kind, model, batch)
+    within = (rows.narrow - means[:, rows.levels] * rows.entries for rows in _split_scores(model, block))
+    return reduce(merge_triangles, (triangle_of(rows.T) for rows in within))
+
+
+def _warn_of_lone_rows(lone_rows: int) -> None:
     if lone_rows:
         warn(
             f"{counted(lone_rows, 'row')} with leverage 1 left no residual, "
             "so the errors of what they alone determine are too small."
         )
-    root, clear = pivoted_root(meat)
-    if clear < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):
-        root = model.fold(partial(_score_triangle, kind), merge_triangles).T
-    scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
-    return Sandwich(
-        root=root * (score_unit(model) * math.sqrt(scale)),
-        df=model.test_df,
-        label=kind,
-        description=f"heteroskedasticity-robust ({kind})",
-    )
 
 
 def leverage_adjusted(kind: str, scores: Array, h: Array, *, mean_leverage: float = math.nan) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
+from olsformula.models.eliminated import EliminatedEstimates
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 
@@ -33,6 +34,10 @@ class TermPrediction:
 
     def with_errors(self, model: Model, batch: Batch) -> Array:
         """The values, and then their standard errors."""
+        if isinstance(self.estimates, EliminatedEstimates):
+            block = batch.uncentred_block()
+            by_term = [self.estimates.term_errors(block, span, self.means) for span in self.spans]
+            return np.vstack([self.values(model, batch), *by_term])
         centred = batch.uncentred_block().dense()[:-1].T - self.means
         errors = [self.estimates.combinations(centred[:, span], columns=span).errors for span in self.spans]
         return np.vstack([self.values(model, batch), *errors])

@@ -190,11 +190,12 @@ def hypothesis_test(
 
 
 def _restricted(estimates: Estimates, matrix: Array) -> Combinations:
-    factor = estimates.solution.factor
-    if aliased := [estimates.design.names[column] for column in factor.aliased if matrix[:, column].any()]:
+    columns = estimates.solution.kept
+    left_out = np.delete(np.arange(estimates.design.width), columns)
+    if aliased := [estimates.design.names[column] for column in left_out if matrix[:, column].any()]:
         raise ModelError(f"the coefficient {listed(aliased)} is aliased, and cannot be tested. See alias()")
-    kept = matrix[:, factor.kept]
+    kept = matrix[:, columns]
     largest = np.abs(kept).max(axis=1, keepdims=True, initial=1e-300)
     if np.linalg.matrix_rank(kept / largest) < len(kept):
         raise ModelError("the restrictions repeat or contradict each other, or one names no coefficient")
-    return estimates.combinations(kept, columns=factor.kept)
+    return estimates.combinations(kept, columns=columns)

@@ -16,15 +16,18 @@ from olsformula.inference.hypotheses.terms import (
     kept_spans,
     marginal_changes,
 )
+from olsformula.inference.hypotheses.wald import wald_tests
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import LinearSubmodels, extra_squares
+from olsformula.models.covariance import ModelBased
 from olsformula.models.linear import LinearModel
 from olsformula.models.model import Model
 
 
 def sequential_squares(model: LinearModel, test: str) -> Tabulated:
     """A term's sum of squares is that of its columns' effects. A term that is aliased whole has no row."""
-    squared_effects = (model.solution.factor.effects**2).tolist()
+    basis = model.solution.eliminated
+    squared_effects = (model.solution.factor.effects**2 if basis is None else basis.sequential_squares()).tolist()
     spans = {label: span for label, span in zip(model.design.labels, kept_spans(model)) if span.stop > span.start}
     term_df = [span.stop - span.start for span in spans.values()]
     term_sums = [sum(squared_effects[span]) for span in spans.values()]
@@ -44,6 +47,8 @@ def sequential_squares(model: LinearModel, test: str) -> Tabulated:
 
 def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated:
     """Types 2 and 3. The latter tests the intercept too."""
+    if model.solution.eliminated is not None:
+        return _squares_by_wald(model, test_type, test)
     labels = model.design.labels
     df, sums = marginal_changes(model.design, LinearSubmodels(model), test_type)
     if test_type == 3 and model.design.intercept:
@@ -51,6 +56,14 @@ def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated
         df = np.append(1.0, df)
         sums = np.append(extra_squares(model.solution.factor, [slice(0, 1)]), sums)
     return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=model.deviance)
+
+
+def _squares_by_wald(model: LinearModel, test_type: int, test: str) -> Tabulated:
+    """With a unit variance, Wald's statistic is the sum of squares. It needs no submodel's dense triangle."""
+    tests = wald_tests(model, model.estimates(ModelBased(deviation=1.0, df=model.df_residual)), test_type)
+    mean_squares, df, _ = np.array(list(tests.values())).T
+    sums = mean_squares * df
+    return with_residual_row(model, list(tests), df=df, sums=sums, test=test, residual_squares=model.deviance)
 
 
 def with_residual_row(
