@@ -12,7 +12,7 @@ from olsformula.fit.comparing import compare
 from olsformula.fit.correlated import GlsFit, gls
 from olsformula.fit.fit import Fit
 from olsformula.fit.functions import aic, anova, bic
-from olsformula.fit.generalized import GlmFit, glm
+from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit, glm
 from olsformula.fit.linear import AbsorbedFit, LinearFit, ols
 from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
@@ -22,7 +22,7 @@ from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.assumptions import Check, Stress
 from olsformula.report.best_subsets import BestSubsets
 from olsformula.report.correlated_summary import CorrelatedSummary
-from olsformula.report.generalized_summary import GeneralizedSummary
+from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary
 from olsformula.report.groups import TukeyTable
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.means import MeansTable
@@ -35,6 +35,8 @@ from olsformula.report.summary import Summary
 __version__ = "0.1.0"
 __all__ = [
     "AbsorbedFit",
+    "AbsorbedGlmFit",
+    "AbsorbedGlmSummary",
     "AbsorbedSummary",
     "AveragesTable",
     "BestSubsets",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, Self, cast, overload
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.errors import ModelError, real_number, warn, whole_number
+from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
@@ -31,47 +32,34 @@ from olsformula.inference.hypotheses.profile import profile_intervals
 from olsformula.inference.hypotheses.terms import named_test, usual_test
 from olsformula.inference.selection.neighbours import DevianceNeighbours
 from olsformula.language.formula import FormulaLike
-from olsformula.models.generalized import GeneralizedModel, fit_generalized
+from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel, fit_absorbed_generalized
+from olsformula.models.generalized import GeneralizedModel, ReweightedModel, fit_generalized
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
+from olsformula.models.model import Model
 from olsformula.report.anova import deviance_comparison_table, marginal_deviance_table, sequential_deviance_table
-from olsformula.report.generalized_summary import GeneralizedSummary
+from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary
 from olsformula.sources.table import Source
 
 
-class GlmFit(
-    SummarisedAs[GeneralizedSummary], Likelihood, Robust, InfluenceMeasures, Selecting, Resampling, Simulating, Fit
-):
-    """What `glm` returns.
+class ReweightedFit(Likelihood, Robust, Selecting, Simulating, Fit):
+    """What `glm` fits have, with or without absorbed factors."""
 
-    Examples:
-        >>> from olsformula import examples, glm
-        >>> isinstance(glm("flowers ~ light", examples.plants(), "poisson"), GlmFit)
-        True
-    """
-
-    _model: GeneralizedModel
-    _summary_type = GeneralizedSummary
+    _model: ReweightedModel
     _neighbours_type = DevianceNeighbours
-    _influence_type = GlmInfluence
-    _diagnostics_type = GlmDiagnostics
     _hypothesis_test = "Chisq"
     _always_has_weights = True
     _settings = ("family", "start", "epsilon", "maxit")
-    _instead: ClassVar[Mapping[str, str]] = {"check": "Use plot()"}
 
-    def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> GeneralizedModel:
+    def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> ReweightedModel:
         family = Family.read(settings["family"]) if "family" in settings else self._model.family
         changes = {name: value for name, value in settings.items() if name != "family"}
         return _model(request, source, family, self._model.control._replace(**changes))
 
-    def _intervals(self, positions: Sequence[int], level: float) -> Array:
-        if self._robust:
-            return super()._intervals(positions, level)
-        if (saved := self._saved_intervals(positions, level)) is not None:
-            return saved
-        return profile_intervals(self._model, positions, level)
+    def _like(self, model: Model) -> Self:
+        """`update` may add the first absorbed factor, or remove the last."""
+        return cast(Self, _fit_type(model)(model, self._robust))
 
     def _term_table(self, test_type: int, test: str | None) -> pd.DataFrame:
         model = self._model
@@ -86,22 +74,72 @@ class GlmFit(
         return deviance_comparison_table(models, test)
 
 
-def _model(request: Request, source: Source, family: Family, control: Control) -> GeneralizedModel:
+class GlmFit(SummarisedAs[GeneralizedSummary], InfluenceMeasures, Resampling, ReweightedFit):
+    """What `glm` returns for a formula without absorbed factors.
+
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> isinstance(glm("flowers ~ light", examples.plants(), "poisson"), GlmFit)
+        True
+    """
+
+    _model: GeneralizedModel
+    _summary_type = GeneralizedSummary
+    _influence_type = GlmInfluence
+    _diagnostics_type = GlmDiagnostics
+    _instead: ClassVar[Mapping[str, str]] = {"check": "Use plot()"}
+
+    def _intervals(self, positions: Sequence[int], level: float) -> Array:
+        if self._robust:
+            return super()._intervals(positions, level)
+        if (saved := self._saved_intervals(positions, level)) is not None:
+            return saved
+        return profile_intervals(self._model, positions, level)
+
+
+class AbsorbedGlmFit(SummarisedAs[AbsorbedGlmSummary], Absorbing, ReweightedFit):
+    """What `glm` returns for a formula with absorbed factors, such as `y ~ x | firm + year`.
+
+    Its confidence intervals are Wald's, as in fixest, and not those of the profile likelihood.
+    A type checker cannot read a formula, so tell it with `typing.cast(AbsorbedGlmFit, glm(...))`.
+
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> glm("flowers ~ light | tray", examples.plants(), "poisson").coef().index.tolist()
+        ['light']
+    """
+
+    _model: AbsorbedGeneralizedModel
+    _summary_type = AbsorbedGlmSummary
+    _instead = WITHOUT_ABSORBED
+
+
+def _model(request: Request, source: Source, family: Family, control: Control) -> ReweightedModel:
     """Check the settings and fit the model. Troubles are warned of here, so that inner refits do not repeat them."""
     epsilon = real_number("epsilon", control.epsilon)
     if not 0 < epsilon < 1:
         raise ModelError(f"epsilon must lie between 0 and 1, such as 1e-8, not {epsilon!r}")
     control = control._replace(maxit=whole_number("maxit", control.maxit, 1), epsilon=epsilon)
     data = prepare(request, source)
-    model = fit_generalized(data, data.design(), family, control)
+    model: ReweightedModel
+    if request.formula.absorbed:
+        model = fit_absorbed_generalized(data, family, control)
+    else:
+        model = fit_generalized(data, data.design(), family, control)
     found = troubles(model)
     for trouble in found:
         warn(trouble)
     return replace(model, troubles=found) if found else model
 
 
+def _fit_type(model: Model) -> type[ReweightedFit]:
+    return AbsorbedGlmFit if model.formula.absorbed else GlmFit
+
+
 def _fit(family: Family, control: Control, request: Request, source: Source) -> GlmFit:
-    return GlmFit(_model(request, source, family, control))
+    """The type is that of the usual formula, since a type checker cannot read one."""
+    model = _model(request, source, family, control)
+    return cast(GlmFit, _fit_type(model)(model))
 
 
 @overload
@@ -161,6 +199,8 @@ def glm(
     """Fit a generalised linear model, as R's `glm` does. The arguments not listed here are those of `ols`.
 
     Args:
+        formula: Factors after a bar, as in `"y ~ x | firm + year"`, are absorbed, and the result is an
+            `AbsorbedGlmFit`. Singletons are dropped, and so are groups that it fits perfectly, such as those of zeros.
         family: As R writes it: gaussian, binomial, poisson, Gamma, inverse.gaussian, quasibinomial or
             quasipoisson, with a link if wanted, as in `'binomial(link = "probit")'`. A binomial response is
             0/1, boolean, a factor whose first level is failure, a proportion with the trials as `weights`,
@@ -179,6 +219,6 @@ def glm(
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     options["panel"] = panel
     groups = group_names(by)
-    request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=("absorbed",))
     fit = partial(_fit, Family.read(family), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

@@ -99,7 +99,7 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
 
     @property
     def parameter_count(self) -> int:
-        return self.rank + self.family.extra_parameters
+        return self.rank + self.absorbed_df + self.family.extra_parameters
 
     @property
     def settings(self) -> dict[str, str]:
@@ -178,6 +178,11 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
             return float(self.fold(partial(_deviance_about, mean), operator.add))
         return self._deviance_of_intercept_and_offset()
 
+    @property
+    def deviance_without_terms(self) -> float:
+        """Where a sequential table starts."""
+        return self.null_deviance
+
     def _deviance_of_intercept_and_offset(self) -> float:
         return self.refit(self.data, self.data.design([])).deviance
 
@@ -237,7 +242,13 @@ def _log_likelihood(dispersion: float, model: ReweightedModel, batch: Batch) -> 
 
 
 def fit_generalized(data: ModelData, design: Design, family: Family, control: Control) -> GeneralizedModel:
-    totals = checked_totals(family, data, design)
+    return fit_checked(data, design, family, checked_totals(family, data, design), control)
+
+
+def fit_checked(
+    data: ModelData, design: Design, family: Family, totals: ResponseTotals, control: Control
+) -> GeneralizedModel:
+    """The fit to a response that has been checked and summed already."""
     search = _search(data, design, Iterate(family, totals), control)
     if control.start is None:
         return _model_of(search, None)

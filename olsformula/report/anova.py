@@ -16,7 +16,7 @@ from olsformula.language.numerals import format_number, number_label
 from olsformula.language.tree import wrapped
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.estimates import Estimates
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.generalized import ReweightedModel
 from olsformula.models.linear import LinearModel
 from olsformula.models.model import Model
 from olsformula.report.tables import AnovaTable, NlmeTable
@@ -36,13 +36,13 @@ def marginal_squares_table(model: LinearModel, test_type: int, test: str) -> Ano
     return AnovaTable.of(marginal_squares(model, test_type, test), heading=heading)
 
 
-def sequential_deviance_table(model: GeneralizedModel, test: str) -> AnovaTable:
+def sequential_deviance_table(model: ReweightedModel, test: str) -> AnovaTable:
     heading = [_OF_DEVIANCE, "", f"Model: {model.family.name}, link: {model.link.name}", "", _response_line(model), ""]
     heading += ["Terms added sequentially (first to last)", "", ""]
     return AnovaTable.of(sequential_deviance(model, test), heading=heading)
 
 
-def marginal_deviance_table(model: GeneralizedModel, test_type: int, test: str) -> AnovaTable:
+def marginal_deviance_table(model: ReweightedModel, test_type: int, test: str) -> AnovaTable:
     title = _OF_MARGINAL_SQUARES if test == "F" else _OF_DEVIANCE
     return AnovaTable.of(marginal_deviance(model, test_type, test), heading=_typed_heading(title, test_type, model))
 

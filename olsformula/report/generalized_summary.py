@@ -7,8 +7,10 @@ import math
 import pandas as pd
 
 from olsformula.language.numerals import format_number, format_numbers
+from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.generalized import ReweightedModel
 from olsformula.report import numbers
+from olsformula.report.absorbed_summary import absorbed_lines, absorbed_rows
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import Document, padded
@@ -61,7 +63,7 @@ class GeneralizedSummary(Summary):
     @property
     def iter(self) -> int:
         """The number of iterations."""
-        return self._model.iterations if self._model.design.width else 0
+        return self._model.iterations if self._model.design.width or self._model.absorbed_df else 0
 
     @property
     def converged(self) -> bool:
@@ -132,5 +134,35 @@ class GeneralizedSummary(Summary):
             *deleted_lines(model),
             f"Null Deviance:\t    {numbers.significant(self.null_deviance)} ",
             f"Residual Deviance: {numbers.significant(self.deviance)} \tAIC: {aic}",
+            *self._absorbed_lines(),
             *self._trouble_lines(),
         ]
+
+    def _absorbed_lines(self) -> list[str]:
+        return []
+
+
+class AbsorbedGlmSummary(GeneralizedSummary):
+    """The summary of `glm` with absorbed factors. The null deviance is that of a model without them.
+
+    Examples:
+        >>> from olsformula import examples, glm
+        >>> glm("flowers ~ light | tray", examples.plants(), family="poisson").summary().absorbed
+        {'tray': 20}
+    """
+
+    _model: AbsorbedGeneralizedModel
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """The number of levels of each absorbed factor."""
+        return self._model.level_counts
+
+    def _comparison_rows(self) -> list[FitRow]:
+        return [*absorbed_rows(self._model), *super()._comparison_rows()]
+
+    def _coefficient_lines(self) -> Document:
+        return [*super()._coefficient_lines(), "", *self._absorbed_lines()]
+
+    def _absorbed_lines(self) -> list[str]:
+        return absorbed_lines(self._model)

@@ -12,28 +12,19 @@ Fisher scoring regresses eta + u / W on the design with weights W. Newton's meth
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch, Design
+from olsformula.models.absorbed.projection import Effects
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.outcomes import Outcomes, ResponseTotals
 from olsformula.solve.block import Block
 
 _SHARE_OF_START = 1e-3  # mixed into another fit's means, which may lie on a bound
 _LEAST_INFORMATION = 1e-12  # observed, as a share of the expected
-
-
-class LevelEffects(Protocol):
-    """The part of a predictor that absorbed factors give."""
-
-    def of_rows(self, batch: Batch) -> Array: ...
-
-    def scaled(self, multiple: float) -> LevelEffects: ...
-
-    def plus(self, other: Self) -> LevelEffects: ...
 
 
 class Iterate(NamedTuple):
@@ -45,27 +36,27 @@ class Iterate(NamedTuple):
     other_design: Design | None = None  # where the coefficients are those of another model of the same rows
     uses_newton: bool = False
     shrinkage: float = 0.0  # the share of the way by which outcomes are moved off the bounds
-    effects: LevelEffects | None = None
+    effects: Effects | None = None  # of absorbed factors, as one column
 
     @property
     def is_in_model(self) -> bool:
         """Whether the means are ones that the model can give, so that the deviance is one to improve on."""
         return self.coefficients is not None and self.other_design is None
 
-    def at(self, coefficients: Array, effects: LevelEffects | None = None) -> Iterate:
+    def at(self, coefficients: Array, effects: Effects | None = None) -> Iterate:
         """The point with these centred coefficients and effects, and the same method."""
         return Iterate(self.family, self.totals, coefficients, None, self.uses_newton, self.shrinkage, effects)
 
     def scaled(self, multiple: float) -> Iterate:
         """The point whose predictor, less the offset, is this multiple of the present one."""
         assert self.coefficients is not None
-        effects = None if self.effects is None else self.effects.scaled(multiple)
+        effects = None if self.effects is None else self.effects * multiple
         return self.at(self.coefficients * multiple, effects)
 
     def plus(self, other: Iterate) -> Iterate:
         """The point whose predictor, less the offset, is the sum of the two."""
         assert self.coefficients is not None
-        effects = None if self.effects is None or other.effects is None else self.effects.plus(other.effects)
+        effects = None if self.effects is None or other.effects is None else self.effects + other.effects
         return self.at(self.coefficients + other.coefficients, effects)
 
     def predictor_less_offset(self, batch: Batch) -> Array:
@@ -77,7 +68,7 @@ class Iterate(NamedTuple):
             block = Batch(self.other_design, batch.frame, batch.span, ()).block
         predictor = block.times(self.coefficients)
         if self.effects is not None:
-            predictor += self.effects.of_rows(batch)
+            predictor += self.effects.fitted(batch)[0]
         return predictor
 
     def state(self, batch: Batch) -> tuple[Outcomes, Array, Array]:
@@ -136,12 +127,21 @@ class Iterate(NamedTuple):
         with np.errstate(all="ignore"):
             return self.deviance(*self.state(batch))
 
+    def working_target(self, batch: Batch) -> tuple[Array, Array]:
+        """The working response less the offset, and the working weights."""
+        with np.errstate(all="ignore"):
+            return self._working_target_at(batch, *self.state(batch))
+
+    def _working_target_at(
+        self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array
+    ) -> tuple[Array, Array]:
+        residuals, weights = self.linearised(outcomes, predictor, means)
+        return batch.less_offset(predictor + residuals), weights
+
     def working_block(self, batch: Batch) -> Block:
         """The batch's design, with the working response and the working weights."""
-        with np.errstate(all="ignore"):
-            return self.working_block_at(batch, *self.state(batch))
+        return batch.block.overwrite_response(*self.working_target(batch))
 
     def working_block_at(self, batch: Batch, outcomes: Outcomes, predictor: Array, means: Array) -> Block:
         """The same, for a caller that has the state already."""
-        residuals, weights = self.linearised(outcomes, predictor, means)
-        return batch.block.overwrite_response(batch.less_offset(predictor + residuals), weights)
+        return batch.block.overwrite_response(*self._working_target_at(batch, outcomes, predictor, means))

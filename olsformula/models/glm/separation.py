@@ -17,7 +17,7 @@ _ITERATIONS_TO_TELL = 15  # an unfinished fit with fewer may just be far from it
 
 def troubles(model: ReweightedModel) -> tuple[str, ...]:
     """What the user must know about the iteration, in sentences."""
-    found = []
+    found = list(model.troubles)
     if separated := _separation(model):
         found.append(separated)
     if model.family.has_edge and (rows := model.fold(_rows_on_edge, operator.add)):
@@ -64,6 +64,11 @@ def _separation(model: ReweightedModel) -> str | None:
         for name, step, size in zip(model.kept_names, change, np.abs(model.solution.coefficients[factor.kept]))
         if step > 5e-3 * size
     ]
+    if model.absorbed_df and not running:
+        return (
+            f"Separation: the absorbed factors together predict {counted(rows, 'row')} perfectly, so some of their "
+            "effects have no finite estimate. Those rows add nothing to the estimates of the coefficients."
+        )
     return (
         f"Separation: the model predicts {counted(rows, 'row')} perfectly, "
         f"so there is no finite estimate of {listed(running)}. "
