@@ -13,6 +13,7 @@ from olsformula.fit.correlated import GlsFit, gls
 from olsformula.fit.fit import Fit
 from olsformula.fit.functions import aic, anova, bic
 from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit, glm
+from olsformula.fit.instrumental import AbsorbedInstrumentalFit, InstrumentalFit, ivreg
 from olsformula.fit.linear import AbsorbedFit, LinearFit, ols
 from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
@@ -24,6 +25,7 @@ from olsformula.report.best_subsets import BestSubsets
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary
 from olsformula.report.groups import TukeyTable
+from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, InstrumentalSummary
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.means import MeansTable
 from olsformula.report.publication import Comparison, Raw
@@ -37,6 +39,8 @@ __all__ = [
     "AbsorbedFit",
     "AbsorbedGlmFit",
     "AbsorbedGlmSummary",
+    "AbsorbedInstrumentalFit",
+    "AbsorbedInstrumentalSummary",
     "AbsorbedSummary",
     "AveragesTable",
     "BestSubsets",
@@ -56,6 +60,8 @@ __all__ = [
     "GlmFit",
     "GlsFit",
     "HypothesisTest",
+    "InstrumentalFit",
+    "InstrumentalSummary",
     "LinearFit",
     "LinearSummary",
     "MeansTable",
@@ -74,6 +80,7 @@ __all__ = [
     "examples",
     "glm",
     "gls",
+    "ivreg",
     "load",
     "model_matrix",
     "ols",

@@ -29,7 +29,7 @@ _ADVICE: dict[Part, _Advice] = {
     "instruments": _Advice(
         meaning="gives instruments",
         function="ivreg",
-        is_available=False,
+        is_available=True,
         alternative="Two stages fitted by hand give the same estimates, but wrong standard errors.",
     ),
     "random_effects": _Advice(

@@ -8,10 +8,6 @@ from olsformula.language import parts
     ("right", "function"),
     [
         ("x | firm + g^h + g[t]", "ols or glm with absorbed factors"),
-        ("x + z | w + z", "ivreg"),
-        ("x + z:g | w + g:z", "ivreg"),
-        ("z | x ~ w", "ivreg"),
-        ("z | firm | x ~ w", "ivreg"),
         ("x + (1 | g)", "lmer"),
         ("x + (z | g)", "lmer"),
         ("x + Error(firm/g)", "aov"),
@@ -22,6 +18,15 @@ def test_a_part_that_a_model_lacks_names_the_function(df, right, function):
         with pytest.raises(FormulaError, match=f"That takes {function}, which this version does not have"):
             fitting(f"y ~ {right}", df)
     with pytest.raises(FormulaError, match=function):
+        ols("y ~ x", df).update(f". ~ {right}")
+
+
+@pytest.mark.parametrize("right", ["x + z | w + z", "x + z:g | w + g:z", "z | x ~ w", "z | firm | x ~ w"])
+def test_instruments_name_ivreg(df, right):
+    for fitting in (ols, glm, gls):
+        with pytest.raises(FormulaError, match="Use ivreg"):
+            fitting(f"y ~ {right}", df)
+    with pytest.raises(FormulaError, match="Use ivreg"):
         ols("y ~ x", df).update(f". ~ {right}")
 
 
