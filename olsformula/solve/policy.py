@@ -53,7 +53,8 @@ class Policy:
     exact_rank_remainder: int = 1000
     linking_levels_per_level: int = 2  # of the largest factor, that are tried first for connecting the others
     plain_steps: int = 12
-    crawling_rate: float = 0.25  # the share of the squared residual that a step leaves
+    quickly_formed_steps: float = 4  # up to this cost of forming the remainder, steps that crawl are cut short
+    crawling_rate: float = 0.1  # the share of the squared residual that a step leaves
     most_steps: int = 5000
     sparse_slowdown: float = 20  # an entry's part in a step, in operations of a factorisation
     factor_entries: float = 2e7  # allowed for any data

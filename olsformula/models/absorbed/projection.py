@@ -19,7 +19,7 @@ from olsformula.language.values import numbers as as_numbers
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, Solution
 from olsformula.solve.absorption.rank import components, rank_of
-from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
+from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape, times
 from olsformula.solve.absorption.whitening import Whitening
 
 # A batch's numbers, as columns by rows, and its weights. Neither is changed.
@@ -63,14 +63,17 @@ class Effects:
     total_squares: Array
     converged: bool = True
 
+    def __post_init__(self) -> None:
+        # A level's effects lie side by side, so that a row finds them all in one line of the cache.
+        object.__setattr__(self, "values", [np.asfortranarray(values) for values in self.values])
+
     def subtract_from(self, numbers: Array, batch: Batch) -> None:
         numbers -= self.shift[:, None]
         for factor, values in zip(self.factors, self.values):
             codes, terms = factor.rows(batch)
-            for column, by_term in zip(numbers, values):
-                for term, by_level in zip(terms, by_term):
-                    effects = by_level.take(codes)
-                    column -= effects if term is None else effects * term
+            of_rows = values.T.take(codes, axis=0).T
+            for position, term in enumerate(terms):
+                numbers -= times(of_rows[:, position], term)
             if codes.min(initial=0) < 0:
                 numbers[:, codes < 0] = np.nan
 
@@ -83,7 +86,7 @@ class Effects:
     @property
     def by_factor(self) -> list[Array]:
         """Levels by terms by columns, on the slopes' own variables. It is one solution among many."""
-        arrays = [values.copy() for values in self.values]
+        arrays = [values.copy(order="F") for values in self.values]
         for factor, values in zip(self.factors, arrays):
             if factor.centres is not None:
                 values[:, 0] -= np.einsum("csl,sl->cl", values[:, 1:], factor.centres)
@@ -94,7 +97,7 @@ class Effects:
 
     def combined(self, vector: Array) -> Effects:
         """The effects on one linear combination of the columns."""
-        values = [np.tensordot(vector, values, axes=1)[None] for values in self.values]
+        values = [np.einsum("c,ctl->tl", vector, values)[None] for values in self.values]
         return self._derived(values, np.array([vector @ self.shift]))
 
     def __add__(self, other: Effects) -> Effects:
@@ -233,7 +236,7 @@ class Absorber:
     def project(self, columns_of: ColumnsOf, start: Effects | None = None) -> Effects:
         """The effects that fit each column best. `columns_of` may be called more than once for a row.
 
-        `start` is accepted as a hint, and does not change the result.
+        `start` is a guess, such as the effects under the previous weights. It saves steps.
         """
         shift, is_weighted = self._pilot(columns_of)
         has_unit_weights = not is_weighted and WEIGHTS not in self.data.sample.values
@@ -244,7 +247,7 @@ class Absorber:
         if has_unit_weights:
             self._counted_pattern = gram
         equations = Equations(gram, self.identified)
-        solution = equations.solve(sums)
+        solution = equations.solve(sums, start.values if start else None)
         effects = Effects(self.factors, solution.by_factor, shift, sums.squares_about_mean, solution.converged)
         if _has_lost_digits(solution, sums):
             left, _ = self.data.fold(partial(self._pass.sums, columns_of, effects, with_gram=False), _merge_sums)

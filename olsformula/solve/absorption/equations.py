@@ -30,7 +30,6 @@ class Equations:
     ) -> None:
         order = [f for f in largest_first(gram.shapes) if factors is None or f in factors]
         self.largest, *self.others = order
-        self._blocks = gram.blocks
         self.whitenings = {f: Whitening(gram.blocks[f], identified[f] if identified else None) for f in order}
         self._tables = {
             (f, g): self.whitenings[f].between(gram.tables[f, g].matrix(), self.whitenings[g])
@@ -45,11 +44,12 @@ class Equations:
         for (i, f), (j, g) in combinations(enumerate(self.others), 2):
             blocks[i][j] = scipy.sparse.csr_array(self._tables.pop((f, g)))
             blocks[j][i] = blocks[i][j].T
-        coupling = _side_by_side([self._tables.pop((self.largest, f)) for f in self.others])
-        weights = np.concatenate([np.diagonal(self._blocks[f]).T.ravel() for f in self.others])
+        coupling = side_by_side([self._tables.pop((self.largest, f)) for f in self.others])
+        weights = np.concatenate([self.whitenings[f].weights for f in self.others])
         return Remainder(scipy.sparse.block_array(blocks, format="csr"), coupling, weights)
 
-    def solve(self, sums: ColumnSums) -> Solution:
+    def solve(self, sums: ColumnSums, start: Sequence[Array] | None = None) -> Solution:
+        """`start` is a guess at `Solution.by_factor`."""
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
         within_squares = sums.squares - np.einsum("ij,ij->j", first, first)
         solved = {self.largest: first}
@@ -58,7 +58,10 @@ class Equations:
             coupling = self.remainder.coupling
             sides = [self.whitenings[f].whiten(sums.by_factor[f]) for f in self.others]
             right = np.concatenate(sides) - coupling.T @ first
-            rest, converged = self.remainder.solve(right, within_squares, sums.squares)
+            guess = None
+            if start is not None:
+                guess = np.concatenate([self.whitenings[f].coordinates(start[f]) for f in self.others])
+            rest, converged = self.remainder.solve(right, within_squares, sums.squares, guess)
             within_squares = within_squares - np.einsum("ij,ij->j", rest, right)
             first -= coupling @ rest
             ends = np.cumsum([len(side) for side in sides])
@@ -67,7 +70,7 @@ class Equations:
         return Solution(by_factor, within_squares, converged)
 
 
-def _side_by_side(tables: Sequence[Matrix]) -> Matrix:
+def side_by_side(tables: Sequence[Matrix]) -> Matrix:
     if len(tables) == 1:
         return tables[0]
     if any(map(scipy.sparse.issparse, tables)):

@@ -43,16 +43,25 @@ class Remainder:
         return np.asarray(self.own.toarray() - (product.toarray() if scipy.sparse.issparse(product) else product))
 
     @cached_property
+    def _products(self) -> float:
+        """The multiplications in C'C."""
+        if not scipy.sparse.issparse(self.coupling):
+            return float(self.coupling.size * self.size)
+        partners = np.diff(self.coupling.indptr).astype(float)
+        return float(np.square(partners).sum())
+
+    @cached_property
     def _sparse(self) -> Matrix | None:
         """S itself, unless it may have too many entries."""
         coupling = scipy.sparse.csr_array(self.coupling)
-        partners = np.diff(coupling.indptr).astype(float)
-        most_entries = min(partners @ partners, self.size**2)
+        most_entries = min(self._products, self.size**2)
         if most_entries > policy.current.most_factor_entries(coupling.nnz):
             return None
         return (self.own - coupling.T.tocsr() @ coupling).tocsr()
 
-    def solve(self, right: Array, within_squares: Array, squares: Array) -> tuple[Array, bool]:
+    def solve(
+        self, right: Array, within_squares: Array, squares: Array, guess: Array | None = None
+    ) -> tuple[Array, bool]:
         """A solution for each column, and whether all converged.
 
         `squares` are those of the data's columns, and `within_squares` what the largest factor leaves of them.
@@ -61,6 +70,8 @@ class Remainder:
         if self._inverse is None and self.size <= policy.current.dense_remainder:
             self._inverse = pseudo_inverse(self.dense())
         if self._inverse is None:
+            if guess is not None:
+                search.try_guess(guess)
             self._inverse = self._step_or_factorise(search)
         if self._inverse is not None:
             search.refine(self._inverse)
@@ -69,7 +80,11 @@ class Remainder:
     def _step_or_factorise(self, search: _Search) -> Preconditioner | None:
         """The factorisation, unless the search ends in the time that it would take, or it does not fit in memory."""
         limits = policy.current
-        if search.step(None, limits.plain_steps, gives_up=True):
+        steps_to_form = self._products / max(self.coupling.size, 1)  # what S itself costs
+        is_quick_to_form = steps_to_form < limits.quickly_formed_steps
+        if search.step(None, limits.plain_steps, gives_up=is_quick_to_form):
+            return None
+        if not is_quick_to_form and search.step(None, min(int(steps_to_form), limits.most_steps)):
             return None
         if self._sparse is None:
             search.step(None, limits.most_steps)
@@ -98,13 +113,20 @@ class _Search:
 
     def _excess(self) -> Array:
         """Each squared residual, as a multiple of the one that would do."""
-        within = self._within_squares - _dots(self.solution, self._right)
+        within = self._within_squares - _dots(self.solution, self._right + self._residual)
         enough = np.maximum(_WITHIN_TOLERANCE * within, self._rounding)
         return _ratios(_dots(self._residual, self._residual), enough)
 
     @property
     def has_converged(self) -> bool:
         return bool((self._excess() <= 1).all())
+
+    def try_guess(self, guess: Array) -> None:
+        """Start from it, in the columns in which it is better than zero."""
+        residual = self._right - self._times(guess)
+        is_better = _dots(residual, residual) < _dots(self._right, self._right)
+        self.solution = np.where(is_better, guess, 0.0)
+        self._residual = np.where(is_better, residual, self._right)
 
     def step(self, preconditioner: Preconditioner | None, steps: int, *, gives_up: bool = False) -> bool:
         """Whether conjugate gradients converge in so many steps. If it `gives_up`, it does so once they crawl."""

@@ -13,7 +13,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
-from olsformula.solve.absorption.equations import Equations
+from olsformula.solve.absorption.equations import Equations, side_by_side
 from olsformula.solve.absorption.sums import Gram, Matrix, largest_first
 from olsformula.solve.absorption.whitening import Whitening
 
@@ -68,7 +68,7 @@ def components(gram: Gram) -> list[Array]:
 def _links(gram: Gram, larger: int, others: Sequence[int], count: int) -> Matrix:
     """Which levels of the other factors share a row with each of the first `count` levels of the larger."""
     tables = [gram.tables[larger, f].matrix()[:count, : gram.shapes[f].levels] for f in others]
-    return scipy.sparse.hstack([scipy.sparse.csr_array(table > 0) for table in tables], format="csr")
+    return side_by_side([scipy.sparse.csr_array(table > 0) for table in tables])
 
 
 def _label_partners(gram: Gram, larger: int, others: Sequence[int]) -> Array:

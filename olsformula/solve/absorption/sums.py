@@ -144,11 +144,17 @@ class Gram:
         return self
 
 
+def _zero_sums(shape: Shape, columns: int) -> Array:
+    """If a column's sums outgrow the cache, a level's lie side by side, so that one miss serves all the columns."""
+    outgrows_cache = shape.levels > 2 * policy.current.cached_cells
+    return np.zeros((columns, shape.terms, shape.levels), order="F" if outgrows_cache else "C")
+
+
 class ColumnSums:
     """D'WX, as columns by terms by levels for each factor, and the weighted sum and squares of each column."""
 
     def __init__(self, shapes: Sequence[Shape], columns: int) -> None:
-        self.by_factor = [np.zeros((columns, shape.terms, shape.levels)) for shape in shapes]
+        self.by_factor = [_zero_sums(shape, columns) for shape in shapes]
         self.weight = 0.0
         self.totals = np.zeros(columns)
         self.squares = np.zeros(columns)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 import numpy as np
 import scipy
 
@@ -22,6 +24,7 @@ class Whitening:
 
     def __init__(self, blocks: Array, identified: Array | None = None) -> None:
         terms, _, levels = blocks.shape
+        self._blocks = blocks
         self.identified = np.zeros((terms, levels), dtype=bool)
         self._columns = np.zeros_like(blocks)  # [j, i] is the part of term i in the new term j
         for j in range(terms):
@@ -40,13 +43,34 @@ class Whitening:
 
     def whiten(self, sums: Array) -> Array:
         """T'b, as unknowns by columns, from columns by terms by levels."""
-        whitened = np.einsum("jil,cil->cjl", self._columns, sums)
-        return whitened.reshape(len(sums), self.identified.size).T
+        whitened = np.empty((*self.identified.shape, len(sums)))
+        for j, column in enumerate(self._columns):
+            np.multiply(column[j], sums[:, j], out=whitened[j].T)
+            for i in range(j):
+                whitened[j] += (column[i] * sums[:, i]).T
+        return whitened.reshape(self.identified.size, len(sums))
 
     def restore(self, solution: Array) -> Array:
         """Ta, as columns by terms by levels, from unknowns by columns."""
-        by_term = solution.T.reshape(solution.shape[1], *self.identified.shape)
-        return np.asarray(np.einsum("jil,cjl->cil", self._columns, by_term, order="C"))
+        by_term = solution.reshape(*self.identified.shape, solution.shape[1])
+        effects = np.empty((solution.shape[1], *self.identified.shape), order="F")
+        for j, column in enumerate(self._columns):
+            np.multiply(column[j], by_term[j].T, out=effects[:, j])
+            for i in range(j):
+                effects[:, i] += column[i] * by_term[j].T
+        return effects
+
+    def coordinates(self, effects: Array) -> Array:
+        """The inverse of `restore`, which is T'G."""
+        sums = np.einsum("ijl,cjl->cil", self._blocks, effects)
+        for i, j in combinations(range(len(self._blocks)), 2):
+            sums[:, i] += self._blocks[j, i] * effects[:, j]
+        return self.whiten(sums)
+
+    @property
+    def weights(self) -> Array:
+        """The diagonal of G."""
+        return np.asarray(np.diagonal(self._blocks).T.ravel())
 
     def between(self, table: Matrix, other: Whitening) -> Matrix:
         """T' table U, where U is the other factor's whitening."""

@@ -12,7 +12,13 @@ from olsformula.solve.absorption.equations import Equations
 from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
 
-SPARSE = {"dense_remainder": 0, "dense_table_cells_per_row": 0, "unsorted_entries": 10}
+SPARSE = {
+    "quickly_formed_steps": 1e9,
+    "cached_cells": 4,
+    "dense_remainder": 0,
+    "dense_table_cells_per_row": 0,
+    "unsorted_entries": 10,
+}
 PATHS = {
     "dense": {"dense_table_cells_per_row": 1e9},
     "dense from sparse tables": {"dense_table_cells_per_row": 0},

@@ -1,0 +1,93 @@
+"""Projections on absorbed factors, against dummies and against data whose answer is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy
+
+from olsformula import ols
+from olsformula.design.design import Batch
+from olsformula.models.absorbed.projection import Absorber
+from olsformula.solve import policy
+
+
+@pytest.fixture
+def panel():
+    random = np.random.default_rng(0)
+    columns = {name: random.normal(size=400) for name in ("x", "y", "u")}
+    frame = pd.DataFrame({**columns, "a": random.integers(30, size=400), "b": random.integers(12, size=400)})
+    frame["t"] = np.where(frame.a < 3, 2001.0, 2000.0 + random.integers(10, size=400))
+    frame["w"] = random.uniform(0.2, 3, size=400)
+    return frame
+
+
+def dummies(frame, factor, slope=None):
+    indicators = pd.get_dummies(frame[factor]).to_numpy(float)
+    return indicators if slope is None else indicators * np.asarray(slope)[:, None]
+
+
+CASES = {
+    "a + b": lambda d: [dummies(d, "a"), dummies(d, "b")],
+    "a[t] + b": lambda d: [dummies(d, "a"), dummies(d, "a", d.t - 2000), dummies(d, "b")],
+    "a + b[t, u]": lambda d: [dummies(d, "a"), dummies(d, "b"), dummies(d, "b", d.t - 2000), dummies(d, "b", d.u)],
+    "a[t] + t": lambda d: [dummies(d, "a"), dummies(d, "a", d.t - 2000), dummies(d, "t")],
+    "a[[u]]": lambda d: [dummies(d, "a", d.u)],
+    "a[[u]] + b": lambda d: [dummies(d, "a", d.u), dummies(d, "b")],
+}
+
+
+def absorber_of(formula, frame):
+    model = ols(formula, frame)._model
+    whole = Batch(model.design, model.data.sample, slice(0, len(frame)), ())
+    return Absorber(model.data, model.design), whole
+
+
+@pytest.mark.parametrize("factors", CASES)
+@pytest.mark.parametrize("thresholds", [{}, {"dense_remainder": 0, "dense_table_cells_per_row": 0}])
+def test_projection_is_that_on_dummies_under_changing_weights(panel, factors, thresholds, monkeypatch):
+    monkeypatch.setattr(policy, "current", replace(policy.current, absorbed_batch_rows=90, **thresholds))
+    absorber, whole = absorber_of(f"y ~ x | {factors}", panel)
+    numbers, matrix = panel[["x", "y"]].to_numpy().T + 5, np.hstack(CASES[factors](panel))
+    assert absorber.rank == np.linalg.matrix_rank(matrix)
+    effects = None
+    for power in (0, 1, 1.1, 2):
+        weights = panel.w.to_numpy() ** power
+        effects = absorber.project(lambda batch, w=weights: (numbers[:, batch.span], w[batch.span]), effects)
+        basis = scipy.linalg.orth(matrix * np.sqrt(weights)[:, None], rcond=1e-10)
+        expected = (numbers * np.sqrt(weights)) @ basis @ basis.T / np.sqrt(weights)
+        assert effects.converged
+        np.testing.assert_allclose(effects.fitted(whole), expected, atol=1e-8)
+        np.testing.assert_allclose(
+            effects.total_squares, np.cov(numbers, aweights=weights, ddof=0).diagonal() * weights.sum()
+        )
+
+
+def test_effects_are_linear_and_on_the_users_variables(panel):
+    absorber, whole = absorber_of("y ~ x | a[t] + b", panel)
+    numbers = panel[["x", "y"]].to_numpy().T + 5
+    effects = absorber.project(lambda batch: (numbers[:, batch.span], None))
+    fitted = effects.fitted(whole)
+    of_a, of_b = effects.by_factor
+    by_hand = of_a[panel.a, 0] + of_a[panel.a, 1] * panel[["t"]].to_numpy() + of_b[panel.b, 0]
+    np.testing.assert_allclose(by_hand.T, fitted)
+    np.testing.assert_allclose((3 * effects - effects).fitted(whole), 2 * fitted)
+    np.testing.assert_allclose(effects.combined(np.array([2.0, -1.0])).fitted(whole)[0], 2 * fitted[0] - fitted[1])
+
+
+@pytest.mark.parametrize(("mean", "spread"), [(1e9, 1), (0, 1e5), (1e9, 1e5)])
+@pytest.mark.parametrize("orders_of_magnitude", [0, 12])
+def test_a_long_chain_keeps_nine_digits(mean, spread, orders_of_magnitude):
+    """Each worker has two rows at each of two firms, so the slope is that of the differences within those pairs."""
+    random = np.random.default_rng(3)
+    workers = 5000
+    a = np.repeat(np.arange(workers), 4)
+    b = random.permutation(workers + 1)[a + np.tile([0, 0, 1, 1], workers)]
+    noise = random.normal(size=(2, len(a)))
+    x, y = mean + spread * random.normal(size=(2, workers + 1))[:, b] + [noise[0], noise[0] + noise[1]]
+    weights = 10 ** random.uniform(0, orders_of_magnitude, size=len(a) // 2)
+    frame = pd.DataFrame({"x": x, "y": y, "a": a, "b": b, "w": np.repeat(weights, 2)})
+    dx, dy = x[::2] - x[1::2], y[::2] - y[1::2]
+    expected = (weights * dx) @ dy / ((weights * dx) @ dx)
+    assert ols("y ~ x | a + b", frame, weights="w").coef()["x"] == pytest.approx(expected, rel=1e-10)
