@@ -26,7 +26,7 @@ from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring
-from olsformula.solve.triangle import column_norms, inverted, triangle_of
+from olsformula.solve.triangle import column_norms, inverted, squared, triangle_of
 
 
 class SplitRows(NamedTuple):
@@ -155,7 +155,7 @@ class EliminatedBasis:
         before, effects = self.layout.diagonal.start, self.columns[:, -1]
         spanned = self.level_count + before
         leading = triangle_of(np.column_stack([self.columns[:spanned, :before], effects[:spanned]]))[:, -1]
-        return np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]) ** 2
+        return squared(np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]))
 
     def __call__(self) -> Factorisation:
         """The dense triangular factorisation, for what has no other way."""
@@ -165,7 +165,7 @@ class EliminatedBasis:
         """R of [Z y]. In the design's order, F is triangular but for the columns that stand before the factor."""
         size, before = self.layout.width + 1, self.layout.diagonal.start
         narrow = np.append(self.others, size - 1)
-        root = np.zeros((size, size))
+        root: Array = np.zeros((size, size))
         root[np.ix_(narrow, narrow)] = self.triangle
         root[self.levels, narrow] = self.level_norms[:, np.newaxis] * self.level_means
         np.fill_diagonal(root[self.levels, self.levels], self.level_norms)

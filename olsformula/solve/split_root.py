@@ -101,7 +101,7 @@ class SplitRoot:
         def tested(vector: Array) -> Array:
             return np.asarray(vector - axes @ (vector @ axes))
 
-        operator = scipy.sparse.linalg.LinearOperator(
+        operator = scipy.sparse.linalg.LinearOperator(  # type: ignore[call-overload]
             (len(effects), self.narrow.shape[1]),
             matvec=lambda x: tested(row_scales * np.append(self.sparse @ x, self.narrow @ x)),
             rmatvec=lambda y: self._spread(row_scales * tested(y)),

@@ -58,6 +58,7 @@ def answers(fit, new):
     }
     if isinstance(fit, olsformula.LinearFit):
         found |= {"F": fit.summary().fstatistic, "confint": fit.confint(), "anova": fit.anova(type=2)}
+        found["type 3"] = fit.anova(type=3)
         found["intervals"] = fit.predict(new, interval="confidence")
     return found
 
@@ -90,6 +91,14 @@ def test_inference_agrees_with_the_dense_path(monkeypatch, model, covariance):
 @pytest.mark.parametrize("model", ["plain", "weighted", "two factors", "no intercept"])
 def test_sums_of_squares(monkeypatch, model, test_type):
     assert_paths_agree(monkeypatch, lambda: {"anova": FITS[model](DATA).anova(type=test_type)})
+
+
+@pytest.mark.parametrize("terms", ["factor(firm) * z", "factor(firm) + factor(year) * z"])
+def test_type_3_with_interactions(monkeypatch, terms):
+    monkeypatch.setattr(policy, "current", DENSE)
+    expected = ols(f"y ~ {terms}", DATA).anova(type=3)
+    monkeypatch.setattr(policy, "current", ELIMINATED)
+    assert_same({"anova": ols(f"y ~ {terms}", DATA).anova(type=3)}, {"anova": expected})
 
 
 @pytest.mark.parametrize("lone", [[-1], [99], [-1, 98, 99]])

@@ -20,6 +20,7 @@ import scipy
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
+from olsformula.design.groupings_levels import used_levels
 from olsformula.errors import DataError, ModelError, counted
 from olsformula.inference.covariance.meat import score_unit
 from olsformula.inference.covariance.multi_way import MultiWay
@@ -58,6 +59,12 @@ class Groups(NamedTuple):
         return Groups(codes, (np.asarray(labels),))
 
     @staticmethod
+    def quickly(value: Value) -> Groups:
+        """The same clusters in another order, with no hashing of whole numbers and no label written."""
+        codes, levels = used_levels(value)
+        return Groups(codes, (levels.keys.to_numpy(),))
+
+    @staticmethod
     def combined(parts: Sequence[Groups]) -> Groups:
         """One cluster for each combination that occurs."""
         groups = parts[0]
@@ -91,14 +98,16 @@ class Clustering:
     def columns(self) -> list[str]:
         return [name for direction in self.directions for node in direction.variables for name in node.names()]
 
-    def groups(self, model: Model, frame: ModelFrame, rows: Extent) -> list[Groups]:
-        """The clusters of the frame's kept rows, in each direction."""
+    def groups(self, model: Model, frame: ModelFrame, rows: Extent, *, any_order: bool = False) -> list[Groups]:
+        """The clusters of the frame's kept rows, in each direction. Seeded draws depend on their order."""
         return [
-            Groups.combined([self._groups(node, model, frame, rows) for node in direction.variables])
+            Groups.combined(
+                [self._groups(node, model, frame, rows, any_order=any_order) for node in direction.variables]
+            )
             for direction in self.directions
         ]
 
-    def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Extent) -> Groups:
+    def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Extent, *, any_order: bool) -> Groups:
         table, given = frame.table, self.vectors.get(node.head)
         if given is not None:
             if len(given) != table.size and not isinstance(given, pd.Series):
@@ -112,7 +121,7 @@ class Clustering:
             raise DataError(f"the cluster {node.text} must have one value for each of the {table.size:,} rows")
         if frame.kept is not None:
             value = value[frame.kept]
-        groups = Groups.of(value)
+        groups = Groups.quickly(value) if any_order else Groups.of(value)
         if absent := int(np.count_nonzero(groups.codes < 0)):
             raise DataError(
                 f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
@@ -213,7 +222,7 @@ def _totals_of_intersections(
     clustering: Clustering, model: WithScores, rows: Extent, frame: ModelFrame
 ) -> list[_Totals]:
     frame = frame.without_zero_weights()
-    groups = clustering.groups(model, frame, rows)
+    groups = clustering.groups(model, frame, rows, any_order=True)
     return [
         _totals(model, Groups.combined([groups[direction] for direction in chosen]), frame)
         for chosen in _intersections(len(groups))

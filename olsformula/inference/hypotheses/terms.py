@@ -25,6 +25,7 @@ from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
 
 M = TypeVar("M", bound=Model)
+R = TypeVar("R", bound=Refittable)
 
 _TYPES = {"1": 1, "i": 1, "sequential": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "marginal": 3}
 
@@ -108,12 +109,34 @@ def with_sum_contrasts(model: M) -> M:
         if not isinstance(model, Refittable):
             raise ModelError("type III tests need contrasts that sum to zero. Fit with contr.sum, or use type=2")
         summed = {key: _summing_to_zero(key, each) for key, each in variables.items()}
-        model = model.refit(model.data, model.data.design(model.design.coded, summed))
+        model = _recoded(model, summed)
     if model.rank < model.design.width:
         raise ModelError(
             "type III tests have no single meaning when coefficients are aliased, as with empty cells. Use type=2"
         )
     return model
+
+
+def _recoded(model: R, summed: dict[str, Variable]) -> R:
+    """A large factor keeps its dummies if it can, since sum contrasts would make its cross-products dense."""
+    if name := lone_large_factor(model):
+        spared = summed | {name: model.design.variables[name]}
+        recoded = model.refit(model.data, model.data.design(model.design.coded, spared))
+        if lone_large_factor(recoded):
+            return recoded
+    return model.refit(model.data, model.data.design(model.design.coded, summed))
+
+
+def lone_large_factor(model: Model) -> str | None:
+    """The eliminated factor, if it is in no interaction. Its coding then changes no test but the intercept's."""
+    basis = model.solution.eliminated
+    if basis is None:
+        return None
+    own = next(term for term in model.design.terms if term.span == basis.levels)
+    name, *others = own.codings
+    is_alone = not others and sum(name in term.codings for term in model.design.terms) == 1
+    has_every_level = own.width + model.design.intercept == own.cells
+    return name if is_alone and has_every_level else None
 
 
 def _summing_to_zero(name: str, variable: Variable) -> Variable:

@@ -14,7 +14,7 @@ import numpy as np
 from olsformula.design.design import INTERCEPT
 from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError
-from olsformula.inference.hypotheses.terms import kept_spans, left_out_terms
+from olsformula.inference.hypotheses.terms import kept_spans, left_out_terms, lone_large_factor
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.models.combinations import FTest
 from olsformula.models.estimates import Estimates
@@ -29,7 +29,18 @@ def wald_tests(model: Model, estimates: Estimates, test_type: int) -> dict[str, 
         labels, spans, left_out = [INTERCEPT, *labels], [slice(0, 1), *spans], [[], *left_out]
     if test_type == 1:
         return {label: _test_in_turn(estimates, span) for label, span in zip(labels, spans)}
-    return {label: _test_after(estimates, span, others) for label, span, others in zip(labels, spans, left_out)}
+    tests = {label: _test_after(estimates, span, others) for label, span, others in zip(labels, spans, left_out)}
+    if test_type == 3 and model.design.intercept and lone_large_factor(model):
+        tests[INTERCEPT] = _test_of_mean_level(estimates)
+    return tests
+
+
+def _test_of_mean_level(estimates: Estimates) -> FTest:
+    """The intercept that sum contrasts would give, where a large factor has kept its dummies."""
+    dummies = estimates.design.layout.diagonal
+    row = np.eye(1, estimates.design.width)
+    row[0, dummies] = 1 / (len(dummies) + 1)
+    return estimates.combinations(row).joint_test()
 
 
 def _test_in_turn(estimates: Estimates, tested: slice) -> FTest:
