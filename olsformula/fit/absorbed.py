@@ -21,10 +21,13 @@ WITHOUT_ABSORBED = dict.fromkeys(
         "dfbetas",
         "dffits",
         "dwtest",
+        "eta_squared",
         "hatvalues",
         "influence_measures",
+        "levene_test",
         "ncv_test",
         "outlier_test",
+        "plot_added_variable",
         "regsubsets",
         "resettest",
         "rstandard",
@@ -51,7 +54,8 @@ class Absorbing(FitState):
             >>> ols("y ~ x | g", data).fixef()["g"].round(2).to_dict()
             {'a': 0.5, 'b': 4.5}
         """
-        model, found = self._model, {}
+        model = self._model
+        found: dict[str, pd.Series[float]] = {}
         for factor, effects in zip(model.formula.absorbed, model.fixed_effects()):
             owner = "^".join(variable.text for variable in factor.factors)
             names = [f"{owner}[[{slope.text}]]" for slope in factor.slopes]

@@ -199,7 +199,7 @@ def ols(
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     options["panel"] = panel
     groups = group_names(by)
-    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=("absorbed",))
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
     responses = responses_of(request, source)
     if groups and responses:
         raise ModelError("by= needs one response, and a frame in memory")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from olsformula.fit.correlated import GlsFit
-from olsformula.fit.generalized import GlmFit
+from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit
 from olsformula.fit.linear import AbsorbedFit, LinearFit
+from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
 from olsformula.models.absorbed.projection import Effects, FactorTerms
 from olsformula.models.absorbed.within import Absorption, Within
 from olsformula.models.correlated import CorrelatedModel
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.generalized import GeneralizedModel, Reweighted
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.outcomes import ResponseTotals
@@ -31,8 +33,8 @@ _MOST_PROFILING_WORK = 5_000_000
 _ROWS_OF_OVERHEAD = 3000
 
 
-def _generalized(family: Family, totals: ResponseTotals, **fields: Any) -> GeneralizedModel:
-    return GeneralizedModel(family=family, previous=Iterate(family, totals), **fields)
+def _generalized(kind: type[Reweighted], family: Family, totals: ResponseTotals, **fields: Any) -> Reweighted:
+    return kind(family=family, previous=Iterate(family, totals), **fields)
 
 
 def _is_quick_to_profile(model: GeneralizedModel) -> bool:
@@ -81,21 +83,32 @@ declare_record(
     "total",
     "squares",
 )
+_GLM_FIELDS = {
+    "family": "family",
+    "control": "control",
+    "totals": "totals",
+    "deviance": "residual_deviance",
+    "iterations": "iterations",
+    "converged": "converged",
+    "working_squares": "working_squares",
+}
+declare_kind(
+    SavedKind(
+        name="absorbed glm",
+        model=AbsorbedGeneralizedModel,
+        fit=AbsorbedGlmFit,
+        fields={**_GLM_FIELDS, "absorption": "absorption"},
+        build=partial(_generalized, AbsorbedGeneralizedModel),
+        statistics={"null_deviance": "null_deviance", "reference_levels": "reference_levels"},
+    )
+)
 declare_kind(
     SavedKind(
         name="glm",
         model=GeneralizedModel,
         fit=GlmFit,
-        fields={
-            "family": "family",
-            "control": "control",
-            "totals": "totals",
-            "deviance": "residual_deviance",
-            "iterations": "iterations",
-            "converged": "converged",
-            "working_squares": "working_squares",
-        },
-        build=_generalized,
+        fields=_GLM_FIELDS,
+        build=partial(_generalized, GeneralizedModel),
         statistics={"null_deviance": "null_deviance"},
         saves_intervals=_is_quick_to_profile,
     )

@@ -114,6 +114,11 @@ class Model(ABC):
         return 0
 
     @property
+    def has_constant(self) -> bool:
+        """Whether there is an intercept, or absorbed factors in its place."""
+        return self.design.intercept or any(factor.intercept for factor in self.formula.absorbed)
+
+    @property
     def df_residual(self) -> int:
         return self.nobs - self.rank - self.absorbed_df
 

@@ -17,7 +17,7 @@ from olsformula.language.tree import wrapped
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.estimates import Estimates
 from olsformula.models.generalized import ReweightedModel
-from olsformula.models.linear import LinearModel
+from olsformula.models.linear import LeastSquaresModel
 from olsformula.models.model import Model
 from olsformula.report.tables import AnovaTable, NlmeTable
 
@@ -27,11 +27,11 @@ _OF_MARGINAL_SQUARES = "Anova Table"
 _NUMERALS = {1: "I", 2: "II", 3: "III"}
 
 
-def sequential_squares_table(model: LinearModel, test: str) -> AnovaTable:
+def sequential_squares_table(model: LeastSquaresModel, test: str) -> AnovaTable:
     return AnovaTable.of(sequential_squares(model, test), heading=[_OF_VARIANCE, "", _response_line(model)])
 
 
-def marginal_squares_table(model: LinearModel, test_type: int, test: str) -> AnovaTable:
+def marginal_squares_table(model: LeastSquaresModel, test_type: int, test: str) -> AnovaTable:
     heading = _typed_heading(_OF_MARGINAL_SQUARES, test_type, model)
     return AnovaTable.of(marginal_squares(model, test_type, test), heading=heading)
 

@@ -7,7 +7,6 @@ from olsformula.language import parts
 @pytest.mark.parametrize(
     ("right", "function"),
     [
-        ("x | firm + g^h + g[t]", "ols or glm with absorbed factors"),
         ("x + (1 | g)", "lmer"),
         ("x + (z | g)", "lmer"),
         ("x + Error(firm/g)", "aov"),
@@ -28,6 +27,11 @@ def test_instruments_name_ivreg(df, right):
             fitting(f"y ~ {right}", df)
     with pytest.raises(FormulaError, match="Use ivreg"):
         ols("y ~ x", df).update(f". ~ {right}")
+
+
+def test_absorbed_factors_name_the_functions_that_fit_them(df):
+    with pytest.raises(FormulaError, match="asks for absorbed factors .* Use ols or glm"):
+        gls("y ~ x | firm", df)
 
 
 def test_a_function_that_exists_is_recommended(df, monkeypatch):

@@ -1,10 +1,10 @@
 """What a user's type checker sees. CI runs mypy on this file, where an ignore that is not needed is an error."""
 
-from typing import assert_type
+from typing import assert_type, cast
 
 import pandas as pd
 
-from olsformula import Check, Fits, GlmFit, GlsFit, LinearFit, LinearSummary, examples, glm, gls, ols
+from olsformula import AbsorbedFit, Check, Fits, GlmFit, GlsFit, LinearFit, LinearSummary, examples, glm, gls, ols
 
 
 def results_are_typed() -> None:
@@ -22,6 +22,13 @@ def results_are_typed() -> None:
     assert_type(glm("flowers ~ light", df, "poisson", by="soil"), Fits[GlmFit])
     assert_type(gls("weight ~ light", df, by="soil")["clay"], GlsFit)
     assert_type(ols("weight ~ light", df, by="soil").summary()["clay"], LinearSummary)
+
+
+def absorbed_fits_are_named_by_the_user() -> None:
+    fit = cast(AbsorbedFit, ols("weight ~ light | tray", examples.plants()))
+    assert_type(fit.robust(cluster="tray").summary().within_r_squared, float)
+    assert_type(fit.fixef()["tray"], "pd.Series[float]")
+    fit.hatvalues()  # type: ignore[attr-defined]
 
 
 def slips_are_errors() -> None:

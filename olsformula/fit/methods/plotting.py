@@ -92,6 +92,7 @@ class Plotting(Predicting):
         """
         from olsformula.report.plots.curves import draw_fit
 
+        self._estimates.require_errors_of_predictions("plot_fit", "Use plot_component_residual()")
         model = self._model
         grid = ReferenceGrid(model)
         name = predictor_to_draw(grid, x)

@@ -24,13 +24,31 @@ from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.sample import Extent
 from olsformula.models.absorbed.within import WithAbsorbed
 from olsformula.models.covariance import Covariance
+from olsformula.models.model import Model
 
 # For one factor and one direction: a row for each level seen, with its cluster. None once a level has two clusters.
 _Homes = pd.DataFrame | None
 
 
+class _ByLevels(Clustering):
+    """A direction that is an absorbed factor has its codes already."""
+
+    def groups(self, model: Model, frame: ModelFrame, rows: Extent, *, any_order: bool = False) -> list[Groups]:
+        groupings = {frozenset(each.variables): each for each in model.data.recipe.groupings.values()}
+        found = []
+        for direction in self.directions:
+            grouping = groupings.get(frozenset(node.text for node in direction.variables))
+            if any_order and grouping and not self.vectors:
+                codes = grouping.all_codes(frame)[frame.positions(slice(None))]
+                found.append(Groups(codes, (np.arange(grouping.size),)))
+            else:
+                found += Clustering((direction,), self.vectors).groups(model, frame, rows, any_order=any_order)
+        return found
+
+
 def clustered_within(kind: str, clustering: Clustering, model: WithAbsorbed) -> Covariance:
     """`kind` is CR0, HC0 or HC1."""
+    clustering = _ByLevels(clustering.directions, clustering.vectors)
     plain = clustered("CR0", clustering, model)
     if kind == "CR0":
         return plain
@@ -66,7 +84,7 @@ def _homes_in_frame(
 ) -> dict[tuple[str, int], _Homes]:
     frame = frame.without_zero_weights()
     whole = Batch(model.design, frame, slice(0, frame.size), ())
-    directions = clustering.groups(model, frame, rows)
+    directions = clustering.groups(model, frame, rows, any_order=True)
     groupings = model.data.recipe.groupings
     return {
         (name, position): _homes(groupings[name].codes(whole), groupings[name].size, clusters)
@@ -81,7 +99,7 @@ def _homes(levels: Array, level_count: int, clusters: Groups) -> _Homes:
     if not np.array_equal(home[levels], clusters.codes):
         return None
     seen = np.flatnonzero(home >= 0)
-    labels = {position: each[home[seen]] for position, each in enumerate(clusters.labels)}
+    labels = {str(position): each[home[seen]] for position, each in enumerate(clusters.labels)}
     return pd.DataFrame({"level": seen, **labels})
 
 

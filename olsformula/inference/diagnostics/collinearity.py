@@ -20,7 +20,7 @@ def variance_inflation(model: Model) -> Array:
         raise ModelError(f"variance inflation is infinite, since {listed(aliased)} is aliased. See alias()")
     if len(design.terms) < 2:
         raise ModelError("variance inflation needs at least two terms")
-    if not design.intercept:
+    if not model.has_constant:
         warn("the model has no intercept, so variance inflation is measured about zero and may not be sensible.")
     columns = factor.raw[int(design.intercept) :]
     return np.exp(

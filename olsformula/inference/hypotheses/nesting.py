@@ -117,10 +117,6 @@ def _spans(larger: AbsorbedFactor, smaller: AbsorbedFactor) -> bool:
     )
 
 
-def _has_constant(model: Model) -> bool:
-    return model.design.intercept or any(factor.intercept for factor in model.formula.absorbed)
-
-
 def coordinates_within(small: Model, large: Model) -> tuple[Array, Array]:
     """c and A such that the small model's predictors are Q (c + A a) plus the large model's offset.
 
@@ -171,7 +167,7 @@ def shares_terms(small: Model, large: Model) -> bool:
     request = small.data.request
     keys = [*small.design.variables, *request.offsets, *request.grouping_variables, *request.absorbed_slopes]
     return (
-        _has_constant(small) <= _has_constant(large)
+        small.has_constant <= large.has_constant
         and small.data.request.offsets == large.data.request.offsets
         and set(small.design.coded) <= set(large.design.coded)
         and not (small.data.request.contrasts or large.data.request.contrasts)

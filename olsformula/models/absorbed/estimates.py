@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +14,12 @@ from olsformula.errors import ModelError
 from olsformula.models.absorbed.levels import level_codes
 from olsformula.models.absorbed.projection import Effects
 from olsformula.models.combinations import BlockCombinations, Combinations
+from olsformula.models.estimability import Estimability
 from olsformula.models.estimates import Estimates
 
 _DEPARTURE_SHARE = 1e-5  # of the columns' spread
+_ROUNDING_SHARE = 1e-13
+_LEVEL_SHARE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,29 @@ class AbsorbedEstimates(Estimates):
         return np.asarray(np.abs(batch.block.times(mix) - effects.fitted(batch)[0]) > _DEPARTURE_SHARE)
 
     @cached_property
+    def estimability(self) -> Estimability | None:
+        """An absorbed column is zero in MX, so what counts as rounding in it is judged by the column itself."""
+        if self.rank == self.design.width:
+            return None
+        found = Estimability.of(self.solution.factor, self.typical_weight)
+        is_absorbed = self.solution.factor.centred_norms == 0
+        most = np.where(is_absorbed, found.threshold / (_ROUNDING_SHARE * self._column_sizes), np.inf)[:, np.newaxis]
+        random = np.random.default_rng(0).uniform(1, 2, found.mixes.shape)
+        return found._replace(mixes=np.minimum(found.mixes, most * random))
+
+    @cached_property
+    def _column_sizes(self) -> Array:
+        """The spread of each column of X, with enough of its level to cover a constant's rounding."""
+        effects = self.column_effects
+        spreads = np.sqrt(effects.total_squares[:-1] / (self.rows * self.typical_weight))
+        sizes = spreads + _LEVEL_SHARE * np.abs(effects.shift[:-1])
+        return np.where(sizes > 0, sizes, 1.0)
+
+    @cached_property
     def _mix_of_aliases(self) -> tuple[Array, Effects]:
         """A random combination of the null vectors of MX, each in units of its columns' spread, and its effects."""
         null_space = self.solution.factor.null_space()
-        spreads = np.sqrt(self.column_effects.total_squares[:-1] / (self.rows * self.typical_weight))
-        sizes = np.maximum(spreads, math.sqrt(np.finfo(float).eps)) @ np.abs(null_space)
+        sizes = self._column_sizes @ np.abs(null_space)
         mix = null_space @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
         return mix, self.column_effects.combined(np.append(mix, 0.0))
 

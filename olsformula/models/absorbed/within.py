@@ -21,7 +21,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.absorbed.estimates import AbsorbedEstimates
-from olsformula.models.absorbed.levels import connected_components, first_levels
+from olsformula.models.absorbed.levels import first_levels
 from olsformula.models.absorbed.projection import Absorber, Effects
 from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
@@ -122,7 +122,7 @@ class Absorption:
             within=within,
             effects=within.effects.combined(np.append(-coefficients, 1.0)),
             rank=absorber.rank,
-            components=connected_components(absorber.data, absorber.rank),
+            components=absorber.components,
             dropped={reason: count for reason, count in dropped.items() if count},
         )
 
