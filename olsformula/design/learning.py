@@ -17,6 +17,8 @@ def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Seque
     """Fill `recipe.learned`, with one pass for as long as evaluating the first rows finds something to learn."""
     while pending := [node for node in nodes if _pending_statistics(recipe, [node], pilot)]:
         names = dict.fromkeys(name for node in pending for name in node.names())
+        if subset := recipe.request.subset:  # i() takes its levels from the rows that are chosen
+            names |= dict.fromkeys(subset.names())
         columns = [name for name in names if name in stream.names]
         statistics = stream.fold(columns, partial(_pending_statistics, recipe, pending), _merge_statistics)
         for key, statistic in statistics.items():

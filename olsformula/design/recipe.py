@@ -36,11 +36,14 @@ class Recipe:
             return self
         return replace(self, request=replace(self.request, env={}))
 
-    def scope(self, table: Table, rows: Extent) -> Scope:
-        return Scope(table, self.constants, self.learned, rows)
+    def scope(self, table: Table, rows: Extent, *, is_whole: bool = False) -> Scope:
+        return Scope(table, self.constants, self.learned, rows, self.request, is_whole=is_whole)
 
     def frame(self, table: Table, rows: Extent = Extent.BLOCK) -> ModelFrame:
-        frame = fitted_frame(self.request, self.scope(table, rows), table)
+        scope = self.scope(table, rows)
+        if self.request.panel and rows is Extent.ALL:
+            scope.panel.require_unique()
+        frame = fitted_frame(self.request, scope, table)
         if self.groupings:
             self._add_codes(frame)
             frame = self.rows_with_levels(frame)
@@ -65,11 +68,12 @@ class Recipe:
             frame.values[key] = labelled(frame.values[key]).recoded(levels)
         return frame
 
-    def new_frame(self, table: Table, only: Iterable[str] | None = None) -> ModelFrame:
+    def new_frame(self, table: Table, only: Iterable[str] | None = None, *, is_whole: bool = False) -> ModelFrame:
+        """Lags need `is_whole`, which says that the table holds all the new rows."""
         nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
         only_groups = self._only_groups()
         as_given = [key for key in only_groups if key in nodes and self._is_plain_column(nodes[key], table)]
-        frame = new_frame(nodes, self.scope(table, Extent.NEW), table, as_given)
+        frame = new_frame(nodes, self.scope(table, Extent.NEW, is_whole=is_whole), table, as_given)
         self._add_codes(frame)
         for key in nodes:
             if key in self.levels:
@@ -92,7 +96,7 @@ class Recipe:
     def on_new_rows(self, source: Source, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
         """A result for each row of new data. From a stream it is lazy, and only the columns needed are read."""
         if isinstance(source, Table):
-            return step(self.new_frame(source))
+            return step(self.new_frame(source, is_whole=True))
         needed = [name for node in self.request.predictors.values() for name in node.names()]
         columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]
         lazy: T = source.per_row(columns, lambda table: step(self.new_frame(table)))

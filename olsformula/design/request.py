@@ -15,7 +15,7 @@ from olsformula.errors import DataError
 from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
 from olsformula.language.sections import NO_RESPONSE
-from olsformula.language.table import FUNCTIONS
+from olsformula.language.table import FUNCTIONS, YIELDING_NAMES
 from olsformula.language.tree import Node, by_text
 from olsformula.sources.copying import is_vector, snapshot
 from olsformula.sources.table import ExtendedTable, Source, Table
@@ -183,7 +183,8 @@ def captured(names: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, An
         owner, _, member = name.partition("$" if "$" in name else ".")
         if name in namespace:
             given = namespace[name]
-            if not isinstance(given, ModuleType) and not (callable(given) and name in FUNCTIONS):
+            is_ours = callable(given) and name in FUNCTIONS and name not in YIELDING_NAMES
+            if not isinstance(given, ModuleType) and not is_ours:
                 found[name] = snapshot(given)
         elif member and isinstance(frame := namespace.get(owner), Mapping | pd.DataFrame) and member in frame:
             found[name] = snapshot(frame[member])

@@ -30,6 +30,7 @@ class TermColumns:
         self.numeric: list[str] = []
         self.codings: dict[str, Coding] = {}
         self.suffixes = []
+        self._stems = ["" if variables[key].has_own_labels else key for key in coded.term]
         self.numeric_width = self.factor_width = 1
         self.has_power = False
         for key in coded.term:
@@ -56,9 +57,9 @@ class TermColumns:
 
     def names(self) -> list[str]:
         """The first variable varies fastest."""
-        names = [self.coded.term[0] + suffix for suffix in self.suffixes[0]]
-        for key, suffixes in zip(self.coded.term[1:], self.suffixes[1:]):
-            names = [f"{so_far}:{key}{suffix}" for suffix in suffixes for so_far in names]
+        names = [self._stems[0] + suffix for suffix in self.suffixes[0]]
+        for stem, suffixes in zip(self._stems[1:], self.suffixes[1:]):
+            names = [f"{so_far}:{stem}{suffix}" for suffix in suffixes for so_far in names]
         return names
 
     @cached_property

@@ -17,6 +17,7 @@ from olsformula.language.convert import as_value, label
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.contrasts import as_contrast, scheme_named
 from olsformula.language.functions.factors import LevelCount
+from olsformula.language.functions.indicators import is_indicator_call
 from olsformula.language.labels import same_label_key
 from olsformula.language.parser import parse
 from olsformula.language.sample import Extent
@@ -35,6 +36,7 @@ class Variable(NamedTuple):
     levels: tuple[str, ...] = ()
     contrast: Contrast = Contrast("treatment")
     is_power: bool = False
+    has_own_labels: bool = False  # the suffixes are the whole labels, as those of i() are
 
 
 def describe_variables(request: Request, frame: ModelFrame, census: Census | None) -> dict[str, Variable]:
@@ -46,6 +48,8 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
             contrast = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
             levels = _levels(node, census.levels[key], census.kept, is_for_a_fit=request.is_for_a_fit)
             described[key] = Variable(levels=levels, contrast=contrast)
+        elif isinstance(value, Matrix) and is_indicator_call(node, request.env):
+            described[key] = Variable(value.names or (), has_own_labels=True)
         elif isinstance(value, Matrix) and len(value.columns) != 1:
             suffixes = value.names or [str(column + 1) for column in range(len(value.columns))]
             described[key] = Variable(suffixes, is_power=_is_power(node))

@@ -6,7 +6,7 @@ import reprlib
 import sys
 from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import FrameType, ModuleType
 from typing import Any, Literal, TypeAlias
 
@@ -20,6 +20,8 @@ from olsformula.design.variables import find_label
 from olsformula.errors import DataError, choose, mapping, warn
 from olsformula.language.evaluate import BUILT_IN
 from olsformula.language.formula import Formula, FormulaLike, read_formula, text_if_formula
+from olsformula.language.panel import require_panel_columns
+from olsformula.language.panel_terms import with_single_lags
 from olsformula.language.parser import parse
 from olsformula.language.parts import Part
 from olsformula.language.tree import Node, name
@@ -127,7 +129,11 @@ def with_options(
         changes["also_complete"] = options["also_complete"]
     request = replace(request, **changes)
     env |= _from_users_env(options.get("env"), request)  # `env` is the new request's own dict
-    return with_callers_variables(request, source, caller)
+    request, source = with_callers_variables(request, source, caller)
+    if request.panel:
+        require_panel_columns(request.panel, [*source.names, *request.env])
+        request = replace(request, formula=request.formula.rewritten(partial(with_single_lags, env=request.env)))
+    return request, source
 
 
 def _panel_columns(panel: Any) -> tuple[str, ...]:

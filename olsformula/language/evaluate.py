@@ -8,15 +8,20 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import numpy as np
 
 from olsformula import limits
+from olsformula.arrays import Array
 from olsformula.errors import DataError, FormulaError, did_you_mean, listed
 from olsformula.language import functions, operators
 from olsformula.language.conditions import BAR_TERM, check_condition
 from olsformula.language.convert import as_value
+from olsformula.language.formula import Formula
+from olsformula.language.panel import Panel, require_panel_columns
 from olsformula.language.sample import (
     COLUMN_KIND,
     COLUMN_ZONE,
@@ -62,16 +67,61 @@ class Columns(Protocol):
     def column(self, name: str) -> Value: ...
 
 
-class Scope:
-    """Columns, the user's constants and functions, and what has been learned of the whole sample."""
+class Requested(Protocol):
+    """What functions may know of the model that they stand in."""
 
-    def __init__(self, columns: Columns, env: Mapping[str, Any], learned: Learned, rows: Extent) -> None:
+    @property
+    def formula(self) -> Formula: ...
+
+    @property
+    def subset(self) -> Node | None: ...
+
+    @property
+    def panel(self) -> tuple[str, ...]: ...
+
+
+class Scope:
+    """Columns, the user's constants and functions, and what has been learned of the whole sample.
+
+    `is_whole` says of new rows that they are all that the user gave, so that lags can be taken among them.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        env: Mapping[str, Any],
+        learned: Learned,
+        rows: Extent,
+        request: Requested | None = None,
+        *,
+        is_whole: bool = False,
+    ) -> None:
+        self.request = request
+        self.is_whole = is_whole
         self.columns = columns
         self.env = env
         self.learned = learned
         self.rows = rows
         self._surplus_values = 0
         self._bases = BasisBudget()
+
+    @cached_property
+    def panel(self) -> Panel:
+        """The rows by unit and time, for a request that names them."""
+        assert self.request is not None
+        require_panel_columns(self.request.panel, self.columns.names, "new data" if self.rows is Extent.NEW else "data")
+        return Panel(self.columns, self.request.panel)
+
+    def chosen_rows(self) -> Array | slice:
+        """An index of the rows that the subset chooses. A subset of row labels, or a faulty one, counts as all."""
+        if self.request is None or self.request.subset is None:
+            return slice(None)
+        without_subset = SimpleNamespace(formula=self.request.formula, panel=self.request.panel, subset=None)
+        subset = Scope(self.columns, self.env, self.learned, self.rows, without_subset).value(self.request.subset)
+        if not has_words(subset):
+            with suppress(DataError):  # the model frame reports it
+                return functions.indexing.positions(subset, self.columns.size)
+        return slice(None)
 
     def plan_bases(self, nodes: Iterable[Node]) -> None:
         """Refuse bases that are too large together, before the first is computed."""
@@ -118,7 +168,9 @@ class Scope:
         if (node.text, SUMMARY) in self.learned:
             summary: Value = self.learned[node.text, SUMMARY]
             return summary
-        return self._compute(node, Sample(node, self.learned, self.rows, size=self.columns.size, bases=self._bases))
+        return self._compute(
+            node, Sample(node, self.learned, self.rows, size=self.columns.size, bases=self._bases, scope=self)
+        )
 
     def _compute(self, node: Node, sample: Sample) -> Value:
         try:

@@ -6,7 +6,7 @@ stands for, and each section is expanded by the module of its part.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, TypeAlias
@@ -78,10 +78,11 @@ class Formula(TermList):
                 variables |= part.variables
         return variables
 
-    def updated(self, change: object) -> Formula:
+    def updated(self, change: object, rewrite: Callable[[Node], Node] | None = None) -> Formula:
         """Apply a formula in which `.` stands for this one's section, and simplify the result as R does.
 
-        A section that the change leaves out is kept. `| 0` removes the absorbed factors.
+        A section that the change leaves out is kept. `| 0` removes the absorbed factors. `rewrite` is applied
+        before terms are added and removed.
         """
         old, new = self.sections, sections_of(parse(formula_text(change)))
         if new.excluded and self.instruments and not old.excluded:
@@ -95,6 +96,8 @@ class Formula(TermList):
             excluded=_updated_section(old.excluded, new.excluded),
         )
         changed = _formula_of(sections, self.accepts)
+        if rewrite:
+            changed = changed.rewritten(rewrite)
         return changed.with_terms(changed.terms, cautions=changed.cautions)
 
     def with_terms(self, terms: Iterable[Term], cautions: tuple[str, ...] = ()) -> Formula:
@@ -116,6 +119,15 @@ class Formula(TermList):
 
     def with_response(self, response: Node) -> Formula:
         return _formula_of(replace(self.sections, response=response), self.accepts)
+
+    def rewritten(self, rewrite: Callable[[Node], Node]) -> Formula:
+        """The formula with `rewrite` applied to each section but the response."""
+        old = self.sections
+        after_bar, endogenous, excluded = (
+            part and rewrite(part) for part in (old.after_bar, old.endogenous, old.excluded)
+        )
+        new = Sections(old.response, rewrite(old.right), after_bar=after_bar, endogenous=endogenous, excluded=excluded)
+        return self if new == old else _formula_of(new, self.accepts)
 
     def term_tree(self, term: Term) -> Node:
         return term_tree(term, self.variables)

@@ -179,6 +179,8 @@ class _Parser:
         parts, tags = self.arguments(self.take())
         if head == "Q" and tags == [""] and isinstance(parts[0].value, str) and parts[0].value:
             return name(parts[0].value, self.place_since(token))
+        if head in ("i", "fixest::i") and len(parts) > 1 and tags[1] in ("", "var"):
+            parts = [parts[0], _without_factor_mark(parts[1]), *parts[2:]]
         return self.build(token, "call", parts, head=head, tags=tags)
 
     def member(self, first: Token, owner: Node) -> Node:
@@ -246,3 +248,10 @@ class _Parser:
         else:
             message = f"{token.word!r} cannot stand here."
         return Place(self.source, token.start, token.stop).error(message)
+
+
+def _without_factor_mark(node: Node) -> Node:
+    """In i(f, i.g), i.g is the column g, read as a factor. The mark stays in the text."""
+    if node.kind == "name" and node.head.startswith("i."):
+        return Node("name", node.text, node.head.removeprefix("i."), place=node.place)
+    return node

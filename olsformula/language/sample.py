@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,11 @@ from olsformula.arrays import Array, Merge, T
 from olsformula.errors import DataError
 from olsformula.language.quantiles import QuantileSearch, Scan, quantiles
 from olsformula.language.tree import Node
+
+if TYPE_CHECKING:
+    from olsformula.language.evaluate import Scope
+    from olsformula.language.panel import Panel
+    from olsformula.language.terms import TermList
 
 # What is learned is filed under the text of an expression and a slot. A call's first question about the sample
 # has slot 1, its second slot 2, and so on. The slots below lie outside that range. Saved fits hold these numbers.
@@ -85,7 +90,16 @@ class BasisBudget:
 class Sample:
     """The whole sample, as one call in a formula sees it."""
 
-    def __init__(self, node: Node, learned: Learned, rows: Extent, size: int, bases: BasisBudget | None = None) -> None:
+    def __init__(
+        self,
+        node: Node,
+        learned: Learned,
+        rows: Extent,
+        size: int,
+        bases: BasisBudget | None = None,
+        scope: Scope | None = None,
+    ) -> None:
+        self._scope = scope
         self.node = node
         self.rows = rows
         self.size = size
@@ -169,10 +183,64 @@ class Sample:
     def needs_other_rows(self, remedy: str = _STORE_IT) -> None:
         """Record that a row's value depends on the other rows, as a lag does, and refuse blocks and new rows."""
         reason = "its value in one row depends on the other rows or on their order"
+        self._refuse_across_units(remedy)
         self.refuse_blocks(reason)
         if self.rows is Extent.NEW:
             raise DataError(f"this cannot be computed for new rows, because {reason}. {remedy}")
         self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
+
+    def _refuse_across_units(self, remedy: str) -> None:
+        request = self._scope.request if self._scope else None
+        if request and request.panel:
+            raise DataError(
+                f"it goes by the position of the rows, so it would cross the units of the panel. {remedy}, "
+                "or use l, f, d, lag or diff, which go by unit and time"
+            )
+        if request and request.formula.absorbed:
+            raise DataError(
+                "it goes by the position of the rows, so beside absorbed factors it would cross from one unit to "
+                "the next. For lag and diff, name the unit and the time, as in panel=('firm', 'year'). "
+                f"For anything else: {remedy[0].lower()}{remedy[1:]}"
+            )
+
+    @property
+    def is_panel(self) -> bool:
+        return bool(self._scope and self._scope.request and self._scope.request.panel)
+
+    def panel(self) -> Panel:
+        """The rows by unit and time. Refused unless they are a whole panel."""
+        if self._scope is None or not self.is_panel:
+            raise DataError(
+                f"{self.function_name}() goes by unit and time. Name their columns in ols or glm, as in "
+                f"panel=('firm', 'year'). If {self.function_name} is your own function, pass it in env="
+            )
+        self.refuse_blocks("a unit's other periods may lie in another block", f"{_STORE_IT}, or fit in memory")
+        if self.rows is Extent.NEW and not self._scope.is_whole:
+            raise DataError(
+                "this cannot be computed for rows on their own or in blocks, because it needs the unit's other "
+                f"periods. {_STORE_IT}"
+            )
+        return self._scope.panel
+
+    def chosen_rows(self) -> Array | slice:
+        """An index of the rows in hand that the subset chooses."""
+        return self._scope.chosen_rows() if self._scope else slice(None)
+
+    @property
+    def stands_beside_constant(self) -> bool:
+        """Whether this call is a term of its own, in a model whose other terms already give a constant."""
+        request = self._scope.request if self._scope else None
+        if request is None:
+            return False
+        formula = request.formula
+        side: TermList = formula
+        if formula.instruments and self.node.text not in formula.variables:
+            side = formula.instruments.first_stage
+        if (self.node.text,) not in side.terms:
+            return False
+        earlier = side.terms[: side.terms.index((self.node.text,))]
+        follows_its_like = any(side.variables[term[0]].head == self.node.head for term in earlier)
+        return side.intercept or bool(formula.absorbed) or follows_its_like
 
     @property
     def depends_on_other_rows(self) -> bool:

@@ -1,7 +1,7 @@
 """The table of functions that a formula may call, and R's matching of arguments to them."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import NoneType
@@ -113,6 +113,14 @@ def _r_spelling(name: str) -> str:
 
 
 FUNCTIONS: dict[str, Function] = {}
+# Users often give their own functions these names, so one that is found among their variables is meant.
+YIELDING_NAMES = frozenset({"l", "f", "d", "i"})
+
+
+def is_call_of_ours(node: Node, names: Collection[str], env: Mapping[str, Any]) -> bool:
+    """Whether it calls one of these functions of the table, and not a function of the user's with that name."""
+    name = node.head.rpartition("::")[2]
+    return node.kind == "call" and name in names and not callable(env.get(name))
 
 
 def function(*names: str, summary: bool = False) -> Callable[[F], F]:

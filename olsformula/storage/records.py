@@ -26,8 +26,10 @@ from olsformula.inference.covariance.split import SplitMultiWay, SplitSandwich
 from olsformula.inference.effects.cells import Cells
 from olsformula.inference.effects.grid import TypicalValues
 from olsformula.language.formula import Formula, read_formula
+from olsformula.language.functions.indicators import Indicators
 from olsformula.language.functions.moments import Moments
 from olsformula.language.functions.polynomials import Recurrence
+from olsformula.language.panel_time import TimeStep
 from olsformula.language.parser import parse
 from olsformula.language.quantiles import QuantileSearch
 from olsformula.language.times import Dates, dates
@@ -137,10 +139,12 @@ declare_record("contrast", Contrast, "scheme", "base", "columns")
 # What its functions learn.
 declare_record("moments", Moments, "absent", "present", "total", "squares", "least", "most")
 declare_record("recurrence", Recurrence, "degree", "centre", "a", "b", "distinct")
+declare_record("time step", TimeStep, "scale", "length", "levels")
+declare_record("indicators", Indicators, "levels", "groups", "references", "cells", "unseen", "labels")
 declare_record("quantiles", QuantileSearch, "probabilities", values="result")
 
 # The design.
-declare_record("variable", Variable, "suffixes", "levels", "contrast", "is_power")
+declare_form("variable", Variable, Variable._asdict, Variable)  # a field that a file lacks takes its default
 declare_record("term", CodedTerm, "in_full", variables="term")
 declare_record("centring", Centring, "entries", "spreads")
 declare_record("arrangement", Arrangement, "is_coded", "shifts", "centring")

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from olsformula.design.variables import find_label
 from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
+from olsformula.fit.methods.extracting import Extracting
 from olsformula.fit.methods.predicting import Predicting
 from olsformula.inference.diagnostics.plot_data import Diagnostics
 from olsformula.inference.effects.curves import fitted_curves, grouping_columns, predictor_to_draw
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.prediction import Prediction
+from olsformula.language.functions.indicators import factor_arguments, indicators_of
 from olsformula.models.capabilities import WithLeverages
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_PANELS = 24
 
 
-class Plotting(Predicting):
+class Plotting(Extracting, Predicting):
     _diagnostics_type: ClassVar[type[Diagnostics]] = Diagnostics
 
     def plot(
@@ -119,6 +121,44 @@ class Plotting(Predicting):
             ax,
             with_residuals=flag("residuals", residuals),
             band="" if band == "none" else f"{100 * level:g}% {band} intervals",
+        )
+
+    def iplot(self, term: str | None = None, *, level: float = 0.95, ax: Axes | None = None) -> Figure:
+        """An event-study plot: the coefficients of an `i()` term against time, with the reference period at zero.
+
+        The intervals are those of `confint`, so they follow `robust`.
+
+        Args:
+            term: The `i()` term, by default the first.
+            level: The coverage of each interval.
+            ax: Axes to draw in.
+
+        Examples:
+            >>> from olsformula import examples, ols
+            >>> fit = ols("sales ~ i(year, treated, ref = 2015) + treated + factor(year)", examples.panel())
+            >>> fit.robust(cluster="firm").iplot().axes[0].get_xlabel()
+            'year'
+        """
+        from olsformula.report.plots.event_study import draw_event_study
+
+        formula, learned = self._model.formula, self._model.data.recipe.learned
+        alone = [formula.variables[each[0]] for each in formula.terms if len(each) == 1]
+        layouts = {node.text: layout for node in alone if (layout := indicators_of(node, learned))}
+        if not layouts:
+            raise ModelError("iplot draws a term such as i(year, treated, ref = 2015), and the model has none")
+        key = next(iter(layouts)) if term is None else find_label(term, layouts, "the model has no i() term")
+        level = checked_level(level)
+        table = self.confint(level=level)
+        table.insert(0, "estimate", self.coef().to_numpy())
+        table = table[~table.index.duplicated()].reindex(layouts[key].labels)
+        errors = self._estimates.covariance.description
+        return draw_event_study(
+            layouts[key],
+            table.to_numpy(),
+            names=[node.text for node in factor_arguments(formula.variables[key], learned)],
+            y_label=f"Coefficient for {formula.response.text}",
+            caption=f"{100 * level:g}% confidence intervals" + (f" ({errors})." if errors else "."),
+            given=ax,
         )
 
     def plot_component_residual(

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import EllipsisType
 from typing import Any, ClassVar, Self
 
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, listed
+from olsformula.errors import ModelError, listed, mapping
 from olsformula.fit.arguments import Caller, NaAction, PerRow, data_name, with_options
 from olsformula.fit.base import FitState
 from olsformula.language.formula import FormulaLike
+from olsformula.language.panel_terms import with_single_lags
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
@@ -72,7 +74,12 @@ class Updating(FitState):
             options["also_complete"] = variables
         if "env" in options and options["env"] is None:  # vectors given as other arguments stand in brackets
             request = replace(request, env={name: value for name, value in request.env.items() if name.startswith("(")})
-        changed = replace(request.formula, cautions=()) if formula is None else request.formula.updated(formula)
+        rewrite = None
+        if options.get("panel", request.panel):  # so that - l(x, 1:2) removes both lags
+            rewrite = partial(with_single_lags, env={**request.env, **mapping("env", options.get("env"), "{'k': 2}")})
+        changed = (
+            replace(request.formula, cautions=()) if formula is None else request.formula.updated(formula, rewrite)
+        )
         request, source = with_options(replace(request, formula=changed), source, caller, options)
         return self._like(self._refitted(request, source, settings))
 

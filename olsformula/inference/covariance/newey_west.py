@@ -1,6 +1,7 @@
 """Newey and West's covariance, for rows in the order of time.
 
-The meat adds the products of scores up to `lag` rows apart, with Bartlett's weights 1 - gap / (lag + 1).
+The meat adds the products of scores up to `lag` rows apart, with Bartlett's weights 1 - gap / (lag + 1). In a panel
+they are the products within each unit, up to `lag` periods apart.
 """
 
 from __future__ import annotations
@@ -18,8 +19,11 @@ from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, whole_number
 from olsformula.inference.covariance.meat import pivoted_root, score_unit, scored_block, scores_in_basis
 from olsformula.inference.covariance.sandwich import Sandwich
+from olsformula.language.panel import Panel
+from olsformula.language.panel_time import ticks, time_step
 from olsformula.models.capabilities import WithScores
 from olsformula.solve.triangle import merge_triangles, triangle_of
+from olsformula.sources.table import SelectedTable
 
 
 def usual_lag(rows: int) -> int:
@@ -53,6 +57,14 @@ def _moving_sums(rows: Array, window: int) -> Array:
 def newey_west(lag: int | None, model: WithScores) -> Sandwich:
     """Bartlett's weights are what the squares of moving sums give, so the cost hardly grows with the lag."""
     frame = model.data.whole("Newey-West").without_zero_weights()
+    request = model.data.request
+    if request.panel:
+        return _within_units(lag, model, frame)
+    if request.formula.absorbed:
+        raise ModelError(
+            "Newey-West goes by the position of the rows, so beside absorbed factors it would cross from one unit to "
+            "the next. Fit with the unit and the time, as in panel=('firm', 'year'), or cluster by the unit"
+        )
     if lag is not None:
         lag = whole_number("lag", lag, 0, frame.size - 1)
     window = 1 + (usual_lag(frame.size) if lag is None else lag)
@@ -72,12 +84,42 @@ def newey_west(lag: int | None, model: WithScores) -> Sandwich:
     )
 
 
+def _within_units(lag: int | None, model: WithScores, frame: ModelFrame) -> Sandwich:
+    """By default the lag is fixest's, the fourth root of the number of periods."""
+    if frame.size * model.rank > limits.BASIS_CELLS:
+        raise ModelError("Newey-West on a panel holds every row's scores, and these are too many. Cluster by the unit")
+    names = model.data.request.panel
+    whole = Panel(frame.table, names)
+    step = time_step(whole.times, whole.time_name)
+    panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.positions(slice(None))]), names)
+    if len(panel.placed) < panel.size:
+        raise ModelError(f"Newey-West needs {' and '.join(names)} in every row. Leave out the rows that lack them")
+    span = int(np.ptp(ticks(panel.times, step, panel.time_name))) // step.length
+    lag = int(len(panel.times) ** 0.25) if lag is None else whole_number("lag", lag, 0, span)
+    scores = np.hstack([*_scores(model, frame), np.zeros((model.rank, 1))])  # the position -1 finds the zeros
+    meat = scores @ scores.T
+    for gap, weight in enumerate(bartlett_weights(lag), start=1):
+        products = scores[:, :-1] @ scores[:, panel.earlier(step, gap)].T
+        meat += weight * (products + products.T)
+    root, _ = pivoted_root(meat)
+    return Sandwich(
+        root=root * score_unit(model),
+        df=model.test_df,
+        label=f"NW({lag})",
+        description=f"Newey-West within {names[0]}, lag {lag}",
+    )
+
+
+def _scores(model: WithScores, frame: ModelFrame) -> Iterator[Array]:
+    """Q'u of each row, as columns, a piece at a time."""
+    for batch in model.design.batches(frame, list(model.data.request.offsets)):
+        yield from scores_in_basis(model, scored_block(model, batch))
+
+
 def _windowed_scores(model: WithScores, frame: ModelFrame, window: int) -> Iterator[Array]:
     """The sums of Q'u over every window that holds a row, as columns, a piece at a time."""
     padding = np.zeros((model.rank, window - 1))
-    batches = model.design.batches(frame, list(model.data.request.offsets))
-    scores = (rows for batch in batches for rows in scores_in_basis(model, scored_block(model, batch)))
     recent = padding
-    for rows in chain(scores, [padding]):
+    for rows in chain(_scores(model, frame), [padding]):
         recent = np.hstack([recent[:, recent.shape[1] - window + 1 :], rows])
         yield _moving_sums(recent, window)

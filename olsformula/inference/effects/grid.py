@@ -20,6 +20,7 @@ from olsformula.design.variables import find_label
 from olsformula.errors import ModelError
 from olsformula.language.convert import as_value
 from olsformula.language.functions.factors import LevelCount
+from olsformula.language.functions.indicators import factor_arguments
 from olsformula.language.times import dates
 from olsformula.language.values import (
     Dates,
@@ -62,6 +63,8 @@ def typical_values(model: Model) -> TypicalValues:
     inputs = {key: [name for name in node.names() if name in sample.table.names] for key, node in nodes.items()}
     factors = [key for key in nodes if key in recipe.levels and key in sample.values]
     discrete = {name for key in factors if not is_logical(sample.values[key]) for name in inputs[key]}
+    arguments = [argument for node in nodes.values() for argument in factor_arguments(node, recipe.learned)]
+    discrete |= {name for node in arguments for name in node.names() if name in sample.table.names}
     most = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
     seen = model.data.fold(partial(_survey, most), partial(_merge, most))
     values = {name: _typical(seen[name], most[name], sample.table.column(name)) for name in most}

@@ -21,7 +21,7 @@ from olsformula.errors import DataError, ModelError
 from olsformula.inference.effects.averages import Quantities, TermRows, WeightedBatch, cell_coding
 from olsformula.inference.effects.derivatives import Differentiation
 from olsformula.language.sample import SUMMARY, Extent
-from olsformula.language.table import FUNCTIONS
+from olsformula.language.table import FUNCTIONS, is_call_of_ours
 from olsformula.language.tree import Node
 from olsformula.language.values import Matrix, Value, numbers
 from olsformula.models.estimates import Estimates
@@ -29,7 +29,7 @@ from olsformula.models.links import IDENTITY
 from olsformula.sources.memory import DictTable
 from olsformula.sources.table import Table
 
-_MODULES_THAT_MIX_ROWS = ("row_order", "sequences")
+_MODULES_THAT_MIX_ROWS = ("row_order", "sequences", ".lags")
 
 
 def variables_holding(estimates: Estimates, names: Collection[str]) -> dict[str, Node]:
@@ -45,7 +45,11 @@ def call_that_mixes_rows(estimates: Estimates, name: str) -> Node | None:
         node = waiting.pop()
         if name not in node.names() or (node.text, SUMMARY) in estimates.recipe.learned:
             continue
-        function = FUNCTIONS.get(node.head.rpartition("::")[2]) if node.kind == "call" else None
+        function = (
+            FUNCTIONS[node.head.rpartition("::")[2]]
+            if is_call_of_ours(node, FUNCTIONS, estimates.recipe.constants)
+            else None
+        )
         if function and function.run.__module__.endswith(_MODULES_THAT_MIX_ROWS):
             return node
         if node.kind == "index" and name in node.parts[0].names():

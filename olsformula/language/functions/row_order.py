@@ -6,8 +6,7 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
 from olsformula.language.functions.factors import as_factor
-from olsformula.language.functions.indexing import take_or_missing
-from olsformula.language.functions.time_values import like_times
+from olsformula.language.functions.lags import change, lagged, take_or_fill
 from olsformula.language.functions.vectors import flattened, require_rows_in_order
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
@@ -18,7 +17,6 @@ from olsformula.language.values import (
     is_logical,
     missing,
     numbers,
-    scalar,
     whole_number,
     word,
 )
@@ -48,25 +46,32 @@ def which(sample: Sample, x: Value) -> Value:
 
 @function("diff")
 def difference(sample: Sample, x: Value, lag: Value | int = 1, differences: Value | int = 1) -> Value:
-    require_rows_in_order(sample)
+    """In a panel it has a value for each row, which is missing where the unit has no earlier one."""
     values = numbers(x)
+    order = whole_number(differences, "differences", 1, 100)
+    if _goes_by_panel(sample):
+        for _ in range(order):
+            values = change(sample, values, lag)
+        return values
+    require_rows_in_order(sample)
     gap = whole_number(lag, "lag", 1, max(1, len(values) - 1))
-    for _ in range(whole_number(differences, "differences", 1, 100)):
+    for _ in range(order):
         values = values[gap:] - values[:-gap]
     return values
 
 
 @function("lag")
 def lag(sample: Sample, x: Value, n: Value | int = 1, default: Value | None = None) -> Value:
-    """The value `n` rows earlier. R's own `lag` leaves a plain vector as it is; this is dplyr's."""
+    """The value `n` rows earlier, or `n` periods in a panel. It is dplyr's: R's own leaves a vector as it is."""
+    if _goes_by_panel(sample):
+        return lagged(sample, x, n, default)
     require_rows_in_order(sample)
     earlier = np.arange(len(x)) - whole_number(n, "n", 0, len(x))
-    shifted = take_or_missing(x, np.maximum(earlier, -1))
-    if default is None or (len(default) == 1 and missing(default).all()):
-        return shifted
-    if not isinstance(shifted, np.ndarray):
-        raise DataError("a default can only be given for numbers")
-    return like_times(np.where(earlier < 0, scalar(default, "default"), numbers(shifted)), x)
+    return take_or_fill(x, np.maximum(earlier, -1), default)
+
+
+def _goes_by_panel(sample: Sample) -> bool:
+    return sample.is_panel and any(map(sample.varies_by_row, sample.node.parts))
 
 
 @function(*_ACCUMULATED)

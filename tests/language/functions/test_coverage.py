@@ -8,6 +8,7 @@ from olsformula.language import functions  # noqa: F401  (it fills the table)
 from olsformula.language.parser import parse
 from olsformula.language.table import FUNCTIONS
 from tests.oracle.functions.subjects import read_subject, subject_names
+from tests.oracle.panels.record import INDICATOR_FORMULAS, LAG_FORMULAS
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +19,8 @@ def calls():
         for case in subject.cases:
             if not case.refused and answers[case.in_r]["kind"] != "error":
                 found += [node for node in parse(case.expression).walk() if node.head in FUNCTIONS]
+    for case in [*LAG_FORMULAS, *INDICATOR_FORMULAS]:
+        found += [node for node in parse(case).walk() if node.head in FUNCTIONS]
     return [node for node in found if node.kind == "call"]
 
 

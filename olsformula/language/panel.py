@@ -1,0 +1,108 @@
+"""The rows of a panel, each found by its unit and its time.
+
+With U units and T distinct times, a row has the cell u T + t. A lag is worked out once for each distinct time (see
+`panel_time`), and the row in the resulting cell is looked up, so nothing is sorted and gaps need no special care.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from olsformula.arrays import Array
+from olsformula.errors import DataError, did_you_mean
+from olsformula.language.panel_time import TimeStep, ticks
+from olsformula.language.values import Factor, Matrix, Value, distinct_values, words
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from olsformula.language.evaluate import Columns
+
+_MOST_CELLS_PER_ROW = 4  # a panel with more empty cells is searched by hashing
+
+
+def require_panel_columns(names: Sequence[str], available: Collection[str], holder: str = "data") -> None:
+    for name in names:
+        if name not in available:
+            advice = did_you_mean(name, available) or " If it is in the index, call reset_index() first"
+            raise DataError(f"panel= names the column {name!r}, which the {holder} lack.{advice}")
+
+
+class Panel:
+    """`times` holds each distinct time once. A row whose unit or time is missing has no cell."""
+
+    def __init__(self, columns: Columns, names: Sequence[str]) -> None:
+        self.time_name = names[1]
+        unit, time = map(columns.column, names)
+        if isinstance(unit, Matrix) or isinstance(time, Matrix):
+            raise DataError("the unit and the time of a panel must each be one column")
+        self.size = len(unit)
+        unit_codes, units = distinct_values(unit)
+        time_codes, self.times = _distinct_times(time)
+        has_cell = (unit_codes >= 0) & (time_codes >= 0)
+        self.placed = np.flatnonzero(has_cell)
+        if len(self.placed) < self.size:
+            unit_codes, time_codes = unit_codes[has_cell], time_codes[has_cell]
+        self._time_codes = time_codes
+        self._first_cells = unit_codes.astype(np.int64) * len(self.times)
+        self._find = _Finder(self._first_cells + time_codes, count=len(units) * len(self.times))
+        self._columns = dict(zip(names, [unit, time]))
+
+    def require_unique(self) -> None:
+        if not self._find.has_repeats:
+            return
+        repeats = self.placed[pd.Index(self._first_cells + self._time_codes).duplicated()]
+        shown = " and ".join(f"{name} = {words(column[repeats[:1]])[0]}" for name, column in self._columns.items())
+        raise DataError(
+            f"a panel has one row for each unit and time, but {shown} is repeated (repeats in all: {len(repeats):,}). "
+            f"Drop or combine the duplicates, which df.duplicated({list(self._columns)}) finds"
+        )
+
+    def earlier(self, step: TimeStep, periods: int) -> Array:
+        """For each row, the position of its unit's row so many periods earlier, or -1 if there is none."""
+        self.require_unique()
+        known = ticks(self.times, step, self.time_name)
+        earlier_time = pd.Index(known).get_indexer(pd.Index(known - periods * step.length))[self._time_codes]
+        found = self._find(self._first_cells + earlier_time)
+        found[earlier_time < 0] = -1
+        if len(self.placed) == self.size:
+            return found
+        positions = np.full(self.size, -1)
+        positions[self.placed] = np.where(found < 0, -1, self.placed[found])
+        return positions
+
+
+class _Finder:
+    """Gives the positions of cells among those that are occupied, and -1 for the others."""
+
+    def __init__(self, cells: Array, count: int) -> None:
+        self._hashed = None
+        if count > _MOST_CELLS_PER_ROW * len(cells):
+            self._hashed = pd.Index(cells)
+            self.has_repeats = not self._hashed.is_unique
+        else:
+            self._position = np.full(count, -1)
+            self._position[cells] = np.arange(len(cells))
+            self.has_repeats = bool(np.count_nonzero(self._position >= 0) < len(cells))
+
+    def __call__(self, cells: Array) -> Array:
+        if self._hashed is None:
+            return np.asarray(self._position[cells])
+        return self._hashed.get_indexer(pd.Index(cells))
+
+
+def _distinct_times(time: Array | Factor) -> tuple[Array, Value]:
+    """Each row's code, and the time that each code stands for, as a value of the column's own kind."""
+    codes, distinct = distinct_values(time.codes if isinstance(time, Factor) else time)
+    if isinstance(time, Factor):
+        codes[time.codes < 0] = -1
+    one_row = np.full(len(distinct) + 1, -1)  # the spare last entry is for missing times
+    one_row[codes] = np.arange(len(codes))
+    occurs = one_row[:-1] >= 0
+    if not occurs.all():
+        codes = np.append(np.cumsum(occurs) - 1, -1)[codes]
+    return codes, time[one_row[:-1][occurs]]
