@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from olsformula import DataError, FormulaError, ModelError, glm, load, ols
-from tests.oracle.panels.record import INDICATOR_FORMULAS, LAG_FORMULAS, answers, gappy
+from tests.oracle.panels.record import INDICATOR_FORMULAS, LAG_FORMULAS, NEWEY_WEST, answers, gappy
 
 PANEL = ("id", "t")
 
@@ -173,6 +173,7 @@ def test_indicators_take_their_levels_from_the_subset(df):
         ols("y ~ i(t, ref = 7)", df)
 
 
-def test_newey_west_is_fixests_without_its_small_sample_factors(df):
-    covariance = ols("y ~ x + z | id", df, panel=PANEL).robust("NW", lag=2).vcov()
-    assert_as_fixest(pd.Series(np.sqrt(np.diag(covariance)), covariance.index), "newey_west")
+@pytest.mark.parametrize(("formula", "lag"), NEWEY_WEST.items())
+def test_newey_west_is_fixests(df, formula, lag):
+    table = ols(formula, df, panel=PANEL).robust("NW", lag=lag).summary().coefficients
+    np.testing.assert_allclose(table.to_numpy().ravel("F"), answers()[f"NW: {formula}"], rtol=1e-7)

@@ -157,7 +157,7 @@ class Plotting(Extracting, Predicting):
             table.to_numpy(),
             names=[node.text for node in factor_arguments(formula.variables[key], learned)],
             y_label=f"Coefficient for {formula.response.text}",
-            caption=f"{100 * level:g}% confidence intervals" + (f" ({errors})." if errors else "."),
+            caption=f"{100 * level:g}% confidence intervals" + (f", {errors}." if errors else "."),
             given=ax,
         )
 

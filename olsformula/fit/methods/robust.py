@@ -18,7 +18,8 @@ class Robust(FitState):
                 classical one. With clusters: `"HC1"` (the default; `"HC0"` for `glm`), `"HC0"`, `"CR0"`, which
                 has no small-sample factor, or `"CR2"`, which has Satterthwaite's degrees of freedom.
             cluster: A column, `"a^b"` for combinations, `"a + b"` or a list for two-way clusters, or a vector.
-            lag: For Newey-West. By default `4 (n/100)^(2/9)`, rounded down.
+            lag: For Newey-West. By default `4 (n/100)^(2/9)`, rounded down. With `panel=` it counts periods within
+                each unit, and the default is the fourth root of their number.
 
         Examples:
             >>> from olsformula import examples, ols

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -51,10 +50,7 @@ class NeweyWest(RobustKind):
     lag: int | None
 
     def of(self, model: WithScores) -> Covariance:
-        covariance = newey_west(self.lag, model)
-        if isinstance(model, WithAbsorbed):
-            return covariance.scaled(math.sqrt(model.per_degree_of_freedom(model.nobs)))
-        return covariance
+        return newey_west(self.lag, model)
 
     def independent_clusters(self, argument: str) -> Clustering | None:
         raise ModelError(

@@ -85,7 +85,7 @@ def newey_west(lag: int | None, model: WithScores) -> Sandwich:
 
 
 def _within_units(lag: int | None, model: WithScores, frame: ModelFrame) -> Sandwich:
-    """By default the lag is fixest's, the fourth root of the number of periods."""
+    """As in fixest, with T periods: the factor is (n - 1) / (n - k) T / (T - 1), and tests have T - 1 df."""
     if frame.size * model.rank > limits.BASIS_CELLS:
         raise ModelError("Newey-West on a panel holds every row's scores, and these are too many. Cluster by the unit")
     names = model.data.request.panel
@@ -94,17 +94,21 @@ def _within_units(lag: int | None, model: WithScores, frame: ModelFrame) -> Sand
     panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.positions(slice(None))]), names)
     if len(panel.placed) < panel.size:
         raise ModelError(f"Newey-West needs {' and '.join(names)} in every row. Leave out the rows that lack them")
+    periods = len(panel.times)
+    if periods < 2:
+        raise ModelError("Newey-West needs at least two periods. Use robust() without a type")
     span = int(np.ptp(ticks(panel.times, step, panel.time_name))) // step.length
-    lag = int(len(panel.times) ** 0.25) if lag is None else whole_number("lag", lag, 0, span)
+    lag = int(periods**0.25) if lag is None else whole_number("lag", lag, 0, span)
     scores = np.hstack([*_scores(model, frame), np.zeros((model.rank, 1))])  # the position -1 finds the zeros
     meat = scores @ scores.T
     for gap, weight in enumerate(bartlett_weights(lag), start=1):
         products = scores[:, :-1] @ scores[:, panel.earlier(step, gap)].T
         meat += weight * (products + products.T)
     root, _ = pivoted_root(meat)
+    factor = model.per_degree_of_freedom(model.nobs - 1) * periods / (periods - 1)
     return Sandwich(
-        root=root * score_unit(model),
-        df=model.test_df,
+        root=root * (score_unit(model) * math.sqrt(factor)),
+        df=min(model.test_df, periods - 1) if math.isfinite(model.test_df) else math.inf,
         label=f"NW({lag})",
         description=f"Newey-West within {names[0]}, lag {lag}",
     )

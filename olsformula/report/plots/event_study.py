@@ -52,7 +52,7 @@ def draw_event_study(
     if len(groups) > 1:
         canvas.group_legend(ax, [layout.groups[group] for group in groups], title=names[1])
     canvas.titles(ax, x=names[0], y=y_label)
-    canvas.footnote(ax, " ".join(notes))
+    canvas.footnote(ax, "\n".join(notes))
     return figure
 
 

@@ -37,9 +37,7 @@ INDICATOR_FORMULAS = [
     "y ~ i(g, i.t, keep2 = c(2000, 2005))",
     "y ~ x + i(t, treat, ref = 2005) | id + t",
 ]
-NEWEY_WEST = (
-    "sqrt(diag(vcov(feols(y ~ x + z | id, df, panel.id = ~id + t), NW(2) ~ ssc(K.adj = FALSE, G.adj = FALSE))))"
-)
+NEWEY_WEST = {"y ~ x + z": None, "y ~ l(x) + z | id": 2, "y ~ x | id + t": 3}  # the lag of each
 SUBSET = "coef(feols(y ~ i(t), df, subset = ~t > 1995))"
 
 
@@ -57,11 +55,14 @@ def record():
         f'"{each}" = as.list(coef(feols({each}, df, panel.id = ~id + t, fixef.tol = 1e-11)))'
         for each in [*LAG_FORMULAS, *INDICATOR_FORMULAS]
     )
+    for formula, lag in NEWEY_WEST.items():
+        table = f"coeftable(feols({formula}, df, panel.id = ~id + t, fixef.tol = 1e-11), vcov = NW({lag or ''}))"
+        fits += f', "NW: {formula}" = c({table})'
     with tempfile.TemporaryDirectory() as folder:
         gappy().to_csv(Path(folder, "df.csv"))
         Path(folder, "ask.R").write_text(
             'library(fixest); df <- read.csv("df.csv")\n'
-            f"answers <- list({fits}, newey_west = as.list({NEWEY_WEST}), subset = as.list({SUBSET}))\n"
+            f"answers <- list({fits}, subset = as.list({SUBSET}))\n"
             'jsonlite::write_json(answers, "answers.json", auto_unbox = TRUE, digits = 12, pretty = TRUE)\n'
         )
         subprocess.run([os.environ.get("RSCRIPT", "Rscript"), "ask.R"], cwd=folder, check=True)
