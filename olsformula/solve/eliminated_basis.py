@@ -116,6 +116,18 @@ class EliminatedBasis:
         step[self.levels] += gradient[self.levels] / self.level_norms**2
         return np.asarray(step)
 
+    def effects_of(self, centred_coefficients: Array) -> Array:
+        """F b: the coordinates of Z b."""
+        effects = self.centred_columns[:, :-1] @ centred_coefficients[self.others]
+        effects[: self.level_count] += self.level_norms * centred_coefficients[self.levels]
+        return np.asarray(effects)
+
+    def coefficients_of(self, effects: Array) -> Array:
+        """K e: the centred coefficients with these coordinates."""
+        coefficients = self.centred_tall @ effects[self.level_count :]
+        coefficients[self.levels] += effects[: self.level_count] / self.level_norms
+        return np.asarray(coefficients)
+
     def coefficient_rows(self) -> SplitRows:
         """The rows of the uncentred K."""
         zeros = np.zeros(len(self.others))

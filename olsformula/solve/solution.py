@@ -96,6 +96,21 @@ class Solution:
         stored = self.layout.stored(root)
         return RowVariances(root, stored @ stored.T)
 
+    def fitted_squares(self, centred_coefficients: Array) -> float:
+        """|W^1/2 Z b|^2."""
+        if self.eliminated is None:
+            effects = self.factor.centred[:, :-1] @ centred_coefficients
+        else:
+            effects = self.eliminated.effects_of(centred_coefficients)
+        return float(effects @ effects)
+
+    def direction_of(self, position: int) -> Array:
+        """The change of the centred coefficients that raises one by its unit error, and moves the fit least."""
+        error, basis = self.unit_errors[position], self.eliminated
+        if basis is None:
+            return np.asarray(self.factor.centred_inverse @ (self.factor.inverse[position] / error))
+        return basis.coefficients_of(basis.of_matrix(np.eye(1, len(self.kept), position))[0] / error)
+
     def basis(self, block: Block) -> Array:
         """The block's rows of Q, before weights, as columns."""
         return block.times_matrix(self.factor.centred_inverse)

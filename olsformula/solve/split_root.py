@@ -50,6 +50,16 @@ class SplitRoot:
         levels = self.sparse.shape[0]
         return np.asarray(in_basis[..., :levels] @ self.sparse + in_basis[..., levels:] @ self.narrow)
 
+    def covariances(self, in_basis: Array) -> Array:
+        """A S S' A'. S is taken a square at a time, since it may have a column for each of a million clusters."""
+        step = max(len(in_basis), policy.current.cached_cells // max(len(in_basis), 1))
+        total = np.zeros((len(in_basis), len(in_basis)))
+        for start in range(0, self.narrow.shape[1], step):
+            span = slice(start, start + step)
+            spread = in_basis @ SplitRoot(self.sparse[:, span], self.narrow[:, span], self.unit)
+            total += spread @ spread.T
+        return total
+
     def with_row(self, in_basis: Array) -> SplitRoot:
         """The root with one more narrow coordinate, which stands for this dense row."""
         return SplitRoot(self.sparse, np.vstack([self.narrow, self._spread(in_basis)]), self.unit)

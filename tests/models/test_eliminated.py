@@ -101,6 +101,46 @@ def test_type_3_with_interactions(monkeypatch, terms):
     assert_same({"anova": ols(f"y ~ {terms}", DATA).anova(type=3)}, {"anova": expected})
 
 
+def test_profile_intervals(monkeypatch):
+    chosen = ["(Intercept)", "x", "factor(firm)3"]
+    assert_paths_agree(monkeypatch, lambda: {"confint": FITS["poisson"](DATA).confint(chosen)})
+
+
+AWKWARD = {
+    "zero weights": DATA.assign(w=DATA.w.where(DATA.index % 7 > 0, 0.0)),
+    "huge response": DATA.assign(y=DATA.y * 1e100),
+    "tiny predictor": DATA.assign(z=DATA.z * 1e-100),
+    "one outlier": DATA.assign(y=DATA.y.where(DATA.index != 5, 1e5)),
+    "missing values": DATA.assign(z=DATA.z.where(DATA.index % 11 > 0)),
+}
+
+
+@pytest.mark.parametrize("covariance", ["HC3", "by town"])
+@pytest.mark.parametrize("data", AWKWARD)
+def test_awkward_data(monkeypatch, data, covariance):
+    def results():
+        return answers(COVARIANCES[covariance](FITS["weighted"](AWKWARD[data])), AWKWARD[data].head(30))
+
+    assert_paths_agree(monkeypatch, results)
+
+
+@pytest.mark.parametrize("covariance", ["classical", "HC3", "by town"])
+@pytest.mark.parametrize("terms", ["factor(firm)", "0 + factor(firm)"])
+def test_the_factor_alone(monkeypatch, terms, covariance):
+    def results():
+        fit = COVARIANCES[covariance](ols(f"y ~ {terms}", DATA))
+        summary, new = fit.summary(), DATA.head(9)
+        terms_table = fit.predict(new, type="terms", se_fit=True)
+        return {
+            "table": summary.coefficients,
+            "F": summary.fstatistic,
+            "terms": terms_table,
+            "anova": fit.anova(type=2),
+        }
+
+    assert_paths_agree(monkeypatch, results)
+
+
 @pytest.mark.parametrize("lone", [[-1], [99], [-1, 98, 99]])
 @pytest.mark.parametrize("kind", ["HC1", "HC2"])
 def test_levels_with_one_row(monkeypatch, lone, kind):

@@ -16,6 +16,9 @@ from olsformula.solve.split_root import SplitRoot
 class SplitSandwich(Sandwich):
     """`root` is a `SplitRoot`."""
 
+    def matrix(self, in_basis: Array) -> Array:
+        return cast(SplitRoot, self.root).covariances(in_basis)
+
     def squared_distance_from_span(self, effects: Array, free: Array) -> float:
         return cast(SplitRoot, self.root).squared_distance(effects, free, noise=self.noise)
 
@@ -23,6 +26,9 @@ class SplitSandwich(Sandwich):
 @dataclass(frozen=True, kw_only=True)
 class SplitMultiWay(MultiWay):
     """Each of the `parts` is a `SplitRoot`."""
+
+    def matrix(self, in_basis: Array) -> Array:
+        return self._signed_sum([cast(SplitRoot, root).covariances(in_basis) for root in self.parts])
 
     def squared_distance_from_span(self, effects: Array, free: Array) -> float | None:
         """NaN where even the sum of the one-way covariances is singular, as when the factor is a direction."""

@@ -61,20 +61,18 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
     solution, point, deviance = model.solution, model.solution.centred_coefficients, model.deviance
     end, error = math.nan, model.solution.unit_errors[position] * math.sqrt(model.dispersion)
     for _ in range(_MOST_STEPS):
-        factor = solution.factor
-        if factor.rank != model.rank:
+        if len(solution.kept) != model.rank:
             return math.nan
-        to_optimum = factor.centred[:, :-1] @ (solution.centred_coefficients - point)
-        reach = side * math.sqrt(max(target - deviance + float(to_optimum @ to_optimum), 0.0))
-        along = factor.inverse[position] / solution.unit_errors[position]
-        column = factor.kept[position]
+        to_optimum = solution.fitted_squares(solution.centred_coefficients - point)
+        reach = side * math.sqrt(max(target - deviance + to_optimum, 0.0))
+        column = solution.kept[position]
         previous_end = end
         end = float(solution.coefficients[column] + reach * solution.unit_errors[position])
         half_width = abs(end - model.solution.coefficients[column])
         has_settled = abs(end - previous_end) < 1e-5 * min(error, half_width)
         if has_settled and abs(deviance - target) < 1e-3 * rise:
             return end
-        step = solution.centred_coefficients + factor.centred_inverse @ (reach * along) - point
+        step = solution.centred_coefficients + reach * solution.direction_of(position) - point
         for _ in range(_MOST_STEPS):
             trial = model.current.at(point + step)
             deviance, reduction = least_squares.deviance_and_reduction(trial)
@@ -101,7 +99,7 @@ class _HeldStep(LeastSquaresStep):
         """Also sets `direction`: how all the coefficients follow a unit change in the held one, at this point."""
         free = super().solve(point, reduction)
         error = free.unit_errors[self.position]
-        self.direction = free.factor.centred_inverse @ (free.factor.inverse[self.position] / error) / error
+        self.direction = free.direction_of(self.position) / error
         shortfall = self.value - free.coefficients[self.column]
         return self.with_coefficients(free, free.centred_coefficients + self.direction * shortfall)
 
