@@ -46,6 +46,10 @@ class WithScores(Model):
         """The rows of X in X'u = 0."""
         return batch.block
 
+    def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
+        """Both at once, for a model in which they share their work."""
+        return self.scored_block(batch), self.scores(batch)
+
 
 class WithLeverages(WithScores):
     """The fitted values are H y, at least in the last step, for the hat matrix H = X (X'WX)^-1 X'W."""

@@ -187,6 +187,7 @@ def test_an_absorbed_predictor_has_no_slope_and_spoils_no_difference(df):
         (lambda fit: fit.robust("HC3"), "absorbed factors do not have"),
         (lambda fit: fit.robust("CR2", cluster="a"), "absorbed factors do not have"),
         (lambda fit: fit.hatvalues(), "absorbed factors' part"),
+        (lambda fit: fit.add1("~ . + w | c"), "not absorbed factors"),
         (lambda fit: fit.check(), "absorbed factors' part"),
     ],
 )
@@ -199,6 +200,11 @@ def test_an_instrument_is_not_taken_for_a_factor(df):
     with pytest.raises(FormulaError, match=r"use ivreg.*factor\(size\)"):
         ols("y ~ x | size", df)
     close(ols("y ~ x | factor(size)", df).coef(), ols("y ~ x | a", df).coef())
+
+
+def test_a_varying_slope_must_be_a_number(df):
+    with pytest.raises(FormulaError, match="g is not one"):
+        ols("y ~ x | a[g]", df)
 
 
 def test_resampling(df):

@@ -30,7 +30,7 @@ def test_instruments_name_ivreg(df, right):
 
 
 def test_absorbed_factors_name_the_functions_that_fit_them(df):
-    with pytest.raises(FormulaError, match="asks for absorbed factors .* Use ols or glm"):
+    with pytest.raises(FormulaError, match=r"asks for absorbed factors .* Use ols or glm"):
         gls("y ~ x | firm", df)
 
 

@@ -155,7 +155,10 @@ def _scope_formula(model: Model, scope: Any) -> Formula:
         return scope._model.formula
     scope = text_if_formula(scope)
     if isinstance(scope, str):
-        return model.formula.updated(scope)
+        formula = model.formula.updated(scope)
+        if [each.written.text for each in formula.absorbed] != [each.written.text for each in model.formula.absorbed]:
+            raise ModelError("a scope chooses terms, not absorbed factors. Change those with update first")
+        return formula
     terms = list(scope) if isinstance(scope, Iterable) else []
     if not terms or not all(isinstance(term, str) for term in terms):
         raise ModelError(f"scope must be a formula such as '~ . + x', a list of terms or a fit, not {scope!r}")

@@ -9,7 +9,7 @@ from olsformula.design.design import Arrangement, Design
 from olsformula.design.groupings import with_groupings, without_singletons
 from olsformula.design.request import Request, grouping_variable
 from olsformula.language.tree import Node
-from olsformula.language.values import Dates, Factor, Matrix
+from olsformula.language.values import Dates, Factor, Matrix, has_words
 from olsformula.solve.problem import Centring
 from olsformula.sources.table import Source
 
@@ -27,6 +27,13 @@ def grouped(data: ModelData) -> tuple[ModelData, int]:
     for factor in factors:
         for variable in factor.factors:
             _require_discrete(variable, data)
+        for slope in factor.slopes:
+            values = data.sample.values[slope.text]
+            if has_words(values) or (isinstance(values, Matrix) and len(values.columns) != 1):
+                raise slope.error(
+                    f"a varying slope needs one column of numbers, and {slope.text} is not one. "
+                    "For the combinations of two factors, write a^b."
+                )
     data = with_groupings(data, {factor.written.text: factor.factors for factor in factors})
     return without_singletons(data, [factor.written.text for factor in factors if factor.intercept])
 

@@ -15,6 +15,7 @@ from olsformula.models.absorbed.projection import Absorber
 from olsformula.models.absorbed.within import Absorption, WithAbsorbed, columns_of, solve_within
 from olsformula.models.capabilities import Refittable
 from olsformula.models.linear import LeastSquaresModel, require_numeric_response
+from olsformula.solve.block import Block
 from olsformula.sources.table import Source
 
 _SINGLETONS = "singletons"
@@ -30,6 +31,12 @@ class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
         if not data.recipe.groupings:
             data, singletons = grouped(data)
         return fit_absorbed(data, singletons, design)
+
+    def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
+        """The residuals are My - MX b, so the effects are looked up only once."""
+        block = self.absorption.within.block(batch, batch.less_offset(batch.response))
+        residuals = block.response - block.times(self.solution.coefficients)
+        return block, residuals if batch.weights is None else residuals * batch.weights
 
     @property
     def _total_norm(self) -> float:
