@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import cached_property
 from typing import Any, Literal
 
@@ -18,6 +20,7 @@ from olsformula.language.values import Factor, Value, exact_integers, has_words,
 LevelKind = Literal["numbers", "text", "logical", "dates"]
 _CELLS_PER_ROW = 4  # whole numbers are their own codes if they span no more than this many for each row
 _LARGEST_START = 2**52  # so that every number of a span is exact as a float
+_KEYS_PER_WORD = 8
 _CHUNK_ROWS = 1 << 16
 
 
@@ -42,7 +45,7 @@ class Levels:
     def labels(self) -> pd.Index[Any]:
         """The levels as the user gave them."""
         if self.kind == "dates":
-            return timestamps(dates(self.keys.to_numpy(), "UTC" if self.zone == "mixed" else self.zone))  # type: ignore[arg-type]
+            return timestamps(dates(self.keys.to_numpy(), UTC if self.zone == "mixed" else self.zone))
         return self.keys.astype(bool) if self.kind == "logical" else self.keys
 
     def find(self, value: Value) -> Array:
@@ -51,8 +54,9 @@ class Levels:
             return self._find_words(labelled(value))
         if isinstance(value, Factor):
             codes, own = coded(value)
-            found = self._find_numerals(own.keys) if own.kind == "text" else self._find_numbers(own.keys.to_numpy())
-            return translated(codes, found)
+            if own.kind == "text":
+                return translated(codes, self._find_objects(_objects(map(_number, own.keys.tolist()))))
+            return translated(codes, self._find_numbers(own.keys.to_numpy()))
         exact = exact_integers(value)
         if exact is None:
             return self._find_numbers(np.asarray(value).ravel())
@@ -62,7 +66,7 @@ class Levels:
     @cached_property
     def _table(self) -> pd.Index[Any]:
         """pandas fills its hash table at the first lookup, which threads must not share."""
-        table = pd.Index(self.keys.to_numpy(), dtype=object if self.kind == "text" else None)
+        table: pd.Index[Any] = pd.Index(self.keys.to_numpy(), dtype=object if self.kind == "text" else None)
         table.get_indexer(table[:1].copy())
         return table
 
@@ -78,32 +82,45 @@ class Levels:
 
     def _find_words(self, factor: Factor) -> Array:
         codes, own = used_levels(factor)  # a block may carry the categories of the whole file
-        words = pd.Index(own.keys if own.kind == "text" else map(label, own.labels.tolist()), dtype=object)
-        found = self._table.get_indexer(words)
+        if own.kind == "text" and _is_quicker_in_arrow(self.keys, own.keys):
+            together, _ = pd.factorize(self.keys.append(own.keys.astype(self.keys.dtype)))
+            found = together[len(self) :]
+            return translated(codes, np.where(found < len(self), found, -1))
+        words = own.keys.to_numpy() if own.kind == "text" else _objects(map(label, own.labels.tolist()))
+        found = self._find_objects(words)
         if factor.kind != "text" and len(lacking := np.flatnonzero(found < 0)):
-            found[lacking] = self._table.get_indexer(pd.Index(map(respelt, words[lacking]), dtype=object))
+            found[lacking] = self._find_objects(_objects(map(respelt, words[lacking])))
         return translated(codes, found)
 
-    def _find_numerals(self, words: pd.Index[Any]) -> Array:
-        values = pd.Index([_number(word) for word in words.tolist()], dtype=object)
-        return self._table.astype(object).get_indexer(values)
+    def _find_objects(self, objects: Array) -> Array:
+        """Python compares an integer with a float exactly."""
+        table = self._table if self._table.dtype == object else self._table.astype(object)
+        return table.get_indexer(pd.Index(objects, dtype=object, copy=False))
 
     def _find_numbers(self, values: Array) -> Array:
         dtype: Any = self.keys.dtype
-        if dtype.kind == "O":
-            return self._table.get_indexer(pd.Index(values, dtype=object))
+        if "O" in (dtype.kind, values.dtype.kind):
+            return self._find_objects(values)
         if values.dtype.kind == "i" and self._by_offset:
             least, table = self._by_offset
             offsets = np.subtract(values, least, dtype=np.int64).view(np.uint64)  # a negative one becomes huge
             return table.take(np.minimum(offsets, np.uint64(len(table) - 1)).view(np.int64))
         if values.dtype == dtype:
             return self._table.get_indexer(pd.Index(values, copy=False))
-        if values.dtype.kind == "O":
-            return self._table.astype(object).get_indexer(pd.Index(values, dtype=object))
         with np.errstate(invalid="ignore", over="ignore"):
             converted = values.astype(dtype)
             is_exact = (converted.astype(values.dtype) == values) & ((converted < 0) == (values < 0))
         return np.where(is_exact, self._table.get_indexer(pd.Index(converted, copy=False)), -1)
+
+
+def _is_quicker_in_arrow(keys: pd.Index[Any], words: pd.Index[Any]) -> bool:
+    """Arrow hashes all the keys anew, but each costs far less than a Python string."""
+    are_in_arrow = all(isinstance(each.array, pd.arrays.ArrowStringArray) for each in (keys, words))
+    return are_in_arrow and len(keys) < _KEYS_PER_WORD * len(words)
+
+
+def _objects(items: Iterable[Any]) -> Array:
+    return np.fromiter(items, dtype=object)
 
 
 def _number(word: str) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from olsformula import ols
 from olsformula.design.data import prepare
 from olsformula.design.groupings import with_groupings, without_empty_levels, without_levels, without_singletons
 from olsformula.design.request import Request
@@ -25,7 +26,7 @@ KINDS = {
     "long with gaps": lambda ids: pd.Series(ids + 2**62, dtype="Int64").mask(ids == 5),
     "float": lambda ids: np.where(ids == 5, np.nan, ids / 4),
     "text": lambda ids: pd.Series([f"firm {each}" for each in ids]).mask(ids == 5),
-    "category": lambda ids: pd.Categorical(ids, categories=np.arange(60)[::-1]),
+    "category": lambda ids: pd.Categorical(ids, categories=np.arange(90)[::-1]),
     "text category": lambda ids: pd.Categorical([f"c{each}" for each in ids], [f"c{each}" for each in range(2000)]),
     "date": lambda ids: pd.Timestamp("2020-01-01") + pd.to_timedelta(ids, unit="D"),
     "zoned": lambda ids: pd.Timestamp("2020-01-01", tz="Asia/Tokyo") + pd.to_timedelta(ids, unit="h"),
@@ -185,3 +186,16 @@ def test_thousands_of_levels(kind, stored):
     kept = without_singletons_by_pandas(frame.dropna(), ["a", "b"])
     assert level_of_each_row(data, "a") == kept["a"].to_dict()
     assert new_labels(data.recipe, "a", kept[::5]) == kept["a"][::5].tolist()
+
+
+@pytest.mark.parametrize("kind", ["long", "text", "category"])
+def test_a_fit_on_groupings_is_the_fit_with_dummies(kind, stored):
+    numbered = panel(rows=200, levels=80).assign(b=lambda frame: frame["b"] % 4).query("a != 5").reset_index(drop=True)
+    frame = numbered.assign(a=KINDS[kind](numbered["a"].to_numpy()))
+    kept = without_singletons_by_pandas(numbered, ["a"])
+    columns = pd.get_dummies(kept[["x", "a", "b"]], columns=["a", "b"], dtype=float).to_numpy()
+    expected = np.linalg.lstsq(columns, kept["y"].to_numpy(), rcond=None)[0]
+    fit = ols("y ~ x | a + b", stored(frame))
+    assert fit.nobs() == len(kept) < len(frame)
+    assert fit.coef()["x"] == pytest.approx(expected[0], rel=1e-9)
+    np.testing.assert_allclose(fit.predict(frame.loc[kept.index]), columns @ expected, rtol=1e-8)
