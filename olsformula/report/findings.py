@@ -31,7 +31,8 @@ _MOST_ALIAS_PARTS = 6
 _EXOGENEITY = (
     "This cannot be tested from residuals: "
     "least squares makes them uncorrelated with the predictors whatever the truth. "
-    "Omitted causes, reverse causation and errors in the predictors leave no trace here."
+    "Omitted causes, reverse causation and errors in the predictors leave no trace here. "
+    "Two designs address it: absorbed factors, as in y ~ x | firm, and instruments, with ivreg."
 )
 
 
