@@ -12,6 +12,7 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.errors import listed
 from olsformula.indexes import text_index
+from olsformula.inference.diagnostics.instruments import InstrumentTest
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.combinations import FTest
 from olsformula.models.estimates import Estimates
@@ -69,16 +70,19 @@ class InstrumentalSummary(Summary):
         They follow `robust`, under which the row `Sargan` holds Hansen's J.
         """
         labels = [*self._for_each_endogenous("Weak instruments"), "Wu-Hausman", "Sargan"]
-        return pd.DataFrame(self._tests(), text_index(labels), text_index(_HEADER), copy=True)
+        return pd.DataFrame(self._tests()[:, : len(_HEADER)], text_index(labels), text_index(_HEADER), copy=True)
 
     def _for_each_endogenous(self, label: str) -> list[str]:
         names = self._model.endogenous
         return [label] if len(names) == 1 else [f"{label} ({name})" for name in names]
 
-    def _first_stage_statistics(self) -> dict[str, float]:
+    def _first_stage_statistics(self, *, conditional: bool = False) -> dict[str, float]:
         """Empty if they need rows that are gone."""
         tests = self._model.data.unless_rows_are_gone(self._tests)
-        return {} if tests is None else dict(zip(self._model.endogenous, tests[:, 2].tolist()))
+        if tests is None:
+            return {}
+        column = InstrumentTest._fields.index("conditional_statistic" if conditional else "statistic")
+        return dict(zip(self._model.endogenous, tests[:, column].tolist()))
 
     def _glance_row(self) -> dict[str, float]:
         test = self.waldtest or FTest(math.nan, math.nan, math.nan)
@@ -151,8 +155,12 @@ class InstrumentalSummary(Summary):
         return ["Multiple R-Squared: {},\tAdjusted R-squared: {} ".format(*shares)]
 
     def _weakness_lines(self) -> list[str]:
-        statistics = self._first_stage_statistics()
-        weak = [f"{name} (F = {value:.3g})" for name, value in statistics.items() if value < _WEAK_BELOW]
+        conditional, weak = self._first_stage_statistics(conditional=True), []
+        for name, statistic in self._first_stage_statistics().items():
+            if statistic < _WEAK_BELOW:
+                weak.append(f"{name} (F = {statistic:.3g})")
+            elif conditional[name] < _WEAK_BELOW:
+                weak.append(f"{name} (F = {conditional[name]:.3g}, given the other endogenous regressors)")
         if not weak:
             return []
         sentence = (

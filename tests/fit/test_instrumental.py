@@ -147,6 +147,15 @@ def test_weak_instruments_are_named():
     assert "are weak" not in str(ivreg(PLAIN, market()).summary())
 
 
+def test_instruments_that_cannot_tell_regressors_apart_are_weak():
+    df = market().assign(e=lambda frame: frame.d + frame.o)
+    summary = ivreg("y ~ d + e | z1 + z2 + z3", df).summary()
+    assert summary.diagnostics["statistic"].head(2).min() > 20
+    left = ivreg("d ~ e | z1 + z2 + z3", df).residuals()
+    conditional = ols("left ~ z1 + z2 + z3", df.assign(left=left)).summary().fstatistic.value * 3 / 2
+    assert f"weak for d (F = {conditional:.3g}, given the other" in " ".join(str(summary).split())
+
+
 @pytest.mark.parametrize("absorbed", ["", "| year"])
 @pytest.mark.parametrize("endogenous", ["d", "k + d:g", "poly(d, 2)", "ordered(k)"])
 def test_first_stages_are_ordinary_fits_on_the_same_rows(endogenous, absorbed):

@@ -7,6 +7,9 @@
 | Sargan           | y - X b         | the instruments Z    | PX                        |
 
 The first two are Wald's F in that regression. Sargan's is a score test, and with a robust meat it is Hansen's J.
+With several endogenous regressors, each F may be large while the instruments cannot tell the regressors apart.
+Sanderson and Windmeijer's (2016) conditional F tests what is left of one after two-stage least squares on the others.
+
 All vectors are the coordinates of `models.instrumental.stages`.
 """
 
@@ -26,7 +29,7 @@ from olsformula.models.covariance import ModelBased
 from olsformula.models.instrumental.absorbed import auxiliary_regression
 from olsformula.models.instrumental.model import InstrumentalModel
 from olsformula.models.instrumental.stages import NEGLIGIBLE_SHARE
-from olsformula.solve.triangle import norm
+from olsformula.solve.triangle import column_norms, norm
 
 
 class InstrumentTest(NamedTuple):
@@ -34,6 +37,7 @@ class InstrumentTest(NamedTuple):
     df2: float = math.nan
     statistic: float = math.nan
     p_value: float = math.nan
+    conditional_statistic: float = math.nan  # only for one of several first stages
 
 
 def instrument_tests(model: InstrumentalModel, robust: RobustKind | None) -> Array:
@@ -48,7 +52,25 @@ def _first_stage_tests(model: InstrumentalModel, robust: RobustKind | None) -> l
     columns[:, as_given] = stages.uncentred[:, as_given]
     base = np.linalg.qr(columns[:, stages.exogenous])[0]
     added = _added_basis(base, stages.instrument_basis)
-    return [_wald_test(model, robust, columns[:, column], base, added) for column in stages.endogenous]
+    endogenous = columns[:, stages.endogenous]
+    tests = [_wald_test(model, robust, column, base, added) for column in endogenous.T]
+    if len(tests) < 2:
+        return tests
+    conditional = _conditional_statistics(model, robust, endogenous, base, added)
+    return [test._replace(conditional_statistic=statistic) for test, statistic in zip(tests, conditional)]
+
+
+def _conditional_statistics(
+    model: InstrumentalModel, robust: RobustKind | None, endogenous: Array, base: Array, added: Array
+) -> list[float]:
+    scaled = endogenous / column_norms(added.T @ endogenous)
+    statistics = []
+    for position, column in enumerate(scaled.T):
+        others = np.delete(scaled, position, axis=1)
+        coefficients = np.linalg.lstsq(added.T @ others, column @ added, rcond=None)[0]
+        test = _wald_test(model, robust, column - others @ coefficients, base, added)
+        statistics.append(test.statistic * test.df1 / (test.df1 - len(coefficients)))
+    return statistics
 
 
 def _wu_hausman(model: InstrumentalModel, robust: RobustKind | None) -> InstrumentTest:

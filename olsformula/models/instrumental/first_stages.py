@@ -28,7 +28,7 @@ def first_stage_requests(model: InstrumentalModel) -> dict[str, Request]:
     requests = {}
     for label, column in zip(model.endogenous, model.stages.endogenous.tolist()):
         response = _column_expression(model.design, column, formula.response.text)
-        first_stage = read_formula(f"{response} ~ {right}", (), accepts=("absorbed",))
+        first_stage = read_formula(f"{response} ~ {right}", (), accepts=["absorbed"])
         requests[label] = replace(request, formula=first_stage, offset=None, also_complete=needed)
     return requests
 
