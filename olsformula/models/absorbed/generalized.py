@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from olsformula.design.data import ModelData, prepare
-from olsformula.design.design import Batch, Design
+from olsformula.design.design import Design
 from olsformula.design.request import Request
 from olsformula.errors import ModelError
 from olsformula.models.absorbed.data import grouped, slopes_design
@@ -36,9 +36,7 @@ from olsformula.models.glm.starts import optimum
 from olsformula.models.links import LOG
 from olsformula.sources.table import Source
 
-# Proportional fitting holds all the columns at once, and on few rows it saves nothing.
-_LEAST_PROPORTIONAL_ROWS = 5_000
-_MOST_PROPORTIONAL_CELLS = 50_000_000
+_LEAST_PROPORTIONAL_ROWS = 5_000  # on fewer, a start by proportional fitting saves nothing
 
 
 @dataclass(frozen=True)
@@ -119,22 +117,12 @@ def _proportional_start(search: Search) -> Iterate | None:
     data, design, family = search.data, search.design, search.origin.family
     factors, rows = _step_of(search).absorber.factors, data.sample.size
     is_log_linear = family.link is LOG and family.is_canonical and not any(factor.slopes for factor in factors)
-    is_worthwhile = rows >= _LEAST_PROPORTIONAL_ROWS and rows * design.width <= _MOST_PROPORTIONAL_CELLS
-    if not (data.in_memory and is_log_linear and is_worthwhile):
+    if not (data.in_memory and is_log_linear and rows >= _LEAST_PROPORTIONAL_ROWS):
         return None
-    batch = Batch(design, data.sample, slice(0, rows), list(data.request.offsets))
-    outcomes = family.outcomes(batch)
-    weights = outcomes.weights_or_ones
-    order = sorted(range(len(factors)), key=lambda position: factors[position].grouping.size)
     with np.errstate(all="ignore"):  # a start without a finite deviance is passed over
-        fitting = ProportionalFitting(
-            columns=batch.block.numbers[:-1],
-            counts=outcomes.y * weights,
-            means=weights.copy() if batch.offset is None else weights * np.exp(batch.offset),
-            codes=[factors[position].grouping.codes(batch) for position in order],
-        )
-        fitting.run(tolerance=search.tolerance(min(rows, search.origin.totals.total)) / 1000)
-    values = [fitting.effects[order.index(position)].reshape(1, 1, -1) for position in range(len(factors))]
+        fitting = ProportionalFitting(data, design, family, [factor.grouping for factor in factors])
+        fitting.run(tolerance=search.tolerance(min(rows, search.origin.totals.total)) / 100)
+    values = [by_level.reshape(1, 1, -1) for by_level in fitting.effects]
     effects = Effects(factors, values, shift=np.zeros(1), total_squares=np.full(1, np.nan))
     return search.origin.at(fitting.coefficients, effects)
 

@@ -16,6 +16,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch
 from olsformula.design.groupings import Grouping, without_levels, without_singletons
 from olsformula.errors import DataError
+from olsformula.models.folds import fold_batches
 from olsformula.models.glm.families import Family
 
 
@@ -46,9 +47,8 @@ def without_perfect_groups(data: ModelData, family: Family) -> tuple[ModelData, 
 def _perfect_levels(data: ModelData, family: Family, names: Sequence[str]) -> dict[str, Array]:
     """For each factor that has any, whether each level's rows all have the same unreachable outcome."""
     groupings = {name: data.recipe.groupings[name] for name in names}
-    design = data.design([])
     step = partial(_has_other_outcomes, family, groupings)
-    found = data.fold(lambda frame: step(Batch(design, frame, slice(0, frame.size), ())), _in_either)
+    found = fold_batches(data, data.design([]), step, _in_either)
     is_perfect = {name: ~has_others.all(axis=0) for name, has_others in found.items()}
     return {name: levels for name, levels in is_perfect.items() if levels.any()}
 
@@ -62,7 +62,9 @@ def _has_other_outcomes(family: Family, groupings: Mapping[str, Grouping], batch
     found = {}
     for name, grouping in groupings.items():
         codes = grouping.codes(batch)
-        found[name] = np.array([np.bincount(codes, rows, grouping.size) > 0 for rows in differs])
+        found[name] = np.zeros((len(unreachable), grouping.size), dtype=bool)
+        for by_level, rows in zip(found[name], differs):
+            by_level[codes.compress(rows)] = True
     return found
 
 

@@ -2,7 +2,7 @@
 
 With the other parameters held, the best effects of a factor multiply each level's means by its observed total
 over its fitted total. That is iterative proportional fitting. After each round over the factors the coefficients
-take a Newton step, with the effects of the last factor eliminated:
+take a Newton step, with the effects of the largest factor eliminated:
 
     (X'MX - S' T^-1 S) d = X'(y - mu),
 
@@ -12,11 +12,15 @@ where M = diag(mu), S holds the sums of mu x in each level, and T the levels' to
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.data import ModelData
+from olsformula.design.design import Batch, Design
+from olsformula.design.groupings import Grouping
+from olsformula.models.glm.families import Family
 
 _MOST_ROUNDS = 12
 _MOST_HALVINGS = 10
@@ -26,77 +30,98 @@ _SETTLED_GAIN = 1e-4  # for each row, below which the information hardly changes
 
 
 class ProportionalFitting:
-    """The means, and the parameters that give them. The factor with the most levels should be the last.
+    """The parameters, and the weighted mean that they give each row in memory. Every level must have a count."""
 
-    Args:
-        columns: X, as columns by rows.
-        counts: The outcomes times their weights. Every level's total must be positive.
-        means: The weights times the exponential of the offset. They are changed in place.
-        codes: For each factor, the level of each row.
-    """
-
-    def __init__(self, columns: Array, counts: Array, means: Array, codes: Sequence[Array]) -> None:
-        self._columns, self._means, self._codes = columns, means, codes
-        self._totals = [np.bincount(levels, counts) for levels in codes]
-        self._column_totals = columns @ counts
-        self.coefficients = np.zeros(len(columns))
-        self.effects = [np.zeros(len(totals)) for totals in self._totals]
+    def __init__(self, data: ModelData, design: Design, family: Family, groupings: Sequence[Grouping]) -> None:
+        self._data, self._design = data, design
+        rows = data.sample.positions(slice(None))
+        self._codes = [grouping.all_codes(data.sample)[rows] for grouping in groupings]
+        self._spans = [batch.span for batch in self._batches()]
+        self._order = sorted(range(len(groupings)), key=lambda factor: groupings[factor].size)
+        self._largest = self._order[-1]
+        self.coefficients = np.zeros(design.width)
+        self.effects = [np.zeros(grouping.size) for grouping in groupings]
+        self._means = np.empty(data.sample.size)
+        self._totals = [np.zeros(grouping.size) for grouping in groupings]
+        self._column_totals = np.zeros(design.width)
+        for batch in self._batches():
+            outcomes = family.outcomes(batch)
+            weights = outcomes.weights_or_ones
+            counts = outcomes.y * weights
+            self._means[batch.span] = weights if batch.offset is None else weights * np.exp(batch.offset)
+            self._column_totals += batch.block.transposed_times(counts)
+            for factor, totals in enumerate(self._totals):
+                np.add.at(totals, self._levels(factor, batch.span), counts)
 
     def run(self, tolerance: float) -> None:
         """Go on until the next round would lower the deviance by less than the tolerance, or progress is slow."""
         last_gain = np.inf
         for _ in range(_MOST_ROUNDS):
-            gain = sum(self._match_totals(factor) for factor in range(len(self._codes)))
+            gain = sum(self._match_totals(factor) for factor in self._order)
             if not np.isfinite(gain):
                 return
-            if last_gain > _SETTLED_GAIN * len(self._means):
-                self._measure_information()
-            gain += self._step_coefficients()
+            is_settled = last_gain < _SETTLED_GAIN * len(self._means)
+            gradient = self._gradient() if is_settled else self._gradient_with_new_information()
+            gain += self._move_coefficients(self._inverse_root @ (gradient @ self._inverse_root))
             share = gain / last_gain
             if np.isfinite(last_gain) and (share > _SLOW_SHARE or not gain * share > tolerance):
                 return
             last_gain = gain
 
+    def _batches(self) -> Iterator[Batch]:
+        return self._design.batches(self._data.sample, list(self._data.request.offsets))
+
+    def _levels(self, factor: int, span: slice) -> Array:
+        return self._codes[factor][span].astype(np.intp, copy=False)
+
     def _match_totals(self, factor: int) -> float:
         """Returns the fall in deviance."""
-        codes, totals = self._codes[factor], self._totals[factor]
-        fitted = np.bincount(codes, self._means)
+        totals = self._totals[factor]
+        fitted = np.zeros(len(totals))
+        for span in self._spans:
+            np.add.at(fitted, self._levels(factor, span), self._means[span])
         ratios = totals / fitted
-        self._means *= ratios.take(codes)
+        for span in self._spans:
+            self._means[span] *= ratios.take(self._levels(factor, span))
         change = np.log(ratios)
         self.effects[factor] += change
         return float(2 * np.sum(totals * change - (totals - fitted)))
 
-    def _measure_information(self) -> None:
-        codes, totals, columns = self._codes[-1], self._totals[-1], self._columns
-        cross, sums = np.empty((len(columns), len(columns))), np.empty((len(columns), len(totals)))
-        for position, column in enumerate(columns):
-            weighted = column * self._means
-            cross[position] = columns @ weighted
-            sums[position] = np.bincount(codes, weighted)
+    def _gradient(self) -> Array:
+        fitted = sum(batch.block.transposed_times(self._means[batch.span]) for batch in self._batches())
+        return np.asarray(self._column_totals - fitted)
+
+    def _gradient_with_new_information(self) -> Array:
+        width, totals = self._design.width, self._totals[self._largest]
+        cross, sums = np.zeros((width, width)), np.zeros((width, len(totals)))
+        for batch in self._batches():
+            columns, levels = batch.block.numbers[:-1], self._levels(self._largest, batch.span)
+            weighted = columns * self._means[batch.span]
+            cross += weighted @ columns.T
+            for by_level, column in zip(sums, weighted):
+                np.add.at(by_level, levels, column)
         self._level_means = sums / totals
         norms = np.sqrt(np.where(cross.diagonal() > 0, cross.diagonal(), 1.0))
         information = (cross - self._level_means @ sums.T) / np.outer(norms, norms)
         values, vectors = np.linalg.eigh(np.nan_to_num(information))
         is_informed = values > _LEAST_INFORMATION
         self._inverse_root = vectors[:, is_informed] / np.sqrt(values[is_informed]) / norms[:, np.newaxis]
+        return np.asarray(self._column_totals - sums.sum(axis=1))
 
-    def _step_coefficients(self) -> float:
-        """Returns the fall in deviance."""
-        gradient = self._column_totals - self._columns @ self._means
-        step = self._inverse_root @ (gradient @ self._inverse_root)
-        fitted_total = self._means.sum()
+    def _move_coefficients(self, step: Array) -> float:
+        """The step is halved until it lowers the deviance. Returns the fall."""
+        means = np.empty_like(self._means)
         for _ in range(_MOST_HALVINGS):
             shifts = step @ self._level_means
-            means = step @ self._columns
-            means -= shifts.take(self._codes[-1])
-            np.exp(means, out=means)
-            means *= self._means
-            gain = 2 * (self._column_totals @ step - np.sum(self._totals[-1] * shifts) - (means.sum() - fitted_total))
+            for batch in self._batches():
+                change = batch.block.times(step) - shifts.take(self._levels(self._largest, batch.span))
+                means[batch.span] = self._means[batch.span] * np.exp(change)
+            counts_times_change = self._column_totals @ step - np.sum(self._totals[self._largest] * shifts)
+            gain = 2 * (counts_times_change - (means.sum() - self._means.sum()))
             if gain >= 0:
                 self._means = means
                 self.coefficients += step
-                self.effects[-1] -= shifts
+                self.effects[self._largest] -= shifts
                 return float(gain)
             step = step / 2
         return 0.0
