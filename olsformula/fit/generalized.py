@@ -111,7 +111,11 @@ class AbsorbedGlmFit(SummarisedAs[AbsorbedGlmSummary], Absorbing, ReweightedFit)
 
     _model: AbsorbedGeneralizedModel
     _summary_type = AbsorbedGlmSummary
-    _instead = WITHOUT_ABSORBED
+    _instead: ClassVar[Mapping[str, str]] = {
+        **WITHOUT_ABSORBED,
+        "boot": "Each resample would drop other absorbed levels. Use robust(cluster=...)",
+        "cv": "Each fold would drop other absorbed levels. Compare fits by aic()",
+    }
 
 
 def _model(request: Request, source: Source, family: Family, control: Control) -> ReweightedModel:
@@ -219,6 +223,6 @@ def glm(
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     options["panel"] = panel
     groups = group_names(by)
-    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=("absorbed",))
+    request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
     fit = partial(_fit, Family.read(family), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

@@ -49,7 +49,7 @@ def _perfect_levels(data: ModelData, family: Family, names: Sequence[str]) -> di
     groupings = {name: data.recipe.groupings[name] for name in names}
     step = partial(_has_other_outcomes, family, groupings)
     found = fold_batches(data, data.design([]), step, _in_either)
-    is_perfect = {name: ~has_others.all(axis=0) for name, has_others in found.items()}
+    is_perfect = {name: np.asarray(~has_others.all(axis=0)) for name, has_others in found.items()}
     return {name: levels for name, levels in is_perfect.items() if levels.any()}
 
 

@@ -26,7 +26,7 @@ _MOST_ROUNDS = 12
 _MOST_HALVINGS = 10
 _SLOW_SHARE = 0.5  # of the last round's gain. Above it, full steps are the quicker way on
 _LEAST_INFORMATION = 1e-9  # in a direction of the coefficients, as a share of that without the factor
-_SETTLED_GAIN = 1e-4  # for each row, below which the information hardly changes
+_SETTLED_GAIN = 1e-2  # for each row, below which the information hardly changes
 
 
 class ProportionalFitting:

@@ -80,6 +80,17 @@ def test_many_counts_take_few_iterations(terms, weights):
     assert_same(fit, glm(f"n ~ factor(a) + factor(b) + {terms}", data, "poisson", weights=weights, **TIGHT), 1e-4)
 
 
+@pytest.mark.parametrize("rows", [1000, 6000])
+def test_a_chain_of_weakly_connected_levels_keeps_nine_digits(rows):
+    random = np.random.default_rng(rows)
+    b = np.arange(rows) * 50 // rows
+    a = np.roll(b, 2)  # which ties each level to the next by two rows
+    data = pd.DataFrame({"a": a, "b": b, "x": random.normal(size=rows) + b / 5})
+    data["n"] = 1 + random.poisson(np.exp(0.2 * data.x + np.sin(a)))
+    dummies = glm("n ~ x + factor(a) + factor(b)", data, "poisson", **TIGHT)
+    assert_allclose(glm("n ~ x | a + b", data, "poisson").coef()["x"], dummies.coef()["x"], rtol=1e-9)
+
+
 def test_perfect_groups_and_singletons_are_dropped_until_none_is_left():
     data = frame().assign(z=lambda data: data.s % 2)
     # Without the ones of a = 20, b = 10 has only zeros. Without those, a = 21 is alone.
@@ -204,9 +215,14 @@ class TestMethods:
             assert_allclose(copy.confint(), fit.confint())
             assert str(compare(copy, pair[1])) == str(compare(*pair))
 
-    def test_hat_values_are_absent(self, pair):
+    @pytest.mark.parametrize("method", ["hatvalues", "boot", "cv", "avg_slopes"])
+    def test_what_would_be_wrong_is_refused(self, pair, method):
         with pytest.raises(ModelError, match="absorbed"):
-            pair[0].hatvalues()
+            getattr(pair[0], method)()
+
+    def test_simulations_follow_the_effects(self):
+        fit = glm("n ~ x | a", frame(), "poisson")
+        assert_allclose(fit.simulate(2000, seed=1).mean(axis=1), fit.fitted(), rtol=0.05)
 
 
 def test_update_adds_and_removes_factors():
