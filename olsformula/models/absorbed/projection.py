@@ -20,6 +20,7 @@ from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, Solution
 from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape, times
+from olsformula.solve.absorption.tally import Tally, Totals
 from olsformula.solve.absorption.whitening import Whitening
 
 # A batch's numbers, as columns by rows, and its weights. Neither is changed.
@@ -69,6 +70,10 @@ class Effects:
 
     def subtract_from(self, numbers: Array, batch: Batch) -> None:
         numbers -= self.shift[:, None]
+        self.subtract_levels_from(numbers, batch)
+
+    def subtract_levels_from(self, numbers: Array, batch: Batch) -> None:
+        """All but the shift."""
         for factor, values in zip(self.factors, self.values):
             codes, terms = factor.rows(batch)
             of_rows = values.T.take(codes, axis=0).T
@@ -125,53 +130,37 @@ class _Pass:
     factors: Sequence[FactorTerms]
     rows: int
 
-    @property
-    def shapes(self) -> list[Shape]:
-        return [factor.shape for factor in self.factors]
-
     def batches(self, frame: ModelFrame) -> Iterator[tuple[Batch, list[FactorRows]]]:
         step = policy.current.absorbed_rows(self.design.width + 1)
         for start in range(0, frame.size, step):
             batch = Batch(self.design, frame, slice(start, min(start + step, frame.size)), self.offsets)
             yield batch, [factor.rows(batch) for factor in self.factors]
 
-    def pattern(self, frame: ModelFrame) -> Gram:
-        """D'D of the rows that have weight."""
-        gram = Gram(self.shapes, self.rows)
-        for batch, factors in self.batches(frame):
-            gram.add(factors, None if batch.weights is None else np.sign(batch.weights, dtype=float))
-        return gram
+    def _tally(self, frame: ModelFrame, *, columns: int, with_gram: bool) -> Tally:
+        tally = Tally([factor.shape for factor in self.factors], rows=self.rows, columns=columns, with_gram=with_gram)
+        if frame.size == self.rows:  # nothing will be merged
+            tally.totals()
+        return tally
 
-    def blocks(self, frame: ModelFrame) -> Gram:
-        gram = Gram(self.shapes, self.rows)
+    def gram(self, frame: ModelFrame, *, weighted: bool) -> Tally:
+        """D'WD if it is `weighted`, and otherwise D'D of the rows that have weight."""
+        tally = self._tally(frame, columns=0, with_gram=True)
         for batch, factors in self.batches(frame):
-            gram.add(factors, batch.weights)
-        return gram
+            weights = batch.weights
+            if weights is not None and not weighted:
+                weights = np.sign(weights, dtype=float)
+            tally.add(factors, np.empty((0, batch.size)), weights)
+        return tally
 
-    def sums(
-        self, columns_of: ColumnsOf, less: Effects | Array, frame: ModelFrame, *, with_gram: bool
-    ) -> tuple[ColumnSums, Gram | None]:
-        """The sums of the columns, `less` some effects or a shift for each."""
-        sums = ColumnSums(self.shapes, len(less.shift if isinstance(less, Effects) else less))
-        gram = Gram(self.shapes, self.rows) if with_gram else None
+    def sums(self, columns_of: ColumnsOf, less: Effects, frame: ModelFrame, *, with_gram: bool) -> Tally:
+        """The sums of the columns, `less` some effects."""
+        tally = self._tally(frame, columns=len(less.shift), with_gram=with_gram)
         for batch, factors in self.batches(frame):
             numbers, weights = columns_of(batch)
-            if isinstance(less, Effects):
-                numbers = np.array(numbers, dtype=float)
-                less.subtract_from(numbers, batch)
-            else:
-                numbers = numbers - less[:, None]
-            sums.add(factors, numbers, weights)
-            if gram:
-                gram.add(factors, weights)
-        return sums, gram
-
-
-def _merge_sums(
-    first: tuple[ColumnSums, Gram | None], second: tuple[ColumnSums, Gram | None]
-) -> tuple[ColumnSums, Gram | None]:
-    (sums, gram), (more_sums, more_gram) = first, second
-    return sums.merge(more_sums), gram.merge(more_gram) if gram and more_gram else None
+            numbers = numbers - less.shift[:, None]
+            less.subtract_levels_from(numbers, batch)
+            tally.add(factors, numbers, weights)
+        return tally
 
 
 class Absorber:
@@ -195,17 +184,20 @@ class Absorber:
         """The tables are as large as the data, and can be counted again."""
         return vars(self) | {"_counted_pattern": None}
 
+    def _fold(self, step: Callable[[ModelFrame], Tally]) -> Totals:
+        return self.data.fold(step, Tally.merge).totals()
+
     def _centred(self, factor: FactorTerms) -> FactorTerms:
         if not (factor.intercept and factor.slopes):
             return factor
-        [blocks] = self.data.fold(replace(self._pass, factors=[factor]).blocks, Gram.merge).blocks
+        [blocks] = self._fold(partial(replace(self._pass, factors=[factor]).gram, weighted=True)).gram.blocks
         weights, totals = blocks[0, 0], blocks[1:, 0]
         return replace(factor, centres=totals / np.where(weights > 0, weights, 1.0))
 
     @property
     def _pattern(self) -> Gram:
         if self._counted_pattern is None:
-            self._counted_pattern = self.data.fold(self._pass.pattern, Gram.merge)
+            self._counted_pattern = self._fold(partial(self._pass.gram, weighted=False)).gram
         return self._counted_pattern
 
     @cached_property
@@ -240,17 +232,17 @@ class Absorber:
         """
         shift, is_weighted = self._pilot(columns_of)
         has_unit_weights = not is_weighted and WEIGHTS not in self.data.sample.values
-        gram = self._counted_pattern if has_unit_weights else None
-        sums, counted = self.data.fold(partial(self._pass.sums, columns_of, shift, with_gram=not gram), _merge_sums)
-        gram = gram or counted
-        assert gram is not None
+        known = self._counted_pattern if has_unit_weights else None
+        shift_alone = Effects((), (), shift, total_squares=np.full(len(shift), np.nan))
+        sums, counted = self._fold(partial(self._pass.sums, columns_of, shift_alone, with_gram=known is None))
+        gram = known or counted
         if has_unit_weights:
             self._counted_pattern = gram
         equations = Equations(gram, self.identified)
         solution = equations.solve(sums, start.values if start else None)
         effects = Effects(self.factors, solution.by_factor, shift, sums.squares_about_mean, solution.converged)
         if _has_lost_digits(solution, sums):
-            left, _ = self.data.fold(partial(self._pass.sums, columns_of, effects, with_gram=False), _merge_sums)
+            left = self._fold(partial(self._pass.sums, columns_of, effects, with_gram=False)).sums
             correction = equations.solve(left)
             values = add_each(tuple(effects.values), tuple(correction.by_factor))
             effects = replace(effects, values=values, converged=correction.converged)

@@ -75,7 +75,8 @@ def _label_partners(gram: Gram, larger: int, others: Sequence[int]) -> Array:
     """The component of each level of the other factors, one factor after another."""
     rows, levels = gram.shapes[larger].levels, sum(gram.shapes[f].levels for f in others)
     # Well-connected levels are joined by the first few of the larger factor.
-    for count in sorted({min(rows, policy.current.linking_levels_per_level * levels), rows}):
+    first_few = policy.current.linking_levels_per_level * levels
+    for count in [first_few, rows] if first_few < rows / 5 else [rows]:
         links = _links(gram, larger, others, count)
         # Each level of the larger factor joins all its partners to the first of them.
         first_partners = links.indices[np.repeat(links.indptr[:-1], np.diff(links.indptr))]

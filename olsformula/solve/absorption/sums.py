@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -61,6 +62,7 @@ class CrossTable:
         self._dense = np.zeros(self.shape) if is_dense else None
         self._entries: list[tuple[Array, Array, Array | None]] = []
         self._entry_count = 0
+        self._count_type = np.min_scalar_type(rows)
         self._parts: list[Matrix] = []
 
     def add(self, first: FactorRows, second: FactorRows, weights: Array | None) -> None:
@@ -81,7 +83,8 @@ class CrossTable:
             return
         rows = np.concatenate([rows for rows, _, _ in self._entries])
         columns = np.concatenate([columns for _, columns, _ in self._entries])
-        values = np.concatenate([np.ones(len(at)) if given is None else given for at, _, given in self._entries])
+        ones = partial(np.ones, dtype=self._count_type)
+        values = np.concatenate([ones(len(at)) if given is None else given for at, _, given in self._entries])
         self._entries, self._entry_count = [], 0
         self._push(scipy.sparse.csr_array((values, (rows, columns)), shape=self.shape))
 

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
+from olsformula.solve import policy
 from olsformula.solve.absorption.sums import Matrix
 
 # The share of a term's squares that the level's earlier terms must leave, for it to count as a term of its own.
@@ -82,9 +83,13 @@ class Whitening:
             whitened = table * column_scales
             whitened *= row_scales[:, None]
             return whitened
-        values = np.repeat(row_scales, np.diff(table.indptr))
-        values *= table.data
-        values *= column_scales[table.indices]
+        values = np.empty(table.nnz)
+        step = policy.current.absorbed_batch_rows  # so that no temporary is as long as the table
+        for start in range(0, len(row_scales), step):
+            ends = table.indptr[start : start + step + 1]
+            span = slice(ends[0], ends[-1])
+            np.multiply(np.repeat(row_scales[start : start + step], np.diff(ends)), table.data[span], out=values[span])
+            values[span] *= column_scales.take(table.indices[span])
         return scipy.sparse.csr_array((values, table.indices, table.indptr), shape=table.shape)
 
     def _matrix(self) -> Matrix:

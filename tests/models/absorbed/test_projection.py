@@ -91,3 +91,13 @@ def test_a_long_chain_keeps_nine_digits(mean, spread, orders_of_magnitude):
     dx, dy = x[::2] - x[1::2], y[::2] - y[1::2]
     expected = (weights * dx) @ dy / ((weights * dx) @ dx)
     assert ols("y ~ x | a + b", frame, weights="w").coef()["x"] == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(("factors", "weights", "partitions"), [("a + b", None, 12), ("a[t] + b", "w", 2)])
+def test_blocks_with_fewer_rows_than_levels_give_the_same_fit(panel, factors, weights, partitions):
+    dask = pytest.importorskip("dask.dataframe")
+    streamed = ols(f"y ~ x | {factors}", dask.from_pandas(panel, npartitions=partitions), weights=weights)
+    terms = {"a + b": "factor(a) + factor(b)", "a[t] + b": "factor(a) * I(t - 2000) + factor(b)"}[factors]
+    expected = ols(f"y ~ x + {terms}", panel, weights=weights)
+    assert streamed.coef()["x"] == pytest.approx(expected.coef()["x"], rel=1e-9)
+    assert streamed.vcov().loc["x", "x"] == pytest.approx(expected.vcov().loc["x", "x"], rel=1e-9)

@@ -136,7 +136,7 @@ def core_with_a_tail(random, firms):
 
 def tree(random, firms):
     children = np.arange(1, firms)
-    return random.integers(children), children
+    return np.tile(random.integers(children), 2), np.tile(children, 2)
 
 
 @pytest.mark.parametrize("graph", [chain, core_with_a_tail, tree])
@@ -171,3 +171,11 @@ def test_components_are_those_of_the_graph_of_levels(count):
         assert (by_row == by_row[0]).all()
         np.testing.assert_array_equal(by_row[0][:, None] == by_row[0], expected[:, None] == expected)
         assert by_row.max() == expected.max()
+
+
+@pytest.mark.parametrize("last_link", [False, True])
+def test_a_link_in_the_last_level_counts(last_link):
+    workers = np.repeat(np.arange(500), 2)
+    firms = np.tile([0, 1, 2, 3], 250)
+    firms[-1] = 0 if last_link else 3
+    assert rank([factor(workers), factor(firms)]) == 504 - (1 if last_link else 2)
