@@ -13,6 +13,7 @@ from olsformula.design.design import Batch
 from olsformula.errors import listed
 from olsformula.models.combinations import BlockCombinations, Combinations, FTest, Linearised, MatrixCombinations
 from olsformula.models.covariance import Covariance
+from olsformula.models.estimability import Estimability
 from olsformula.models.estimates import Estimates
 from olsformula.solve.block import Block
 from olsformula.solve.eliminated_basis import EliminatedBasis, SplitRows
@@ -30,7 +31,7 @@ def estimates_type(solution: Solution, covariance: Covariance) -> type[Estimates
 
 
 class EliminatedEstimates(Estimates):
-    """No coefficient is aliased, and each root of the covariance is split or is the identity."""
+    """Each root of the covariance is split or is the identity."""
 
     @property
     def basis(self) -> EliminatedBasis:
@@ -40,6 +41,10 @@ class EliminatedEstimates(Estimates):
     def split_roots(self) -> list[SplitRoot]:
         identity = SplitRoot.identity(self.basis.level_count, len(self.basis.others))
         return [identity if root is None else cast(SplitRoot, root) for root in self.covariance.roots]
+
+    @cached_property
+    def estimability(self) -> Estimability | None:
+        return Estimability.of(self.basis, self.typical_weight) if self.basis.aliased else None
 
     def errors_of(self, rows: SplitRows) -> list[Array]:
         """Under each root."""
@@ -67,7 +72,7 @@ class EliminatedEstimates(Estimates):
     def term_errors(self, block: Block, span: slice, means: Array) -> Array:
         """Of a term's part of each uncentred row, less that of the columns' means."""
         basis = self.basis
-        tall, centre = np.zeros_like(basis.tall), np.zeros(self.rank)
+        tall, centre = np.zeros_like(basis.tall), np.zeros(self.design.width)
         tall[span], centre[span] = basis.tall[span], means[span]
         narrow_centre = (centre @ tall)[:, np.newaxis]
         # The means of the dummies fill every level's coordinate, so they become one more narrow coordinate.
@@ -105,7 +110,7 @@ class _OfMatrix(MatrixCombinations):
 
     @cached_property
     def in_basis(self) -> Array:
-        matrix = np.zeros((len(self.matrix), self.estimates.rank))
+        matrix = np.zeros((len(self.matrix), self.estimates.design.width))
         matrix[:, self.columns] = self.matrix
         return self.estimates.basis.of_matrix(matrix)
 
@@ -142,12 +147,12 @@ class _Selected(Combinations):
 
     def __init__(self, estimates: EliminatedEstimates, positions: Array) -> None:
         super().__init__(estimates)
-        self.positions = positions
+        self.columns = columns = estimates.solution.kept[positions]
         levels, entries, narrow = estimates.basis.coefficient_rows()
-        self.rows = SplitRows(levels[positions], entries[positions], narrow[:, positions])
+        self.rows = SplitRows(levels[columns], entries[columns], narrow[:, columns])
 
     def _products(self) -> Array:
-        return self.estimates.solution.coefficients.take(self.positions)
+        return self.estimates.solution.coefficients.take(self.columns)
 
     @property
     def in_basis(self) -> Array:
@@ -159,16 +164,16 @@ class _Selected(Combinations):
     def joint_test(self, hypothesis: Array | float = 0.0) -> FTest:
         """A test of all the dummies leaves few columns free, and asks how far the effects lie from their span."""
         basis, covariance = self.estimates.basis, self.estimates.covariance
-        is_free = np.ones(self.estimates.rank, dtype=bool)
-        is_free[self.positions] = False
+        is_free = np.ones(self.estimates.design.width, dtype=bool)
+        is_free[self.columns] = False
         if is_free[basis.levels].any():
             return super().joint_test(hypothesis)
         departures = np.zeros(len(is_free))
-        departures[self.positions] = self.values - hypothesis
+        departures[self.columns] = self.values - hypothesis
         effects = basis.columns[:, :-1] @ departures[basis.others]
         effects[: basis.level_count] += basis.level_norms * departures[basis.levels]
         free = basis.columns[:, :-1][:, is_free[basis.others]]
-        count = len(self.positions)
+        count = len(self.columns)
         if covariance.roots[0] is None:
             distance = triangle_of(np.column_stack([free, effects]))[-1, -1:]
             squares = covariance.squared_distance(np.ones((1, 1)), distance)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.solve.eliminated_basis import EliminatedBasis
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import ROUNDING
 
@@ -25,10 +26,10 @@ class Estimability(NamedTuple):
     threshold: float
 
     @staticmethod
-    def of(factor: Factorisation, typical_weight: float) -> Estimability:
+    def of(factor: Factorisation | EliminatedBasis, typical_weight: float) -> Estimability:
         null_space = factor.null_space()
         rounding = 100 * ROUNDING * factor.sizes.norms @ np.abs(null_space)
-        noise = np.maximum(factor.sizes.floors[factor.aliased], rounding)
+        noise = np.maximum(factor.sizes.floors[list(factor.aliased)], rounding)
         scales = math.sqrt(typical_weight) / np.maximum(noise, 1e-150)
         shares = np.random.default_rng(0).uniform(1, 2, (len(scales), _MIXES)) * scales[:, np.newaxis]
         threshold = 4 * math.sqrt(len(scales))

@@ -14,7 +14,7 @@ factorisation, but is not the same matrix.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,7 +26,8 @@ from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring
-from olsformula.solve.triangle import column_norms, inverted, squared, triangle_of
+from olsformula.solve.rank import Sizes
+from olsformula.solve.triangle import back_substituted, column_norms, inverted, squared, triangle_of
 
 
 class SplitRows(NamedTuple):
@@ -52,6 +53,8 @@ class EliminatedBasis:
     triangle: Array  # U
     is_from_rows: bool  # whether U comes from QR, and so has more digits than cross-products could hold
     is_narrow: bool  # whether work in this basis is quicker than with the dense triangle
+    aliased: tuple[int, ...] = ()  # other columns that the basis leaves out
+    whole: EliminatedBasis | None = None  # the same with those columns
 
     @property
     def levels(self) -> slice:
@@ -63,14 +66,53 @@ class EliminatedBasis:
 
     @cached_property
     def others(self) -> Array:
-        """The positions of the other columns, without the response."""
-        return np.delete(np.arange(self.layout.width), self.levels)
+        """The positions of the other columns, without the response and those that are aliased."""
+        return np.delete(np.arange(self.layout.width), [*self.layout.diagonal, *self.aliased])
+
+    @cached_property
+    def kept(self) -> Array:
+        return np.delete(np.arange(self.layout.width), list(self.aliased))
+
+    def without(self, aliased: Sequence[int]) -> EliminatedBasis:
+        if not len(aliased):
+            return self
+        stays = np.append(~np.isin(self.others, aliased), True)
+        triangle = triangle_of(self.triangle[:, stays])
+        return replace(
+            self, level_means=self.level_means[:, stays], triangle=triangle, aliased=tuple(aliased), whole=self
+        )
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        """As the dense factorisation has them, if no dummy of the factor takes up a shift. A dummy has no floor."""
+        if self.whole is not None:
+            return self.whole.sizes
+        position = {column: index for index, column in enumerate([*self.others.tolist(), self.layout.width])}
+        entries = tuple((position[base], position[column], shift) for base, column, shift in self.centring.entries)
+        exact_columns = [position[column] for column in self.exact_columns if column in position]
+        narrow = Sizes.of(self.columns, self.centred_columns, self.centring._replace(entries=entries), exact_columns)
+        norms = self.in_design_order(self.level_norms, narrow.norms)
+        return Sizes(norms, self.in_design_order(np.zeros(self.level_count), narrow.floors))
+
+    def null_space(self, *, centred: bool = False) -> Array:
+        """One column for each aliased one: the combination of columns that is zero in every fitted row."""
+        assert self.whole is not None
+        is_aliased, count = np.isin(self.whole.others, self.aliased), len(self.others)
+        within = self.whole.triangle[:, :-1]
+        triangle = triangle_of(np.hstack([within[:, ~is_aliased], within[:, is_aliased]]))
+        vectors = np.zeros((self.layout.width, len(self.aliased)))
+        vectors[self.others] = -back_substituted(triangle[:count, :count], triangle[:count, count:])
+        vectors[list(self.aliased)] = np.eye(len(self.aliased))
+        vectors[self.levels] = -self.whole.level_means[:, :-1] @ vectors[self.whole.others]
+        if centred:
+            return vectors
+        return np.asarray(vectors - self.centring.sparse(self.layout.width + 1)[:-1, :-1] @ vectors)
 
     @cached_property
     def centred_tall(self) -> Array:
         """The last m columns of K, with its rows in the design's order."""
         inverse = inverted(self.triangle[:-1, :-1])
-        tall = np.empty((self.layout.width, len(inverse)))
+        tall = np.zeros((self.layout.width, len(inverse)))
         tall[self.others] = inverse
         tall[self.levels] = -self.level_means[:, :-1] @ inverse
         return tall
@@ -105,7 +147,7 @@ class EliminatedBasis:
         return np.asarray((errors * self.centred_norms) ** 2)
 
     def in_design_order(self, of_levels: Array, of_others: Array) -> Array:
-        values = np.empty(self.layout.width, dtype=of_levels.dtype)
+        values = np.zeros(self.layout.width, dtype=of_levels.dtype)
         values[self.levels] = of_levels
         values[self.others] = of_others
         return values
@@ -164,7 +206,7 @@ class EliminatedBasis:
 
     def sequential_squares(self) -> Array:
         """What each column takes from the residual sum of squares in turn. The first dummy has that of all."""
-        before, effects = self.layout.diagonal.start, self.columns[:, -1]
+        before, effects = np.count_nonzero(self.others < self.levels.start), self.columns[:, -1]
         spanned = self.level_count + before
         leading = triangle_of(np.column_stack([self.columns[:spanned, :before], effects[:spanned]]))[:, -1]
         return squared(np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]))
@@ -175,6 +217,8 @@ class EliminatedBasis:
 
     def dense_triangle(self) -> Array:
         """R of [Z y]. In the design's order, F is triangular but for the columns that stand before the factor."""
+        if self.whole is not None:
+            return self.whole.dense_triangle()
         size, before = self.layout.width + 1, self.layout.diagonal.start
         narrow = np.append(self.others, size - 1)
         root: Array = np.zeros((size, size))

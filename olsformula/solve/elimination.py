@@ -20,6 +20,7 @@ from olsformula.solve.block import Block
 from olsformula.solve.eliminated_basis import EliminatedBasis, narrow_pieces
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring, Problem
+from olsformula.solve.rank import independent_rows
 from olsformula.solve.refine import Estimate
 from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import column_norms, merge_triangles, norm, skipping_cholesky, triangle_of
@@ -58,14 +59,32 @@ def eliminate(problem: Problem, cross: Any, most_inflation: float) -> Eliminated
 
 
 def solve_by_elimination(problem: Problem, basis: EliminatedBasis) -> Estimate | None:
-    """None if a column may be aliased."""
+    """None if the rank is in doubt, or one of the factor's dummies may be aliased."""
+    if basis.is_from_rows:
+        basis = basis.without(_aliased_others(basis))
     if not _has_pivots(basis):
         return None
     unit_errors = basis.coefficient_rows().norms()
     norms = basis.in_design_order(basis.level_norms, column_norms(basis.columns[:, :-1]))
     if not (unit_errors * np.maximum(norms, basis.centred_norms)).max() < math.sqrt(_UNALIASED_INFLATION):
         return None
-    return Estimate(_solution(problem, basis, unit_errors), basis.inflations, basis.solved)
+    return Estimate(_solution(problem, basis, unit_errors[basis.kept]), basis.inflations, basis.solved)
+
+
+def _aliased_others(basis: EliminatedBasis) -> list[int]:
+    """From left to right: the columns before the factor are judged without it, and the later ones within its levels."""
+    bases = {base for base, _, _ in basis.centring.entries}
+    if any(base in basis.layout.diagonal for base in bases):
+        return []
+    others, before = basis.others, basis.levels.start
+    leading = triangle_of(basis.centred_columns[:, [*range(before), -1]])
+    kept_before = independent_rows(leading, basis.sizes.select(others[:before]))[1]
+    candidates = np.append(kept_before, np.arange(before, len(others)))
+    within = triangle_of(basis.triangle[:, [*candidates, -1]])
+    kept = candidates[independent_rows(within, basis.sizes.select(others[candidates]))[1]]
+    aliased = np.delete(others, kept).tolist()
+    is_clear = np.isin(kept_before, kept).all() and bases.isdisjoint(aliased)
+    return aliased if is_clear else []
 
 
 def _has_pivots(basis: EliminatedBasis) -> bool:
@@ -96,7 +115,7 @@ def _solution(problem: Problem, basis: EliminatedBasis, unit_errors: Array) -> S
     if problem.intercept:
         explained_norm = abs(float(triangle_of(basis.centred_columns[:, [0, -1]])[1, 1]))
     return Solution(
-        kept=np.arange(width),
+        kept=basis.kept,
         coefficients=centred - shifts[:, :-1] @ centred,
         centred_coefficients=centred,
         unit_errors=unit_errors,

@@ -96,6 +96,11 @@ class Solution:
         stored = self.layout.stored(root)
         return RowVariances(root, stored @ stored.T)
 
+    @property
+    def first_norm(self) -> float:
+        """The weighted norm of an intercept, which is the first column."""
+        return float(self.factor.sizes.norms[0] if self.eliminated is None else self.eliminated.centred_norms[0])
+
     def fitted_squares(self, centred_coefficients: Array) -> float:
         """|W^1/2 Z b|^2."""
         if self.eliminated is None:
@@ -109,7 +114,7 @@ class Solution:
         error, basis = self.unit_errors[position], self.eliminated
         if basis is None:
             return np.asarray(self.factor.centred_inverse @ (self.factor.inverse[position] / error))
-        return basis.coefficients_of(basis.of_matrix(np.eye(1, len(self.kept), position))[0] / error)
+        return basis.coefficients_of(basis.of_matrix(np.eye(1, self.layout.width, self.kept[position]))[0] / error)
 
     def basis(self, block: Block) -> Array:
         """The block's rows of Q, before weights, as columns."""

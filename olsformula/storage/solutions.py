@@ -46,7 +46,7 @@ def solution_fields(solution: Solution) -> dict[str, Any]:
     }
     put_off = solution.factorisation
     if isinstance(put_off, EliminatedBasis):
-        return fields | {"eliminated": {name: getattr(put_off, name) for name in _ELIMINATED_FIELDS}}
+        return fields | {"eliminated": {name: getattr(put_off.whole or put_off, name) for name in _ELIMINATED_FIELDS}}
     if isinstance(put_off, partial) and put_off.func is _factor_in_full:
         cross, centring, exact_columns = put_off.args
         return fields | {"cross_products": [scipy.sparse.csr_array(cross), centring, list(exact_columns)]}
@@ -62,7 +62,9 @@ def restored_solution(fields: dict[str, Any], design: Design) -> Solution:
     if "factor" in fields:
         factorisation = _restored_factor(fields["factor"], design.width)
     elif "eliminated" in fields:
-        factorisation = _restored_basis(fields["eliminated"], design)
+        factorisation = _restored_basis(fields["eliminated"], design).without(
+            np.delete(np.arange(design.width), kept).tolist()
+        )
     else:
         factorisation = partial(_factor_in_full, *fields["cross_products"])
     return Solution(

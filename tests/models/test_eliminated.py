@@ -213,6 +213,34 @@ def test_aliased_columns_are_those_of_the_dense_path(monkeypatch, terms):
     assert_same({"b": fit.coef(), "V": fit.vcov()}, {"b": expected.coef(), "V": expected.vcov()})
 
 
+ALIASED = ["z + same + x + factor(firm)", "x + factor(firm) + size + z", "z + factor(firm) + same + size + x"]
+
+
+@pytest.mark.filterwarnings("ignore:.*(aliased|determine)")
+@pytest.mark.parametrize("covariance", ["classical", "HC3", "by town"])
+@pytest.mark.parametrize("terms", ALIASED)
+def test_an_aliased_column_beside_the_factor(monkeypatch, tmp_path, terms, covariance):
+    data = DATA.assign(same=DATA.z + 1e-9 * DATA.w, size=np.cos(DATA.firm))
+    new = pd.concat([data.head(5), data.head(2).assign(same=7.0, size=3.0)], ignore_index=True)
+
+    def results():
+        fit = COVARIANCES[covariance](ols(f"y ~ {terms}", data, weights="w"))
+        fit.save(tmp_path / "fit")
+        return {
+            "table": fit.summary().coefficients,
+            "F": fit.summary().fstatistic,
+            "vcov": fit.vcov(),
+            "means": fit.predict(new, se_fit=True),
+            "loaded": olsformula.load(tmp_path / "fit").predict(new, se_fit=True),
+            "terms": fit.predict(new, type="terms", se_fit=True),
+            "hypothesis": fit.linear_hypothesis("x = 1"),
+            "leverages": fit.hatvalues(),
+            "anova": ols(f"y ~ {terms}", data).anova(),
+        }
+
+    assert_paths_agree(monkeypatch, results)
+
+
 @pytest.mark.parametrize("inflation", [1, 1e5])
 def test_the_dense_triangle_is_still_there_for_what_needs_it(monkeypatch, inflation):
     def results():

@@ -78,7 +78,7 @@ def _level_meat(kind: str, model: WithScores, batch: Batch) -> tuple[Array, Arra
     """The meat's diagonal among the levels, its entries between them and the narrow coordinates, and the lone rows."""
     block, lone_rows = _scored_block(kind, model, batch)
     count = len(block.layout.diagonal)
-    sums = np.zeros((block.layout.width - count + 1, count))
+    sums = np.zeros((model.rank - count + 1, count))
     for levels, entries, narrow in _split_scores(model, block):
         for total, coordinate in zip(sums, [entries, *narrow]):
             total += np.bincount(levels, entries * coordinate, count)

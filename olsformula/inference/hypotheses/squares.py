@@ -47,7 +47,7 @@ def sequential_squares(model: LinearModel, test: str) -> Tabulated:
 
 def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated:
     """Types 2 and 3. The latter tests the intercept too."""
-    if model.solution.eliminated is not None:
+    if model.solution.eliminated is not None and model.rank == model.design.width:
         return _squares_by_wald(model, test_type, test)
     labels = model.design.labels
     df, sums = marginal_changes(model.design, LinearSubmodels(model), test_type)
