@@ -179,6 +179,7 @@ class Absorber:
         self._pass = replace(self._pass, factors=self.factors)
         self._ranks: dict[tuple[int, ...], int] = {}
         self._counted_pattern: Gram | None = None
+        self._is_connected: bool | None = None  # under the first weights that were projected with
 
     def __getstate__(self) -> dict[str, Any]:
         """The tables are as large as the data, and can be counted again."""
@@ -216,6 +217,8 @@ class Absorber:
     @cached_property
     def components(self) -> list[Array]:
         """For each factor, the connected component of each level, numbered from 0."""
+        if self._is_connected:
+            return [np.zeros(factor.shape.levels, dtype=np.intp) for factor in self.factors]
         return components(self._pattern)
 
     def rank_without(self, names: Collection[str]) -> int:
@@ -238,6 +241,8 @@ class Absorber:
         gram = known or counted
         if has_unit_weights:
             self._counted_pattern = gram
+        elif self._is_connected is None:
+            self._learn_if_connected(gram)
         equations = Equations(gram, self.identified)
         solution = equations.solve(sums, start.values if start else None)
         effects = Effects(self.factors, solution.by_factor, shift, sums.squares_about_mean, solution.converged)
@@ -247,6 +252,16 @@ class Absorber:
             values = add_each(tuple(effects.values), tuple(correction.by_factor))
             effects = replace(effects, values=values, converged=correction.converged)
         return effects
+
+    def _learn_if_connected(self, gram: Gram) -> None:
+        """If weighted rows connect two plain factors, the rank needs no pass of its own."""
+        self._is_connected = False
+        if len(self.factors) != 2 or any(factor.slopes for factor in self.factors):
+            return
+        most = sum(factor.shape.levels for factor in self.factors) - 1
+        if rank_of(gram, (0, 1)) == most:
+            self._is_connected = True
+            self._ranks[0, 1] = most
 
     def _pilot(self, columns_of: ColumnsOf) -> tuple[Array, bool]:
         """From the first rows: a shift that keeps the digits of each column, and whether there are weights."""

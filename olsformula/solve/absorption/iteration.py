@@ -50,6 +50,16 @@ class Remainder:
         partners = np.diff(self.coupling.indptr).astype(float)
         return float(np.square(partners).sum())
 
+    @property
+    def _steps_to_form(self) -> float:
+        """What S itself costs. A product of dense tables is much the faster for each multiplication."""
+        steps = self._products / max(self.coupling.size, 1)
+        return float(steps if scipy.sparse.issparse(self.coupling) else steps / policy.current.sparse_slowdown)
+
+    @property
+    def _is_quick_to_form(self) -> bool:
+        return self._steps_to_form < policy.current.quickly_formed_steps
+
     @cached_property
     def _sparse(self) -> Matrix | None:
         """S itself, unless it may have too many entries."""
@@ -67,7 +77,8 @@ class Remainder:
         `squares` are those of the data's columns, and `within_squares` what the largest factor leaves of them.
         """
         search = _Search(self.times, right, within_squares, squares)
-        if self._inverse is None and self.size <= policy.current.dense_remainder:
+        is_small = self.size <= policy.current.dense_remainder
+        if self._inverse is None and is_small and self._is_quick_to_form:
             self._inverse = pseudo_inverse(self.dense())
         if self._inverse is None:
             if guess is not None:
@@ -80,12 +91,12 @@ class Remainder:
     def _step_or_factorise(self, search: _Search) -> Preconditioner | None:
         """The factorisation, unless the search ends in the time that it would take, or it does not fit in memory."""
         limits = policy.current
-        steps_to_form = self._products / max(self.coupling.size, 1)  # what S itself costs
-        is_quick_to_form = steps_to_form < limits.quickly_formed_steps
-        if search.step(None, limits.plain_steps, gives_up=is_quick_to_form):
+        if search.step(None, limits.plain_steps, gives_up=self._is_quick_to_form):
             return None
-        if not is_quick_to_form and search.step(None, min(int(steps_to_form), limits.most_steps)):
+        if not self._is_quick_to_form and search.step(None, min(int(self._steps_to_form), limits.most_steps)):
             return None
+        if self.size <= limits.dense_remainder:
+            return pseudo_inverse(self.dense())
         if self._sparse is None:
             search.step(None, limits.most_steps)
             return None

@@ -101,3 +101,11 @@ def test_blocks_with_fewer_rows_than_levels_give_the_same_fit(panel, factors, we
     expected = ols(f"y ~ x + {terms}", panel, weights=weights)
     assert streamed.coef()["x"] == pytest.approx(expected.coef()["x"], rel=1e-9)
     assert streamed.vcov().loc["x", "x"] == pytest.approx(expected.vcov().loc["x", "x"], rel=1e-9)
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_components_cost_degrees_of_freedom_under_weights(panel, parts):
+    panel["b"] = panel.b * parts + panel.a % parts
+    fit = ols("y ~ x | a + b", panel, weights="w")
+    expected = ols("y ~ x + factor(a) + factor(b)", panel, weights="w")
+    assert fit.vcov().loc["x", "x"] == pytest.approx(expected.vcov().loc["x", "x"], rel=1e-9)

@@ -20,8 +20,9 @@ SPARSE = {
     "unsorted_entries": 10,
 }
 PATHS = {
-    "dense": {"dense_table_cells_per_row": 1e9},
-    "dense from sparse tables": {"dense_table_cells_per_row": 0},
+    "dense": {"dense_table_cells_per_row": 1e9, "quickly_formed_steps": 1e9},
+    "steps, then dense": {"quickly_formed_steps": 0, "plain_steps": 1},
+    "dense from sparse tables": {"dense_table_cells_per_row": 0, "quickly_formed_steps": 1e9},
     "steps on dense tables": {"dense_remainder": 0, "dense_table_cells_per_row": 1e9},
     "plain steps": SPARSE | {"factor_entries": 0, "factor_entries_per_entry": 0},
     "band": SPARSE | {"plain_steps": 0, "sparse_slowdown": 1e9, "band_waste": 1e9},
