@@ -130,7 +130,15 @@ class Request:
 
     def _is_hidden(self, name: str, source: Source) -> bool:
         """A column hides a value in `env`, but neither a function nor a vector that was given as an argument."""
-        return name in source.names and not callable(self.env[name]) and name not in (WEIGHTS, OFFSET, SUBSET)
+        if callable(self.env[name]):
+            return False
+        if name in YIELDING_NAMES and self._is_only_called(name):  # as d(y) is, beside a frame that is named d
+            return True
+        return name in source.names and name not in (WEIGHTS, OFFSET, SUBSET)
+
+    def _is_only_called(self, name: str) -> bool:
+        roots = filter(None, [*self.variables.values(), self.subset])
+        return name not in self.panel and not any(name in root.names() for root in roots)
 
     def _is_only_a_set(self, name: str) -> bool:
         """Whether it only stands where its values belong to no row, as after %in%, however many they are."""
@@ -138,7 +146,7 @@ class Request:
         nodes = [node for root in roots for node in root.walk()]
         uses = sum(node.kind == "name" and node.head == name for node in nodes)
         uses_as_set = sum(part.kind == "name" and part.head == name for node in nodes for part in _sets_in(node))
-        return uses == uses_as_set
+        return uses == uses_as_set and name not in self.panel
 
 
 class DesignRequest(Request):

@@ -41,7 +41,7 @@ class Panel:
         if isinstance(unit, Matrix) or isinstance(time, Matrix):
             raise DataError("the unit and the time of a panel must each be one column")
         self.size = len(unit)
-        unit_codes, units = distinct_values(unit)
+        unit_codes, unit_count = _codes(unit)
         time_codes, self.times = _distinct_times(time)
         has_cell = (unit_codes >= 0) & (time_codes >= 0)
         self.placed = np.flatnonzero(has_cell)
@@ -49,7 +49,7 @@ class Panel:
             unit_codes, time_codes = unit_codes[has_cell], time_codes[has_cell]
         self._time_codes = time_codes
         self._first_cells = unit_codes.astype(np.int64) * len(self.times)
-        self._find = _Finder(self._first_cells + time_codes, count=len(units) * len(self.times))
+        self._find = _Finder(self._first_cells + time_codes, count=unit_count * len(self.times))
         self._columns = dict(zip(names, [unit, time]))
 
     def require_unique(self) -> None:
@@ -95,12 +95,23 @@ class _Finder:
         return self._hashed.get_indexer(pd.Index(cells))
 
 
+def _codes(column: Array | Factor) -> tuple[Array, int]:
+    """Codes below a count, some of which may be unused, and -1 for a missing value."""
+    if isinstance(column, Factor):
+        return column.codes, len(column.levels)
+    if column.dtype == np.int64 and len(column):
+        least = int(column.min())
+        count = int(column.max()) - least + 1
+        if count <= len(column):  # numbered units and years are codes already, and need no hashing
+            return column - least, count
+    codes, distinct = distinct_values(column)
+    return codes, len(distinct)
+
+
 def _distinct_times(time: Array | Factor) -> tuple[Array, Value]:
     """Each row's code, and the time that each code stands for, as a value of the column's own kind."""
-    codes, distinct = distinct_values(time.codes if isinstance(time, Factor) else time)
-    if isinstance(time, Factor):
-        codes[time.codes < 0] = -1
-    one_row = np.full(len(distinct) + 1, -1)  # the spare last entry is for missing times
+    codes, count = _codes(time)
+    one_row = np.full(count + 1, -1)  # the spare last entry is for missing times
     one_row[codes] = np.arange(len(codes))
     occurs = one_row[:-1] >= 0
     if not occurs.all():

@@ -177,3 +177,20 @@ def test_indicators_take_their_levels_from_the_subset(df):
 def test_newey_west_is_fixests(df, formula, lag):
     table = ols(formula, df, panel=PANEL).robust("NW", lag=lag).summary().coefficients
     np.testing.assert_allclose(table.to_numpy().ravel("F"), answers()[f"NW: {formula}"], rtol=1e-7)
+
+
+def test_variables_of_the_caller_make_a_panel(df):
+    expected = ols("d(y) ~ l(x, 1:2)", df, panel=PANEL)
+    y, x, unit, time, d = df.y, df.x, df.id, df.t, df  # noqa: F841  (the formula names them)
+    assert_same(ols("d(y) ~ l(x, 1:2)", panel=("unit", "time")), expected)
+
+
+def test_averages_over_a_new_panel_take_its_lags(df):
+    fit = ols("y ~ l(x)", df, panel=PANEL)
+    new = df[df.id < 10]
+    assert fit.avg_predictions(newdata=new)["estimate"].item() == pytest.approx(fit.predict(new).mean())
+
+
+def test_a_scope_may_have_several_lags(df):
+    table = ols("y ~ z", df, panel=PANEL).add1("~ . + l(x, 1:2, 0)")
+    assert table.index.tolist() == ["<none>", "l(x, 1, 0)", "l(x, 2, 0)"]

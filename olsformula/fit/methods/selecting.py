@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -18,6 +19,7 @@ from olsformula.inference.results import Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable, require_within
 from olsformula.inference.selection.stepwise import SearchScope, stepwise
 from olsformula.language.formula import Formula, Term, term_label, text_if_formula
+from olsformula.language.panel_terms import with_single_lags
 from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
 from olsformula.report.anova import single_term_heading, step_lines
@@ -154,15 +156,17 @@ def _scope_formula(model: Model, scope: Any) -> Formula:
     if isinstance(scope, FitState):
         return scope._model.formula
     scope = text_if_formula(scope)
+    request = model.data.request
+    rewrite = partial(with_single_lags, env=request.env) if request.panel else None
     if isinstance(scope, str):
-        formula = model.formula.updated(scope)
+        formula = model.formula.updated(scope, rewrite)
         if [each.written.text for each in formula.absorbed] != [each.written.text for each in model.formula.absorbed]:
             raise ModelError("a scope chooses terms, not absorbed factors. Change those with update first")
         return formula
     terms = list(scope) if isinstance(scope, Iterable) else []
     if not terms or not all(isinstance(term, str) for term in terms):
         raise ModelError(f"scope must be a formula such as '~ . + x', a list of terms or a fit, not {scope!r}")
-    return model.formula.updated(" + ".join(terms))
+    return model.formula.updated(" + ".join(terms), rewrite)
 
 
 def _single_term_table(changes: str, model: Model, terms: Sequence[Term], columns: Columns) -> pd.DataFrame:

@@ -151,7 +151,7 @@ class Slopes(FitState):
         if newdata is None:
             totals = self._model.data.fold(averaging.of_frame, Totals.merge, also)
         elif isinstance(source, Table):
-            totals = averaging.of_frame(recipe.new_frame(source))
+            totals = averaging.of_frame(recipe.new_frame(source, is_whole=True))
         else:
             needed = [name for node in recipe.request.predictors.values() for name in node.names()]
             columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]

@@ -57,7 +57,7 @@ class _ScopeWithKnownNodes(Scope):
     """Some nodes, told apart by identity, have their values given."""
 
     def __init__(self, scope: Scope, known: Mapping[int, Value], rows: Extent) -> None:
-        super().__init__(scope.columns, scope.env, dict(scope.learned), rows)
+        super().__init__(scope.columns, scope.env, dict(scope.learned), rows, scope.request)
         self.known = known
 
     def _evaluate(self, node: Node) -> Value | None:

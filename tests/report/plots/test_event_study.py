@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import ModelError, examples, ols
+from olsformula import ModelError, examples, load, ols
 
 pytest.importorskip("matplotlib")
 
@@ -33,3 +33,10 @@ def test_dates_and_a_second_factor():
 def test_a_model_without_the_term_is_told():
     with pytest.raises(ModelError, match=r"such as i\(year"):
         ols("sales ~ ads", examples.panel()).iplot()
+
+
+def test_a_loaded_fit_draws_the_same(tmp_path):
+    fit = ols("sales ~ i(year, treated, ref = 2015) | firm + year", examples.panel()).robust(cluster="firm")
+    fit.save(tmp_path / "fit.json")
+    _, _, (bars,) = load(tmp_path / "fit.json").iplot().axes[0].containers[0]
+    np.testing.assert_allclose(np.array(bars.get_segments())[:, :, 1], fit.confint())
