@@ -181,7 +181,8 @@ def _totals(model: WithScores, groups: Groups, frame: ModelFrame) -> _Totals:
     occurs = np.zeros(groups.size, dtype=bool)
     for batch in model.design.batches(frame, list(model.data.request.offsets)):
         codes = groups.codes[batch.span].astype(np.intp)
-        model.scored_block(batch).add_by_group(totals, codes, model.scores(batch))
+        block, scores = model.block_and_scores(batch)
+        block.add_by_group(totals, codes, scores)
         occurs[codes] = True
     if not occurs.all():
         totals = totals[:, occurs]

@@ -19,12 +19,13 @@ from olsformula.inference.hypotheses.terms import (
 from olsformula.inference.hypotheses.wald import wald_tests
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import LinearSubmodels, extra_squares
+from olsformula.models.absorbed.linear import AbsorbedLinearModel
 from olsformula.models.covariance import ModelBased
-from olsformula.models.linear import LinearModel
+from olsformula.models.linear import LeastSquaresModel, LinearModel
 from olsformula.models.model import Model
 
 
-def sequential_squares(model: LinearModel, test: str) -> Tabulated:
+def sequential_squares(model: LeastSquaresModel, test: str) -> Tabulated:
     """A term's sum of squares is that of its columns' effects. A term that is aliased whole has no row."""
     basis = model.solution.eliminated
     squared_effects = (model.solution.factor.effects**2 if basis is None else basis.sequential_squares()).tolist()
@@ -45,7 +46,7 @@ def sequential_squares(model: LinearModel, test: str) -> Tabulated:
     return Tabulated(rows=[*spans, RESIDUALS], columns=columns, residual_row=RESIDUALS)
 
 
-def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated:
+def marginal_squares(model: LinearModel | AbsorbedLinearModel, test_type: int, test: str) -> Tabulated:
     """Types 2 and 3. The latter tests the intercept too."""
     if model.solution.eliminated is not None and model.rank == model.design.width:
         return _squares_by_wald(model, test_type, test)
@@ -58,7 +59,7 @@ def marginal_squares(model: LinearModel, test_type: int, test: str) -> Tabulated
     return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=model.deviance)
 
 
-def _squares_by_wald(model: LinearModel, test_type: int, test: str) -> Tabulated:
+def _squares_by_wald(model: LeastSquaresModel, test_type: int, test: str) -> Tabulated:
     """With a unit variance, Wald's statistic is the sum of squares. It needs no submodel's dense triangle."""
     tests = wald_tests(model, model.estimates(ModelBased(deviation=1.0, df=model.df_residual)), test_type)
     mean_squares, df, _ = np.array(list(tests.values())).T
