@@ -16,7 +16,7 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.absorption.preconditioners import Envelope, Preconditioner, pseudo_inverse, spanning_forest
-from olsformula.solve.absorption.sums import Matrix
+from olsformula.solve.absorption.sums import Matrix, is_dense
 
 # The squared residual at which a column is done: as a share of what the factors leave of it, and as a share of its
 # whole sum of squares, below which there is only rounding.
@@ -40,12 +40,12 @@ class Remainder:
 
     def dense(self) -> Array:
         product = self.coupling.T @ self.coupling
-        return np.asarray(self.own.toarray() - (product.toarray() if scipy.sparse.issparse(product) else product))
+        return np.asarray(self.own.toarray() - (product if is_dense(product) else product.toarray()))
 
     @cached_property
     def _products(self) -> float:
         """The multiplications in C'C."""
-        if not scipy.sparse.issparse(self.coupling):
+        if is_dense(self.coupling):
             return float(self.coupling.size * self.size)
         partners = np.diff(self.coupling.indptr).astype(float)
         return float(np.square(partners).sum())
@@ -54,7 +54,7 @@ class Remainder:
     def _steps_to_form(self) -> float:
         """What S itself costs. A product of dense tables is much the faster for each multiplication."""
         steps = self._products / max(self.coupling.size, 1)
-        return float(steps if scipy.sparse.issparse(self.coupling) else steps / policy.current.sparse_slowdown)
+        return float(steps / policy.current.sparse_slowdown if is_dense(self.coupling) else steps)
 
     @property
     def _is_quick_to_form(self) -> bool:

@@ -69,7 +69,7 @@ def spanning_forest(matrix: Matrix, weights: Array) -> Preconditioner:
     """
     links = scipy.sparse.triu(matrix, k=1, format="csr")
     strongest = scipy.sparse.csgraph.minimum_spanning_tree(-abs(links))
-    forest = links.multiply(strongest != 0)
+    forest = links.multiply(strongest.astype(bool))
     forest = scipy.sparse.csr_array(forest + forest.T)
     diagonal = np.maximum(matrix.diagonal(), 0.0)
     if (links.data > 0).any():  # S is then no graph's Laplacian, and only a dominant diagonal keeps this definite

@@ -16,6 +16,10 @@ from olsformula.solve import policy
 Matrix: TypeAlias = Any  # dense or sparse
 
 
+def is_dense(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
 class Shape(NamedTuple):
     """A factor's terms are its intercept, if it has one, and then its slopes."""
 
@@ -95,7 +99,7 @@ class CrossTable:
         self._parts.append(part)
 
     def merge(self, other: CrossTable) -> None:
-        if self._dense is not None:
+        if self._dense is not None and other._dense is not None:
             self._dense += other._dense
             return
         self._entries += other._entries

@@ -9,7 +9,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
-from olsformula.solve.absorption.sums import Matrix
+from olsformula.solve.absorption.sums import Matrix, is_dense
 
 # The share of a term's squares that the level's earlier terms must leave, for it to count as a term of its own.
 IDENTIFIED_SHARE = 1e-11
@@ -77,9 +77,9 @@ class Whitening:
         """T' table U, where U is the other factor's whitening."""
         if len(self._columns) > 1 or len(other._columns) > 1:
             whitened = self._matrix().T @ table @ other._matrix()
-            return whitened.tocsr() if scipy.sparse.issparse(whitened) else whitened
+            return whitened if is_dense(whitened) else whitened.tocsr()
         row_scales, column_scales = self._columns[0, 0], other._columns[0, 0]
-        if not scipy.sparse.issparse(table):
+        if is_dense(table):
             whitened = table * column_scales
             whitened *= row_scales[:, None]
             return whitened
