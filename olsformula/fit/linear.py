@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, cast, overload
 
@@ -37,7 +38,12 @@ from olsformula.models.grouped import fit_together
 from olsformula.models.linear import LinearModel, fit_linear
 from olsformula.models.model import Model
 from olsformula.report.absorbed_summary import AbsorbedSummary
-from olsformula.report.anova import marginal_squares_table, sequential_squares_table, squares_comparison_table
+from olsformula.report.anova import (
+    marginal_squares_table,
+    marginal_squares_within_table,
+    sequential_squares_table,
+    squares_comparison_table,
+)
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.sources.table import Source, Table
 
@@ -57,7 +63,11 @@ class LeastSquaresFit(Likelihood, Robust, Selecting, Resampling, Simulating, Fit
             test_type = 3  # as car does, since only the intercept is left to test
         if self._robust:
             return super()._term_table(test_type, test)
-        return marginal_squares_table(model, test_type, named_test(test, "F"))
+        return self._marginal_table(test_type, named_test(test, "F"))
+
+    @abstractmethod
+    def _marginal_table(self, test_type: int, test: str) -> pd.DataFrame:
+        """The sums of squares of type 2 or 3."""
 
     def _comparison_table(self, models: Sequence[Any], test: str | None) -> pd.DataFrame:
         return squares_comparison_table(models, test)
@@ -88,6 +98,9 @@ class LinearFit(
     _summary_type = LinearSummary
     _neighbours_type = LeastSquaresNeighbours
 
+    def _marginal_table(self, test_type: int, test: str) -> pd.DataFrame:
+        return marginal_squares_table(self._model, test_type, test)
+
 
 class AbsorbedFit(SummarisedAs[AbsorbedSummary], Absorbing, LeastSquaresFit):
     """What `ols` returns for a formula with absorbed factors, such as `y ~ x | firm + year`.
@@ -104,6 +117,9 @@ class AbsorbedFit(SummarisedAs[AbsorbedSummary], Absorbing, LeastSquaresFit):
     _summary_type = AbsorbedSummary
     _neighbours_type = AbsorbedNeighbours
     _instead = WITHOUT_ABSORBED
+
+    def _marginal_table(self, test_type: int, test: str) -> pd.DataFrame:
+        return marginal_squares_within_table(self._model, test_type, test)
 
 
 def _model_of(request: Request, source: Source) -> Model:

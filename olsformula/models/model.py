@@ -82,7 +82,7 @@ class Model(ABC):
     def typical_weight(self) -> float:
         """The mean weight of a row in the last least-squares step, roughly."""
         if self.design.intercept:
-            return float(self.solution.factor.sizes.norms[0] ** 2 / self.nobs)
+            return float(self.solution.first_norm**2 / self.nobs)
         sample = self.data.sample
         return float(numbers(sample.value(WEIGHTS)).mean()) if WEIGHTS in sample.values else 1.0
 

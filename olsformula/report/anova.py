@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from olsformula.arrays import Array
+from olsformula.inference.hypotheses.absorbed import marginal_squares_within
 from olsformula.inference.hypotheses.comparison import deviance_changes, likelihood_ratios, squares_changes
 from olsformula.inference.hypotheses.deviance import marginal_deviance, sequential_deviance
 from olsformula.inference.hypotheses.nested_wald import wald_changes
@@ -14,10 +15,11 @@ from olsformula.inference.results import Tabulated
 from olsformula.language.formula import Formula
 from olsformula.language.numerals import format_number, number_label
 from olsformula.language.tree import wrapped
+from olsformula.models.capabilities import Refittable
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.estimates import Estimates
 from olsformula.models.generalized import ReweightedModel
-from olsformula.models.linear import LeastSquaresModel
+from olsformula.models.linear import LeastSquaresModel, LinearModel
 from olsformula.models.model import Model
 from olsformula.report.tables import AnovaTable, NlmeTable
 
@@ -31,9 +33,14 @@ def sequential_squares_table(model: LeastSquaresModel, test: str) -> AnovaTable:
     return AnovaTable.of(sequential_squares(model, test), heading=[_OF_VARIANCE, "", _response_line(model)])
 
 
-def marginal_squares_table(model: LeastSquaresModel, test_type: int, test: str) -> AnovaTable:
+def marginal_squares_table(model: LinearModel, test_type: int, test: str) -> AnovaTable:
     heading = _typed_heading(_OF_MARGINAL_SQUARES, test_type, model)
     return AnovaTable.of(marginal_squares(model, test_type, test), heading=heading)
+
+
+def marginal_squares_within_table(model: Refittable, test_type: int, test: str) -> AnovaTable:
+    heading = _typed_heading(_OF_MARGINAL_SQUARES, test_type, model)
+    return AnovaTable.of(marginal_squares_within(model, test_type, test), heading=heading)
 
 
 def sequential_deviance_table(model: ReweightedModel, test: str) -> AnovaTable:

@@ -18,6 +18,7 @@ def panel(seed=5, rows=240):
     frame = frame.assign(x=random.normal(size=rows) + frame["a"] / 9, z=random.normal(size=rows))
     frame = frame.assign(t=random.normal(size=rows), w=random.uniform(0.5, 3, rows), g=random.choice(list("pqr"), rows))
     frame = frame.assign(region=frame["a"] // 4, size=np.sqrt(frame["a"] + 0.1), row=np.arange(rows))
+    frame = frame.assign(unit=frame["row"] // 12, period=frame["row"] % 12)
     mean = frame["x"] - frame["z"] / 2 + np.sin(frame["a"]) + frame["b"] / 3 + (frame["g"] == "q")
     return frame.assign(y=mean + random.normal(size=rows))
 
@@ -34,7 +35,7 @@ PROBES = [
     _table("vcov = 'iid'", "fit"),
     *(_table(f"cluster = ~ {by}", f"fit.robust(cluster='{by}')") for by in ("a", "b", "region", "a + b", "a^c")),
     _errors("'hetero'", ""),
-    _errors("fixest::vcov_NW(time = ~ row, lag = 3)", "lag=3"),
+    _errors("fixest::vcov_NW(unit = ~ unit, time = ~ period, lag = 3)", "lag=3"),
     Probe(
         "c(nobs(fit), fixest::r2(fit, c('r2', 'ar2', 'wr2')))",
         "(fit.glance())[['nobs', 'r.squared', 'adj.r.squared', 'within.r.squared']]",
@@ -45,10 +46,16 @@ PROBES = [
 FIXEF = Probe("unlist(fixest::fixef(fit, sorted = TRUE))", "pd.concat(list(fit.fixef().values()))", 1e-5)
 
 
-def _case(formula, probes, frame=None, *, weighted=False):
+def _case(formula, probes, *, weighted=False):
     r_options, options = (", weights = ~ w, offset = ~ t", ", weights='w', offset='t'") if weighted else ("", "")
     r = f"fixest::feols({formula}, df, fixef.tol = 1e-11, notes = FALSE{r_options})"
-    return Case(formula, panel() if frame is None else frame, r, f"ols('{formula}', df{options})", probes)
+    return Case(
+        formula,
+        panel(),
+        r,
+        f"ols('{formula}', df, panel=('unit', 'period'){options})",
+        probes,
+    )
 
 
 CASES = [
