@@ -60,25 +60,34 @@ class AbsorbedInstrumentalModel(WithAbsorbed, InstrumentalModel):
         return self.joint_within.block(rows, rows.less_offset(rows.response))
 
     def scored_block(self, batch: Batch) -> Block:
-        """The rows of PX. The effects are combined first, so that only those of X's columns are looked up."""
-        combinations, effects = self._projection_within
-        numbers = np.zeros((self.design.width + 1, batch.size))
-        numbers[:-1] = self._joint_batch(batch).block.times_matrix(combinations)
-        effects.subtract_from(numbers[:-1], batch)
+        """The rows of PX, with the residuals as the response.
+
+        Both are combinations of [J y]. Their effects are combined first, so that fewer are looked up.
+        """
+        combinations, effects = self._scored_combinations
+        numbers = combinations @ columns_of(_target, self._joint_batch(batch))[0]
+        effects.subtract_from(numbers, batch)
         return Block(self.design.layout, numbers, [])
+
+    def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
+        block = self.scored_block(batch)
+        return block, block.response.copy() if batch.weights is None else block.response * batch.weights
 
     def _joint_batch(self, batch: Batch) -> Batch:
         return Batch(self.stages.designs.joint, batch.frame, batch.span, list(self.data.request.offsets))
 
     @cached_property
-    def _projection_within(self) -> tuple[Array, Effects]:
-        """The combinations of J that give PX, and their effects."""
-        stages = self.stages
-        combinations = stages.joint_coefficients(stages.projected(stages.regressors[:, :-1]))
+    def _scored_combinations(self) -> tuple[Array, Effects]:
+        """The matrix that turns [J y] into [PX, y - X b], and the effects of those columns."""
+        stages, designs = self.stages, self.stages.designs
+        combinations = np.zeros((self.design.width + 1, designs.joint.width + 1))
+        combinations[:-1, :-1] = stages.joint_coefficients(stages.projected(stages.regressors[:, :-1])).T
+        combinations[-1, designs.positions(self.design)] = -self.solution.coefficients
+        combinations[-1, -1] = 1.0
         assert self.joint_within is not None
         effects = self.joint_within.effects
-        values = [np.tensordot(combinations.T, each[:-1], axes=1) for each in effects.values]
-        return combinations, replace(effects, values=values, shift=effects.shift[:-1] @ combinations)
+        values = [np.tensordot(combinations, each, axes=1) for each in effects.values]
+        return combinations, replace(effects, values=values, shift=combinations @ effects.shift)
 
 
 @dataclass(frozen=True)
