@@ -152,8 +152,9 @@ def _contrasts_by_variable(contrasts: Any, formula: Formula) -> dict[str, Any]:
         return {}
     if not isinstance(contrasts, Mapping):
         raise DataError("contrasts maps a factor to its contrasts, as in {'g': 'contr.sum'}")
+    variables = formula.variables | (formula.instruments.variables if formula.instruments else {})
     return {
-        find_label(key, formula.variables, "contrasts names no variable of the formula:"): snapshot(given)
+        find_label(key, variables, "contrasts names no variable of the formula:"): snapshot(given)
         for key, given in contrasts.items()
     }
 
