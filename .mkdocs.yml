@@ -28,6 +28,7 @@ nav:
       - from-r.md
       - from-statsmodels.md
       - assumptions.md
+      - panels.md
       - large-data.md
       - saving.md
   - Reference: reference.md
