@@ -57,7 +57,7 @@ def _read_errors(correlation: Structure | None, variances: tuple[Structure, ...]
 declare_kind(SavedKind(name="ols", model=LinearModel, fit=LinearFit, statistics={"weights_vary": "weights_vary"}))
 
 declare_record("absorbed factor terms", FactorTerms, "grouping", "intercept", "slopes", "centres")
-declare_record("absorbed effects", Effects, "factors", "values", "shift", "total_squares", "converged")
+declare_record("absorbed effects", Effects, "factors", "values", "shift", "total_norms", "converged")
 declare_record("within", Within, "effects", "absorbed_columns")
 declare_record("absorption", Absorption, "within", "effects", "rank", "components", "dropped")
 declare_kind(

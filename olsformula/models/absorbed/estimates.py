@@ -83,7 +83,7 @@ class AbsorbedEstimates(Estimates):
     def _column_sizes(self) -> Array:
         """The spread of each column of X, with enough of its level to cover a constant's rounding."""
         effects = self.column_effects
-        spreads = np.sqrt(effects.total_squares[:-1] / (self.rows * self.typical_weight))
+        spreads = effects.total_norms[:-1] / np.sqrt(self.rows * self.typical_weight)
         sizes = spreads + _LEVEL_SHARE * np.abs(effects.shift[:-1])
         return np.where(sizes > 0, sizes, 1.0)
 

@@ -123,7 +123,7 @@ def _proportional_start(search: Search) -> Iterate | None:
         fitting = ProportionalFitting(data, design, family, [factor.grouping for factor in factors])
         fitting.run(tolerance=search.tolerance(min(rows, search.origin.totals.total)) / 100)
     values = [by_level.reshape(1, 1, -1) for by_level in fitting.effects]
-    effects = Effects(factors, values, shift=np.zeros(1), total_squares=np.full(1, np.nan))
+    effects = Effects(factors, values, shift=np.zeros(1), total_norms=np.full(1, np.nan))
     return search.origin.at(fitting.coefficients, effects)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -41,7 +40,7 @@ class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
     @property
     def _total_norm(self) -> float:
         """Of the response less any offset, about its mean."""
-        return math.sqrt(self.absorption.within.effects.total_squares[-1])
+        return float(self.absorption.within.effects.total_norms[-1])
 
     @property
     def _fitted_norm(self) -> float:

@@ -55,13 +55,13 @@ class Effects:
     """The effects of each level on some columns. They hold no rows.
 
     `values` are columns by terms by levels for each factor, on centred slopes, and leave out each column's `shift`.
-    `total_squares` are the weighted squares of each column about its mean, and NaN after arithmetic.
+    `total_norms` are the weighted norms of each column about its mean, and NaN after arithmetic.
     """
 
     factors: Sequence[FactorTerms]
     values: Sequence[Array]
     shift: Array
-    total_squares: Array
+    total_norms: Array
     converged: bool = True
 
     def __post_init__(self) -> None:
@@ -118,7 +118,7 @@ class Effects:
     __rmul__ = __mul__
 
     def _derived(self, values: Sequence[Array], shift: Array) -> Effects:
-        return replace(self, values=values, shift=shift, total_squares=np.full(len(shift), np.nan))
+        return replace(self, values=values, shift=shift, total_norms=np.full(len(shift), np.nan))
 
 
 @dataclass(frozen=True)
@@ -236,7 +236,7 @@ class Absorber:
         shift, is_weighted = self._pilot(columns_of)
         has_unit_weights = not is_weighted and WEIGHTS not in self.data.sample.values
         known = self._counted_pattern if has_unit_weights else None
-        shift_alone = Effects((), (), shift, total_squares=np.full(len(shift), np.nan))
+        shift_alone = Effects((), (), shift, total_norms=np.full(len(shift), np.nan))
         sums, counted = self._fold(partial(self._pass.sums, columns_of, shift_alone, with_gram=known is None))
         gram = known or counted
         if has_unit_weights:
@@ -245,7 +245,7 @@ class Absorber:
             self._learn_if_connected(gram)
         equations = Equations(gram, self.identified)
         solution = equations.solve(sums, start.values if start else None)
-        effects = Effects(self.factors, solution.by_factor, shift, sums.squares_about_mean, solution.converged)
+        effects = Effects(self.factors, solution.by_factor, shift, np.sqrt(sums.squares_about_mean), solution.converged)
         if _has_lost_digits(solution, sums):
             left = self._fold(partial(self._pass.sums, columns_of, effects, with_gram=False)).sums
             correction = equations.solve(left)

@@ -84,7 +84,7 @@ def _floors(data: ModelData, design: Design, effects: Effects, target_of: Target
     numbers, weights = columns_of(target_of, batch)
     total_weight = data.census.weighted * (1.0 if weights is None else float(np.median(weights)))
     sizes = np.median(np.abs(numbers[:-1]), axis=1) * math.sqrt(total_weight)
-    spreads = np.sqrt(effects.total_squares[:-1])
+    spreads = effects.total_norms[:-1]
     return np.asarray(np.maximum(_ABSORBED_SHARE * spreads, 100 * ROUNDING * sizes))
 
 

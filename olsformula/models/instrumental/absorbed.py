@@ -6,7 +6,6 @@ may be fitted to the columns less their effects.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -43,7 +42,7 @@ class AbsorbedInstrumentalModel(WithAbsorbed, InstrumentalModel):
     @property
     def r_squared(self) -> float:
         """With what the factors explain."""
-        total_norm = math.sqrt(self.absorption.within.effects.total_squares[-1])
+        total_norm = float(self.absorption.within.effects.total_norms[-1])
         return 1 - ratio(self.deviance_root, total_norm) ** 2
 
     @property
@@ -142,6 +141,6 @@ def _of_columns(within: Within, columns: Array) -> Within:
         effects,
         values=[each[chosen] for each in effects.values],
         shift=effects.shift[chosen],
-        total_squares=effects.total_squares[chosen],
+        total_norms=effects.total_norms[chosen],
     )
     return Within(part, tuple(np.flatnonzero(np.isin(columns, within.absorbed_columns)).tolist()))

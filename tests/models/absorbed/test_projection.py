@@ -60,7 +60,7 @@ def test_projection_is_that_on_dummies_under_changing_weights(panel, factors, th
         assert effects.converged
         np.testing.assert_allclose(effects.fitted(whole), expected, atol=1e-8)
         np.testing.assert_allclose(
-            effects.total_squares, np.cov(numbers, aweights=weights, ddof=0).diagonal() * weights.sum()
+            effects.total_norms**2, np.cov(numbers, aweights=weights, ddof=0).diagonal() * weights.sum()
         )
 
 
