@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.errors import counted
+from olsformula.errors import DataError, ModelError, counted
 from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
 from olsformula.inference.diagnostics.collinearity import alias_combinations
 from olsformula.inference.diagnostics.diagnosis import FITTED, Diagnosis, Evidence
@@ -61,7 +61,7 @@ class Checker:
         found["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=(f"{self.name}.stress()",))
         if diagnosis := self.diagnosis:
             found["linearity"] = self._linearity(diagnosis.linearity())
-            found["independence"] = self._independence(diagnosis.independence())
+            found["independence"] = self._independence(diagnosis)
             found["constant variance"] = self._variance(diagnosis.constant_variance())
             found["normality"] = self._normality(diagnosis.normality())
             found["influence"] = self._influence(diagnosis, *diagnosis.influence())
@@ -112,7 +112,19 @@ class Checker:
         change = f". ~ . + I({where}^2)" if square_is_enough else f". ~ . - {where} + ns({where}, df = 4)"
         return self._judged(evidence, words, self._update(change), self._other_family())
 
-    def _independence(self, evidence: Evidence) -> Finding:
+    def _independence_within(self, unit: str, diagnosis: Diagnosis) -> Finding:
+        try:
+            evidence = diagnosis.independence()
+        except (DataError, ModelError) as error:  # the panel does not say which row comes before which
+            return Finding("untestable", f"The residuals have no order in time, since {error}.")
+        words = f"Within each {unit}, a residual correlates {evidence.effect:z.2f} with that of the period before"
+        clustered = f"{self.name}.robust(cluster={_quoted(unit)})"
+        return self._judged(evidence, words, clustered, f'{self.name}.robust("NW")')
+
+    def _independence(self, diagnosis: Diagnosis) -> Finding:
+        if panel := self.model.data.request.panel:
+            return self._independence_within(panel[0], diagnosis)
+        evidence = diagnosis.independence()
         words = f"In the order of the rows, each residual correlates {evidence.effect:z.2f} with the one before"
         rho = min(abs(evidence.effect), 0.97)
         lag = max(usual_lag(self.model.nobs), andrews_lag(self.model.nobs, rho))

@@ -92,6 +92,9 @@ class Assumptions(FitState):
     ) -> HypothesisTest:
         """The Durbin-Watson test of autocorrelation. By default the p-value is exact below 100 rows.
 
+        With `panel=` it compares consecutive periods within each unit. Read the p-value then: the statistic is below 2
+        even without autocorrelation, since each unit's first row has no difference.
+
         Examples:
             >>> from olsformula import examples, ols
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).dwtest().p_value, 4)
@@ -103,7 +106,7 @@ class Assumptions(FitState):
         return self._shown(durbin_watson(self._residuals_for("dwtest"), side, exact=exact))
 
     def bgtest(self, order: int = 1) -> HypothesisTest:
-        """The Breusch-Godfrey test of serial correlation up to a lag.
+        """The Breusch-Godfrey test of serial correlation up to a lag. With `panel=`, lags go by unit and time.
 
         Examples:
             >>> from olsformula import examples, ols

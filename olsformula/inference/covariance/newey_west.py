@@ -16,14 +16,13 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
+from olsformula.design.panel_rows import panel_of_rows
 from olsformula.errors import ModelError, whole_number
 from olsformula.inference.covariance.meat import pivoted_root, score_unit, scored_block, scores_in_basis
 from olsformula.inference.covariance.sandwich import Sandwich
-from olsformula.language.panel import Panel
-from olsformula.language.panel_time import ticks, time_step
+from olsformula.language.panel_time import ticks
 from olsformula.models.capabilities import WithScores
 from olsformula.solve.triangle import merge_triangles, triangle_of
-from olsformula.sources.table import SelectedTable
 
 
 def usual_lag(rows: int) -> int:
@@ -89,11 +88,7 @@ def _within_units(lag: int | None, model: WithScores, frame: ModelFrame) -> Sand
     if frame.size * model.rank > limits.BASIS_CELLS:
         raise ModelError("Newey-West on a panel holds every row's scores, and these are too many. Cluster by the unit")
     names = model.data.request.panel
-    whole = Panel(frame.table, names)
-    step = time_step(whole.times, whole.time_name)
-    panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.positions(slice(None))]), names)
-    if len(panel.placed) < panel.size:
-        raise ModelError(f"Newey-West needs {' and '.join(names)} in every row. Leave out the rows that lack them")
+    panel, step = panel_of_rows(frame, names, "Newey-West")
     periods = len(panel.times)
     if periods < 2:
         raise ModelError("Newey-West needs at least two periods. Use robust() without a type")

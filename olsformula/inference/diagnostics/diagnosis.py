@@ -169,10 +169,13 @@ class Diagnosis:
     def independence(self) -> Evidence:
         """The effect is the correlation of each residual with the one before."""
         residuals = self._curve[1]
-        previous = np.append(0.0, residuals[:-1])
+        (pairs,) = self.rows.pairs(1)
+        previous = np.zeros_like(residuals)
+        previous[pairs.later] = residuals[pairs.earlier]
         p_values, _ = self._test_added(previous[np.newaxis], residuals, allow_serial=False)
         p_value = float(p_values[0])
-        correlation = float(_lag_correlation(residuals[np.newaxis])[0])
+        share_paired = pairs.size / (len(residuals) - 1)  # below 1 in a panel
+        correlation = float(np.clip((residuals @ previous) / (residuals @ residuals) / share_paired, -1, 1))
         return Evidence(p_value < ALPHA and abs(correlation) >= _LEAST_CORRELATION, p_value, correlation)
 
     def _spread_tests(self, spreads: Array) -> Iterator[_SpreadTest]:

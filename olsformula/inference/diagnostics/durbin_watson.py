@@ -3,6 +3,8 @@
 With M = I - QQ' and normal errors, P(DW < d) = P(sum (l_j - d) z_j^2 < 0), where the l_j are the n - k eigenvalues
 of MAM on the residual space and the z_j are standard normal. That is the exact p-value. For many rows, DW is
 close to normal, with a mean and variance that follow from the traces of MA and (MA)^2.
+
+In a panel the differences are between a unit's consecutive periods (Bhargava, Franzini and Narendranathan, 1982).
 """
 
 from __future__ import annotations
@@ -13,6 +15,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array, ratio
+from olsformula.design.panel_rows import Pairs
 from olsformula.errors import ModelError
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.results import Tested
@@ -23,7 +26,8 @@ _MOST_EXACT = 2000
 
 def durbin_watson(residuals: Residuals, alternative: str, *, exact: bool | None) -> Tested:
     values, basis = residuals.scaled, residuals.basis()
-    steps = np.diff(values)
+    (pairs,) = residuals.pairs(1)
+    steps = _differences(values, pairs)
     statistic = ratio(float(steps @ steps), float(values @ values))
     if exact and residuals.size > _MOST_EXACT:
         raise ModelError(f"the exact p-value is limited to {_MOST_EXACT:,} rows. The normal one is as good there")
@@ -32,29 +36,39 @@ def durbin_watson(residuals: Residuals, alternative: str, *, exact: bool | None)
     if residuals.model.df_residual < 2 or math.isnan(statistic):
         below = above = math.nan
     elif exact:
-        below, above = _exact_tails(basis, statistic)
+        below, above = _exact_tails(basis, pairs, statistic)
     else:
-        below, above = _normal_tails(basis, statistic)
+        below, above = _normal_tails(basis, pairs, statistic)
     p_value = {"greater": below, "less": above, "two.sided": 2 * min(below, above)}[alternative]
     claim = {"greater": "greater than 0", "less": "less than 0", "two.sided": "not 0"}[alternative]
     return Tested("Durbin-Watson test", "DW", statistic, {}, p_value, f"true autocorrelation is {claim}")
 
 
-def _normal_tails(basis: Array, statistic: float) -> tuple[float, float]:
+def _differences(vectors: Array, pairs: Pairs) -> Array:
+    return np.asarray(vectors[..., pairs.later] - vectors[..., pairs.earlier])
+
+
+def _normal_tails(basis: Array, pairs: Pairs, statistic: float) -> tuple[float, float]:
     """With the exact mean and variance, from the traces of MA and its square."""
     rank, rows = basis.shape
-    steps = np.diff(basis)
-    inner, second_differences = steps @ steps.T, np.diff(steps)
-    trace = 2 * (rows - 1) - np.trace(inner)
-    squared_norm_of_aq = np.vdot(second_differences, second_differences) + np.sum(steps[:, [0, -1]] ** 2)
-    trace_of_square = 2 * (3 * rows - 4) - 2 * squared_norm_of_aq + np.vdot(inner, inner)
+    steps = _differences(basis, pairs)
+    inner = steps @ steps.T
+    a_times_q = np.zeros_like(basis)
+    a_times_q[:, pairs.later] = steps
+    a_times_q[:, pairs.earlier] -= steps
+    neighbours = np.zeros(rows)  # the diagonal of A, whose other entries are -1 for each pair
+    neighbours[pairs.later] = 1
+    neighbours[pairs.earlier] += 1
+    trace = 2 * pairs.size - np.trace(inner)
+    squared_norm_of_a = neighbours @ neighbours + 2 * pairs.size
+    trace_of_square = squared_norm_of_a - 2 * np.vdot(a_times_q, a_times_q) + np.vdot(inner, inner)
     df = rows - rank
     z = (statistic - trace / df) / math.sqrt(2 * (trace_of_square - trace**2 / df) / (df * (df + 2)))
     return float(scipy.special.ndtr(z)), float(scipy.special.ndtr(-z))
 
 
-def _exact_tails(basis: Array, statistic: float) -> tuple[float, float]:
-    steps = np.diff(np.eye(basis.shape[1]) - basis.T @ basis)
+def _exact_tails(basis: Array, pairs: Pairs, statistic: float) -> tuple[float, float]:
+    steps = _differences(np.eye(basis.shape[1]) - basis.T @ basis, pairs)
     weights = np.linalg.eigvalsh(steps @ steps.T)[len(basis) :] - statistic
     # The smaller tail is the one computed, so that it keeps its digits.
     if weights.sum() > 0:

@@ -58,8 +58,8 @@ def breusch_godfrey(residuals: Residuals, order: int) -> Tested:
     most = min(residuals.model.df_residual - 1, limits.BASIS_CELLS // residuals.size, limits.COLUMNS)
     order = whole_number("order", order, 1, most)
     lagged = np.zeros((order, len(values)))
-    for lag, row in enumerate(lagged, 1):
-        row[lag:] = values[:-lag]
+    for row, pairs in zip(lagged, residuals.pairs(order)):
+        row[pairs.later] = values[pairs.earlier]
     statistic = len(values) * ratio(added_squares(residuals, lagged)[0], float(values @ values))
     return _chi_square(
         f"Breusch-Godfrey test for serial correlation of order up to {order}", "LM test", statistic, order

@@ -18,6 +18,7 @@ from olsformula.arrays import Array
 from olsformula.design.census import Census
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
+from olsformula.design.panel_rows import Pairs, pairs_of_rows
 from olsformula.design.request import WEIGHTS
 from olsformula.errors import ModelError
 from olsformula.models.capabilities import WithLeverages
@@ -83,6 +84,9 @@ class Residuals:
     @cached_property
     def leverage(self) -> Array:
         return self.of_rows(type(self.model).leverages)
+
+    def pairs(self, lags: int) -> list[Pairs]:
+        return pairs_of_rows(self.frame, self.model.data.request.panel, lags)
 
     def basis(self) -> Array:
         """Q, with one row for each of its columns."""

@@ -15,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olsformula.arrays import Array
+from olsformula.design.panel_rows import pairs_of_rows
+from olsformula.errors import DataError, ModelError
 from olsformula.inference.diagnostics.plot_data import Diagnostics
 from olsformula.language.quantiles import quantiles
 from olsformula.models.model import Model
@@ -135,11 +137,18 @@ def _cooks_distance_against_leverage(ax: Axes, rows: Diagnostics, id_n: int) -> 
 
 
 def _residuals_against_previous(ax: Axes, rows: Diagnostics, id_n: int) -> None:
-    x, y = rows.standardized[:-1], rows.standardized[1:]
+    panel = rows.model.data.request.panel
+    try:
+        (pairs,) = pairs_of_rows(rows.frame, panel, lags=1)
+    except (DataError, ModelError):  # `check` says why no residual has one before it
+        ax.set_axis_off()
+        return
+    x, y = rows.standardized[pairs.earlier], rows.standardized[pairs.later]
     zero_line(ax)
     scatter(ax, x, y)
     smoother(ax, x, y, resistant=rows.resists_outliers)
-    titles(ax, "Residuals vs Previous", x="Residual of the row before", y=rows.standardized_label)
+    before = "period" if panel else "row"
+    titles(ax, "Residuals vs Previous", x=f"Residual of the {before} before", y=rows.standardized_label)
 
 
 _PANELS = (
