@@ -83,7 +83,7 @@ def _date_ticks(times: Dates, scale: Scale) -> Array:
 
 
 def _skips_weekends(times: Dates) -> bool:
-    weekdays = timestamps(times).sort_values().dayofweek.to_numpy()
+    weekdays = timestamps(times).sort_values().day_of_week.to_numpy()
     starts_another_week = (np.diff(weekdays) < 0).any()
     return bool(starts_another_week and weekdays.max() < _SATURDAY)
 
