@@ -9,7 +9,8 @@ from olsformula.design.design import Arrangement, Design
 from olsformula.design.groupings import with_groupings, without_singletons
 from olsformula.design.request import Request, grouping_variable
 from olsformula.language.tree import Node
-from olsformula.language.values import Dates, Factor, Matrix, has_words
+from olsformula.language.values import Dates, Factor, Matrix, has_words, numbers
+from olsformula.models.absorbed.scaling import extreme_units
 from olsformula.solve.problem import Centring
 from olsformula.sources.table import Source
 
@@ -34,8 +35,18 @@ def grouped(data: ModelData) -> tuple[ModelData, int]:
                     f"a varying slope needs one column of numbers, and {slope.text} is not one. "
                     "For the combinations of two factors, write a^b."
                 )
+            _require_moderate(slope, data)
     data = with_groupings(data, {factor.written.text: factor.factors for factor in factors})
     return without_singletons(data, [factor.written.text for factor in factors if factor.intercept])
+
+
+def _require_moderate(slope: Node, data: ModelData) -> None:
+    """A slope whose squares overflow or vanish would be taken for one that the rows cannot determine."""
+    unit = extreme_units(numbers(data.first_rows(_INSPECTED_ROWS).value(slope.text)).ravel())
+    if unit != 1:
+        raise slope.error(
+            f"{slope.text} has values near {unit:.0e}, which is too extreme for a varying slope. Rescale it."
+        )
 
 
 def _require_discrete(variable: Node, data: ModelData) -> None:

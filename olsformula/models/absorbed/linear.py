@@ -11,6 +11,7 @@ from olsformula.design.design import Batch, Design
 from olsformula.design.request import Request
 from olsformula.models.absorbed.data import grouped, prepare_absorbed, slopes_design
 from olsformula.models.absorbed.projection import Absorber
+from olsformula.models.absorbed.scaling import project_at_any_scale
 from olsformula.models.absorbed.within import Absorption, WithAbsorbed, columns_of, solve_within
 from olsformula.models.capabilities import Refittable
 from olsformula.models.linear import LeastSquaresModel, require_numeric_response
@@ -66,7 +67,7 @@ def fit_absorbed(data: ModelData, singletons: int, terms_of: Design | None = Non
     require_numeric_response(data)
     design = slopes_design(data, terms_of)
     absorber = Absorber(data, design)
-    effects = absorber.project(partial(columns_of, _target))
+    effects = project_at_any_scale(absorber, design, partial(columns_of, _target))
     solution, within = solve_within(data, design, effects, _target)
     absorption = Absorption.of(absorber, within, solution.coefficients, dropped={_SINGLETONS: singletons})
     return AbsorbedLinearModel(data, design, solution, absorption=absorption, troubles=absorption.troubles)
