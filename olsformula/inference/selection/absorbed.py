@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from olsformula.design.coding import CodedTerm
 from olsformula.design.data import ModelData
 from olsformula.inference.selection.neighbours import LeastSquaresNeighbours
-from olsformula.inference.selection.submodels import Score, Submodels
+from olsformula.inference.selection.submodels import LinearSubmodels, Score, Submodels
 from olsformula.models.linear import LinearModel
 
 
@@ -15,6 +15,13 @@ class AbsorbedSubmodels(Submodels):
     def score(self, terms: Sequence[CodedTerm]) -> Score:
         model = self._fitted(terms)
         return Score(model.rank + model.absorbed_df, model.deviance)
+
+    def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
+        model = self.move_to(terms)
+        if model.rank < model.design.width:  # a column that was absorbed together with a dropped one comes back
+            return self._scores_without_each(terms, dropped)
+        scores = LinearSubmodels(model).without_each(terms, dropped)
+        return [Score(score.rank + model.absorbed_df, score.deviance) for score in scores]
 
 
 class AbsorbedNeighbours(LeastSquaresNeighbours):

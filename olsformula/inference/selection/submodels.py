@@ -89,7 +89,7 @@ class _Pool:
     def __init__(self, model: Refittable) -> None:
         self.factor = model.solution.factor
         self.columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
-        self._has_intercept = model.design.intercept
+        self.has_intercept = model.design.intercept
         self._rss = model.deviance
         self._rows = model.data.census.weighted
         self._latest_terms = list(self.columns)
@@ -97,7 +97,7 @@ class _Pool:
 
     def positions(self, terms: Sequence[CodedTerm]) -> Array:
         """Where the intercept and the columns of these terms lie in the pool."""
-        positions = [0] if self._has_intercept else []
+        positions = [0] if self.has_intercept else []
         for term in terms:
             positions += self.columns[term]
         return np.array(positions, dtype=np.intp)
@@ -156,7 +156,7 @@ class LinearSubmodels(Submodels):
         factor = pool.factorise(terms)
         if factor.rank < factor.width:  # an aliased column may take the place of a dropped one
             return self._scores_without_each(terms, dropped)
-        span_of = dict(zip(terms, pool.spans(terms, start=int(self.data.request.formula.intercept))))
+        span_of = dict(zip(terms, pool.spans(terms, start=int(pool.has_intercept))))
         spans = [span_of[term] for term in dropped]
         whole = pool.score(factor.rank, factor.rss)
         scores = [whole]
