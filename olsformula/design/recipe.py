@@ -77,10 +77,21 @@ class Recipe:
         self._add_codes(frame)
         for key in nodes:
             if key in self.levels:
-                frame.values[key] = with_fitted_levels(labelled(frame.values[key]), self.levels[key], nodes[key].text)
+                factor = self._where_absorbed_levels_are_known(labelled(frame.values[key]), key, frame)
+                frame.values[key] = with_fitted_levels(factor, self.levels[key], nodes[key].text)
             elif isinstance(frame.values[key], Factor) and key not in only_groups:
                 frame.values[key] = numbers(frame.values[key])
         return frame
+
+    def _where_absorbed_levels_are_known(self, factor: Factor, key: str, frame: ModelFrame) -> Factor:
+        """A row with an unseen absorbed level has no prediction, so a term's level that is new with it is no error."""
+        for absorbed in self.request.formula.absorbed:
+            grouping = self.groupings.get(absorbed.written.text)
+            if grouping is None or grouping.key not in frame.values:
+                continue
+            is_new = (grouping.all_codes(frame) < 0) & (factor.recoded(self.levels[key]).codes < 0)
+            factor = replace(factor, codes=np.where(is_new, -1, factor.codes))
+        return factor
 
     def _only_groups(self) -> list[str]:
         """The variables that name levels of groupings, and are never needed as numbers or columns."""

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from olsformula import AbsorbedFit, FormulaError, LinearFit, ModelError, ModelWarning, compare, load, ols
+from olsformula import AbsorbedFit, DataError, FormulaError, LinearFit, ModelError, ModelWarning, compare, load, ols
+from olsformula.inference.selection.submodels import Submodels
 from olsformula.models.absorbed.projection import Absorber
 from tests.oracle.absorbed_ols.record import CASES, panel, recorded
 from tests.oracle.cases import difference, fitted
@@ -263,3 +264,61 @@ def test_streams_give_the_numbers_of_memory(islands, tmp_path, source):
     close(ours.fixef()["b"], expected.fixef()["b"])
     close(ours.predict(islands[1:]), expected.fitted())
     assert str(ours.summary()).partition("Residuals")[2] == str(expected.summary()).partition("Residuals")[2]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e200, 1e-170])
+@pytest.mark.parametrize("factors", ["a", "a + b", "a[t] + b"])
+def test_the_units_of_the_columns_do_not_matter(df, factors, scale):
+    df = df.assign(constant_within=np.sqrt(df["a"] + 0.1))
+    formula = f"y ~ x + constant_within | {factors}"
+    plain = ols(formula, df)
+    rescaled = df.assign(**{name: df[name] * scale for name in ["y", "x", "constant_within"]})
+    scaled = ols(formula, rescaled)
+    close(scaled.coef(), plain.coef())
+    close(scaled.summary().r_squared, plain.summary().r_squared)
+    close(scaled.summary().adj_r_squared, plain.summary().adj_r_squared)
+    close(scaled.predict(rescaled) / scale, plain.predict(df))
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-170])
+def test_a_varying_slope_of_extreme_size_is_refused(df, scale):
+    with pytest.raises(FormulaError, match=r"t has values near .* Rescale it"):
+        ols("y ~ x | a[t]", df.assign(t=df["t"] * scale))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x:factor(a) | a", "y ~ x + g | a + b"])
+def test_a_level_of_a_term_that_went_with_a_singleton_is_predicted_as_nan(df, formula):
+    extended = pd.concat([df.head(1).assign(a=999, g="rare"), df], ignore_index=True)
+    extended.loc[5, "x"] = np.nan
+    fit = ols(formula, extended)
+    with pytest.warns(ModelWarning, match="cannot determine 1 new row"):
+        predicted = fit.predict(extended)
+    others = extended.iloc[1:]
+    close(predicted, [np.nan, *ols(formula, others).predict(others)])
+
+
+def test_an_unseen_level_of_a_term_is_an_error_in_a_fitted_group(df, fit):
+    with pytest.raises(DataError, match="'rare', which the fit has not seen"):
+        fit.predict(df.head(3).assign(g="rare"))
+
+
+def test_single_deletions_come_from_one_factorisation(df, monkeypatch):
+    monkeypatch.delattr(Submodels, "_scores_without_each")
+    ours = ols("y ~ x + g + z | a + b", df).drop1()
+    theirs = ols("y ~ x + g + z + factor(a) + factor(b)", df).drop1()
+    close(ours, theirs.iloc[:4])
+
+
+def test_a_column_absorbed_in_sum_takes_the_place_of_a_deleted_one(df):
+    df = df.assign(twin=df["x"] + np.sqrt(df["a"]))
+    ours = ols("y ~ x + twin + z | a", df).drop1()
+    close(ours, ols("y ~ x + twin + z + factor(a)", df).drop1().iloc[:4])
+
+
+def test_integer_categories_from_parquet_give_the_same_coefficients_by_name(df, tmp_path):
+    """Parquet gives back plain integers, so the levels are sorted."""
+    df = df.assign(a=pd.Categorical(df["a"], categories=sorted(set(df["a"]), reverse=True)))
+    df.to_parquet(tmp_path / "panel.parquet")
+    in_memory = ols("y ~ x:factor(a) | a", df).coef()
+    close(ols("y ~ x:factor(a) | a", tmp_path / "panel.parquet").coef()[in_memory.index], in_memory)
