@@ -46,7 +46,7 @@ class Policy:
     stacked_inflation: float = 1e6
     stacked_tolerance: float = 1e-9
     # Absorbed factors. The remainder is the unknowns of all but the largest.
-    absorbed_batch_rows: int = 1 << 15
+    absorbed_batch_rows: int = 1 << 17
     dense_table_cells_per_row: float = 2
     unsorted_entries: int = 1 << 21
     dense_remainder: int = 200

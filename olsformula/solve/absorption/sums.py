@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import combinations, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -87,10 +86,26 @@ class CrossTable:
             return
         rows = np.concatenate([rows for rows, _, _ in self._entries])
         columns = np.concatenate([columns for _, columns, _ in self._entries])
-        ones = partial(np.ones, dtype=self._count_type)
-        values = np.concatenate([ones(len(at)) if given is None else given for at, _, given in self._entries])
-        self._entries, self._entry_count = [], 0
+        entries, self._entries, self._entry_count = self._entries, [], 0
+        if all(given is None for _, _, given in entries):
+            self._push(self._counts(rows, columns))
+            return
+        values = np.concatenate([np.ones(len(at)) if given is None else given for at, _, given in entries])
         self._push(scipy.sparse.csr_array((values, (rows, columns)), shape=self.shape))
+
+    def _counts(self, rows: Array, columns: Array) -> Matrix:
+        """With no values to carry along, NumPy sorts the cells' numbers several times faster than SciPy would."""
+        height, width = self.shape
+        cell_type = np.uint32 if height * width < 2**32 else np.int64
+        cells = rows.astype(cell_type) * width + columns.astype(cell_type)
+        cells.sort()
+        row_starts = np.searchsorted(cells, np.arange(height + 1, dtype=cell_type) * width)
+        ones = np.ones(len(cells), dtype=self._count_type)
+        counts = scipy.sparse.csr_array(
+            (ones, (cells % width).astype(np.int32), row_starts.astype(np.int32)), self.shape
+        )
+        counts.sum_duplicates()
+        return counts
 
     def _push(self, part: Matrix) -> None:
         """Only parts of like size are added up, so that no entry is copied more than a few times."""
