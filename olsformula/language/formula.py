@@ -242,6 +242,8 @@ def _formula_of(sections: Sections, accepts: frozenset[Part], cautions: tuple[st
     side = chain("+", [sections.endogenous, sections.right]) if sections.endogenous else sections.right
     regressors = expand(side, response=response, accepts=accepts)
     instruments = _instruments(sections, regressors, accepts)
+    if instruments and response:
+        instruments.refuse_response(response)
     is_aer = instruments is not None and not sections.excluded
     return Formula(
         variables=regressors.variables,

@@ -25,6 +25,13 @@ class Instruments:
     def variables(self) -> dict[str, Node]:
         return self.first_stage.variables
 
+    def refuse_response(self, response: Node) -> None:
+        """The response holds the error, so it is never a valid instrument."""
+        for term in self.excluded:
+            for key in term:
+                if self.variables[key] == response:
+                    raise self.variables[key].error("the response cannot be an instrument. Remove it from this side.")
+
 
 def listed_in_full(regressors: TermList, side: Node) -> Instruments:
     """AER's notation."""

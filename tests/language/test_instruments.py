@@ -45,3 +45,13 @@ def test_update(right, change, result):
 def test_an_endogenous_regressor_has_one_role(right):
     with pytest.raises(FormulaError, match="endogenous regressor"):
         read(f"y ~ {right}")
+
+
+@pytest.mark.parametrize("right", ["d | y", "d | z + y:x", "x | d ~ y", "y + x | d ~ z", "x | g | d ~ z + y"])
+def test_the_response_is_no_instrument(right):
+    with pytest.raises(FormulaError, match="the response cannot be an instrument"):
+        read(f"y ~ {right}")
+
+
+def test_a_lag_of_the_response_may_be_an_instrument():
+    assert read("y ~ d | l(y, 2)").instruments.excluded == (("l(y, 2)",),)
