@@ -81,7 +81,7 @@ class EliminatedEstimates(Estimates):
         by_piece = []
         for _, piece in basis.pieces(block):
             levels, entries, narrow = basis.of_block(piece, tall)
-            if span != basis.levels:
+            if span != basis.span:
                 entries = np.zeros(len(entries))
             rows = SplitRows(levels, entries, np.vstack([narrow - narrow_centre, -np.ones(len(entries))]))
             by_piece.append([root.errors(rows) for root in roots])

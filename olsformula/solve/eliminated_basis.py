@@ -53,12 +53,18 @@ class EliminatedBasis:
     triangle: Array  # U
     is_from_rows: bool  # whether U comes from QR, and so has more digits than cross-products could hold
     is_narrow: bool  # whether work in this basis is quicker than with the dense triangle
-    aliased: tuple[int, ...] = ()  # other columns that the basis leaves out
+    aliased: tuple[int, ...] = ()  # columns that it leaves out. The rows of such a dummy join the reference level
     whole: EliminatedBasis | None = None  # the same with those columns
 
     @property
-    def levels(self) -> slice:
+    def span(self) -> slice:
+        """The positions of all the factor's dummies."""
         return slice(self.layout.diagonal.start, self.layout.diagonal.stop)
+
+    @cached_property
+    def levels(self) -> Array:
+        """The positions of those that are not aliased."""
+        return np.setdiff1d(np.arange(self.span.start, self.span.stop), self.aliased, assume_unique=True)
 
     @property
     def level_count(self) -> int:
@@ -77,10 +83,19 @@ class EliminatedBasis:
         if not len(aliased):
             return self
         stays = np.append(~np.isin(self.others, aliased), True)
-        triangle = triangle_of(self.triangle[:, stays])
+        is_merged = np.isin(self.levels, aliased)
         return replace(
-            self, level_means=self.level_means[:, stays], triangle=triangle, aliased=tuple(aliased), whole=self
+            self,
+            level_norms=self.level_norms[~is_merged],
+            level_means=self.level_means[~is_merged][:, stays],
+            triangle=triangle_of(self._merged_rows(is_merged)[:, stays]),
+            aliased=tuple(aliased),
+            whole=self,
         )
+
+    def _merged_rows(self, is_merged: Array) -> Array:
+        """U, and below it the rows of D^1/2 C for the levels whose means are no longer taken out."""
+        return np.vstack([self.triangle, self.level_norms[is_merged, np.newaxis] * self.level_means[is_merged]])
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -97,13 +112,17 @@ class EliminatedBasis:
     def null_space(self, *, centred: bool = False) -> Array:
         """One column for each aliased one: the combination of columns that is zero in every fitted row."""
         assert self.whole is not None
-        is_aliased, count = np.isin(self.whole.others, self.aliased), len(self.others)
-        within = self.whole.triangle[:, :-1]
-        triangle = triangle_of(np.hstack([within[:, ~is_aliased], within[:, is_aliased]]))
+        whole, count = self.whole, len(self.others)
+        is_merged = np.isin(whole.levels, self.aliased)
+        dummies = np.diag(whole.level_norms[is_merged])
+        dummies = np.vstack([np.zeros((len(whole.triangle), len(dummies))), dummies])
+        within = np.hstack([whole._merged_rows(is_merged)[:, :-1], dummies])
+        index_of = {column: index for index, column in enumerate([*whole.others, *whole.levels[is_merged]])}
+        triangle = triangle_of(within[:, [index_of[column] for column in [*self.others, *self.aliased]]])
         vectors = np.zeros((self.layout.width, len(self.aliased)))
         vectors[self.others] = -back_substituted(triangle[:count, :count], triangle[:count, count:])
         vectors[list(self.aliased)] = np.eye(len(self.aliased))
-        vectors[self.levels] = -self.whole.level_means[:, :-1] @ vectors[self.whole.others]
+        vectors[self.levels] = -whole.level_means[~is_merged, :-1] @ vectors[whole.others]
         if centred:
             return vectors
         return np.asarray(vectors - self.centring.sparse(self.layout.width + 1)[:-1, :-1] @ vectors)
@@ -206,7 +225,7 @@ class EliminatedBasis:
 
     def sequential_squares(self) -> Array:
         """What each column takes from the residual sum of squares in turn. The first dummy has that of all."""
-        before, effects = np.count_nonzero(self.others < self.levels.start), self.columns[:, -1]
+        before, effects = np.count_nonzero(self.others < self.span.start), self.columns[:, -1]
         spanned = self.level_count + before
         leading = triangle_of(np.column_stack([self.columns[:spanned, :before], effects[:spanned]]))[:, -1]
         return squared(np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]))
@@ -223,8 +242,8 @@ class EliminatedBasis:
         narrow = np.append(self.others, size - 1)
         root: Array = np.zeros((size, size))
         root[np.ix_(narrow, narrow)] = self.triangle
-        root[self.levels, narrow] = self.level_norms[:, np.newaxis] * self.level_means
-        np.fill_diagonal(root[self.levels, self.levels], self.level_norms)
+        root[self.span, narrow] = self.level_norms[:, np.newaxis] * self.level_means
+        np.fill_diagonal(root[self.span, self.span], self.level_norms)
         if before > policy.current.narrow_columns:
             root = triangle_of(root)
         elif before:

@@ -23,10 +23,20 @@ from olsformula.solve.problem import Centring, Problem
 from olsformula.solve.rank import independent_rows
 from olsformula.solve.refine import Estimate
 from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import column_norms, merge_triangles, norm, skipping_cholesky, triangle_of
+from olsformula.solve.triangle import (
+    back_substituted,
+    column_norms,
+    merge_triangles,
+    norm,
+    skipping_cholesky,
+    triangle_of,
+)
 
 # Below this uncentred variance inflation, r > 1e-7 |xj| in the terms of rank.py, and no column is aliased.
 _UNALIASED_INFLATION = 1e14
+# A dummy's share in a combination is rounding below the first, and in doubt below the second.
+_UNNEEDED_DUMMY = 1e-12
+_NEEDED_DUMMY = 1e-7
 
 
 def eliminate(problem: Problem, cross: Any, most_inflation: float) -> EliminatedBasis | None:
@@ -59,9 +69,9 @@ def eliminate(problem: Problem, cross: Any, most_inflation: float) -> Eliminated
 
 
 def solve_by_elimination(problem: Problem, basis: EliminatedBasis) -> Estimate | None:
-    """None if the rank is in doubt, or one of the factor's dummies may be aliased."""
+    """None if the rank is in doubt."""
     if basis.is_from_rows:
-        basis = basis.without(_aliased_others(basis))
+        basis = basis.without(_aliased_columns(basis))
     if not _has_pivots(basis):
         return None
     unit_errors = basis.coefficient_rows().norms()
@@ -71,20 +81,46 @@ def solve_by_elimination(problem: Problem, basis: EliminatedBasis) -> Estimate |
     return Estimate(_solution(problem, basis, unit_errors[basis.kept]), basis.inflations, basis.solved)
 
 
-def _aliased_others(basis: EliminatedBasis) -> list[int]:
+def _aliased_columns(basis: EliminatedBasis) -> list[int]:
     """From left to right: the columns before the factor are judged without it, and the later ones within its levels."""
     bases = {base for base, _, _ in basis.centring.entries}
     if any(base in basis.layout.diagonal for base in bases):
         return []
-    others, before = basis.others, basis.levels.start
+    others, before = basis.others, basis.span.start
     leading = triangle_of(basis.centred_columns[:, [*range(before), -1]])
     kept_before = independent_rows(leading, basis.sizes.select(others[:before]))[1]
+    dummies = _aliased_dummies(basis, kept_before)
     candidates = np.append(kept_before, np.arange(before, len(others)))
-    within = triangle_of(basis.triangle[:, [*candidates, -1]])
+    within = triangle_of(basis.without(dummies).triangle[:, [*candidates, -1]])
     kept = candidates[independent_rows(within, basis.sizes.select(others[candidates]))[1]]
     aliased = np.delete(others, kept).tolist()
     is_clear = np.isin(kept_before, kept).all() and bases.isdisjoint(aliased)
-    return aliased if is_clear else []
+    return sorted(aliased + dummies) if is_clear else []
+
+
+def _aliased_dummies(basis: EliminatedBasis, kept_before: Array) -> list[int]:
+    """Each combination of earlier columns that is constant within levels aliases the last dummy that it needs."""
+    sizes = basis.sizes.select(basis.others[kept_before])
+    within = triangle_of(basis.triangle[:, [*kept_before, -1]])
+    rows, varying, _ = independent_rows(within, sizes._replace(floors=np.zeros(len(kept_before))))
+    constant = np.delete(np.arange(len(kept_before)), varying)
+    if not len(constant) or not len(varying):
+        return []
+    means = basis.level_means[:, kept_before]
+    combinations = back_substituted(rows[:, varying], rows[:, constant])
+    needs = means[:, constant] - means[:, varying] @ combinations  # levels by combinations
+    needs /= np.abs(needs).max(axis=0)
+    dummies = []
+    while needs.shape[1]:
+        largest = np.abs(needs).max(axis=1)
+        needed = np.flatnonzero(largest > _UNNEEDED_DUMMY)
+        if not len(needed) or largest[needed[-1]] < _NEEDED_DUMMY:
+            return []
+        last = needed[-1]
+        pivot = np.abs(needs[last]).argmax()
+        needs = np.delete(needs - np.outer(needs[:, pivot], needs[last] / needs[last, pivot]), pivot, axis=1)
+        dummies.append(int(basis.levels[last]))
+    return dummies
 
 
 def _has_pivots(basis: EliminatedBasis) -> bool:

@@ -101,6 +101,39 @@ def test_type_3_with_interactions(monkeypatch, terms):
     assert_same({"anova": ols(f"y ~ {terms}", DATA).anova(type=3)}, {"anova": expected})
 
 
+@pytest.mark.parametrize("covariance", ["classical", "HC3", "by town"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "size + x + factor(firm) + z",
+        "x + I(firm < 9) + factor(firm) + size",
+        "I(firm == 4) + size + I(2 * size) + factor(firm %% 3) + factor(firm) + x",
+        "x + I(x + size) + factor(firm)",
+    ],
+)
+def test_a_predictor_that_is_constant_within_levels_aliases_a_dummy(monkeypatch, tmp_path, terms, covariance):
+    data = DATA.assign(size=np.cos(DATA.firm) + 7)
+    new = data.head(20).assign(size=lambda rows: rows["size"] + rows.index % 2)
+
+    def results():
+        fit = ols(f"y ~ {terms}", data, weights="w")
+        robust = COVARIANCES[covariance](fit)
+        robust.save(tmp_path / "fit.json")
+        with pytest.warns(olsformula.ModelWarning, match="cannot determine 10"):
+            means = olsformula.load(tmp_path / "fit.json").predict(new, se_fit=True)
+        return {
+            "coefficients": fit.coef(),
+            "vcov": robust.vcov(),
+            "F": robust.summary().fstatistic,
+            "means": means,
+            "terms": robust.predict(data.head(20), type="terms", se_fit=True),
+            "leverages": fit.hatvalues(),
+            "anova": fit.anova(),
+        }
+
+    assert_paths_agree(monkeypatch, results)
+
+
 def test_profile_intervals(monkeypatch):
     chosen = ["(Intercept)", "x", "factor(firm)3"]
     assert_paths_agree(monkeypatch, lambda: {"confint": FITS["poisson"](DATA).confint(chosen)})

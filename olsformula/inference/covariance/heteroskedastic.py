@@ -77,7 +77,7 @@ def _split_scores(model: WithScores, block: Block) -> Iterator[SplitRows]:
 def _level_meat(kind: str, model: WithScores, batch: Batch) -> tuple[Array, Array, int]:
     """The meat's diagonal among the levels, its entries between them and the narrow coordinates, and the lone rows."""
     block, lone_rows = _scored_block(kind, model, batch)
-    count = len(block.layout.diagonal)
+    count = cast(EliminatedBasis, model.solution.eliminated).level_count
     sums = np.zeros((model.rank - count + 1, count))
     for levels, entries, narrow in _split_scores(model, block):
         for total, coordinate in zip(sums, [entries, *narrow]):

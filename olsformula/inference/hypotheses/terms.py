@@ -132,10 +132,10 @@ def lone_large_factor(model: Model) -> str | None:
     basis = model.solution.eliminated
     if basis is None:
         return None
-    own = next(term for term in model.design.terms if term.span == basis.levels)
+    own = next(term for term in model.design.terms if term.span == basis.span)
     name, *others = own.codings
     is_alone = not others and sum(name in term.codings for term in model.design.terms) == 1
-    has_every_level = own.width + model.design.intercept == own.cells
+    has_every_level = basis.level_count + model.design.intercept == own.cells
     return name if is_alone and has_every_level else None
 
 
