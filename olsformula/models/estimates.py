@@ -52,6 +52,9 @@ class Estimates:
         "the fit has aliased coefficients and cannot determine {rows}, which get NaN. See alias()."
     )
 
+    # What the errors of an average on the response's scale leave out.
+    notes_on_averages: ClassVar[tuple[str, ...]] = ()
+
     @property
     def rank(self) -> int:
         return len(self.solution.kept)
@@ -80,6 +83,10 @@ class Estimates:
     def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
         """The linear predictor of a batch's rows."""
         return BlockCombinations(self, batch.block, batch.offset, is_new=is_new)
+
+    def absorbed_columns(self, batch: Batch) -> Array | None:
+        """Columns by rows: how far absorbed effects fall as each coefficient rises. None without such effects."""
+        return None
 
     def selected(self, positions: Sequence[int]) -> Combinations:
         """Some of the coefficients, by their positions among those that are not aliased."""

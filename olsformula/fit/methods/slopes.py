@@ -143,8 +143,6 @@ class Slopes(FitState):
         given = expression(weights, source) if isinstance(weights, str) else weights
         row_weights = None if given is None else new_weights(given, recipe, source)
         link = estimates.link if scale == "response" else IDENTITY
-        if link is not IDENTITY:
-            estimates.require_errors_of_predictions("an average on the response's scale", "Use type='link'")
         averaging = Averaging(estimates=estimates, link=link, quantities=quantities, by=by, weights=row_weights)
 
         also = [*by, *(row_weights.columns if row_weights else ())]
@@ -170,6 +168,8 @@ class Slopes(FitState):
             index = pd.Index(["overall"])
         columns = slope_tables.average_columns(self._model, averages.combinations, level)
         notes = [f"Type: {scale}", *averages.notes, *self._estimates.covariance.notes]
+        if scale == "response" and self._estimates.link is not IDENTITY:
+            notes += self._estimates.notes_on_averages
         table = AveragesTable.of(Tabulated(rows=averages.labels, columns=columns, notes=notes), index)
         table._level = level
         table._predicted = self._model.formula.response.text

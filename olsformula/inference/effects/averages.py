@@ -92,6 +92,16 @@ class WeightedBatch:
         block.add_by_group(stored, self.groups, vector)
         return block.layout.contracted(stored).T
 
+    @cached_property
+    def _absorbed_columns(self) -> Array | None:
+        return self.estimates.absorbed_columns(self.batch)
+
+    def absorbed_sums(self, vector: Array) -> Array | float:
+        """The part of X'v that absorbed effects take back, as they are fitted anew to other coefficients."""
+        if self._absorbed_columns is None:
+            return 0.0
+        return np.array([self.sums(column * vector) for column in self._absorbed_columns]).T
+
 
 class TermRows:
     """The columns of one term at given values of its variables. Its dummies are never built."""

@@ -4,6 +4,8 @@ A row has the predictor eta = x'b + offset and the mean mu(eta). Its prediction 
 With d the derivative of x by a variable, its slope is mu' e, where e = d'b + the offset's derivative, and the
 slope's gradient is mu' d + mu'' e x. A contrast is the difference of two predictions with the variable set.
 Only the terms that hold the variable are computed anew.
+
+Absorbed effects move with b, so that x in these gradients is what the factors leave of it.
 """
 
 from __future__ import annotations
@@ -98,7 +100,7 @@ class Slope:
                     out[0, :, term.span] += part.sums(rows, first)
         out[0, :, -1] += rows.sums(first * slopes)
         if rows.link is not IDENTITY:
-            out[0, :, :-1] += rows.design_sums(second * slopes)
+            out[0, :, :-1] += rows.design_sums(second * slopes) - rows.absorbed_sums(second * slopes)
 
 
 class Predictions:
@@ -153,7 +155,7 @@ class Predictions:
                 means = rows.link.inverse(predictor)
                 weights = rows.weights * rows.link.slope(predictor, means)
                 sums[:, -1] += rows.sums(rows.weights * means)
-                sums[:, :-1] += rows.design_sums(weights) * self.is_unchanged
+                sums[:, :-1] += rows.design_sums(weights) * self.is_unchanged - rows.absorbed_sums(weights)
                 sums[:, :-1] += np.outer(rows.sums(weights), self.uniform_rows[setting])
             for part in parts:
                 sums[:, part.term.span] += part.sums(rows, weights)

@@ -43,6 +43,16 @@ class AbsorbedEstimates(Estimates):
         "levels that no chain of fitted rows connects, or a new value of a predictor that was dropped."
     )
 
+    notes_on_averages = (
+        "The errors let the absorbed effects move with the coefficients, but leave out the effects' own noise. "
+        "They may be too small where a slope is far from zero.",
+    )
+
+    def absorbed_columns(self, batch: Batch) -> Array:
+        columns = self.column_effects.fitted(batch)[:-1]
+        columns[:, self.are_unconnected(batch)] = np.nan
+        return columns
+
     def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
         return _Predictions(self, batch, is_new=is_new)
 

@@ -206,6 +206,28 @@ class TestMethods:
         slopes = (fit.avg_slopes(["x", "g"], type="link")[["estimate", "std.error"]] for fit in pair)
         assert_allclose(*slopes, rtol=1e-5)
 
+    @pytest.mark.parametrize("family", ["poisson", "binomial"])
+    def test_slopes_of_the_mean_let_the_effects_move(self, family):
+        """With the effects' own variance, which is that of a fit with the slopes fixed, they are those of dummies."""
+        data = frame().assign(f=lambda rows: 12 - rows.s, x=lambda rows: rows.x + rows.a)
+        response = {"poisson": "n", "binomial": "cbind(s, f)"}[family]
+        fit = glm(f"{response} ~ x + g | a + b", data, family, **TIGHT)
+        dummies = glm(f"{response} ~ x + g + factor(a) + factor(b)", data, family, **TIGHT)
+        x, q, r = fit.coef()
+        known = f"offset({x} * x + {q} * (g == 'q') + {r} * (g == 'r'))"
+        effects_alone = glm(f"{response} ~ {known} + factor(a) + factor(b)", data, family, **TIGHT)
+        ours, whole, rest = (each.avg_slopes(["x", "g"], by="c") for each in (fit, dummies, effects_alone))
+        assert_allclose(ours["estimate"], whole["estimate"], rtol=1e-7)
+        assert_allclose(np.hypot(ours["std.error"], rest["std.error"]), whole["std.error"], rtol=1e-6)
+        assert "own noise" in str(ours)
+        assert "own noise" not in str(fit.avg_slopes("x", type="link"))
+
+    def test_variance_inflation_is_within_the_levels(self):
+        data = frame().assign(u=lambda rows: rows.u + rows.x + rows.a)
+        fit = glm("n ~ x + u | a", data, "poisson", **TIGHT)
+        covariance = np.asarray(fit.vcov())
+        assert_allclose(fit.vif(), 1 / (1 - covariance[0, 1] ** 2 / covariance.diagonal().prod()))
+
     def test_a_saved_fit_has_the_same_numbers(self, pair, tmp_path):
         fit, new = pair[0], frame(seed=1, rows=20)
         fit.save(tmp_path / "fit.json")
@@ -215,7 +237,7 @@ class TestMethods:
             assert_allclose(copy.confint(), fit.confint())
             assert str(compare(copy, pair[1])) == str(compare(*pair))
 
-    @pytest.mark.parametrize("method", ["hatvalues", "boot", "cv", "avg_slopes"])
+    @pytest.mark.parametrize("method", ["hatvalues", "boot", "cv", "avg_predictions"])
     def test_what_would_be_wrong_is_refused(self, pair, method):
         with pytest.raises(ModelError, match="absorbed"):
             getattr(pair[0], method)()
