@@ -18,6 +18,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.absorbed.data import grouped, slopes_design
 from olsformula.models.absorbed.projection import Absorber, Effects
+from olsformula.models.absorbed.scaling import project_at_any_scale
 from olsformula.models.absorbed.within import Absorption, WithAbsorbed, Within, columns_of, solve_within
 from olsformula.models.instrumental.auxiliary import AuxiliaryRegression
 from olsformula.models.instrumental.columns import Designs
@@ -114,7 +115,7 @@ def fit_absorbed_instrumental(
     centred = Designs.of(data, design)
     designs = Designs(design, slopes_design(data, centred.instruments), slopes_design(data, centred.joint))
     absorber = Absorber(data, designs.joint)
-    effects = absorber.project(partial(columns_of, _target))
+    effects = project_at_any_scale(absorber, designs.joint, partial(columns_of, _target))
     joint, joint_within = solve_within(data, designs.joint, effects, _target)
     stages = solve_stages(designs, joint, level=0.0)
     within = _of_columns(joint_within, designs.positions(design))
