@@ -61,6 +61,16 @@ class Policy:
     factor_entries_per_entry: float = 8  # allowed for each entry of the tables
     band_waste: float = 4  # the most that a band may hold for each entry of the envelope
     refined_within_share: float = 1e-6  # of a column's squares, below which its effects get a second pass
+    # The variances of mixed models. A decrement is the fall in the criterion that a step promises.
+    level_rank_tolerance: float = 1e-13  # the share of an effect's squares at a level that rounding can leave
+    zero_variance_share: float = 1e-14  # of the largest variance in its block
+    least_curvature: float = 1e-10  # where each coordinate alone has 1
+    criterion_rounding: float = 1e-13
+    near_decrement: float = 2
+    newton_decrement: float = 1e-14
+    average_information_decrement: float = 1e-10
+    stalled_decrement: float = 1e-7  # below which a search that gains no more has converged
+    most_variance_steps: int = 200
 
     def is_small(self, rows: int | None, width: int) -> bool:
         return rows is not None and rows * (width + 1) <= self.small_cells

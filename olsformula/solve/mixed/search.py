@@ -1,0 +1,135 @@
+"""The search for the least criterion, with s profiled out.
+
+Each step minimises a quadratic model within the bounds of a `Chart`, and is shortened until the criterion falls. Far
+from the minimum the model has the expected curvature (Fisher scoring), and near it the observed (Newton's method).
+Where those are dear it has the average information. The "decrement" is the fall that the gradient promises for a
+step. Its root is about the distance left, in standard errors, so the test of convergence has no units.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.solve import policy
+from olsformula.solve.mixed.chart import Chart, Coordinates, Spectrum
+from olsformula.solve.mixed.criterion import Criterion, Point
+
+_SUFFICIENT_SHARE = 1e-4  # of the promised fall: Armijo's condition
+_SHORTENINGS = 25
+_SHORTENING = 0.4
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where one descent ended."""
+
+    chart: Chart
+    converged: bool
+
+    @property
+    def value(self) -> float:
+        return self.chart.point.value
+
+
+def search(criterion: Criterion, start: Array | None) -> Descent:
+    """The best of the descents from `start`, a standard Psi, and from others where there may be several minima."""
+    coordinates = Coordinates(criterion.blocks)
+    if start is None:
+        start = _moment_start(criterion)
+    best = descend(criterion, coordinates, start)
+    if not _may_have_other_minima(best):
+        return best
+    for other_start in _other_starts(criterion, best.chart.spectrum):
+        other = descend(criterion, coordinates, other_start)
+        if other.value < best.value - _rounding(best.chart.point):
+            best = other
+    return best
+
+
+def descend(criterion: Criterion, coordinates: Coordinates, start: Array) -> Descent:
+    limits = policy.current
+    is_exact = criterion.form.has_cheap_trace_products
+    tolerance = limits.newton_decrement if is_exact else limits.average_information_decrement
+    spectrum = Spectrum.nearest(start, criterion.blocks)
+    point = Point(criterion, spectrum.root)
+    if math.isinf(point.value):
+        spectrum = Spectrum.nearest(np.zeros(start.shape), criterion.blocks)
+        point = Point(criterion, spectrum.root)
+    chart = Chart(coordinates, spectrum, point)
+    decrement = math.inf
+    for _ in range(limits.most_variance_steps):
+        previous_decrement = decrement
+        step = chart.step(_curvature(chart, is_near=decrement < limits.near_decrement))
+        decrement = float(-chart.gradient @ step)
+        is_stalled = previous_decrement <= decrement < limits.stalled_decrement
+        if decrement < tolerance or is_stalled:
+            return Descent(chart, converged=True)
+        lower = _line_search(chart, step, decrement)
+        if lower is None:
+            break
+        chart = lower
+    return Descent(chart, converged=decrement < limits.stalled_decrement)
+
+
+def _curvature(chart: Chart, *, is_near: bool) -> Array:
+    point = chart.point
+    with_sigma = chart.score_forms[:, -1, -1]
+    through_sigma = with_sigma[:, np.newaxis] * (with_sigma / point.criterion.df)
+    if not point.criterion.form.has_cheap_trace_products:
+        return point.average_curvature(chart.changes, chart.score_forms) - through_sigma
+    expected = point.expected_curvature(chart.changes, chart.score_forms)
+    if is_near:
+        return 2 * point.average_curvature(chart.changes, chart.score_forms) - expected - through_sigma
+    traces = chart.gradient + with_sigma  # which are the means of `with_sigma`
+    return np.asarray(expected - traces[:, np.newaxis] * (traces / point.criterion.df))
+
+
+def _line_search(chart: Chart, step: Array, decrement: float) -> Chart | None:
+    highest = chart.point.value + _rounding(chart.point)
+    length = 1.0
+    for _ in range(_SHORTENINGS):
+        spectrum = chart.moved(length * step)
+        point = Point(chart.point.criterion, spectrum.root)
+        if point.value <= highest - _SUFFICIENT_SHARE * length * decrement:
+            return Chart(chart.coordinates, spectrum, point)
+        length *= _SHORTENING
+    return None
+
+
+def _rounding(point: Point) -> float:
+    """A change in the criterion that rounding could explain."""
+    return policy.current.criterion_rounding * (abs(point.value) + point.criterion.df)
+
+
+def _moment_start(criterion: Criterion) -> Array:
+    """A diagonal Psi, from the mean square of y that each effect explains when it is taken as fixed and alone."""
+    products = criterion.products
+    explained, counts = [], []
+    for squares, sums in zip(products.squares, products.sums, strict=True):
+        sizes = squares.diagonal().T
+        explained.append((sums[:, -1] ** 2 / np.where(sizes > 0, sizes, np.inf)).sum(axis=1))
+        counts.append(np.maximum((sizes > 0).sum(axis=1), 1))
+    squares, df = np.concatenate(explained), np.concatenate(counts)
+    total = products.gram[-1, -1]
+    # Effects that overlap explain the same squares twice, and may seem to leave none.
+    residual_squares = max(total - squares.sum(), 0.1 * (total - squares.max()), 1e-12 * total)
+    residual_variance = residual_squares / max(criterion.df - df.sum(), 0.25 * criterion.df)
+    return np.diag(np.maximum(squares / df / residual_variance - 1, 0.1))
+
+
+def _may_have_other_minima(descent: Descent) -> bool:
+    criterion = descent.chart.point.criterion
+    if not criterion.form.has_cheap_trace_products:
+        return False
+    return not descent.converged or descent.chart.spectrum.is_singular
+
+
+def _other_starts(criterion: Criterion, found: Spectrum) -> Iterator[Array]:
+    identity = np.eye(criterion.width)
+    yield 0 * identity
+    yield 100 * identity
