@@ -14,7 +14,7 @@ from olsformula.inference.hypotheses.wald import nlme_tests, wald_table
 from olsformula.inference.results import Tabulated
 from olsformula.language.formula import Formula
 from olsformula.language.numerals import format_number, number_label
-from olsformula.language.tree import wrapped
+from olsformula.language.tree import Node, wrapped
 from olsformula.models.capabilities import Refittable
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.estimates import Estimates
@@ -23,14 +23,14 @@ from olsformula.models.linear import LeastSquaresModel, LinearModel
 from olsformula.models.model import Model
 from olsformula.report.tables import AnovaTable, NlmeTable
 
-_OF_VARIANCE = "Analysis of Variance Table"
+OF_VARIANCE = "Analysis of Variance Table"
 _OF_DEVIANCE = "Analysis of Deviance Table"
 _OF_MARGINAL_SQUARES = "Anova Table"
-_NUMERALS = {1: "I", 2: "II", 3: "III"}
+NUMERALS = {1: "I", 2: "II", 3: "III"}
 
 
 def sequential_squares_table(model: LeastSquaresModel, test: str) -> AnovaTable:
-    return AnovaTable.of(sequential_squares(model, test), heading=[_OF_VARIANCE, "", _response_line(model)])
+    return AnovaTable.of(sequential_squares(model, test), heading=[OF_VARIANCE, "", _response_line(model)])
 
 
 def marginal_squares_table(model: LinearModel, test_type: int, test: str) -> AnovaTable:
@@ -64,22 +64,22 @@ def nlme_terms_table(model: Model, estimates: Estimates, test_type: int) -> Nlme
 
 
 def squares_comparison_table(models: Sequence[Model], test: str | None) -> AnovaTable:
-    table = _with_nesting_note(squares_changes(models, test))
-    return AnovaTable.of(table, heading=[_OF_VARIANCE, "", *_numbered_formulas(models)])
+    table = with_nesting_note(squares_changes(models, test))
+    return AnovaTable.of(table, heading=[OF_VARIANCE, "", *_numbered_formulas(models)])
 
 
 def deviance_comparison_table(models: Sequence[Model], test: str | None) -> AnovaTable:
-    table = _with_nesting_note(deviance_changes(models, test))
+    table = with_nesting_note(deviance_changes(models, test))
     return AnovaTable.of(table, heading=[_OF_DEVIANCE, "", *_numbered_formulas(models)])
 
 
 def wald_comparison_table(models: Sequence[Model], estimates: Sequence[Estimates], test: str | None) -> AnovaTable:
-    table = _with_nesting_note(wald_changes(models, estimates, test))
+    table = with_nesting_note(wald_changes(models, estimates, test))
     return AnovaTable.of(table, heading=["Wald test", "", *_numbered_formulas(models)])
 
 
 def likelihood_ratio_table(models: Sequence[CorrelatedModel]) -> NlmeTable:
-    return NlmeTable.of(_with_nesting_note(likelihood_ratios(models)))
+    return NlmeTable.of(with_nesting_note(likelihood_ratios(models)))
 
 
 def single_term_heading(changes: str, formula: Formula) -> list[str]:
@@ -125,19 +125,23 @@ def _response_line(model: Model) -> str:
 
 
 def _typed_heading(title: str, test_type: int, model: Model) -> list[str]:
-    return [f"{title} (Type {_NUMERALS[test_type]} tests)", "", _response_line(model)]
+    return [f"{title} (Type {NUMERALS[test_type]} tests)", "", _response_line(model)]
 
 
 def _numbered_formulas(models: Sequence[Model]) -> list[str]:
-    width = len(str(len(models)))
+    return numbered_formulas([model.formula.tree for model in models])
+
+
+def numbered_formulas(formulas: Sequence[Node]) -> list[str]:
+    width = len(str(len(formulas)))
     lines = []
-    for number, model in enumerate(models, 1):
-        first, *rest = wrapped(model.formula.tree)
+    for number, formula in enumerate(formulas, 1):
+        first, *rest = wrapped(formula)
         lines += [f"Model {number:{width}}: {first}", *rest]
     return lines
 
 
-def _with_nesting_note(table: Tabulated) -> Tabulated:
+def with_nesting_note(table: Tabulated) -> Tabulated:
     if table.not_nested is None:
         return table
     first, second = sorted(table.not_nested)
