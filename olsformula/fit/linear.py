@@ -37,6 +37,7 @@ from olsformula.models.absorbed.linear import AbsorbedLinearModel, fit_absorbed
 from olsformula.models.grouped import fit_together
 from olsformula.models.linear import LinearModel, fit_linear
 from olsformula.models.model import Model
+from olsformula.models.multivariate import fit_responses
 from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.anova import (
     marginal_squares_table,
@@ -142,6 +143,10 @@ def _fit(request: Request, source: Source) -> LinearFit:
     return cast(LinearFit, _fit_type(model)(model))
 
 
+def _fit_responses(requests: Sequence[Request], source: Source) -> list[LinearFit]:
+    return [LinearFit(model) for model in fit_responses(requests, source)]
+
+
 def _fit_together(request: Request, table: Table, groups: Sequence[Array]) -> list[LinearFit | None]:
     return [LinearFit(model) if model else None for model in fit_together(request, table, groups)]
 
@@ -192,8 +197,9 @@ def ols(
 
     Args:
         formula: An R formula, such as `"log(y) ~ x * g + I(x^2)"`. With `cbind(y1, y2)` as the response,
-            the result is a `Fits` with one fit for each. Factors after a bar, as in `"y ~ x | firm + year"`, are
-            absorbed: they get no coefficients, and the result is an `AbsorbedFit`.
+            the result is a `Fits` with one fit for each, whose `anova` tests them jointly.
+            Factors after a bar, as in `"y ~ x | firm + year"`, are absorbed: they get no coefficients, and the
+            result is an `AbsorbedFit`.
         data: A pandas, Polars, Arrow or Dask frame, a dict of columns, or the path of Parquet files.
             Without it, names are the caller's variables.
         weights: An R expression over the columns, such as `"1/x^2"`, or a vector. A Series aligns by label.
@@ -222,5 +228,5 @@ def ols(
     if groups:
         return fit_by_group(request, source, groups, _fit, None if request.formula.absorbed else _fit_together)
     if responses:
-        return fit_by_response(request, source, responses, _fit)
+        return fit_by_response(request, source, responses, _fit, None if request.formula.absorbed else _fit_responses)
     return _fit(request, source)

@@ -13,6 +13,7 @@ from olsformula.errors import ModelError, counted, listed, warn
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import missing_method_of_many
 from olsformula.fit.methods.storing import StoringMany
+from olsformula.fit.multivariate import MultivariateTests
 from olsformula.indexes import text_index
 from olsformula.language.convert import label
 from olsformula.language.numerals import format_numbers
@@ -36,7 +37,7 @@ class _Summarised(Protocol[S_co]):
     def summary(self) -> S_co: ...
 
 
-class Fits(Mapping[Any, F_co], StoringMany, Displayed):
+class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
     """A mapping from each response of `cbind(...) ~`, or each group of `by=`, to an ordinary `Fit`.
 
     Examples:

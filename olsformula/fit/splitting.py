@@ -20,6 +20,8 @@ from olsformula.sources.table import SelectedTable, Source, Table
 
 F = TypeVar("F", bound=Fit)
 FitOne: TypeAlias = Callable[[Request, Source], F]
+# A quicker way for all responses at once, if they have one design.
+FitAll: TypeAlias = Callable[[Sequence[Request], Source], Sequence[F]]
 # A quicker way for all groups at once, which gives None for each that must be fitted alone.
 FitTogether: TypeAlias = Callable[[Request, Table, Sequence[Array]], Sequence[F | None]]
 
@@ -50,15 +52,20 @@ def _name_of(response: Node) -> str:
     return response.head if response.kind == "name" else response.text
 
 
-def fit_by_response(request: Request, source: Source, responses: dict[str, Node], fit_one: FitOne[F]) -> Fits[F]:
+def fit_by_response(
+    request: Request, source: Source, responses: dict[str, Node], fit_one: FitOne[F], fit_all: FitAll[F] | None = None
+) -> Fits[F]:
     """As in R, a row that lacks one response is dropped for all."""
     source = shared_by_fits(source)
     shared = replace(request, also_complete=tuple(responses.values()))
-    fits = {
-        name: fit_one(replace(shared, formula=request.formula.with_response(node)), source)
-        for name, node in tracked(responses.items(), "responses fitted", len(responses))
-    }
-    return Fits(fits, {})
+    requests = [replace(shared, formula=request.formula.with_response(node)) for node in responses.values()]
+    # A response that is a predictor too is dropped from the terms of its own fit only.
+    have_one_design = not any(node.text in request.formula.variables for node in responses.values())
+    if fit_all and have_one_design:
+        fits = fit_all(requests, source)
+    else:
+        fits = [fit_one(each, source) for each in tracked(requests, "responses fitted", len(requests))]
+    return Fits(dict(zip(responses, fits)), {})
 
 
 def fit_by_group(

@@ -41,6 +41,7 @@ class Policy:
     least_coded_block_rows: int = 1 << 15
     most_coded_block_cells: int = 1 << 24
     kept_block_cells: float = 20_000  # up to which a fit keeps its one block
+    responses_per_pass: int = 64  # of a cbind, whose products with one another grow as the square
     # The groups of by=, solved together
     stacked_columns: float = 40
     stacked_inflation: float = 1e6
