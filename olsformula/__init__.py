@@ -17,6 +17,7 @@ from olsformula.fit.instrumental import AbsorbedInstrumentalFit, InstrumentalFit
 from olsformula.fit.linear import AbsorbedFit, LinearFit, ols
 from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
+from olsformula.fit.mixed import MixedFit, lmer
 from olsformula.fit.model_matrix import model_matrix
 from olsformula.models.combinations import FTest
 from olsformula.report.absorbed_summary import AbsorbedSummary
@@ -28,6 +29,7 @@ from olsformula.report.groups import TukeyTable
 from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, InstrumentalSummary
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.means import MeansTable
+from olsformula.report.mixed_summary import MixedSummary
 from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
@@ -65,6 +67,8 @@ __all__ = [
     "LinearFit",
     "LinearSummary",
     "MeansTable",
+    "MixedFit",
+    "MixedSummary",
     "ModelError",
     "ModelWarning",
     "OlsFormulaError",
@@ -81,6 +85,7 @@ __all__ = [
     "glm",
     "gls",
     "ivreg",
+    "lmer",
     "load",
     "model_matrix",
     "ols",

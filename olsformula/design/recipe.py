@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -70,7 +70,7 @@ class Recipe:
 
     def new_frame(self, table: Table, only: Iterable[str] | None = None, *, is_whole: bool = False) -> ModelFrame:
         """Lags need `is_whole`, which says that the table holds all the new rows."""
-        nodes = self.request.predictors if only is None else {key: self.request.predictors[key] for key in only}
+        nodes = self._predictors(only)
         only_groups = self._only_groups()
         as_given = [key for key in only_groups if key in nodes and self._is_plain_column(nodes[key], table)]
         frame = new_frame(nodes, self.scope(table, Extent.NEW, is_whole=is_whole), table, as_given)
@@ -82,6 +82,13 @@ class Recipe:
             elif isinstance(frame.values[key], Factor) and key not in only_groups:
                 frame.values[key] = numbers(frame.values[key])
         return frame
+
+    def _predictors(self, only: Iterable[str] | None) -> Mapping[str, Node]:
+        """The variables of random effects are among them only if they are named."""
+        if only is None:
+            return self.request.predictors
+        known = self.request.predictors | self.request.random_predictors
+        return {key: known[key] for key in only}
 
     def _where_absorbed_levels_are_known(self, factor: Factor, key: str, frame: ModelFrame) -> Factor:
         """A row with an unseen absorbed level has no prediction, so a term's level that is new with it is no error."""
@@ -96,21 +103,28 @@ class Recipe:
     def _only_groups(self) -> list[str]:
         """The variables that name levels of groupings, and are never needed as numbers or columns."""
         request = self.request
-        others = (request.formula.used, request.offsets, request.absorbed_slopes)
-        return [key for key in request.grouping_variables if not any(key in keys for keys in others)]
+        others = (request.formula.used, request.offsets, request.absorbed_slopes, request.random_slopes)
+        groups = request.grouping_variables | request.random_groups
+        return [key for key in groups if not any(key in keys for keys in others)]
 
     def _is_plain_column(self, node: Node, table: Table) -> bool:
         """Dates are not plain, since new ones are moved to the fitted zone."""
         was_column = node.kind == "name" and (node.head, COLUMN_KIND) in self.learned
         return was_column and node.head in table.names and (node.head, COLUMN_ZONE) not in self.learned
 
-    def on_new_rows(self, source: Source, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
+    def on_new_rows(
+        self,
+        source: Source,
+        step: Callable[[ModelFrame], T],
+        also: Iterable[str] = (),
+        only: Sequence[str] | None = None,
+    ) -> T:
         """A result for each row of new data. From a stream it is lazy, and only the columns needed are read."""
         if isinstance(source, Table):
-            return step(self.new_frame(source, is_whole=True))
-        needed = [name for node in self.request.predictors.values() for name in node.names()]
+            return step(self.new_frame(source, only, is_whole=True))
+        needed = [name for node in self._predictors(only).values() for name in node.names()]
         columns = [name for name in dict.fromkeys([*needed, *also]) if name in source.names]
-        lazy: T = source.per_row(columns, lambda table: step(self.new_frame(table)))
+        lazy: T = source.per_row(columns, lambda table: step(self.new_frame(table, only)))
         return lazy
 
     def columns(self, source: Source, also: Iterable[str] = ()) -> list[str]:

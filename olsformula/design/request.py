@@ -48,7 +48,7 @@ class Request:
 
     @cached_property
     def predictors(self) -> dict[str, Node]:
-        """What new data must give."""
+        """What new data must give, apart from `random_predictors`."""
         formula = self.formula
         in_terms = {key: node for key, node in formula.variables.items() if key in formula.used}
         if formula.absorbed:
@@ -65,19 +65,37 @@ class Request:
         return by_text([node for factor in self.formula.absorbed for node in factor.slopes])
 
     @cached_property
+    def random_slopes(self) -> dict[str, Node]:
+        """The variables left of the bars of random effects."""
+        sides = [random.effects for random in self.formula.random_effects]
+        return {key: side.variables[key] for side in sides for term in side.terms for key in term}
+
+    @cached_property
+    def random_groups(self) -> dict[str, Node]:
+        """The variables right of those bars."""
+        return by_text([grouping_variable(node) for random in self.formula.random_effects for node in random.factors])
+
+    @cached_property
+    def random_predictors(self) -> dict[str, Node]:
+        """What new data must also give to be predicted with random effects."""
+        return self.random_slopes | self.random_groups
+
+    @cached_property
     def column_variables(self) -> dict[str, Node]:
-        """The variables that become columns: those of the terms, and of the instruments."""
+        """The variables that become columns: those of the terms, the instruments and the random effects."""
         formula = self.formula
         nodes = {key: node for key, node in formula.variables.items() if key in formula.used}
         if formula.instruments:
             first_stage = formula.instruments.first_stage
             nodes |= {key: first_stage.variables[key] for term in first_stage.terms for key in term}
+        if formula.random_effects:
+            nodes |= self.random_slopes
         return nodes
 
     def _part_variables(self) -> dict[str, Node]:
         formula = self.formula
-        nodes = self.grouping_variables | self.absorbed_slopes
-        for part in filter(None, (formula.instruments, *formula.random_effects, formula.strata)):
+        nodes = self.grouping_variables | self.absorbed_slopes | self.random_predictors
+        for part in filter(None, (formula.instruments, formula.strata)):
             nodes |= part.variables
         return nodes
 

@@ -35,8 +35,9 @@ _ADVICE: dict[Part, _Advice] = {
     "random_effects": _Advice(
         meaning="is a random effect",
         function="lmer",
-        is_available=False,
-        alternative="You can add the groups as a factor, or cluster the errors by them.",
+        is_available=True,
+        alternative="It fits a normal response: there is no glmer. "
+        "You can also add the groups as a factor, or cluster the errors by them.",
     ),
     "strata": _Advice(
         meaning="gives error strata",

@@ -101,15 +101,20 @@ def with_stars(grid: Grid, p_column: Sequence[float], *, position: int | None = 
 def coefficient_table(
     header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 4
 ) -> Document:
-    """Estimates and errors share the decimals that the smallest of them needs. NaN marks an aliased row."""
-    estimates, errors, statistics, tails = columns
-    both, count = estimates + errors, len(labels)
-    sizes = [abs(value) for value in both if value and math.isfinite(value)]
+    """Estimates and errors share the decimals that the smallest of them needs. NaN marks an aliased row.
+
+    Degrees of freedom may stand between the errors and the statistics, and then share those decimals.
+    """
+    *on_one_scale, statistics, tails = columns
+    estimates, count = columns[0], len(labels)
+    together = [value for column in on_one_scale for value in column]
+    sizes = [abs(value) for value in together if value and math.isfinite(value)]
     decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
     test_digits = max(1, min(5, digits - 1))
-    shared = padded(format_numbers(rounded(both, decimals), digits, "NaN"))
+    shared = padded(format_numbers(rounded(together, decimals), digits, "NaN"))
     ratios = format_numbers(rounded(statistics, test_digits), digits, "NaN")
-    table = [shared[:count], shared[count:], ratios, p_values(tails, test_digits, "NaN")]
+    table = [shared[at * count : (at + 1) * count] for at in range(len(on_one_scale))]
+    table += [ratios, p_values(tails, test_digits, "NaN")]
     for row, estimate in enumerate(estimates):
         if math.isnan(estimate):
             for column in table:

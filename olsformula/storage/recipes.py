@@ -110,7 +110,7 @@ def _expressions(roots: Iterable[Node | None]) -> set[str]:
 
 def _only_for_fitting(request: Request) -> set[str]:
     """The expressions that new rows never evaluate, such as those of the response and the subset."""
-    for_new_rows = _expressions([*request.predictors.values(), request.weights])
+    for_new_rows = _expressions([*request.predictors.values(), *request.random_predictors.values(), request.weights])
     return _expressions([*request.variables.values(), request.subset]) - for_new_rows
 
 

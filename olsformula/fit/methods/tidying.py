@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from olsformula.inference.effects.prediction import Prediction
 from olsformula.models.model import Model
 from olsformula.report.broom import tidy_columns
 from olsformula.sources.opening import open_source
-from olsformula.sources.table import Table, column_names
+from olsformula.sources.table import Source, Table, column_names
 
 
 class Tidying(Extracting, Summarising):
@@ -69,14 +69,22 @@ class Tidying(Extracting, Summarising):
         """
         if newdata is None:
             return self._model.data.per_row(partial(_augmented, self._model.without_rows(), *self._augmenting()))
-        source, prediction = open_source(newdata), Prediction(estimates=self._estimates, is_new=True)
+        source, prediction = open_source(newdata), self._prediction_of_new_rows()
 
         def with_fitted(frame: ModelFrame) -> pd.DataFrame:
             table: Table = frame.table
             columns = {name: table.original(name) for name in column_names(table)}
-            return pd.DataFrame({**columns, ".fitted": prediction.of_frame(frame, padded=True).to_numpy()}, table.index)
+            return pd.DataFrame({**columns, ".fitted": prediction(frame).to_numpy()}, table.index)
 
-        return self._estimates.recipe.on_new_rows(source, with_fitted, source.names)
+        augmented: pd.DataFrame = self._on_new_rows(source, with_fitted, source.names)
+        return augmented
+
+    def _prediction_of_new_rows(self) -> Callable[[ModelFrame], pd.Series[float]]:
+        return partial(Prediction(estimates=self._estimates, is_new=True).of_frame, padded=True)
+
+    def _on_new_rows(self, source: Source, step: Callable[[ModelFrame], Any], also: Sequence[str] = ()) -> Any:
+        """A result for new rows, from the variables that such a prediction needs."""
+        return self._estimates.recipe.on_new_rows(source, step, also)
 
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
         """The columns that `augment` adds, and the statistic that gives them."""
