@@ -15,3 +15,8 @@ DISTINCT_VALUES = 1_000_000
 BASIS_CELLS = 200_000_000
 # The cells of a design matrix that model_matrix returns: 4 GB.
 MATRIX_CELLS = 500_000_000
+# The random effects (levels times effects at each) of a grouping factor that is crossed with a larger one. They make a
+# dense matrix, of 200 MB at this size. The largest factor, and factors that are nested, have no limit.
+CROSSED_EFFECTS = 5_000
+# With three factors or more, the pairs of random effects that are linked through another factor: 800 MB.
+CROSSED_PAIRS = 100_000_000

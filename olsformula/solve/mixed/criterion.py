@@ -23,15 +23,19 @@ import numpy as np
 from scipy.linalg import lapack
 
 from olsformula.arrays import Array
+from olsformula.solve.mixed.few_levels import MOST_EFFECTS, FewLevels
 from olsformula.solve.mixed.form import Form
 from olsformula.solve.mixed.one_factor import OneFactor
 from olsformula.solve.mixed.products import CrossProducts, consecutive_slices
+from olsformula.solve.mixed.several_factors import SeveralFactors
 
 
 def form_of(products: CrossProducts) -> Form:
     if len(products.shapes) == 1:
         return OneFactor(products)
-    raise NotImplementedError("several grouping factors")
+    if sum(shape.width * shape.levels for shape in products.shapes) <= MOST_EFFECTS:
+        return FewLevels(products)
+    return SeveralFactors(products)
 
 
 class Criterion:
@@ -81,7 +85,11 @@ class Point:
     def __init__(self, criterion: Criterion, root: Array, sigma: float | None = None) -> None:
         self.criterion = criterion
         self.root = root
-        self.factorisation = criterion.form.at([root[factor, factor] for factor in criterion.factors])
+        try:
+            self.factorisation = criterion.form.at([root[factor, factor] for factor in criterion.factors])
+        except np.linalg.LinAlgError:  # variances too large for double precision
+            self.value, self.sigma = math.inf, math.nan
+            return
         self.factor, has_failed = lapack.dpotrf(self.factorisation.gram)
         if has_failed:
             self.value, self.sigma = math.inf, math.nan

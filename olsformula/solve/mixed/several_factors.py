@@ -1,0 +1,226 @@
+"""The form for several grouping factors, nested or crossed. They are eliminated in turn, from the largest.
+
+Let V_k hold the factors up to k, and F_jk = Z_j' V_(k-1)^-1 Z_k for j <= k. Count [X y] as a last Z. With
+K K' = I + L_k' F_kk L_k, H_k = K^-1 L_k' and C_k = H_k' H_k, Woodbury's identity brings in factor k:
+
+    |V_k| = |V_(k-1)| |K|^2,   Z_j' V_k^-1 Z_m = Z_j' V_(k-1)^-1 Z_m - F_jk C_k F_km.
+
+F_kk is block diagonal, with the blocks that `linkage` finds. Nested factors have a block for each level and sparse F,
+so the work is linear. A crossed factor is one dense block, with one Cholesky factor and one inverse for each Psi.
+
+M = Z'V^-1 Z is dense even for nested factors, and is never formed. All derivatives come from its parts: for j <= m,
+
+    M_jm = F_jm - sum over k >= m of F_jk C_k F_mk'.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+from scipy import sparse
+
+from olsformula.arrays import Array
+from olsformula.solve.mixed.blocks import (
+    Matrix,
+    by_effect,
+    compact,
+    cross,
+    diagonal_blocks,
+    half_covariance,
+    inner,
+    level_diagonal,
+    squares_by_level,
+    sums_as_matrix,
+)
+from olsformula.solve.mixed.linkage import Linkage
+from olsformula.solve.mixed.products import CrossProducts, congruent, consecutive_slices
+
+# Up to this many random effects, the exact curvature costs little more than the steps that it saves.
+_EFFECTS_FOR_EXACT_CURVATURE = 500
+
+
+class SeveralFactors:
+    """Factors are numbered in the order of elimination.
+
+    Attributes:
+        order: The caller's number for each factor.
+        effects: Where each factor lies among all effects.
+        tables: Z_j'WZ_m for j <= m.
+    """
+
+    def __init__(self, products: CrossProducts) -> None:
+        linkage = Linkage(products)
+        self.order = linkage.order
+        self.count = len(self.order)
+        self.widths = [shape.width for shape in linkage.shapes]
+        self.batches = [linkage.batches(k) for k in range(self.count)]
+        effects = consecutive_slices([shape.width for shape in products.shapes])
+        self.effects = [effects[k] for k in self.order]
+        size = sum(shape.width * shape.levels for shape in products.shapes)
+        self.has_cheap_trace_products = size <= _EFFECTS_FOR_EXACT_CURVATURE
+
+        self.tables: dict[tuple[int, int], Matrix] = {(self.count, self.count): products.gram}
+        for j, factor in enumerate(self.order):
+            self.tables[j, j] = compact(level_diagonal(products.squares[factor]))
+            self.tables[j, self.count] = sums_as_matrix(products.sums[factor])
+        for (left, right), table in products.tables.items():
+            j, m = self.order.index(left), self.order.index(right)
+            self.tables[min(j, m), max(j, m)] = compact(table if j < m else table.T)
+
+    def at(self, roots: Sequence[Array]) -> Elimination:
+        return Elimination(self, [roots[k] for k in self.order])
+
+    def in_callers_order(self, by_factor: Sequence[Array]) -> list[Array]:
+        return [by_factor[k] for k in np.argsort(self.order)]
+
+
+class Elimination:
+    def __init__(self, form: SeveralFactors, roots: Sequence[Array]) -> None:
+        self._form = form
+        self._roots = roots
+        self._halves: list[Matrix] = []  # H_k
+        self._forward = tables = dict(form.tables)
+        self.log_determinant = 0.0
+        for k, root in enumerate(roots):
+            half, log_determinant = half_covariance(tables[k, k], root, form.batches[k])
+            self._halves.append(half)
+            self.log_determinant += log_determinant
+            whitened = {m: compact(half @ tables[k, m]) for m in range(k + 1, form.count + 1)}
+            for j, m in combinations_with_replacement(whitened, 2):
+                tables[j, m] = compact(tables[j, m] - cross(whitened[j], whitened[m]))
+        self.gram = tables[form.count, form.count]
+
+    @cached_property
+    def _tables(self) -> dict[tuple[int, int], Matrix]:
+        """F. The value needed row j of it only until factor j was eliminated, and here it is carried on."""
+        tables = dict(self._forward)
+        for k, half in enumerate(self._halves):
+            for m in range(k + 1, self._form.count + 1):
+                solved = cross(half, half @ self._forward[k, m])
+                for j in range(k + 1):
+                    tables[j, m] = compact(tables[j, m] - tables[j, k] @ solved)
+        return tables
+
+    def _explained(self, j: int, factors: range) -> Array:
+        """The diagonal blocks of the sum of F_jk C_k F_jk' over these factors k."""
+        width = self._form.widths[j]
+        total = np.zeros((width, width, self._halves[j].shape[0] // width))
+        for k in factors:
+            total += squares_by_level(self._tables[j, k], self._halves[k], width)
+        return total
+
+    def scores(self) -> list[Array]:
+        form = self._form
+        scores = [np.stack(by_effect(self._tables[j, form.count], width)) for j, width in enumerate(form.widths)]
+        return form.in_callers_order([each.transpose(0, 2, 1) for each in scores])
+
+    def traces(self) -> list[Array]:
+        form = self._form
+        traces = []
+        for j, width in enumerate(form.widths):
+            precisions = diagonal_blocks(self._tables[j, j], width) - self._explained(j, range(j, form.count))
+            traces.append(precisions.sum(axis=2))
+        return form.in_callers_order(traces)
+
+    def conditional_variances(self) -> list[Array]:
+        """Each is C_j, the variance given the later factors' effects, and what the doubt about those adds."""
+        form = self._form
+        variances = []
+        for j, (half, root) in enumerate(zip(self._halves, self._roots, strict=True)):
+            given_later = squares_by_level(_identity(half.shape[0]), half, len(root))
+            from_later = congruent(root @ root.T, self._explained(j, range(j + 1, form.count)))
+            variances.append(given_later + from_later)
+        return form.in_callers_order(variances)
+
+    def quadratic_products(self, vectors: Sequence[Array]) -> Array:
+        form = self._form
+        placed = [_at_each_effect(vectors[k]) for k in form.order]
+        whitened = {
+            (j, k): self._halves[k] @ (self._tables[j, k].T @ placed[j])
+            for j, k in combinations_with_replacement(range(form.count), 2)
+        }
+        sums = np.zeros((sum(form.widths),) * 4)
+        for j, m in combinations_with_replacement(range(form.count), 2):
+            products = _summed_over_vectors(placed[j], self._tables[j, m] @ placed[m], form.widths[j], form.widths[m])
+            for k in range(m, form.count):
+                products -= _summed_over_vectors(whitened[j, k], whitened[m, k], form.widths[j], form.widths[m])
+            left, right = form.effects[j], form.effects[m]
+            sums[left, left, right, right] = products.transpose(0, 1, 3, 2)
+            sums[right, right, left, left] = products.transpose(2, 3, 1, 0)
+        return sums
+
+    def trace_products(self) -> Array:
+        form = self._form
+        covariances = [cross(half, half) for half in self._halves]
+        sums = np.zeros((sum(form.widths),) * 4)
+        for j, m in combinations_with_replacement(range(form.count), 2):
+            if j == m:
+                products = self._trace_products_within(j, covariances)
+            else:
+                products = self._trace_products_between(j, m, covariances)
+            left, right = form.effects[j], form.effects[m]
+            sums[left, left, right, right] = products
+            sums[right, right, left, left] = products.transpose(2, 3, 0, 1)
+        return sums
+
+    def _trace_products_between(self, j: int, m: int, covariances: Sequence[Matrix]) -> Array:
+        """M_jm is the sum of F_jk Q_k' over k >= m, so its products are those of the F'F and the Q'Q."""
+        left_width, right_width = self._form.widths[j], self._form.widths[m]
+        right = {k: -compact(self._tables[m, k] @ covariances[k]) for k in range(m, self._form.count)}
+        right[m] = right[m] + _identity(right[m].shape[0])
+        products = np.zeros((left_width, left_width, right_width, right_width))
+        for s, t in product(right, repeat=2):
+            left_grams = _grams(self._tables[j, s], self._tables[j, t], left_width)
+            products += _inner_products(left_grams, _grams(right[s], right[t], right_width)).reshape(products.shape)
+        return products
+
+    def _trace_products_within(self, j: int, covariances: Sequence[Matrix]) -> Array:
+        """M_jj is a block diagonal S, less the sum of F_jk C_k F_jk' over k > j. The square is multiplied out."""
+        width = self._form.widths[j]
+        later = range(j + 1, self._form.count)
+        whitened = self._halves[j] @ self._tables[j, j]
+        own = compact(self._tables[j, j] - cross(whitened, whitened))
+        own_parts = [part.T for rows in by_effect(own, width) for part in by_effect(rows.T, width)]
+        products = _inner_products(own_parts, own_parts).reshape((width,) * 4).transpose(0, 2, 1, 3)
+
+        for k in later:
+            effects = by_effect(self._tables[j, k], width)
+            for a, b, c, d in np.ndindex(products.shape):
+                mixed = inner(cross(effects[b], own_parts[a * width + c] @ effects[d]), covariances[k])
+                products[a, b, c, d] -= mixed
+                products[b, a, d, c] -= mixed
+
+        for s, t in product(later, repeat=2):
+            grams = _grams(self._tables[j, s], self._tables[j, t], width)
+            weighted = [covariances[s] @ gram @ covariances[t] for gram in grams]
+            products += _inner_products(grams, weighted).reshape(products.shape)
+        return products
+
+
+def _identity(size: int) -> sparse.csr_array:
+    return sparse.csr_array(sparse.identity(size))
+
+
+def _grams(left: Matrix, right: Matrix, width: int) -> list[Matrix]:
+    """(The rows of effect a)'(the rows of effect b), for each a and b."""
+    return [cross(one, other) for one, other in product(by_effect(left, width), by_effect(right, width))]
+
+
+def _inner_products(left: Sequence[Matrix], right: Sequence[Matrix]) -> Array:
+    return np.array([[inner(one, other) for other in right] for one in left])
+
+
+def _at_each_effect(vectors: Array) -> Array:
+    """A column for each n, a and b, which has v[a, n] at the levels of effect b, and zero elsewhere."""
+    width, count, levels = vectors.shape
+    placed = np.einsum("ani,eb->einab", vectors, np.eye(width))
+    return np.asarray(placed.reshape(width * levels, count * width**2))
+
+
+def _summed_over_vectors(left: Array, right: Array, left_width: int, right_width: int) -> Array:
+    """The inner products of columns laid out by `_at_each_effect`, summed over n."""
+    products = left.reshape(-1, left_width**2).T @ right.reshape(-1, right_width**2)
+    return np.asarray(products.reshape(left_width, left_width, right_width, right_width))
