@@ -71,7 +71,7 @@ def random_case(seed):
     formula = f"y ~ {fixed} + {RANDOM_EFFECTS[seed % len(RANDOM_EFFECTS)]}"
     restricted = bool(random.random() < 0.6)
     r_options = f"REML = {str(restricted).upper()}"
-    our_options = f"reml={restricted}"
+    our_options = "method='REML'" if restricted else "method='ML'"
     if random.random() < 0.3:
         r_options += ", weights = w"
         our_options += ", weights='w'"

@@ -132,7 +132,7 @@ def _half_of_block(squares: Array, root: Array) -> tuple[Array, float]:
 
 def _positions(batch: Array) -> tuple[Array, Array]:
     rows, columns = np.broadcast_arrays(batch[:, np.newaxis], batch)
-    return rows.ravel(), columns.ravel()
+    return rows.flatten(), columns.flatten()
 
 
 def _gathered(matrix: Matrix, batch: Array) -> Array:

@@ -64,9 +64,9 @@ class Linkage:
 
     def require_room(self, names: Sequence[str]) -> None:
         """Refuse factors that are crossed past the limits. `names` are in the caller's order."""
-        names = [f"'{names[k]}'" for k in self.order]
+        names = [names[k] for k in self.order]
         for k in range(1, len(names)):
-            crossing = f"{names[k]} is crossed with {listed(names[:k])}"
+            crossing = f"{names[k]!r} is crossed with {listed(names[:k])}"
             advice = (
                 "If each level lies within one level of another factor, give them labels that say so, as in (1 | a/b). "
                 "Otherwise drop random slopes, merge or sample levels, "
@@ -96,3 +96,10 @@ class Linkage:
         reached = members @ self._graph[: len(labels), self._nodes[k]]
         columns_reached = self.shapes[k].width * np.diff(reached.indptr)
         return float(np.bincount(labels, widths) @ columns_reached)
+
+
+def require_room(products: CrossProducts, names: Sequence[str]) -> None:
+    """Refuse factors that are crossed past the limits, before any dense block is made."""
+    effects = sum(shape.width * shape.levels for shape in products.shapes)
+    if len(names) > 1 and effects > limits.CROSSED_EFFECTS:
+        Linkage(products).require_room(names)

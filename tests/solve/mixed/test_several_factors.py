@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from olsformula import ModelError, limits
 from olsformula.solve.mixed import blocks
 from olsformula.solve.mixed.few_levels import FewLevels
-from olsformula.solve.mixed.linkage import Linkage
+from olsformula.solve.mixed.linkage import Linkage, require_room
 from olsformula.solve.mixed.optimum import optimum
 from olsformula.solve.mixed.products import CrossProducts, Shape, consecutive_slices
 from olsformula.solve.mixed.several_factors import SeveralFactors
@@ -113,9 +113,9 @@ def test_a_large_balanced_nesting_has_the_estimates_of_its_mean_squares_in_littl
 def test_crossed_levels_past_the_limit_are_refused_by_name():
     random = np.random.default_rng(2)
     codes = [random.integers(levels, size=100_000) for levels in (6_000, 9_000)]
-    linkage = Linkage(intercepts(codes, np.ones((1, 100_000))))
+    products = intercepts(codes, np.ones((1, 100_000)))
     with pytest.raises(ModelError, match=r"'item' is crossed with 'subject'.* 6,000 .* limit is 5,000"):
-        linkage.require_room(["item", "subject"])
+        require_room(products, ["item", "subject"])
 
 
 def test_the_fill_of_a_third_crossed_factor_is_limited(monkeypatch):
