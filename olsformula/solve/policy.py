@@ -50,6 +50,7 @@ class Policy:
     absorbed_batch_rows: int = 1 << 17
     dense_table_cells_per_row: float = 2
     unsorted_entries: int = 1 << 21
+    subtracted_within_share: float = 0.05  # from which the within cross-products need no pass of their own
     dense_remainder: int = 200
     exact_rank_remainder: int = 1000
     linking_levels_per_level: int = 2  # of the largest factor, that are tried first for connecting the others

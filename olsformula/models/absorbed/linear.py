@@ -67,8 +67,8 @@ def fit_absorbed(data: ModelData, singletons: int, terms_of: Design | None = Non
     require_numeric_response(data)
     design = slopes_design(data, terms_of)
     absorber = Absorber(data, design)
-    effects = project_at_any_scale(absorber, design, partial(columns_of, _target))
-    solution, within = solve_within(data, design, effects, _target)
+    projected = project_at_any_scale(absorber, design, partial(columns_of, _target))
+    solution, within = solve_within(data, design, projected, _target)
     absorption = Absorption.of(absorber, within, solution.coefficients, dropped={_SINGLETONS: singletons})
     return AbsorbedLinearModel(data, design, solution, absorption=absorption, troubles=absorption.troubles)
 

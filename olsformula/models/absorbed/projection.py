@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -121,6 +121,12 @@ class Effects:
         return replace(self, values=values, shift=shift, total_norms=np.full(len(shift), np.nan))
 
 
+class Projected(NamedTuple):
+    effects: Effects
+    # The weighted cross-products of the columns less their effects. None if it takes a pass to get their digits.
+    within_products: Array | None = None
+
+
 @dataclass(frozen=True)
 class _Pass:
     """What a fold needs to count a frame's rows. It holds none itself, so it can be sent to where they are."""
@@ -228,7 +234,7 @@ class Absorber:
             self._ranks[factors] = rank_of(self._pattern, factors)
         return self._ranks[factors]
 
-    def project(self, columns_of: ColumnsOf, start: Effects | None = None) -> Effects:
+    def project(self, columns_of: ColumnsOf, start: Effects | None = None) -> Projected:
         """The effects that fit each column best. `columns_of` may be called more than once for a row.
 
         `start` is a guess, such as the effects under the previous weights. It saves steps.
@@ -251,7 +257,10 @@ class Absorber:
             correction = equations.solve(left)
             values = add_each(tuple(effects.values), tuple(correction.by_factor))
             effects = replace(effects, values=values, converged=correction.converged)
-        return effects
+            return Projected(effects)
+        within = solution.within_products
+        is_accurate = within.diagonal() > policy.current.subtracted_within_share * solution.cancelled_squares
+        return Projected(effects, within if is_accurate.all() else None)
 
     def _learn_if_connected(self, gram: Gram) -> None:
         """If weighted rows connect two plain factors, the rank needs no pass of its own."""
@@ -277,4 +286,4 @@ class Absorber:
 
 def _has_lost_digits(solution: Solution, sums: ColumnSums) -> bool:
     """Whether the factors leave so little of some column that rounding in its sums matters."""
-    return bool((solution.within_squares < policy.current.refined_within_share * sums.squares).any())
+    return bool((solution.within_products.diagonal() < policy.current.refined_within_share * sums.squares).any())

@@ -13,7 +13,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch, Design
-from olsformula.models.absorbed.projection import Absorber, ColumnsOf, Effects
+from olsformula.models.absorbed.projection import Absorber, ColumnsOf, Projected
 
 _SAFE_EXPONENT = 300  # of 2, which leaves room for squares, weights and sums
 _INSPECTED_ROWS = 500
@@ -25,20 +25,21 @@ def extreme_units(numbers: Array) -> Array:
     return np.where(np.abs(exponents) > _SAFE_EXPONENT, np.ldexp(0.5, exponents), 1.0)
 
 
-def project_at_any_scale(absorber: Absorber, design: Design, columns_of: ColumnsOf) -> Effects:
+def project_at_any_scale(absorber: Absorber, design: Design, columns_of: ColumnsOf) -> Projected:
     """As `Absorber.project`. The first rows give the scales."""
     data = absorber.data
     batch = next(design.batches(data.first_rows(_INSPECTED_ROWS), list(data.request.offsets)))
     units = extreme_units(columns_of(batch)[0])
     if (units == 1).all():
         return absorber.project(columns_of)
-    effects = absorber.project(partial(_in_units, columns_of, units))
-    return replace(
+    effects = absorber.project(partial(_in_units, columns_of, units)).effects
+    in_own_units = replace(
         effects,
         values=[values * units[:, None, None] for values in effects.values],
         shift=effects.shift * units,
         total_norms=effects.total_norms * units,
     )
+    return Projected(in_own_units)
 
 
 def _in_units(columns_of: ColumnsOf, units: Array, batch: Batch) -> tuple[Array, Array | None]:

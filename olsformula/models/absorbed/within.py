@@ -22,7 +22,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.absorbed.estimates import AbsorbedEstimates
 from olsformula.models.absorbed.levels import first_levels
-from olsformula.models.absorbed.projection import Absorber, Effects
+from olsformula.models.absorbed.projection import Absorber, Effects, Projected
 from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
 from olsformula.models.folds import block_fold, problem_of
@@ -61,13 +61,16 @@ class Within(NamedTuple):
         return block
 
 
-def solve_within(data: ModelData, design: Design, effects: Effects, target_of: TargetOf) -> tuple[Solution, Within]:
+def solve_within(data: ModelData, design: Design, projected: Projected, target_of: TargetOf) -> tuple[Solution, Within]:
     """Of a column that the factors absorb only rounding error is left, which the solver would take for data."""
+    effects, products = projected
     within = Within(effects)
     floors = _floors(data, design, effects, target_of)
     while True:
         fold = block_fold(data, design, partial(_within_block, within, target_of))
-        solution = solve(problem_of(data, design, fold)._replace(uncentred_fold=fold))
+        problem = problem_of(data, design, fold)._replace(uncentred_fold=fold)
+        needs_pass = products is None or problem.is_small or problem.is_short or within.absorbed_columns
+        solution = solve(problem, None if needs_pass else (products,))
         absorbed = _absorbed_columns(solution, floors)
         if set(absorbed) <= set(within.absorbed_columns):
             return solution, within

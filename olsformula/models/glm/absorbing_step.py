@@ -49,8 +49,8 @@ class AbsorbingStep(LeastSquaresStep):
         return self._latest[1:]
 
     def _regress(self, target_of: TargetOf, start: Effects | None) -> tuple[Solution, Within]:
-        effects = self.absorber.project(partial(columns_of, target_of), start)
-        return solve_within(self.data, self.design, effects, target_of)
+        projected = self.absorber.project(partial(columns_of, target_of), start)
+        return solve_within(self.data, self.design, projected, target_of)
 
 
 def _arrival(point: Iterate, solution: Solution, within: Within) -> Iterate:

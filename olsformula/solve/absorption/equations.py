@@ -12,13 +12,14 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve.absorption.iteration import Remainder
-from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first
+from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first, products_of
 from olsformula.solve.absorption.whitening import Whitening
 
 
 class Solution(NamedTuple):
     by_factor: list[Array]  # columns by terms by levels
-    within_squares: Array  # what the factors leave of each column, by subtraction and so only roughly
+    within_products: Array  # of what the factors leave of the columns, by subtraction
+    cancelled_squares: Array  # for each column, the size of what cancels in that subtraction
     converged: bool
 
 
@@ -51,7 +52,8 @@ class Equations:
     def solve(self, sums: ColumnSums, start: Sequence[Array] | None = None) -> Solution:
         """`start` is a guess at `Solution.by_factor`."""
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
-        within_squares = sums.squares - np.einsum("ij,ij->j", first, first)
+        within = sums.products - products_of(first.T, first.T)
+        cancelled = sums.squares
         solved = {self.largest: first}
         converged = True
         if self.others:
@@ -61,13 +63,15 @@ class Equations:
             guess = None
             if start is not None:
                 guess = np.concatenate([self.whitenings[f].coordinates(start[f]) for f in self.others])
-            rest, converged = self.remainder.solve(right, within_squares, sums.squares, guess)
-            within_squares = within_squares - np.einsum("ij,ij->j", rest, right)
+            rest, residual, converged = self.remainder.solve(right, within.diagonal(), sums.squares, guess)
+            # With the residual's term, an error in the effects counts only as its square.
+            within = within - products_of(rest.T, right.T) - products_of(residual.T, rest.T)
+            cancelled = cancelled + np.einsum("ij,ij->j", rest, rest)
             first -= coupling @ rest
             ends = np.cumsum([len(side) for side in sides])
             solved |= zip(self.others, np.split(rest, ends[:-1]))
         by_factor = [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]
-        return Solution(by_factor, within_squares, converged)
+        return Solution(by_factor, (within + within.T) / 2, cancelled, converged)
 
 
 def side_by_side(tables: Sequence[Matrix]) -> Matrix:

@@ -71,8 +71,8 @@ class Remainder:
 
     def solve(
         self, right: Array, within_squares: Array, squares: Array, guess: Array | None = None
-    ) -> tuple[Array, bool]:
-        """A solution for each column, and whether all converged.
+    ) -> tuple[Array, Array, bool]:
+        """A solution for each column, its residual, and whether all converged.
 
         `squares` are those of the data's columns, and `within_squares` what the largest factor leaves of them.
         """
@@ -86,7 +86,7 @@ class Remainder:
             self._inverse = self._step_or_factorise(search)
         if self._inverse is not None:
             search.refine(self._inverse)
-        return search.solution, search.has_converged
+        return search.solution, search.residual, search.has_converged
 
     def _step_or_factorise(self, search: _Search) -> Preconditioner | None:
         """The factorisation, unless the search ends in the time that it would take, or it does not fit in memory."""
@@ -118,15 +118,15 @@ class _Search:
         self._times = times
         self._right = np.ascontiguousarray(right)
         self.solution = np.zeros_like(self._right)
-        self._residual = self._right.copy()
+        self.residual = self._right.copy()
         self._within_squares = within_squares
         self._rounding = _ROUNDING_TOLERANCE * squares
 
     def _excess(self) -> Array:
         """Each squared residual, as a multiple of the one that would do."""
-        within = self._within_squares - _dots(self.solution, self._right + self._residual)
+        within = self._within_squares - _dots(self.solution, self._right + self.residual)
         enough = np.maximum(_WITHIN_TOLERANCE * within, self._rounding)
-        return _ratios(_dots(self._residual, self._residual), enough)
+        return _ratios(_dots(self.residual, self.residual), enough)
 
     @property
     def has_converged(self) -> bool:
@@ -137,25 +137,25 @@ class _Search:
         residual = self._right - self._times(guess)
         is_better = _dots(residual, residual) < _dots(self._right, self._right)
         self.solution = np.where(is_better, guess, 0.0)
-        self._residual = np.where(is_better, residual, self._right)
+        self.residual = np.where(is_better, residual, self._right)
 
     def step(self, preconditioner: Preconditioner | None, steps: int, *, gives_up: bool = False) -> bool:
         """Whether conjugate gradients converge in so many steps. If it `gives_up`, it does so once they crawl."""
-        direction = np.zeros_like(self._residual)
+        direction = np.zeros_like(self.residual)
         previous = np.zeros(direction.shape[1])
         excess = self._excess()
         for step in range(steps):
             if not (excess > 1).any():
                 break
-            smoothed = preconditioner(self._residual) if preconditioner else self._residual
-            size = np.where(excess > 1, _dots(self._residual, smoothed), 0.0)
+            smoothed = preconditioner(self.residual) if preconditioner else self.residual
+            size = np.where(excess > 1, _dots(self.residual, smoothed), 0.0)
             direction = smoothed + _ratios(size, previous) * direction
             image = self._times(direction)
             length = _ratios(size, _dots(direction, image))
             if not length.any():
                 break
             self.solution += length * direction
-            self._residual -= length * image
+            self.residual -= length * image
             previous = size
             before, excess = excess.max(), self._excess()
             if gives_up and step and excess.max() > before * policy.current.crawling_rate:
@@ -168,9 +168,9 @@ class _Search:
         It blows up rounding in the null space of S. That leaves the fit alone, but would spoil a choice of step length.
         """
         for _ in range(_MOST_REFINEMENTS):
-            correction = inverse(self._residual)
+            correction = inverse(self.residual)
             self.solution += correction
-            self._residual -= self._times(correction)
+            self.residual -= self._times(correction)
             if self.has_converged:
                 break
 

@@ -14,6 +14,8 @@ from olsformula.solve import policy
 
 Matrix: TypeAlias = Any  # dense or sparse
 
+_MOST_PLAIN_ROWS = 6
+
 
 def is_dense(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray)
@@ -47,6 +49,13 @@ def times(first: Array | None, second: Array | None) -> Array | None:
     if first is None:
         return second
     return first if second is None else first * second
+
+
+def products_of(first: Array, second: Array) -> Array:
+    """The product of each row of one with each of the other. For a few rows, BLAS and its threads only cost time."""
+    if len(first) > _MOST_PLAIN_ROWS:
+        return np.asarray(first @ second.T)
+    return np.asarray(np.einsum("im,jm->ij", first, second))
 
 
 def _add_at(totals: Array, positions: Array, values: Array | None) -> None:
@@ -173,19 +182,19 @@ def _zero_sums(shape: Shape, columns: int) -> Array:
 
 
 class ColumnSums:
-    """D'WX, as columns by terms by levels for each factor, and the weighted sum and squares of each column."""
+    """D'WX, as columns by terms by levels for each factor, with each column's weighted sum, and X'WX."""
 
     def __init__(self, shapes: Sequence[Shape], columns: int) -> None:
         self.by_factor = [_zero_sums(shape, columns) for shape in shapes]
         self.weight = 0.0
         self.totals = np.zeros(columns)
-        self.squares = np.zeros(columns)
+        self.products = np.zeros((columns, columns))
 
     def add(self, factors: Sequence[FactorRows], numbers: Array, weights: Array | None) -> None:
         weighted = numbers if weights is None else numbers * weights
         self.weight += numbers.shape[1] if weights is None else weights.sum()
         self.totals += np.einsum("ij->i", weighted)
-        self.squares += np.einsum("ij,ij->i", weighted, numbers)
+        self.products += products_of(weighted, numbers)
         for sums, factor in zip(self.by_factor, factors):
             for (i, column), (j, term) in product(enumerate(weighted), enumerate(factor.terms)):
                 _add_at(sums[i, j], factor.codes, times(column, term))
@@ -195,8 +204,12 @@ class ColumnSums:
             sums += more
         self.weight += other.weight
         self.totals += other.totals
-        self.squares += other.squares
+        self.products += other.products
         return self
+
+    @property
+    def squares(self) -> Array:
+        return self.products.diagonal()
 
     @property
     def squares_about_mean(self) -> Array:

@@ -54,7 +54,7 @@ def test_projection_is_that_on_dummies_under_changing_weights(panel, factors, th
     effects = None
     for power in (0, 1, 1.1, 2):
         weights = panel.w.to_numpy() ** power
-        effects = absorber.project(lambda batch, w=weights: (numbers[:, batch.span], w[batch.span]), effects)
+        effects = absorber.project(lambda batch, w=weights: (numbers[:, batch.span], w[batch.span]), effects).effects
         basis = scipy.linalg.orth(matrix * np.sqrt(weights)[:, None], rcond=1e-10)
         expected = (numbers * np.sqrt(weights)) @ basis @ basis.T / np.sqrt(weights)
         assert effects.converged
@@ -67,7 +67,7 @@ def test_projection_is_that_on_dummies_under_changing_weights(panel, factors, th
 def test_effects_are_linear_and_on_the_users_variables(panel):
     absorber, whole = absorber_of("y ~ x | a[t] + b", panel)
     numbers = panel[["x", "y"]].to_numpy().T + 5
-    effects = absorber.project(lambda batch: (numbers[:, batch.span], None))
+    effects = absorber.project(lambda batch: (numbers[:, batch.span], None)).effects
     fitted = effects.fitted(whole)
     of_a, of_b = effects.by_factor
     by_hand = of_a[panel.a, 0] + of_a[panel.a, 1] * panel[["t"]].to_numpy() + of_b[panel.b, 0]
@@ -109,3 +109,29 @@ def test_components_cost_degrees_of_freedom_under_weights(panel, parts):
     fit = ols("y ~ x | a + b", panel, weights="w")
     expected = ols("y ~ x + factor(a) + factor(b)", panel, weights="w")
     assert fit.vcov().loc["x", "x"] == pytest.approx(expected.vcov().loc["x", "x"], rel=1e-9)
+
+
+@pytest.mark.parametrize("factors", CASES)
+@pytest.mark.parametrize("thresholds", [{}, {"dense_remainder": 0, "dense_table_cells_per_row": 0}])
+def test_within_products_by_subtraction_are_those_of_the_residuals(panel, factors, thresholds, monkeypatch):
+    monkeypatch.setattr(policy, "current", replace(policy.current, subtracted_within_share=0, **thresholds))
+    absorber, _ = absorber_of(f"y ~ x | {factors}", panel)
+    numbers, weights = np.array([panel.x + 3, panel.x + panel.y]), panel.w.to_numpy()
+    projected = absorber.project(lambda batch: (numbers[:, batch.span], weights[batch.span]))
+    roots = np.sqrt(weights)[:, None]
+    design, columns = np.hstack(CASES[factors](panel)) * roots, numbers.T * roots
+    residuals = columns - design @ np.linalg.lstsq(design, columns)[0]
+    np.testing.assert_allclose(projected.within_products, residuals.T @ residuals, rtol=1e-11)
+
+
+@pytest.mark.parametrize("effect_size", [1, 1e4])
+def test_a_large_fit_keeps_its_digits_whatever_the_factor_explains(effect_size):
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(random.normal(size=(60_000, 2)), columns=["x", "y"]).assign(a=np.arange(60_000) % 500)
+    frame[["x", "y"]] += effect_size * random.normal(size=(500, 2))[frame.a]
+    frame["y"] += frame.x
+    within = frame[["x", "y"]] - frame.groupby("a").transform("mean")
+    slope = within.x @ within.y / (within.x @ within.x)
+    fit = ols("y ~ x | a", frame)
+    np.testing.assert_allclose(fit.coef(), slope, rtol=1e-11)
+    np.testing.assert_allclose(fit.deviance(), ((within.y - slope * within.x) ** 2).sum(), rtol=1e-10)

@@ -24,7 +24,7 @@ def test_the_code_of_units_that_are_never_treated_is_left_out():
 
 
 def test_dates_and_a_second_factor():
-    df = examples.panel().assign(day=lambda df: pd.to_datetime(df.year, format="%Y"))
+    df = examples.panel().assign(day=lambda df: pd.to_datetime(df.year.astype(str), format="%Y"))
     ax = ols("sales ~ i(day, i.treated, ref = '2015-01-01')", df).iplot().axes[0]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1"]
     assert ax.lines[-1].get_xydata().tolist() == [[16436, 0]]
