@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from olsformula import AbsorbedFit, DataError, FormulaError, LinearFit, ModelError, ModelWarning, compare, load, ols
 from olsformula.inference.selection.submodels import Submodels
-from olsformula.models.absorbed.projection import Absorber
+from olsformula.models.absorbed.projection import Absorber, Projected
 from tests.oracle.absorbed_ols.record import CASES, panel, recorded
 from tests.oracle.cases import difference, fitted
 
@@ -112,7 +112,11 @@ def test_the_summary_names_what_was_dropped(df):
 
 def test_effects_that_did_not_converge_are_named(df, monkeypatch):
     project = Absorber.project
-    monkeypatch.setattr(Absorber, "project", lambda *given: replace(project(*given), converged=False))
+
+    def unconverged(*given):
+        return Projected(replace(project(*given).effects, converged=False))
+
+    monkeypatch.setattr(Absorber, "project", unconverged)
     with pytest.warns(ModelWarning, match="did not converge"):
         fit = ols("y ~ x | a + b", df)
     assert "did not converge" in str(fit.summary())

@@ -98,7 +98,7 @@ def test_perfect_groups_and_singletons_are_dropped_until_none_is_left():
     fit = glm("z ~ x | a + b", pd.concat([data, chain], ignore_index=True), "binomial", **TIGHT)
     assert_same(fit, glm("z ~ x + factor(a) + factor(b)", data, "binomial", **TIGHT))
     assert "(4 observations dropped as their groups are fitted perfectly)" in str(fit.summary())
-    assert "(1 observation dropped as singletons)" in str(fit)
+    assert "(1 observation dropped as a singleton)" in str(fit)
 
 
 def test_rows_without_weight_do_not_save_a_group_of_zeros():
