@@ -86,3 +86,32 @@ def panel() -> pd.DataFrame:
         "patents": random.poisson(np.exp(0.5 + 0.2 * size + 0.1 * economy + 0.3 * grant)),
     }
     return pd.DataFrame({name: np.broadcast_to(column, shape).ravel() for name, column in columns.items()})
+
+
+def split_plot() -> pd.DataFrame:
+    """A simulated field trial: 8 blocks of 3 plots, each sown with one `variety` and split for 4 doses of nitrogen.
+
+    `nitrogen` is the dose as a factor, and `dose` as a number. Each unit raises the `harvest` by about 6, and
+    by 2 more for the variety "cora". Blocks differ in their level and in that slope, and plots in their level.
+
+    Examples:
+        >>> list(split_plot())
+        ['block', 'plot', 'variety', 'nitrogen', 'dose', 'harvest']
+    """
+    random = np.random.RandomState(5)
+    blocks, varieties, doses = 8, 3, 4
+    block, variety, dose = np.indices((blocks, varieties, doses)).reshape(3, -1)
+    plot = block * varieties + variety
+    level = np.array([60, 62, 68])[variety] + random.normal(0, 7, blocks)[block]
+    level += random.normal(0, 4, blocks * varieties)[plot]
+    slope = np.array([6, 6, 8])[variety] + random.normal(0, 1.5, blocks)[block]
+    return pd.DataFrame(
+        {
+            "block": np.array(list("ABCDEFGH"))[block],
+            "plot": plot + 1,
+            "variety": np.array(["alba", "bruna", "cora"])[variety],
+            "nitrogen": np.array(["N0", "N1", "N2", "N3"])[dose],
+            "dose": dose.astype(float),
+            "harvest": (level + slope * dose + random.normal(0, 3, len(plot))).round(1),
+        }
+    )
