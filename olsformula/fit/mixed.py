@@ -82,6 +82,7 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
         """
         return self._model.is_singular
 
+    @answering_guesses
     def predict(  # type: ignore[override]
         self,
         newdata: Any = None,
@@ -109,7 +110,7 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
             >>> list(fit.predict({"light": [5]}, random=False, interval="confidence"))
             ['fit', 'lwr', 'upr']
         """
-        if not flag("random", random):
+        if not flag("random", random) or interval not in (None, "none", "confidence"):
             return super().predict(newdata, interval=interval, level=level, se_fit=se_fit, type=type)
         is_plain = interval in (None, "none") and level == 0.95 and not flag("se_fit", se_fit)
         if not is_plain or choose("type", type or "link", ("link", "response", "terms")) == "terms":
@@ -119,6 +120,12 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
         if newdata is None:
             return self.fitted()
         return self._on_new_rows(open_source(newdata), self._prediction_of_new_rows())
+
+    def _noise_deviation(self) -> float:
+        raise ModelError(
+            "lmer fits have no prediction interval. Use interval='confidence' for the population's mean, "
+            "or simulate() for new responses"
+        )
 
     def _prediction_of_new_rows(self) -> Callable[[ModelFrame], pd.Series[float]]:
         population = Prediction(estimates=self._estimates, is_new=True)

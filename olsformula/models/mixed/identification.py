@@ -22,6 +22,8 @@ from olsformula.models.mixed.design import RandomDesign, RandomTerm
 from olsformula.solve.mixed.products import CrossProducts
 
 _NEGLIGIBLE_SHARE = 1e-11  # of a sum of squares, below which it is taken for rounding error
+_LEAST_NOISE_SHARE = 1e-13
+_LEAST_DEVIATION = 1e-100
 
 
 def require_residuals(plain: LinearModel) -> None:
@@ -29,6 +31,20 @@ def require_residuals(plain: LinearModel) -> None:
         raise ModelError(
             f"the response {plain.formula.response.text} is constant, or the fixed effects fit it exactly, "
             "so there is no variance for lmer to divide between groups and rows"
+        )
+    if not _LEAST_DEVIATION < plain.sigma < 1 / _LEAST_DEVIATION:
+        raise ModelError(
+            f"the response {plain.formula.response.text} varies by about {plain.sigma:.0e}, "
+            "which is too extreme for its variances to be computed. Rescale it"
+        )
+
+
+def require_noise(response: str, residual_norm: float, plain_residual_norm: float) -> None:
+    """The likelihood has no maximum if the random effects leave nothing of the residuals of least squares."""
+    if not residual_norm**2 > _LEAST_NOISE_SHARE * plain_residual_norm**2:
+        raise ModelError(
+            f"the fixed and random effects fit {response} exactly, as when it is constant within every group, so "
+            "there is no residual variance. Keep one row for each group, and use ols"
         )
 
 

@@ -32,10 +32,17 @@ from olsformula.errors import ModelError, listed, warn
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable, WithLikelihood
 from olsformula.models.covariance import Covariance, ModelBased
+from olsformula.models.estimates import Estimates
 from olsformula.models.linear import LinearModel, fit_linear
 from olsformula.models.mixed.design import RandomDesign, RandomTerm, factors_by_grouping, grouped
-from olsformula.models.mixed.identification import require_enough_rows, require_identified, require_residuals
+from olsformula.models.mixed.identification import (
+    require_enough_rows,
+    require_identified,
+    require_noise,
+    require_residuals,
+)
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
+from olsformula.solve.mixed.linkage import require_room
 from olsformula.solve.mixed.optimum import Optimum, optimum
 from olsformula.solve.mixed.products import CrossProducts, Shape
 from olsformula.solve.solution import Solution
@@ -71,6 +78,10 @@ class Reduced(NamedTuple):
             return -self.log_weights
         factor = self.plain.factor
         return 2 * float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum()) - self.log_weights
+
+
+class PopulationEstimates(Estimates):
+    notes_on_averages = ("The random effects are set to zero: these are averages for the population.",)
 
 
 @dataclass(frozen=True)
@@ -161,6 +172,9 @@ class MixedModel(WithLikelihood, Refittable):
     def covariance(self) -> Covariance:
         return ModelBased(df=self.test_df, deviation=self.sigma, satterthwaite=self.satterthwaite)
 
+    def estimates(self, covariance: Covariance) -> Estimates:
+        return PopulationEstimates(**vars(super().estimates(covariance)))
+
     @cached_property
     def satterthwaite(self) -> LikelihoodSatterthwaite:
         return LikelihoodSatterthwaite(*self.optimum.satterthwaite())
@@ -246,6 +260,7 @@ def fit_mixed(data: ModelData, design: Design, *, restricted: bool) -> MixedMode
         for factor, grouping in enumerate(random.groupings)
     ]
     products, log_weights = data.fold(partial(_sums_of_frame, plain.without_rows(), random, shapes), _merged)
+    require_room(products, [grouping.name for grouping in random.groupings])
     require_identified(random, products, plain.nobs)
     return _most_likely(data, design, random, Reduced(plain.solution, products, log_weights), restricted=restricted)
 
@@ -277,6 +292,7 @@ def _most_likely(
     data: ModelData, design: Design, random: RandomDesign, reduced: Reduced, *, restricted: bool
 ) -> MixedModel:
     best = optimum(reduced.products, data.census.weighted, restricted=restricted)
+    require_noise(data.request.formula.response.text, best.factor[-1, -1], reduced.plain.residual_norm)
     troubles = []
     if not best.converged:
         troubles.append(NOT_CONVERGED)
