@@ -19,6 +19,7 @@ from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
 from olsformula.fit.mixed import MixedFit, lmer
 from olsformula.fit.model_matrix import model_matrix
+from olsformula.fit.strata import AovFit, StrataFit, aov
 from olsformula.models.combinations import FTest
 from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.assumptions import Check, Stress
@@ -34,6 +35,7 @@ from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.slopes import AveragesTable, DeltaTable
+from olsformula.report.strata import AovTable, StrataSummary
 from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"
@@ -44,6 +46,8 @@ __all__ = [
     "AbsorbedInstrumentalFit",
     "AbsorbedInstrumentalSummary",
     "AbsorbedSummary",
+    "AovFit",
+    "AovTable",
     "AveragesTable",
     "BestSubsets",
     "Bootstrap",
@@ -73,12 +77,15 @@ __all__ = [
     "ModelWarning",
     "OlsFormulaError",
     "Raw",
+    "StrataFit",
+    "StrataSummary",
     "Stress",
     "Summaries",
     "Summary",
     "TukeyTable",
     "aic",
     "anova",
+    "aov",
     "bic",
     "compare",
     "examples",

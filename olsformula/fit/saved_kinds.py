@@ -10,6 +10,7 @@ import numpy as np
 from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit
 from olsformula.fit.linear import AbsorbedFit, LinearFit
+from olsformula.fit.strata import AovFit, StrataFit
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
 from olsformula.models.absorbed.projection import Effects, FactorTerms
@@ -24,6 +25,9 @@ from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.whitener import Estimated
 from olsformula.models.linear import LinearModel
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
+from olsformula.models.strata.combining import StratifiedCovariance, StratumErrors
+from olsformula.models.strata.model import AovModel, StratifiedModel
+from olsformula.models.strata.stratum import Stratum
 from olsformula.storage.encoding import declare_form, declare_record
 from olsformula.storage.kinds import SavedKind, declare_kind
 
@@ -132,5 +136,21 @@ declare_kind(
         },
         build=_correlated,
         statistics={"satterthwaite": "satterthwaite"},
+    )
+)
+
+declare_kind(SavedKind(name="aov", model=AovModel, fit=AovFit, statistics={"weights_vary": "weights_vary"}))
+
+declare_record(
+    "stratum", Stratum, "name", "terms", "df", "sums", "residual_df", "residual_norm", "columns", "is_orthogonal"
+)
+declare_record("stratum errors", StratumErrors, "loadings", "deviations", "df")
+declare_record("stratified covariance", StratifiedCovariance, "df", "satterthwaite")
+declare_kind(
+    SavedKind(
+        name="aov with strata",
+        model=StratifiedModel,
+        fit=StrataFit,
+        fields={"strata": "strata", "errors": "errors", "grand_mean": "grand_mean"},
     )
 )

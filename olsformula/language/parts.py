@@ -42,7 +42,7 @@ _ADVICE: dict[Part, _Advice] = {
     "strata": _Advice(
         meaning="gives error strata",
         function="aov",
-        is_available=False,
+        is_available=True,
         alternative="To test a term that varies only between units, fit the means of the units.",
     ),
 }

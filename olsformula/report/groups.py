@@ -14,7 +14,7 @@ from olsformula.language.numerals import format_numbers
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 from olsformula.report import numbers
-from olsformula.report.document import Document
+from olsformula.report.document import Document, padded
 from olsformula.report.tables import AnovaTable, PrintedTable, ShownColumn
 
 if TYPE_CHECKING:
@@ -112,6 +112,12 @@ def levene_report(table: Tabulated, center: str) -> AnovaTable:
 class EffectSizeTable(PrintedTable):
     def _cells(self, column: ShownColumn) -> list[str]:
         return format_numbers(numbers.rounded(column.values, 4))
+
+    def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
+        if self.index.nlevels > 1:
+            parts = [padded(list(map(str, part)), left=True) for part in zip(*self.index)]
+            labels = list(map(" ".join, zip(*parts)))
+        return super()._body(labels, columns)
 
 
 def effect_size_report(table: Tabulated, test_type: int) -> EffectSizeTable:

@@ -108,15 +108,19 @@ def first_with_role(role: Role, columns: Sequence[ShownColumn]) -> list[float]:
 class AnovaTable(PrintedTable):
     """R's layout for tests of terms. A missing cell is blank, unless it is a test that came out as NaN."""
 
+    _digits = 5
+
     def _cells(self, column: ShownColumn) -> list[str]:
+        digits = self._digits
+        test_digits = max(1, min(5, digits - 1))
         if column.role is Role.P_VALUE:
-            cells = numbers.p_values(column.values, digits=4, missing="")
+            cells = numbers.p_values(column.values, digits=test_digits, missing="")
         elif column.role is Role.STATISTIC:
-            cells = format_numbers(numbers.rounded(column.values, 4), 5, "")
+            cells = format_numbers(numbers.rounded(column.values, test_digits), digits, "")
         elif column.role in (Role.MEAN_SQUARE, Role.DEVIANCE):
-            cells = format_numbers(numbers.zapped(column.values, 5), 5, "NaN")
+            cells = format_numbers(numbers.zapped(column.values, digits), digits, "NaN")
         else:
-            cells = format_numbers(numbers.zapped(column.values, 5), 5, "")
+            cells = format_numbers(numbers.zapped(column.values, digits), digits, "")
         if "" in cells:  # a blank takes the room of an NA
             return [cell.rjust(2) if cell else "" for cell in cells]
         return cells

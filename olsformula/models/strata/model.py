@@ -1,0 +1,104 @@
+"""The models that `aov` fits, without Error() and with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.design.data import ModelData
+from olsformula.design.design import INTERCEPT, Design
+from olsformula.design.groupings import with_groupings
+from olsformula.errors import ModelError
+from olsformula.language.formula import term_label
+from olsformula.models.covariance import Covariance
+from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.models.model import Model
+from olsformula.models.strata.advice import as_mixed_formula
+from olsformula.models.strata.combining import StratifiedCovariance, StratumErrors, stratum_loadings
+from olsformula.models.strata.projection import stratum_triangles
+from olsformula.models.strata.stratum import WITHIN, Stratum, projected_stratum
+from olsformula.models.strata.units import balanced_units
+from olsformula.solve.solution import Solution
+
+
+@dataclass(frozen=True)
+class AovModel(LinearModel):
+    function_name = "aov"
+
+    @property
+    def description(self) -> str:
+        return LinearModel.function_name
+
+    def refit(self, data: ModelData, design: Design) -> AovModel:
+        return AovModel(data, design, fit_linear(data, design).solution)
+
+
+@dataclass(frozen=True)
+class StratifiedModel(Model):
+    """`strata` leaves out that of the grand mean, which is None unless the model and Error() have an intercept."""
+
+    strata: list[Stratum]
+    errors: StratumErrors
+    grand_mean: float | None
+
+    function_name = "aov"
+
+    def covariance(self) -> Covariance:
+        return StratifiedCovariance(df=self.strata[-1].residual_df, satterthwaite=self.errors)
+
+
+def fit_aov(data: ModelData) -> AovModel | StratifiedModel:
+    formula = data.request.formula
+    if formula.strata is None:
+        design = data.design()
+        return AovModel(data, design, fit_linear(data, design).solution)
+    if data.request.weights:
+        raise ModelError(
+            "weights would unbalance the strata of Error(). "
+            f"Fit a mixed model instead: lmer({as_mixed_formula(formula)!r}, data, weights=...)"
+        )
+    variables = formula.strata.variables
+    data = with_groupings(data, {term_label(term): [variables[key] for key in term] for term in formula.strata.terms})
+    return _fit_strata(data, has_grand_mean=formula.strata.intercept and formula.intercept)
+
+
+def _fit_strata(data: ModelData, *, has_grand_mean: bool) -> StratifiedModel:
+    units = balanced_units(data, has_grand_mean=has_grand_mean)
+    linear = fit_linear(data, data.design())
+    names = [each.grouping.name if each.grouping else INTERCEPT for each in units]
+    df = [each.df for each in units]
+    if within_df := linear.nobs - sum(df):
+        names.append(WITHIN)
+        df.append(within_df)
+    triangles = stratum_triangles(linear, units[: len(df) - 1])  # the last stratum is what the others leave
+    strata = [projected_stratum(name, linear, triangle, own) for name, triangle, own in zip(names, triangles, df)]
+    loadings = stratum_loadings(linear, triangles, has_grand_mean=has_grand_mean)
+    shift = sum(loading @ triangle[:, -1] for loading, triangle in zip(loadings, triangles))
+
+    error_strata = list(strata)
+    grand_mean = None
+    if has_grand_mean:
+        # The grand mean has no residuals, and varies as the coarsest units that have some.
+        error_strata[0] = next((stratum for stratum in strata if stratum.residual_df), strata[0])
+        factor = linear.solution.factor
+        grand_mean = float(factor.effects[0] / factor.raw[0, 0])
+        del strata[0]
+    if not strata:
+        raise ModelError("one row has no variation to split into strata")
+    errors = StratumErrors(
+        loadings,
+        deviations=np.array([stratum.sigma for stratum in error_strata]),
+        df=np.array([stratum.residual_df for stratum in error_strata], dtype=float),
+    )
+    return StratifiedModel(data, linear.design, _shifted(linear, np.asarray(shift)), strata, errors, grand_mean)
+
+
+def _shifted(model: Model, shift: Array) -> Solution:
+    """The solution whose effects are greater by `shift`."""
+    factor = model.solution.factor
+    centred, raw = factor.centred.copy(), factor.raw.copy()
+    centred[:, -1] += shift
+    raw[:, -1] += shift
+    return Solution.of(replace(factor, centred=centred, raw=raw), model.solution.layout, model.design.intercept)
