@@ -73,6 +73,8 @@ class Policy:
     average_information_decrement: float = 1e-10
     stalled_decrement: float = 1e-7  # below which a search that gains no more has converged
     most_variance_steps: int = 200
+    few_levels_per_effect: float = 6  # up to which the search has many starts
+    many_levels_per_effect: float = 100  # beyond which even a singular fit has only one
 
     def is_small(self, rows: int | None, width: int) -> bool:
         return rows is not None and rows * (width + 1) <= self.small_cells

@@ -151,7 +151,16 @@ def _solve_downhill(curvature: Array, gradient: Array) -> Array:
     factor, solution, has_failed = lapack.dposv(curvature, gradient)
     if not has_failed and (factor.diagonal() ** 2 > least * curvature.diagonal()).all():
         return np.asarray(solution)
+    values, directions = principal_curvatures(curvature)
+    return np.asarray(directions @ (gradient @ directions / np.maximum(np.abs(values), least)))
+
+
+def principal_curvatures(curvature: Array) -> tuple[Array, Array]:
+    """Values and directions with curvature^-1 = directions diag(1 / values) directions'.
+
+    Each coordinate is first scaled to a curvature of 1, so that a large variance does not pass for a flat direction.
+    """
     scales = np.sqrt(np.abs(curvature.diagonal()))
     scales[scales == 0] = 1
     values, directions = np.linalg.eigh(curvature / np.outer(scales, scales))
-    return np.asarray(directions / np.maximum(np.abs(values), least) @ (gradient / scales @ directions) / scales)
+    return values, directions / scales[:, np.newaxis]

@@ -9,6 +9,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
+from olsformula.solve.mixed.chart import principal_curvatures
 from olsformula.solve.mixed.criterion import Criterion
 from olsformula.solve.mixed.products import CrossProducts, congruent, inverse_scale
 from olsformula.solve.mixed.search import Descent, search
@@ -76,10 +77,7 @@ class Optimum:
         identity = np.eye(len(self.factor) - 1)
         derivatives = np.concatenate([score_forms[:, :-1, :-1], identity[np.newaxis]])
 
-        # In units of equal curvature, so that a large variance does not pass for a flat direction.
-        scales = np.sqrt(np.abs(curvature.diagonal()))
-        scales[scales == 0] = 1
-        values, directions = np.linalg.eigh(curvature / np.outer(scales, scales))
+        values, directions = principal_curvatures(curvature)
         is_determined = values > policy.current.least_curvature
         determined = directions[:, is_determined]
-        return derivatives / scales[:, np.newaxis, np.newaxis], 2 * determined / values[is_determined] @ determined.T
+        return derivatives, 2 * determined / values[is_determined] @ determined.T

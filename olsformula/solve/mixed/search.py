@@ -4,6 +4,8 @@ Each step minimises a quadratic model within the bounds of a `Chart`, and is sho
 from the minimum the model has the expected curvature (Fisher scoring), and near it the observed (Newton's method).
 Where those are dear it has the average information. The "decrement" is the fall that the gradient promises for a
 step. Its root is about the distance left, in standard errors, so the test of convergence has no units.
+
+With few levels the criterion can have several minima, often one of them on the edge, so further starts are tried.
 """
 
 from __future__ import annotations
@@ -41,17 +43,18 @@ def search(criterion: Criterion, start: Array | None) -> Descent:
     coordinates = Coordinates(criterion.blocks)
     if start is None:
         start = _moment_start(criterion)
-    best = descend(criterion, coordinates, start)
-    if not _may_have_other_minima(best):
-        return best
-    for other_start in _other_starts(criterion, best.chart.spectrum):
-        other = descend(criterion, coordinates, other_start)
-        if other.value < best.value - _rounding(best.chart.point):
+    best = first = descend(criterion, coordinates, start, stays_near=False)
+    for other_start in _other_starts(first):
+        other = descend(criterion, coordinates, other_start, stays_near=True)
+        gain = best.value - other.value
+        margin = policy.current.stalled_decrement
+        if gain > margin or (gain > -margin and other.converged and not best.converged):
             best = other
     return best
 
 
-def descend(criterion: Criterion, coordinates: Coordinates, start: Array) -> Descent:
+def descend(criterion: Criterion, coordinates: Coordinates, start: Array, *, stays_near: bool) -> Descent:
+    """With `stays_near` all steps are Newton's, since scoring tends to leap to one minimum from any start."""
     limits = policy.current
     is_exact = criterion.form.has_cheap_trace_products
     tolerance = limits.newton_decrement if is_exact else limits.average_information_decrement
@@ -64,7 +67,7 @@ def descend(criterion: Criterion, coordinates: Coordinates, start: Array) -> Des
     decrement = math.inf
     for _ in range(limits.most_variance_steps):
         previous_decrement = decrement
-        step = chart.step(_curvature(chart, is_near=decrement < limits.near_decrement))
+        step = chart.step(_curvature(chart, is_near=stays_near or decrement < limits.near_decrement))
         decrement = float(-chart.gradient @ step)
         is_stalled = previous_decrement <= decrement < limits.stalled_decrement
         if decrement < tolerance or is_stalled:
@@ -122,14 +125,21 @@ def _moment_start(criterion: Criterion) -> Array:
     return np.diag(np.maximum(squares / df / residual_variance - 1, 0.1))
 
 
-def _may_have_other_minima(descent: Descent) -> bool:
-    criterion = descent.chart.point.criterion
-    if not criterion.form.has_cheap_trace_products:
-        return False
-    return not descent.converged or descent.chart.spectrum.is_singular
-
-
-def _other_starts(criterion: Criterion, found: Spectrum) -> Iterator[Array]:
+def _other_starts(first: Descent) -> Iterator[Array]:
+    """Standard Psi of several sizes and directions. The fewer the levels, the more are tried."""
+    criterion = first.chart.point.criterion
+    if first.converged and not criterion.form.has_cheap_trace_products:
+        return
+    levels_per_effect = min(shape.levels / shape.width for shape in criterion.products.shapes)
+    has_few_levels = levels_per_effect <= policy.current.few_levels_per_effect
+    is_doubtful = first.chart.spectrum.is_singular and levels_per_effect <= policy.current.many_levels_per_effect
     identity = np.eye(criterion.width)
-    yield 0 * identity
-    yield 100 * identity
+    if has_few_levels or is_doubtful or not first.converged:
+        yield from (variance * identity for variance in (1, 1e4))
+    if not has_few_levels or not criterion.form.has_cheap_trace_products:
+        return
+    yield from (variance * identity for variance in (0, 100))
+    if criterion.width > 1:
+        alternating = (-1.0) ** np.arange(criterion.width)
+        for direction in (*identity, np.ones(criterion.width), alternating):
+            yield 30 * np.outer(direction, direction)

@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
+from scipy.optimize import minimize
 
+from olsformula.models.satterthwaite import LikelihoodSatterthwaite
+from olsformula.solve import policy
 from olsformula.solve.mixed.criterion import Criterion
+from olsformula.solve.mixed.one_factor import OneFactor
 from olsformula.solve.mixed.optimum import optimum
 from olsformula.solve.mixed.products import CrossProducts, Shape
 
@@ -28,9 +32,8 @@ class Data:
         return optimum(self.products(), len(self.codes), restricted)
 
     def variance(self, psi):
-        return np.diag(1 / self.weights) + np.equal.outer(self.codes, self.codes) * (
-            self.effects.T @ psi @ self.effects
-        )
+        same_level = np.equal.outer(self.codes, self.codes)
+        return np.diag(1 / self.weights) + same_level * (self.effects.T @ psi @ self.effects)
 
     def gram(self, psi):
         return self.numbers @ np.linalg.solve(self.variance(psi), self.numbers.T)
@@ -111,3 +114,110 @@ def test_units_and_origin_do_not_matter(seed):
     assert moved.criterion == pytest.approx(fit.criterion, abs=1e-7)
     assert moved.is_singular == fit.is_singular
     assert moved.relative_covariances[0][1, 1] * 1e10 == pytest.approx(fit.relative_covariances[0][1, 1], rel=1e-6)
+
+
+def covariance_of(theta, blocks):
+    """Psi from the lower triangles of its blocks' Cholesky factors."""
+    root = block_diag(*[np.tri(size) for size in blocks])
+    root[root > 0] = theta
+    return root @ root.T
+
+
+def least_dense_criterion(data, restricted, starts):
+    random = np.random.default_rng(0)
+    count = sum(size * (size + 1) // 2 for size in data.shape.blocks)
+
+    def value(theta):
+        return data.criterion(covariance_of(theta, data.shape.blocks), restricted)
+
+    return min(minimize(value, random.normal(size=count)).fun for _ in range(starts))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_general_optimiser_does_better(seed):
+    data, restricted = random_data(seed), seed % 3 > 0
+    assert data.fit(restricted).criterion <= least_dense_criterion(data, restricted, starts=1) + 1e-9
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_average_information_finds_the_same_minimum(seed, monkeypatch):
+    expected = random_data(seed).fit()
+    monkeypatch.setattr(OneFactor, "has_cheap_trace_products", False)
+    fit = random_data(seed).fit()
+    assert fit.converged
+    assert fit.criterion == pytest.approx(expected.criterion, abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_start_on_the_edge_is_left(seed, monkeypatch):
+    data = random_data(seed)
+    expected = data.fit()
+    monkeypatch.setattr(policy, "current", policy.Policy(few_levels_per_effect=0, many_levels_per_effect=0))
+    fit = optimum(data.products(), len(data.codes), True, start=[np.zeros((data.shape.width, data.shape.width))])
+    assert fit.criterion == pytest.approx(expected.criterion, abs=1e-9)
+
+
+@pytest.mark.parametrize("restricted", [True, False])
+@pytest.mark.parametrize("seed", [1, 2, 5, 6, 7, 10, 11, 15, 17, 21, 22, 26, 31])
+def test_satterthwaite_beside_differences_in_the_cholesky_factor(seed, restricted):
+    data = random_data(seed)
+    fit, blocks = data.fit(restricted), data.shape.blocks
+    root = np.linalg.cholesky(fit.relative_covariances[0] + 1e-13 * np.eye(data.shape.width))
+    estimates = np.append(root[block_diag(*[np.tri(size) for size in blocks]) > 0], fit.sigma)
+    steps = 1e-3 * np.eye(len(estimates))
+
+    def value(at):
+        return data.criterion(covariance_of(at[:-1], blocks), restricted, at[-1])
+
+    def log_variances(at):
+        return np.log(at[-1] ** 2 * np.linalg.inv(data.gram(covariance_of(at[:-1], blocks))[:-1, :-1]).diagonal())
+
+    def differences(function, at):
+        return np.array([function(at + step) - function(at - step) for step in steps]) / 2e-3
+
+    hessian = differences(lambda at: differences(value, at), estimates)
+    gradients = differences(log_variances, estimates)
+    expected = 1 / (gradients * np.linalg.solve(hessian, gradients)).sum(axis=0)
+    df = LikelihoodSatterthwaite(*fit.satterthwaite()).of_each(np.linalg.inv(fit.factor[:-1, :-1]))
+    assert_allclose(df, expected, rtol=2e-3)
+
+
+def one_way(by_level, noise):
+    levels, size = noise.shape
+    y = (by_level[:, np.newaxis] + noise).ravel()
+    ones = np.ones(len(y))
+    numbers = np.vstack([ones, y - y.mean()])
+    return Data(Shape(levels, (1,)), np.repeat(np.arange(levels), size), ones[np.newaxis], numbers, ones)
+
+
+@pytest.mark.parametrize("ratio", [1, 1e4, 1e8])
+@pytest.mark.parametrize(("levels", "size"), [(5, 40), (300, 2)])
+def test_balanced_data_give_the_analysis_of_variance(ratio, levels, size):
+    random = np.random.default_rng(1)
+    data = one_way(np.sqrt(ratio) * random.normal(size=levels), random.normal(size=(levels, size)))
+    y = data.numbers[-1].reshape(levels, size)
+    within = y.var(axis=1, ddof=1).mean()
+    fit = data.fit()
+    assert fit.converged
+    assert fit.sigma**2 == pytest.approx(within, rel=1e-6)
+    between = fit.sigma**2 * fit.relative_covariances[0].item()
+    assert between == pytest.approx(y.mean(axis=1).var(ddof=1) - within / size, rel=1e-6)
+    assert LikelihoodSatterthwaite(*fit.satterthwaite()).of_each(np.ones((1, 1))) == pytest.approx(levels - 1)
+
+
+def test_a_variance_of_zero_is_exact():
+    noise = np.random.default_rng(2).normal(size=(8, 5))
+    fit = one_way(-0.9 * noise.mean(axis=1), noise).fit()
+    assert fit.is_singular
+    assert fit.relative_covariances[0].item() == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_likelihood_without_a_maximum_has_not_converged(seed):
+    by_level = np.random.default_rng(seed).normal(size=8)
+    assert not one_way(by_level, np.zeros((8, 5))).fit().converged
+
+
+def test_a_search_that_is_cut_short_has_not_converged(monkeypatch):
+    monkeypatch.setattr(policy, "current", policy.Policy(most_variance_steps=1))
+    assert not random_data(3).fit().converged
