@@ -53,6 +53,13 @@ class Spectrum:
     def is_singular(self) -> bool:
         return not self.variances.all()
 
+    @property
+    def inflation(self) -> float:
+        """The largest variance inflation in I + Psi. The curvature loses twice as many digits as this has."""
+        shares = self.axes**2
+        totals = 1 + self.variances
+        return float(((shares @ totals) * (shares @ (1 / totals))).max())
+
 
 class Coordinates:
     """The pairs of axes i <= j within each block. So d_i <= d_j."""

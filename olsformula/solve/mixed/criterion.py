@@ -26,7 +26,7 @@ from olsformula.arrays import Array
 from olsformula.solve.mixed.few_levels import MOST_EFFECTS, FewLevels
 from olsformula.solve.mixed.form import Form
 from olsformula.solve.mixed.one_factor import OneFactor
-from olsformula.solve.mixed.products import CrossProducts, consecutive_slices
+from olsformula.solve.mixed.products import CrossProducts, consecutive_slices, inverse_scale
 from olsformula.solve.mixed.several_factors import SeveralFactors
 
 
@@ -48,6 +48,7 @@ class Criterion:
 
     def __init__(self, products: CrossProducts, rows: int, restricted: bool) -> None:
         self.products = products
+        self.rows = rows
         self.restricted = restricted
         self.form = form_of(products)
         fixed_columns = len(products.gram) - 1
@@ -55,6 +56,18 @@ class Criterion:
         self.factors = consecutive_slices([shape.width for shape in products.shapes])
         self.blocks = consecutive_slices([size for shape in products.shapes for size in shape.blocks])
         self.width = self.factors[-1].stop
+
+    @cached_property
+    def inverse_scales(self) -> list[Array]:
+        """What takes each factor's effects from the standard columns to the caller's."""
+        return [inverse_scale(scale) for scale in self.products.scales]
+
+    def turned(self, axes: Array) -> Criterion:
+        """The same criterion, with the standard columns turned to these orthogonal axes within each block."""
+        turns = [axes[factor, factor] for factor in self.factors]
+        turned = Criterion(self.products.turned(turns), self.rows, self.restricted)
+        turned.inverse_scales = list(map(np.matmul, self.inverse_scales, turns))
+        return turned
 
     def at(self, relative_covariances: Sequence[Array], sigma: float | None = None) -> Point:
         """At these Psi_k, in the caller's units. Without `sigma`, at the best one."""

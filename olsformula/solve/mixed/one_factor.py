@@ -30,6 +30,9 @@ class OneFactor:
         self.width = products.shapes[0].width
         self.reduced = reduced_rows(products.squares[0], products.sums[0])  # [T' C]
         self.within = products.gram - _gram(self.reduced[:, self.width :])
+        # A column that Z explains is left with rounding, which would swamp what a large Psi leaves of it.
+        is_explained = self.within.diagonal() < policy.current.level_rank_tolerance * products.gram.diagonal()
+        self.within[is_explained] = self.within[:, is_explained] = 0
 
     def at(self, roots: Sequence[Array]) -> OneFactorisation:
         return OneFactorisation(self, roots[0])

@@ -11,7 +11,7 @@ from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.mixed.chart import principal_curvatures
 from olsformula.solve.mixed.criterion import Criterion
-from olsformula.solve.mixed.products import CrossProducts, congruent, inverse_scale
+from olsformula.solve.mixed.products import CrossProducts, congruent
 from olsformula.solve.mixed.search import Descent, search
 
 
@@ -36,7 +36,7 @@ class Optimum:
     def __init__(self, descent: Descent) -> None:
         self._chart = descent.chart
         self._point = point = descent.chart.point
-        self._inverse_scales = [inverse_scale(scale) for scale in point.criterion.products.scales]
+        self._inverse_scales = point.criterion.inverse_scales
         self._standard_roots = [point.root[factor, factor] for factor in point.criterion.factors]
         self._roots = list(map(np.matmul, self._inverse_scales, self._standard_roots))
         self.criterion: float = point.value

@@ -95,6 +95,14 @@ class CrossProducts:
 
     def _rescaled(self, scales: tuple[Array, ...]) -> CrossProducts:
         changes = [(old @ inverse_scale(new)).T for old, new in zip(self.scales, scales, strict=True)]
+        return self._changed(changes, scales)
+
+    def turned(self, axes: Sequence[Array]) -> CrossProducts:
+        """For the columns Z_k A_k, with A_k orthogonal. Its scales are no longer triangular."""
+        changes = [turn.T for turn in axes]
+        return self._changed(changes, tuple(map(np.matmul, changes, self.scales)))
+
+    def _changed(self, changes: Sequence[Array], scales: tuple[Array, ...]) -> CrossProducts:
         squares = tuple(map(congruent, changes, self.squares))
         sums = tuple(np.tensordot(change, old, axes=1) for change, old in zip(changes, self.sums, strict=True))
 

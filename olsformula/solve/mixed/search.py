@@ -66,9 +66,13 @@ def descend(criterion: Criterion, coordinates: Coordinates, start: Array, *, sta
     chart = Chart(coordinates, spectrum, point)
     decrement = math.inf
     for _ in range(limits.most_variance_steps):
+        if _has_no_residual(chart.point):
+            return Descent(chart, converged=False)
+        if chart.spectrum.inflation > limits.unturned_inflation:
+            chart = _along_principal_axes(chart)
         previous_decrement = decrement
         step = chart.step(_curvature(chart, is_near=stays_near or decrement < limits.near_decrement))
-        decrement = float(-chart.gradient @ step)
+        decrement = float(abs(chart.gradient @ step))
         is_stalled = previous_decrement <= decrement < limits.stalled_decrement
         if decrement < tolerance or is_stalled:
             return Descent(chart, converged=True)
@@ -77,6 +81,27 @@ def descend(criterion: Criterion, coordinates: Coordinates, start: Array, *, sta
             break
         chart = lower
     return Descent(chart, converged=decrement < limits.stalled_decrement)
+
+
+def _has_no_residual(point: Point) -> bool:
+    """Whether the effects fit y to within rounding, so that the likelihood grows with Psi for ever."""
+    total = point.criterion.products.gram[-1, -1]
+    return bool(point.factor[-1, -1] ** 2 < policy.current.level_rank_tolerance * total)
+
+
+def _along_principal_axes(chart: Chart) -> Chart:
+    """The same point with the columns turned, so that a large variance cannot swamp a small one in any sum.
+
+    The largest comes first, so that a Cholesky factorisation is rid of it in one step.
+    """
+    blocks = chart.coordinates.blocks
+    reversal = np.zeros(chart.spectrum.axes.shape)
+    for block in blocks:
+        reversal[block, block] = np.eye(block.stop - block.start)[::-1]
+    criterion = chart.point.criterion.turned(chart.spectrum.axes @ reversal)
+    spectrum = Spectrum(chart.spectrum.variances, reversal)
+    point = Point(criterion, spectrum.root)
+    return chart if math.isinf(point.value) else Chart(chart.coordinates, spectrum, point)
 
 
 def _curvature(chart: Chart, *, is_near: bool) -> Array:

@@ -221,3 +221,23 @@ def test_a_likelihood_without_a_maximum_has_not_converged(seed):
 def test_a_search_that_is_cut_short_has_not_converged(monkeypatch):
     monkeypatch.setattr(policy, "current", policy.Policy(most_variance_steps=1))
     assert not random_data(3).fit().converged
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_variance_beside_a_huge_one(seed):
+    """With the same times at every level, REML is the covariance of the levels' own lines, less their error's."""
+    random = np.random.default_rng(seed)
+    levels, line = 30, np.vander(np.arange(6.0), 2, increasing=True)
+    y = random.normal(size=(levels, 2)) * [3, 1e4] @ line.T + random.normal(size=(levels, len(line)))
+    y -= line @ np.linalg.lstsq(line, y.mean(axis=0))[0]
+    effects = np.tile(line.T, levels)
+    codes = np.repeat(np.arange(levels), len(line))
+    fit = Data(Shape(levels, (2,)), codes, effects, np.vstack([effects, y.ravel()]), np.ones(y.size)).fit()
+    lines, squares, *_ = np.linalg.lstsq(line, y.T)
+    dispersion = squares.mean() / (len(line) - 2)
+    assert fit.converged
+    assert fit.sigma**2 == pytest.approx(dispersion, rel=1e-6)
+    expected = np.cov(lines) - dispersion * np.linalg.inv(line.T @ line)
+    assert_allclose(fit.sigma**2 * fit.relative_covariances[0], expected, rtol=1e-6)
+    df = LikelihoodSatterthwaite(*fit.satterthwaite()).of_each(np.linalg.inv(fit.factor[:-1, :-1]))
+    assert_allclose(df, levels - 1, rtol=1e-5)
