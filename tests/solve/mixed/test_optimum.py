@@ -228,7 +228,8 @@ def test_a_small_variance_beside_a_huge_one(seed):
     """With the same times at every level, REML is the covariance of the levels' own lines, less their error's."""
     random = np.random.default_rng(seed)
     levels, line = 30, np.vander(np.arange(6.0), 2, increasing=True)
-    y = random.normal(size=(levels, 2)) * [3, 1e4] @ line.T + random.normal(size=(levels, len(line)))
+    slope_sd = np.sqrt(1e8 / np.mean(line[:, 1] ** 2))  # which adds 1e8 times the residual variance to y
+    y = random.normal(size=(levels, 2)) * [3, slope_sd] @ line.T + random.normal(size=(levels, len(line)))
     y -= line @ np.linalg.lstsq(line, y.mean(axis=0))[0]
     effects = np.tile(line.T, levels)
     codes = np.repeat(np.arange(levels), len(line))
@@ -241,3 +242,12 @@ def test_a_small_variance_beside_a_huge_one(seed):
     assert_allclose(fit.sigma**2 * fit.relative_covariances[0], expected, rtol=1e-6)
     df = LikelihoodSatterthwaite(*fit.satterthwaite()).of_each(np.linalg.inv(fit.factor[:-1, :-1]))
     assert_allclose(df, levels - 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [356, 581])
+def test_the_lower_of_two_minima_is_found(seed, monkeypatch):
+    data = random_data(seed)
+    least = least_dense_criterion(data, restricted=False, starts=6)
+    assert data.fit(restricted=False).criterion == pytest.approx(least, abs=1e-8)
+    monkeypatch.setattr(policy, "current", policy.Policy(few_levels_per_effect=0, many_levels_per_effect=0))
+    assert data.fit(restricted=False).criterion > least + 1e-3
