@@ -28,7 +28,7 @@ _CELLS_AT_A_TIME = 500_000
 
 
 def compact(matrix: Matrix) -> Matrix:
-    if not sparse.issparse(matrix):
+    if isinstance(matrix, np.ndarray):
         return matrix
     if math.prod(matrix.shape) <= max(matrix.nnz / _DENSE_SHARE, _FEW_CELLS):
         return matrix.toarray()
@@ -106,7 +106,7 @@ def half_covariance(squares: Matrix, root: Array, batches: Sequence[Array]) -> t
     `squares` is block diagonal. Each batch has the indices of all the blocks of one size, as size by blocks.
     """
     if len(batches) == 1 and batches[0].shape[1] == 1:
-        return _half_of_block(squares.toarray() if sparse.issparse(squares) else squares, root)
+        return _half_of_block(squares if isinstance(squares, np.ndarray) else squares.toarray(), root)
     halves, log_determinants = zip(*(_halves(_gathered(squares, batch), root) for batch in batches), strict=True)
     return compact(_scattered(batches, halves)), sum(log_determinants)
 

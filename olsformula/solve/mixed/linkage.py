@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import ModelError, listed
+from olsformula.solve.mixed.blocks import Matrix
 from olsformula.solve.mixed.products import CrossProducts, consecutive_slices
 
 # Blocks up to this size take memory in proportion to the levels, however many there are.
@@ -39,7 +40,7 @@ class Linkage:
             connected_components(self._graph[: nodes.stop, : nodes.stop], directed=False)[1] for nodes in self._nodes
         ]
 
-    def _graph_of(self, products: CrossProducts) -> sparse.csr_array:
+    def _graph_of(self, products: CrossProducts) -> Matrix:
         starts = {k: nodes.start for k, nodes in zip(self.order, self._nodes, strict=True)}
         edges = []
         for (j, k), table in products.tables.items():
