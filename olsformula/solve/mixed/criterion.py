@@ -158,7 +158,7 @@ class Point:
         """e'E (M - B B') F e for each pair of changes."""
         quadratic = self.factorisation.quadratic_products([scores[:, -1:] for scores in self.scores])
         through_fixed = score_forms[:, -1, :-1]
-        return _between(changes, quadratic) - through_fixed @ through_fixed.T
+        return np.asarray(_between(changes, quadratic) - through_fixed @ through_fixed.T)
 
     def expected_curvature(self, changes: Array, score_forms: Array) -> Array:
         """tr(P E P F) for each pair of changes."""
@@ -167,7 +167,7 @@ class Point:
             return _between(changes, traces)
         quadratic = self.factorisation.quadratic_products([scores[:, :-1] for scores in self.scores])
         fixed_forms = score_forms[:, :-1, :-1].reshape(len(changes), (len(self.factor) - 1) ** 2)
-        return _between(changes, traces - 2 * quadratic) + fixed_forms @ fixed_forms.T
+        return np.asarray(_between(changes, traces - 2 * quadratic) + fixed_forms @ fixed_forms.T)
 
 
 def _between(changes: Array, products: Array) -> Array:

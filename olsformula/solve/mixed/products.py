@@ -107,7 +107,7 @@ class CrossProducts:
         sums = tuple(np.tensordot(change, old, axes=1) for change, old in zip(changes, self.sums, strict=True))
 
         def at_every_level(k: int) -> sparse.csr_array:
-            return sparse.csr_array(sparse.kron(changes[k], sparse.identity(self.shapes[k].levels), format="csr"))
+            return sparse.kron(sparse.csr_array(changes[k]), sparse.eye_array(self.shapes[k].levels), format="csr")
 
         tables = {(j, k): at_every_level(j) @ table @ at_every_level(k).T for (j, k), table in self.tables.items()}
         return CrossProducts(self.shapes, scales, squares, sums, tables, self.gram)
@@ -162,5 +162,5 @@ def _table(shapes: Sequence[Shape], indices: Sequence[NDArray[np.intp]], columns
     )
     values = columns[0][:, np.newaxis] * columns[1]
     row_index, column_index = np.broadcast_arrays(left[:, np.newaxis], right)
-    size = tuple(shape.width * shape.levels for shape in shapes)
-    return sparse.csr_array((values.ravel(), (row_index.ravel(), column_index.ravel())), shape=size)
+    height, width = (shape.width * shape.levels for shape in shapes)
+    return sparse.csr_array((values.ravel(), (row_index.ravel(), column_index.ravel())), shape=(height, width))

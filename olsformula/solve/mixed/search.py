@@ -109,10 +109,10 @@ def _curvature(chart: Chart, *, is_near: bool) -> Array:
     with_sigma = chart.score_forms[:, -1, -1]
     through_sigma = with_sigma[:, np.newaxis] * (with_sigma / point.criterion.df)
     if not point.criterion.form.has_cheap_trace_products:
-        return point.average_curvature(chart.changes, chart.score_forms) - through_sigma
+        return np.asarray(point.average_curvature(chart.changes, chart.score_forms) - through_sigma)
     expected = point.expected_curvature(chart.changes, chart.score_forms)
     if is_near:
-        return 2 * point.average_curvature(chart.changes, chart.score_forms) - expected - through_sigma
+        return np.asarray(2 * point.average_curvature(chart.changes, chart.score_forms) - expected - through_sigma)
     traces = chart.gradient + with_sigma  # which are the means of `with_sigma`
     return np.asarray(expected - traces[:, np.newaxis] * (traces / point.criterion.df))
 
