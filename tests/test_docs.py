@@ -41,7 +41,7 @@ def test_the_listed_functions_are_those_that_exist():
     assert set(" ".join(re.findall("`(.*?)`", listing)).split()) == set(FUNCTIONS)
 
 
-@pytest.mark.parametrize("name", ["quadratic", "analysis", "assumptions", "panel"])
+@pytest.mark.parametrize("name", ["quadratic", "analysis", "assumptions", "panel", "split_plot"])
 def test_a_notebook_runs_and_shows_tables_and_pictures(name):
     notebook = NotebookClient(nbformat.read(ROOT / f"docs/notebooks/{name}.ipynb", 4), timeout=120).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

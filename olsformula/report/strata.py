@@ -16,7 +16,7 @@ from olsformula.models.strata.model import StratifiedModel
 from olsformula.models.strata.stratum import Stratum, only_stratum
 from olsformula.report import numbers
 from olsformula.report.call import call_lines
-from olsformula.report.document import Displayed, Document, Grid
+from olsformula.report.document import Displayed, Document, Grid, padded
 from olsformula.report.groups import EffectSizeTable, effect_size_report
 from olsformula.report.summary import deleted_lines
 from olsformula.report.tables import AnovaTable, ShownColumn
@@ -114,7 +114,7 @@ def strata_document(model: StratifiedModel) -> Document:
 
 def _term_lines(stratum: Stratum) -> Document:
     squares = stratum_squares(stratum)
-    sums = format_numbers(numbers.zapped(list(squares.columns["Sum Sq"].values), 7), 7)
+    sums = padded(format_numbers(numbers.zapped(list(squares.columns["Sum Sq"].values), 7), 7))
     cells = [[total, f"{df:.0f}"] for total, df in zip(sums, squares.columns["Df"].values)]
     lines: Document = ["Terms:", Grid(squares.rows, cells, ["Sum of Squares", "Deg. of Freedom"]), ""]
     if stratum.residual_df:

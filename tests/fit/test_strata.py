@@ -18,7 +18,7 @@ def test_tables_and_means_are_those_of_r(case):
     fit, answers = fitted(case), json.loads(ANSWERS.read_text())[case.name]
     assert not [answer for answer in answers if "error" in answer]
     found = {probe.py: difference(case, probe, answer, fit) for probe, answer in zip(case.probes, answers, strict=True)}
-    assert not "\n".join(f"{call}: {text}" for call, text in found.items() if text)
+    assert not any(found.values()), "\n".join(f"{call}: {text}" for call, text in found.items() if text)
 
 
 def assert_same(fit, expected):

@@ -77,20 +77,21 @@ def _fit_strata(data: ModelData, *, has_grand_mean: bool) -> StratifiedModel:
     loadings = stratum_loadings(linear, triangles, has_grand_mean=has_grand_mean)
     shift = sum(loading @ triangle[:, -1] for loading, triangle in zip(loadings, triangles))
 
-    error_strata = list(strata)
     grand_mean = None
     if has_grand_mean:
-        # The grand mean has no residuals, and varies as the coarsest units that have some.
-        error_strata[0] = next((stratum for stratum in strata if stratum.residual_df), strata[0])
         factor = linear.solution.factor
         grand_mean = float(factor.effects[0] / factor.raw[0, 0])
-        del strata[0]
-    if not strata:
-        raise ModelError("one row has no variation to split into strata")
+        of_grand_mean, *loadings = loadings
+        strata = strata[1:]
+        if not strata:
+            raise ModelError("one row has no variation to split into strata")
+        # The grand mean has no residuals. It shares the variance of the coarsest stratum that has some.
+        sharing = next((position for position, stratum in enumerate(strata) if stratum.residual_df), 0)
+        loadings[sharing] = np.hstack([of_grand_mean, loadings[sharing]])
     errors = StratumErrors(
         loadings,
-        deviations=np.array([stratum.sigma for stratum in error_strata]),
-        df=np.array([stratum.residual_df for stratum in error_strata], dtype=float),
+        deviations=np.array([stratum.sigma for stratum in strata]),
+        df=np.array([stratum.residual_df for stratum in strata], dtype=float),
     )
     return StratifiedModel(data, linear.design, _shifted(linear, np.asarray(shift)), strata, errors, grand_mean)
 

@@ -19,7 +19,7 @@ def factorial(seed, **sizes):
     first, second, *_ = codes.values()
     units = random.normal(0, 3, len(frame))[first] + random.normal(0, 2, len(frame))[first * 10 % len(frame) + second]
     frame["x"] = random.normal(5, 1, len(frame)).round(2)
-    frame["y"] = (40 + sum(codes.values()) + units + frame.x + random.normal(size=len(frame))).round(2)
+    frame["y"] = 40 + sum(codes.values()) + units + frame.x + random.normal(size=len(frame))
     return frame
 
 
@@ -64,7 +64,7 @@ ETA = Probe("effectsize::eta_squared(fit)$Eta2_partial", "fit.eta_squared()['Eta
 
 
 def _case(name, frame, formula, *probes):
-    r = f"aov({formula}, df)"
+    r = f"{{rows <- df; aov({formula}, rows)}}"  # emmeans refits from the call, where df would be a function
     return Case(name, frame, r, f"aov({formula!r}, df)", [*TABLES, *probes])
 
 
@@ -76,7 +76,7 @@ CASES = [
     _case("blocks", PLOTS, "y ~ a * b + Error(s)", means("a"), pairs("b | a")),
     _case("split", PLOTS, "y ~ a * b + Error(s/a)", means("b | a"), pairs("a * b"), pairs("a"), tukey("a"), ETA),
     _case("fixed blocks", PLOTS, "y ~ s + a * b + Error(s:a)", means("a"), pairs("a | b")),
-    _case("blocks in both", PLOTS, "y ~ s + a * b + Error(s/a)", pairs("a | b")),
+    _case("blocks in both", PLOTS, "y ~ s + a * b + Error(s/a)", means("a"), pairs("a | b")),
     _case("split twice", PLOTS, "y ~ a * b * c + Error(s/a/b)", means("a * c"), pairs("a | b * c")),
     _case("to single rows", PLOTS, "y ~ a * b * c + Error(s/(a * b * c))", pairs("b | c")),
     _case("repeated", PLOTS, "y ~ a * b + Error(s/(a * b))", means("a * b"), pairs("a | b"), ETA),
