@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +107,8 @@ class CrossProducts:
         sums = tuple(np.tensordot(change, old, axes=1) for change, old in zip(changes, self.sums, strict=True))
 
         def at_every_level(k: int) -> sparse.csr_array:
-            return sparse.kron(sparse.csr_array(changes[k]), sparse.eye_array(self.shapes[k].levels), format="csr")
+            identity = sparse.eye_array(self.shapes[k].levels)
+            return cast("sparse.csr_array", sparse.kron(changes[k], identity, format="csr"))
 
         tables = {(j, k): at_every_level(j) @ table @ at_every_level(k).T for (j, k), table in self.tables.items()}
         return CrossProducts(self.shapes, scales, squares, sums, tables, self.gram)

@@ -153,15 +153,18 @@ def _moment_start(criterion: Criterion) -> Array:
 def _other_starts(first: Descent) -> Iterator[Array]:
     """Standard Psi of several sizes and directions. The fewer the levels, the more are tried."""
     criterion = first.chart.point.criterion
-    if first.converged and not criterion.form.has_cheap_trace_products:
-        return
     levels_per_effect = min(shape.levels / shape.width for shape in criterion.products.shapes)
     has_few_levels = levels_per_effect <= policy.current.few_levels_per_effect
-    is_doubtful = first.chart.spectrum.is_singular and levels_per_effect <= policy.current.many_levels_per_effect
+    is_singular = first.chart.spectrum.is_singular
+    if criterion.form.has_cheap_trace_products:
+        is_doubtful = has_few_levels or (is_singular and levels_per_effect <= policy.current.many_levels_per_effect)
+    else:  # a descent is dear
+        is_doubtful = has_few_levels and is_singular
+    if first.converged and not is_doubtful:
+        return
     identity = np.eye(criterion.width)
-    if has_few_levels or is_doubtful or not first.converged:
-        yield from (variance * identity for variance in (1, 1e4))
-    if not has_few_levels or not criterion.form.has_cheap_trace_products:
+    yield from (variance * identity for variance in (1, 1e4))
+    if not has_few_levels:
         return
     yield from (variance * identity for variance in (0, 100))
     if criterion.width > 1:
