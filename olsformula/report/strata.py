@@ -94,7 +94,7 @@ def tidy_strata(strata: Sequence[Stratum]) -> pd.DataFrame:
 
 def effect_sizes_by_stratum(groups: Sequence[str], sizes: Tabulated) -> EffectSizeTable:
     table = effect_size_report(sizes, test_type=1)
-    table.index = pd.MultiIndex.from_arrays([groups, sizes.rows], names=["Group", "Parameter"])
+    table.index = pd.MultiIndex.from_arrays([list(groups), list(sizes.rows)], names=["Group", "Parameter"])
     return table
 
 

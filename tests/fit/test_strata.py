@@ -59,6 +59,11 @@ def test_means_with_a_covariate_average_to_the_grand_mean():
     assert means["emmean"].mean() == pytest.approx(PLOTS.y.mean())
 
 
+def test_fixed_blocks_need_no_stratum_of_their_own():
+    means = aov("y ~ s + a * b + Error(s/a)", PLOTS).emmeans("a")
+    np.testing.assert_allclose(means, aov("y ~ s + a * b + Error(s:a)", PLOTS).emmeans("a"))
+
+
 def test_only_what_rests_on_a_stratum_without_residuals_has_no_error():
     fit = aov("y ~ s * a + b + Error(s/a)", PLOTS)
     assert fit.emmeans("a").pairs()["SE"].isna().all()

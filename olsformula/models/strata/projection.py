@@ -29,10 +29,10 @@ def stratum_triangles(model: Model, strata: Sequence[Units]) -> list[Array]:
     swept: list[tuple[Units, Array]] = []
     triangles = []
     for units in strata:
-        size = model.nobs // units.count
-        means = model.data.fold(partial(_sums, detached, tuple(swept), units), operator.add) / size
+        rows_per_unit = model.nobs // units.size
+        means = model.data.fold(partial(_sums, detached, tuple(swept), units), operator.add) / rows_per_unit
         swept.append((units, means))
-        triangles.append(_triangle(means) * math.sqrt(size))
+        triangles.append(_triangle(means) * math.sqrt(rows_per_unit))
     return [*triangles, model.data.fold(partial(_triangle_of_rest, detached, swept), merge_triangles)]
 
 
@@ -49,7 +49,7 @@ def _remainders(model: Model, swept: _Swept, frame: ModelFrame) -> Iterator[tupl
 
 def _sums(model: Model, swept: _Swept, units: Units, frame: ModelFrame) -> Array:
     codes = units.codes(frame)
-    sums = np.zeros((model.design.width + 1, units.count))
+    sums = np.zeros((model.design.width + 1, units.size))
     for span, columns in _remainders(model, swept, frame):
         for total, column in zip(sums, columns):
             np.add.at(total, codes[span], column)

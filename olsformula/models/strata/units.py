@@ -36,7 +36,7 @@ class Units(NamedTuple):
     df: int
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return self.grouping.size if self.grouping else 1
 
     def codes(self, frame: ModelFrame) -> Array:

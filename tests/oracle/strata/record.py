@@ -76,7 +76,7 @@ CASES = [
     _case("blocks", PLOTS, "y ~ a * b + Error(s)", means("a"), pairs("b | a")),
     _case("split", PLOTS, "y ~ a * b + Error(s/a)", means("b | a"), pairs("a * b"), pairs("a"), tukey("a"), ETA),
     _case("fixed blocks", PLOTS, "y ~ s + a * b + Error(s:a)", means("a"), pairs("a | b")),
-    _case("blocks in both", PLOTS, "y ~ s + a * b + Error(s/a)", means("a"), pairs("a | b")),
+    _case("blocks in both", PLOTS, "y ~ s + a * b + Error(s/a)", pairs("a | b")),
     _case("split twice", PLOTS, "y ~ a * b * c + Error(s/a/b)", means("a * c"), pairs("a | b * c")),
     _case("to single rows", PLOTS, "y ~ a * b * c + Error(s/(a * b * c))", pairs("b | c")),
     _case("repeated", PLOTS, "y ~ a * b + Error(s/(a * b))", means("a * b"), pairs("a | b"), ETA),
