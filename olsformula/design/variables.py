@@ -37,6 +37,7 @@ class Variable(NamedTuple):
     contrast: Contrast = Contrast("treatment")
     is_power: bool = False
     has_own_labels: bool = False  # the suffixes are the whole labels, as those of i() are
+    own_contrast: Contrast | None = None  # the one that contrasts= replaced, which random effects keep
 
 
 def describe_variables(request: Request, frame: ModelFrame, census: Census | None) -> dict[str, Variable]:
@@ -59,7 +60,8 @@ def describe_variables(request: Request, frame: ModelFrame, census: Census | Non
         if key in described:
             if not described[key].levels:
                 raise DataError(f"contrasts apply to factors, but {key} is numeric. Write factor({key}) in both places")
-            described[key] = described[key]._replace(contrast=_read_contrast(contrast, described[key].levels))
+            own = described[key]
+            described[key] = own._replace(contrast=_read_contrast(contrast, own.levels), own_contrast=own.contrast)
     return described
 
 

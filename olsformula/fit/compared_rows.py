@@ -109,8 +109,8 @@ def _matching(selector: Selector, labels: Mapping[Hashable, str]) -> set[Hashabl
 def descriptive_rows(by_fit: Sequence[Sequence[FitRow]]) -> list[ValueRow]:
     """The rows that have no name, and are always shown."""
     by_label = [{row.label: row for row in rows if row.name is None} for rows in by_fit]
-    labels = dict.fromkeys(label for rows in by_label for label in rows)
-    return [_across_fits(label, by_label) for label in labels]
+    places = {label: row.place for rows in by_label for label, row in rows.items()}
+    return [_across_fits(label, by_label) for label in sorted(places, key=places.__getitem__)]
 
 
 def statistic_rows(by_fit: Sequence[Sequence[FitRow]], statistics: Any, *, always: Sequence[str]) -> list[ValueRow]:

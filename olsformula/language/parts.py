@@ -14,7 +14,6 @@ Part = Literal["absorbed", "instruments", "random_effects", "strata"]
 class _Advice(NamedTuple):
     meaning: str
     function: str
-    is_available: bool
     alternative: str
 
 
@@ -22,27 +21,23 @@ _ADVICE: dict[Part, _Advice] = {
     "absorbed": _Advice(
         meaning="asks for absorbed factors (fixed effects)",
         function="ols or glm",
-        is_available=True,
         alternative="Adding each factor with '+', as in y ~ x + factor(g), gives the same slopes. "
         "If you mean a logical 'or', put it inside I().",
     ),
     "instruments": _Advice(
         meaning="gives instruments",
         function="ivreg",
-        is_available=True,
         alternative="Two stages fitted by hand give the same estimates, but wrong standard errors.",
     ),
     "random_effects": _Advice(
         meaning="is a random effect",
         function="lmer",
-        is_available=True,
         alternative="It fits a normal response: there is no glmer. "
         "You can also add the groups as a factor, or cluster the errors by them.",
     ),
     "strata": _Advice(
         meaning="gives error strata",
         function="aov",
-        is_available=True,
         alternative="To test a term that varies only between units, fit the means of the units.",
     ),
 }
@@ -51,9 +46,7 @@ _ADVICE: dict[Part, _Advice] = {
 def refusal(part: Part, node: Node, shown: str, hint: str = "") -> FormulaError:
     """The error for a part that the model does not accept. It quotes `shown` and underlines `node`."""
     advice = _ADVICE[part]
-    if advice.is_available:
-        pointer = f"Use {advice.function}."
-    else:
-        pointer = f"That takes {advice.function}, which this version does not have."
-    message = f"{shown} {advice.meaning}, which this model cannot fit. {pointer} {advice.alternative} {hint}"
+    message = (
+        f"{shown} {advice.meaning}, which this model cannot fit. Use {advice.function}. {advice.alternative} {hint}"
+    )
     return node.error(message.rstrip())

@@ -17,6 +17,7 @@ class FitRow(NamedTuple):
         otherwise: The value for fits that lack the row, such as False for a factor that they do not absorb.
         is_default: Whether a row with a name is shown when `statistics=` is not given.
         typeset: The label in HTML and LaTeX, if it differs: R² for R2.
+        place: Rows without a name are sorted by it, and otherwise stand in the order in which fits give them.
     """
 
     label: str
@@ -25,6 +26,7 @@ class FitRow(NamedTuple):
     otherwise: float | str = math.nan
     is_default: bool = True
     typeset: str | None = None
+    place: int = 0
 
 
 _GLANCE_LABELS = {

@@ -75,8 +75,11 @@ class MixedSummary(Summary):
 
     def _comparison_rows(self) -> list[FitRow]:
         model = self._model
-        rows = [FitRow(_component_label(each), each.sdcor) for each in components(model)]
-        rows += [FitRow(f"Groups: {grouping.name}", grouping.size) for grouping in model.random.groupings]
+        *of_groups, residual = components(model)
+        names = {term.label: model.random.groupings[term.factor].name for term in model.random.terms}
+        rows = [FitRow(f"{_effects_label(each)} | {names[each.grp]}", each.sdcor, place=1) for each in of_groups]
+        rows.append(FitRow(f"SD: {residual.grp}", residual.sdcor, place=2))
+        rows += [FitRow(f"Groups: {grouping.name}", grouping.size, place=3) for grouping in model.random.groupings]
         return [*rows, FitRow("Likelihood", "REML" if model.restricted else "ML", name="likelihood")]
 
     def _document(self) -> Document:
@@ -217,9 +220,7 @@ def _correlation_cell(correlation: float) -> str:
     return "NaN" if math.isnan(correlation) else f"{correlation:z.2f}"
 
 
-def _component_label(component: Component) -> str:
-    if component.var1 is None:
-        return f"SD: {component.grp}"
+def _effects_label(component: Component) -> str:
     if component.var2 is None:
-        return f"SD: {component.var1} | {component.grp}"
-    return f"Corr: {component.var1}, {component.var2} | {component.grp}"
+        return f"SD: {component.var1}"
+    return f"Corr: {component.var1}, {component.var2}"

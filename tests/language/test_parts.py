@@ -1,7 +1,6 @@
 import pytest
 
 from olsformula import FormulaError, glm, gls, ols
-from olsformula.language import parts
 
 
 @pytest.mark.parametrize(
@@ -14,7 +13,7 @@ from olsformula.language import parts
 )
 def test_a_part_that_a_model_lacks_names_the_function(df, right, function):
     for fitting in (ols, glm, gls):
-        with pytest.raises(FormulaError, match=f"That takes {function}, which this version does not have"):
+        with pytest.raises(FormulaError, match=f"Use {function}"):
             fitting(f"y ~ {right}", df)
     with pytest.raises(FormulaError, match=function):
         ols("y ~ x", df).update(f". ~ {right}")
@@ -32,9 +31,3 @@ def test_instruments_name_ivreg(df, right):
 def test_absorbed_factors_name_the_functions_that_fit_them(df):
     with pytest.raises(FormulaError, match=r"asks for absorbed factors .* Use ols or glm"):
         gls("y ~ x | firm", df)
-
-
-def test_a_function_that_exists_is_recommended(df, monkeypatch):
-    monkeypatch.setitem(parts._ADVICE, "strata", parts._ADVICE["strata"]._replace(is_available=True))
-    with pytest.raises(FormulaError, match=r"Error\(g\) gives error strata, which this model cannot fit. Use aov\."):
-        ols("y ~ x + Error(g)", df)

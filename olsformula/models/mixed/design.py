@@ -130,4 +130,8 @@ def _design_of(effect: RandomEffect, data: ModelData) -> Design:
     side = effect.effects
     terms = code_terms(side.terms, side.intercept, data.recipe.levels.__contains__)
     plain = Arrangement(is_coded=[False] * len(terms), shifts=[None] * len(terms), centring=Centring())
-    return Design(terms, side.intercept, data.variables, plain, None)
+    variables = {
+        key: variable._replace(contrast=variable.own_contrast) if variable.own_contrast else variable
+        for key, variable in data.variables.items()
+    }
+    return Design(terms, side.intercept, variables, plain, None)

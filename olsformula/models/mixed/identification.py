@@ -16,14 +16,17 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.data import ModelData
 from olsformula.errors import ModelError, counted, listed
+from olsformula.language.values import Matrix, numbers
 from olsformula.models.linear import LinearModel
 from olsformula.models.mixed.design import RandomDesign, RandomTerm
 from olsformula.solve.mixed.products import CrossProducts
 
 _NEGLIGIBLE_SHARE = 1e-11  # of a sum of squares, below which it is taken for rounding error
 _LEAST_NOISE_SHARE = 1e-13
-_LEAST_DEVIATION = 1e-100
+_LEAST_DEVIATION = 1e-70  # so that the ratio of two variances is a float
+_INSPECTED_ROWS = 10_000
 
 
 def require_residuals(plain: LinearModel) -> None:
@@ -37,6 +40,18 @@ def require_residuals(plain: LinearModel) -> None:
             f"the response {plain.formula.response.text} varies by about {plain.sigma:.0e}, "
             "which is too extreme for its variances to be computed. Rescale it"
         )
+
+
+def require_moderate_slopes(data: ModelData) -> None:
+    for key, node in data.request.random_slopes.items():
+        if key in data.recipe.levels:
+            continue
+        value = data.first_rows(_INSPECTED_ROWS).value(key)
+        size = np.abs(value.columns if isinstance(value, Matrix) else numbers(value)).max(initial=0)
+        if size and not _LEAST_DEVIATION < size < 1 / _LEAST_DEVIATION:
+            raise ModelError(
+                f"{node.text} has values near {size:.0e}, which is too extreme for a random slope. Rescale it"
+            )
 
 
 def require_noise(response: str, residual_norm: float, plain_residual_norm: float) -> None:

@@ -38,6 +38,7 @@ from olsformula.models.mixed.design import RandomDesign, RandomTerm, factors_by_
 from olsformula.models.mixed.identification import (
     require_enough_rows,
     require_identified,
+    require_moderate_slopes,
     require_noise,
     require_residuals,
 )
@@ -254,6 +255,7 @@ def fit_mixed(data: ModelData, design: Design, *, restricted: bool) -> MixedMode
     random = RandomDesign.of(data)
     plain = fit_linear(data, design)
     require_residuals(plain)
+    require_moderate_slopes(data)
     require_enough_rows(random, plain.nobs)
     shapes = [
         Shape(grouping.size, tuple(term.design.width for term in random.terms_of(factor)))
