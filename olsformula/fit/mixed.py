@@ -43,7 +43,7 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
 
     Examples:
         >>> from olsformula import examples, lmer
-        >>> isinstance(lmer("weight ~ light + (1 | tray)", examples.plants()), MixedFit)
+        >>> isinstance(lmer("weight ~ light + soil + (1 | tray)", examples.plants()), MixedFit)
         True
     """
 
@@ -57,8 +57,8 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).fixef().index.tolist()
-            ['(Intercept)', 'light']
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).fixef().index.tolist()
+            ['(Intercept)', 'light', 'soilloam', 'soilsand']
         """
         return self.coef().iloc[self._model.solution.kept]
 
@@ -67,8 +67,8 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).varcorr()["grp"].tolist()
-            ['tray', 'Residual']
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).varcorr()["sdcor"].round(2).tolist()
+            [0.55, 1.81]
         """
         return MixedSummary(self._model, self._estimates).varcor
 
@@ -77,7 +77,7 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).is_singular()
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).is_singular()
             False
         """
         return self._model.is_singular
@@ -106,8 +106,8 @@ class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, 
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> fit = lmer("weight ~ light + (1 | tray)", examples.plants())
-            >>> list(fit.predict({"light": [5]}, random=False, interval="confidence"))
+            >>> fit = lmer("weight ~ light + soil + (1 | tray)", examples.plants())
+            >>> list(fit.predict({"light": [5], "soil": "loam"}, random=False, interval="confidence"))
             ['fit', 'lwr', 'upr']
         """
         if not flag("random", random) or interval not in (None, "none", "confidence"):
@@ -269,8 +269,8 @@ def lmer(
 
     Examples:
         >>> from olsformula import examples, lmer
-        >>> lmer("weight ~ light + (1 | tray)", examples.plants()).coef().index.tolist()
-        ['(Intercept)', 'light']
+        >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).coef().round(2).tolist()
+        [9.33, 0.85, 4.5, -0.46]
     """
     options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
     options["panel"] = panel

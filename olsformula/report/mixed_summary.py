@@ -28,7 +28,7 @@ class MixedSummary(Summary):
 
     Examples:
         >>> from olsformula import examples, lmer
-        >>> list(lmer("weight ~ light + (1 | tray)", examples.plants()).summary().coefficients)
+        >>> list(lmer("weight ~ light + soil + (1 | tray)", examples.plants()).summary().coefficients)
         ['Estimate', 'Std. Error', 'df', 't value', 'Pr(>|t|)']
     """
 
