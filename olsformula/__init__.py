@@ -31,6 +31,7 @@ from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, 
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.means import MeansTable
 from olsformula.report.mixed_summary import MixedSummary
+from olsformula.report.mixed_tables import ConditionalModes
 from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
@@ -54,6 +55,7 @@ __all__ = [
     "BoxCox",
     "Check",
     "Comparison",
+    "ConditionalModes",
     "CorrelatedSummary",
     "CrossValidation",
     "DataError",

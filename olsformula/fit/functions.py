@@ -7,17 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from olsformula.errors import ModelError, real_number
+from olsformula.errors import ModelError, flag, real_number
 from olsformula.fit.arguments import Caller
 from olsformula.fit.fit import Fit
 from olsformula.fit.many import Fits
+from olsformula.fit.methods.mixed_tests import MixedTests
 from olsformula.indexes import text_index
 from olsformula.inference.hypotheses.criteria import warn_if_incomparable
 from olsformula.models.capabilities import WithLikelihood
 
 
-def anova(fit: Fit, *others: Fit, type: int | str = 1, test: str | None = None) -> pd.DataFrame:
-    """Test the terms of one fit, or compare nested fits of the same rows. See `Fit.anova`.
+def anova(
+    fit: Fit | Fits[Fit], *others: Any, type: int | str | None = None, test: str | None = None, refit: bool = True
+) -> pd.DataFrame:
+    """Test the terms of one fit, or compare nested fits of the same rows. See `Fit.anova` and `Fits.anova`.
+
+    `refit` is for `lmer` fits. See `MixedFit.anova`.
 
     Examples:
         >>> from olsformula import anova, examples, ols
@@ -25,9 +30,16 @@ def anova(fit: Fit, *others: Fit, type: int | str = 1, test: str | None = None) 
         >>> anova(fit.update(". ~ X"), fit)["F"].round(1).tolist()
         [nan, 44.7]
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, Fit | Fits):
         raise ModelError("anova takes fits, as in anova(small, large)")
-    return fit.anova(*others, type=type, test=test)
+    options: dict[str, Any] = {"test": test}
+    if type is not None:  # each kind of fit has its own default
+        options["type"] = type
+    if not flag("refit", refit):
+        if not isinstance(fit, MixedTests):
+            raise ModelError("refit=False is for comparing lmer fits")
+        options["refit"] = False
+    return fit.anova(*others, **options)
 
 
 def aic(*fits: Fit | Mapping[Any, Fit] | Sequence[Fit], k: float = 2) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.mixed_effects import RandomEffects
+from olsformula.fit.methods.mixed_tests import MixedTests
 from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
@@ -38,7 +39,7 @@ from olsformula.sources.table import Source
 from olsformula.storage.kinds import SavedKind, declare_kind
 
 
-class MixedFit(SummarisedAs[MixedSummary], RandomEffects, Likelihood, Updating, Resampling, Fit):
+class MixedFit(SummarisedAs[MixedSummary], MixedTests, RandomEffects, Likelihood, Updating, Resampling, Fit):
     """What `lmer` returns. `coef()` is the fixed effects, and means and slopes are those of the population.
 
     Examples:

@@ -21,14 +21,16 @@ from olsformula.report.tables import AnovaTable
 class Hypotheses(FitState):
     _hypothesis_test: ClassVar[str] = "F"  # what `linear_hypothesis` gives unless it is told
     _has_sums_of_squares: ClassVar[bool] = False  # whether a Wald test is also a difference of residual sums
+    _usual_test_type: ClassVar[int] = 1
+    _compares_other_kinds: ClassVar[bool] = False  # whether it makes the table of any comparison that it is in
 
-    def anova(self, *others: FitState, type: int | str = 1, test: str | None = None) -> pd.DataFrame:
+    def anova(self, *others: FitState, type: int | str | None = None, test: str | None = None) -> pd.DataFrame:
         """Test each term, or compare this fit with others that are nested and share its rows.
 
         Args:
             others: Fits to compare, in order. Robust fits get Wald's F, with the covariance of the larger of each pair.
             type: 1 tests each term after those before it. 2 tests it after all that do not contain it, and
-                3 after all others, always with sum-to-zero contrasts. Those two are car's `Anova`.
+                3 after all others, always with sum-to-zero contrasts. Those two are car's `Anova`. By default 1.
             test: `"F"`, `"Chisq"` or `"none"`. By default F where the dispersion is estimated.
 
         Examples:
@@ -36,23 +38,30 @@ class Hypotheses(FitState):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).anova()["F value"].round(2).tolist()
             [2.34, 44.71, nan]
         """
-        test_type = named_type(type)
+        test_type = self._usual_test_type if type is None else named_type(type)
         if not all(isinstance(other, FitState) for other in others):
             raise ModelError("anova takes other fits to compare with, or type=1, 2 or 3 by name")
         if others:
-            if test_type != 1:
+            if test_type not in (1, self._usual_test_type):
                 raise ModelError("type= is for the terms of one fit. Leave it out to compare fits")
-            return self._compared_with(others, test)
+            fits = (self, *others)
+            for fit in fits:
+                if isinstance(fit, Hypotheses) and fit._compares_other_kinds:
+                    return fit._compared(fits, test)
+            return self._compared(fits, test)
         self._warn_if_perfect()
+        return self._terms_tested(test_type, test)
+
+    def _terms_tested(self, test_type: int, test: str | None) -> pd.DataFrame:
         model = with_sum_contrasts(self._model) if test_type == 3 else self._model
         recoded = self if model is self._model else self._like(model)
         return recoded._term_table(test_type, test)
 
-    def _compared_with(self, others: Sequence[FitState], test: str | None) -> pd.DataFrame:
-        for other in others:
+    def _compared(self, fits: Sequence[FitState], test: str | None) -> pd.DataFrame:
+        """`fits` includes this one."""
+        for other in fits[1:]:
             require_comparable(self._model, other._model)
             require_same_covariance(self._estimates.covariance, other._estimates.covariance)
-        fits = (self, *others)
         models = [fit._model for fit in fits]
         if self._estimates.covariance.is_robust:
             return wald_comparison_table(models, [fit._estimates for fit in fits], test)

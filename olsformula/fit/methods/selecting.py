@@ -54,10 +54,7 @@ class Selecting(Updating):
             ['<none>', 'light:soil']
         """
         model = self._selectable("drop1")
-        terms = droppable(model.formula.terms)
-        if scope is not None:
-            terms = list(_scope_formula(model, scope).terms)
-            require_within(terms, model.formula.terms, "the model has no such term to drop")
+        terms = terms_to_drop(model, scope)
         columns = self._neighbours(model.data, k).deletions(model.formula.terms, terms, named_test(test, "none"))
         return _single_term_table("deletions", model, terms, columns)
 
@@ -137,6 +134,14 @@ class Selecting(Updating):
 
     def _neighbours(self, data: ModelData, k: float) -> Neighbours[Any]:
         return self._neighbours_type(self._model, data, real_number("k", k, 0))
+
+
+def terms_to_drop(model: Model, scope: str | Sequence[str] | None) -> list[Term]:
+    if scope is None:
+        return droppable(model.formula.terms)
+    terms = list(_scope_formula(model, scope).terms)
+    require_within(terms, model.formula.terms, "the model has no such term to drop")
+    return terms
 
 
 def _print_step(formula: Formula, criterion: float, moves: Tabulated | None, *, is_first: bool) -> None:

@@ -11,6 +11,7 @@ from olsformula import limits
 from olsformula.errors import random_generator, whole_number
 from olsformula.fit.base import FitState
 from olsformula.models.capabilities import WithSampler
+from olsformula.models.model import Model
 
 
 class Simulating(FitState):
@@ -27,7 +28,12 @@ class Simulating(FitState):
             (30, 3)
         """
         model = self._model
-        most = limits.BASIS_CELLS // model.data.whole("simulate").size
-        nsim = whole_number("nsim", nsim, 1, most)
-        statistic = partial(type(model).simulated, count=nsim, random=random_generator(seed))
-        return model.per_row(statistic, [f"sim_{number}" for number in range(1, nsim + 1)])
+        names = simulation_names(model, nsim)
+        statistic = partial(type(model).simulated, count=len(names), random=random_generator(seed))
+        return model.per_row(statistic, names)
+
+
+def simulation_names(model: Model, nsim: int) -> list[str]:
+    """It refuses more draws than memory would hold."""
+    most = limits.BASIS_CELLS // model.data.whole("simulate").size
+    return [f"sim_{number}" for number in range(1, whole_number("nsim", nsim, 1, most) + 1)]

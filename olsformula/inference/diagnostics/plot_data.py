@@ -101,6 +101,12 @@ class GlsDiagnostics(Diagnostics):
         return self._residuals("normalized")
 
 
+class MixedDiagnostics(Diagnostics):
+    residual_label = "Pearson residuals"
+    standardized_label = quantile_label = "Scaled residuals"
+    residual_type = "pearson"
+
+
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:
     """A kept column and the response, each with the other columns regressed out, and the slope between them."""
     solution = model.solution

@@ -28,6 +28,11 @@ from olsformula.models.model import Model
 def require_comparable(first: Model, second: Model) -> None:
     if first.description != second.description:
         raise ModelError("anova compares fits of one kind, family and link. Compare others by aic()")
+    require_same_rows(first, second)
+
+
+def require_same_rows(first: Model, second: Model) -> None:
+    """With the same responses and weights."""
     advice = "Fit them all to the same rows, such as those complete in every variable"
     if first.nobs != second.nobs:
         raise ModelError(f"the fits use different rows: {first.nobs:,} and {second.nobs:,} of them. {advice}")

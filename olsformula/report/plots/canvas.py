@@ -37,6 +37,12 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
+def panel_layout(count: int) -> tuple[int, int]:
+    """The numbers of columns and of rows."""
+    columns = 2 if count == 4 else min(count, 3)
+    return columns, math.ceil(count / columns)
+
+
 def panels(
     count: int, given: Axes | Sequence[Axes] | None, *, size: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
@@ -48,8 +54,7 @@ def panels(
         if len(axes) < count:
             raise ModelError(f"this plot needs {count} axes, but got {len(axes)}")
         return axes[0].figure.figure, axes[:count]
-    columns = 2 if count == 4 else min(count, 3)
-    rows = math.ceil(count / columns)
+    columns, rows = panel_layout(count)
     if size is None:
         size = (6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)
     figure = NotebookFigure(figsize=size, layout="constrained")

@@ -7,7 +7,7 @@ k coefficients: contours of D in the fifth plot, and lines of equal |r| in the s
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import scipy
@@ -49,6 +49,14 @@ def _normal_quantiles(ax: Axes, rows: Diagnostics, id_n: int) -> None:
     """As in R, a glm gets a half-normal plot of absolute deviance residuals."""
     is_half = rows.is_half_normal
     values = np.abs(rows.standardized) if is_half else rows.standardized
+    normal_quantile_plot(ax, values, rows.label, id_n=id_n, is_half=is_half)
+    titles(ax, "Q-Q Residuals", x="Theoretical quantiles", y=rows.quantile_label)
+
+
+def normal_quantile_plot(
+    ax: Axes, values: Array, label: Callable[[int], str], *, id_n: int, is_half: bool = False
+) -> None:
+    """`label` names the value at a position."""
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(np.nan)]
     count = len(ordered)
@@ -71,8 +79,7 @@ def _normal_quantiles(ax: Axes, rows: Diagnostics, id_n: int) -> None:
         y = quantiles(ordered[:: 1 + count // 20_000], quartiles)
         ax.axline((x[0], y[0]), (x[1], y[1]), color=GUIDE, linewidth=1, linestyle=":")
     extreme = largest(np.abs(values), id_n)
-    name_rows(ax, theoretical(ordered.searchsorted(values[extreme])), values[extreme], map(rows.label, extreme))
-    titles(ax, "Q-Q Residuals", x="Theoretical quantiles", y=rows.quantile_label)
+    name_rows(ax, theoretical(ordered.searchsorted(values[extreme])), values[extreme], map(label, extreme))
 
 
 def _scale_against_location(ax: Axes, rows: Diagnostics, id_n: int) -> None:
