@@ -52,7 +52,7 @@ class ConditionalModes(dict[str, pd.DataFrame]):
 
     Examples:
         >>> from olsformula import examples, lmer
-        >>> effects = lmer("weight ~ light + (1 | tray)", examples.plants()).ranef()
+        >>> effects = lmer("weight ~ light + soil + (1 | tray)", examples.plants()).ranef()
         >>> effects["tray"].columns.tolist(), effects.sd["tray"].columns.tolist()
         (['(Intercept)'], ['(Intercept)'])
     """
@@ -66,7 +66,7 @@ class ConditionalModes(dict[str, pd.DataFrame]):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).ranef().to_frame().columns.tolist()
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).ranef().to_frame().columns.tolist()
             ['grpvar', 'term', 'grp', 'condval', 'condsd']
         """
         parts = []
@@ -90,7 +90,7 @@ class ConditionalModes(dict[str, pd.DataFrame]):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).ranef().plot().axes[0].get_ylabel()
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).ranef().plot().axes[0].get_ylabel()
             'tray'
         """
         from olsformula.report.plots.random_effects import draw_caterpillars

@@ -35,7 +35,7 @@ class RandomEffects(Plotting):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> list(lmer("weight ~ light + (1 | tray)", examples.plants()).ranef()["tray"])
+            >>> list(lmer("weight ~ light + soil + (1 | tray)", examples.plants()).ranef()["tray"])
             ['(Intercept)']
         """
         variances = [each.diagonal(axis1=1, axis2=2) for each in self._model.conditional_variances]
@@ -61,7 +61,7 @@ class RandomEffects(Plotting):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> list(lmer("weight ~ light + (1 | tray)", examples.plants()).simulate(2, seed=1))
+            >>> list(lmer("weight ~ light + soil + (1 | tray)", examples.plants()).simulate(2, seed=1))
             ['sim_1', 'sim_2']
         """
         model = self._model
@@ -85,7 +85,8 @@ class RandomEffects(Plotting):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> [ax.get_title() for ax in lmer("weight ~ light + (1 | tray)", examples.plants()).plot().axes]
+            >>> fit = lmer("weight ~ light + soil + (1 | tray)", examples.plants())
+            >>> [ax.get_title() for ax in fit.plot().axes]
             ['Residuals vs Fitted', 'Q-Q Residuals', 'Scale-Location', 'Q-Q Effects of tray']
         """
         from olsformula.report.plots.random_effects import draw_mixed_diagnostics

@@ -115,7 +115,7 @@ class MixedTests(Hypotheses, Extracting):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).ranova().index.tolist()
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).ranova().index.tolist()
             ['<none>', '(1 | tray)']
         """
         return random_deletions_table(random_deletions(self._model), self._model.formula)
@@ -140,7 +140,7 @@ class MixedTests(Hypotheses, Extracting):
 
         Examples:
             >>> from olsformula import examples, lmer
-            >>> lmer("weight ~ light + (1 | tray)", examples.plants()).confint().index.tolist()
+            >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).confint().index[:4].tolist()
             ['.sig01', '.sigma', '(Intercept)', 'light']
         """
         if isinstance(parm, float) and 0 < parm < 1:
