@@ -26,10 +26,11 @@ def test_agrees_with_r(position):
     assert found == [None] * len(found)
 
 
-def test_type_two_of_a_factor_does_not_depend_on_one_nested_in_it():
+def test_a_factor_is_tested_over_all_levels_of_one_nested_in_it():
     """lmerTest compares the levels of a only at the first level of b."""
     fit = lmer("y ~ a / b + (1 | g)", frame())
     np.testing.assert_allclose(fit.anova(type=2).loc["a"], fit.anova(type=1).loc["a"])
+    np.testing.assert_allclose(fit.anova().loc["a"], lmer("y ~ a * b + (1 | g)", frame()).anova().loc["a"], rtol=1e-6)
 
 
 def test_aliased_coefficients_are_left_out():

@@ -58,7 +58,7 @@ def cases():
     return [
         _case("factorial", "y ~ a * b + a * x + (1 | g)", [*terms, ranova, *printed]),
         _case("sum contrasts", "y ~ a * b + (1 | g)", terms, *summed),
-        _case("nested terms", "y ~ a / b + poly(x, 2) + (1 | g)", [terms[0], *terms[2:]]),
+        _case("nested terms", "y ~ a / b + poly(x, 2) + (1 | g)", [terms[0], terms[3]]),
         _case("no intercept", "y ~ 0 + a + b + (1 | g)", terms),
         _case("weights", "y ~ a * b + (1 | g)", [*terms, deviations, ranova, weighted], "weights = w, ", "weights='w'"),
         _case("slopes", "y ~ x + (x | g)", [profile, wald, ranova, effects, printed[-1]]),
