@@ -29,6 +29,7 @@ nav:
       - from-statsmodels.md
       - assumptions.md
       - panels.md
+      - grouped.md
       - large-data.md
       - saving.md
   - Reference: reference.md
