@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import scipy
@@ -101,7 +102,7 @@ def _without(products: CrossProducts, factor: int, dropped: range) -> CrossProdu
             shapes[position] = Shape(shape.levels, tuple(len(scale) for _, scale in parts))
             scales[position] = scipy.linalg.block_diag(*(scale for _, scale in parts))
             changes[position] = np.hstack([axes for axes, _ in parts]).T
-    at_every_level = {
+    at_every_level: dict[int, Any] = {
         position: scipy.sparse.kron(change, scipy.sparse.identity(shapes[position].levels), format="csr")
         for position, change in changes.items()
     }

@@ -11,6 +11,7 @@ Satterthwaite's degrees of freedom depend a little on which rows span a hypothes
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
@@ -92,7 +93,7 @@ def _design_root(model: MixedModel) -> Array:
     """A square matrix with the unweighted cross-products of the kept columns."""
     factor = model.solution.factor
     if model.data.request.weights:
-        in_basis = np.linalg.cholesky(model.fold(_products_in_basis, np.add)).T
+        in_basis: Array = np.linalg.cholesky(model.fold(_products_in_basis, operator.add)).T
     else:
         in_basis = np.linalg.solve(
             model.optimum.factor[:-1, :-1].T, np.linalg.cholesky(model.products.gram[:-1, :-1])
@@ -126,7 +127,7 @@ def _equally_weighted(model: Model, position: int) -> Array:
 
 def _averaged_differences(tested: TermColumns, term: TermColumns, variables: Mapping[str, Variable]) -> Array:
     """What the columns of `term` add to the hypothesis of `tested`: a Kronecker product over its variables."""
-    parts = []
+    parts: list[Array] = []
     for name in term.coded.term:
         if name not in term.codings:
             parts.append(np.eye(len(variables[name].suffixes)))

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -95,7 +95,7 @@ class HeldVariance:
             self._bounds[first] = self._bounds[first + 2] = (0, None)
 
     def __call__(self, value: float) -> float:
-        options = {"ftol": 1e-14, "gtol": 1e-5, "maxiter": 500}
+        options: Any = {"ftol": 1e-14, "gtol": 1e-5, "maxiter": 500}
         search = scipy.optimize.minimize(
             self._deviance, self._start, (value,), "L-BFGS-B", jac=True, bounds=self._bounds, options=options
         )
