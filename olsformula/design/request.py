@@ -95,8 +95,10 @@ class Request:
     def _part_variables(self) -> dict[str, Node]:
         formula = self.formula
         nodes = self.grouping_variables | self.absorbed_slopes | self.random_predictors
-        for part in filter(None, (formula.instruments, formula.strata)):
-            nodes |= part.variables
+        if formula.instruments:
+            nodes |= formula.instruments.variables
+        if formula.strata:
+            nodes |= formula.strata.variables
         return nodes
 
     @cached_property

@@ -76,7 +76,7 @@ class Tidying(Extracting, Summarising):
             columns = {name: table.original(name) for name in column_names(table)}
             return pd.DataFrame({**columns, ".fitted": prediction(frame).to_numpy()}, table.index)
 
-        augmented: pd.DataFrame = self._on_new_rows(source, with_fitted, source.names)
+        augmented: pd.DataFrame = self._on_new_rows(source, with_fitted, list(source.names))
         return augmented
 
     def _prediction_of_new_rows(self) -> Callable[[ModelFrame], pd.Series[float]]:

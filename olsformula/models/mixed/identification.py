@@ -136,10 +136,10 @@ def _require_separable(random: RandomDesign, factor: int, squares: Array, rows: 
         for term in random.terms_of(factor)
         for place in combinations_with_replacement(range(term.span.start, term.span.stop), 2)
     ]
-    marks = np.zeros((len(places), width, width))
-    for mark, (first, second) in zip(marks, places):
+    matrices = np.zeros((len(places), width, width))
+    for mark, (first, second) in zip(matrices, places):
         mark[first, second] = mark[second, first] = 1
-    marks = marks.reshape(len(places), -1)
+    marks = matrices.reshape(len(places), -1)
     flat = squares.reshape(width * width, -1)
     fourth_moments = (flat @ flat.T).reshape(width, width, width, width).transpose(0, 2, 1, 3)
     inner = np.empty((len(places) + 1, len(places) + 1))
