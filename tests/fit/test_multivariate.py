@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from olsformula import ModelError, ivreg, load, ols
+from olsformula import ModelError, anova, ivreg, load, ols
 from olsformula.solve import policy
 from tests.oracle.cases import difference, fitted
 from tests.oracle.multivariate.record import ANSWERS, CASES, simulated
@@ -70,6 +70,17 @@ def test_units_and_levels_of_the_responses_do_not_matter():
     shifted = ols("cbind(a + 1e8, b, c) ~ x + g", frame)
     for kind in (1, 3):
         assert_allclose(shifted.anova(type=kind)[1:], expected.anova(type=kind)[1:], rtol=1e-5)
+
+
+def test_the_function_compares_fits_by_the_determinants_of_their_residuals():
+    frame = simulated()
+    small, large = ols("cbind(a, b) ~ x", frame), ols("cbind(a, b) ~ x + g", frame)
+    variances = [np.linalg.det(np.cov([fit.residuals() for fit in fits.values()])) for fits in (small, large)]
+    assert anova(small, large, test="Wilks")["Wilks"].iloc[1] == pytest.approx(variances[1] / variances[0])
+    assert str(anova(small, large)) == str(small.anova(large, test="Pillai"))
+    assert str(anova(large, type=2, test="Roy")) == str(large.anova(type=2, test="Roy"))
+    with pytest.raises(ModelError, match="same responses"):
+        anova(small, ols("a ~ x + g", frame))
 
 
 def test_a_matrix_is_its_columns():
