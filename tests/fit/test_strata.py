@@ -49,6 +49,31 @@ def test_numbers_in_error_are_labels():
     assert_same(aov(SPLIT, numbered), aov(SPLIT, PLOTS))
 
 
+@pytest.mark.parametrize("term", ["dose", "poly(dose, 2)", "a:I(dose - 1)"])
+def test_a_number_is_not_both_a_slope_and_a_label(term):
+    with pytest.raises(ModelError, match=r"factor\(dose\) in both.*lmer"):
+        aov(f"y ~ {term} + Error(s/dose)", PLOTS)
+
+
+def test_the_scores_of_a_factor_in_error_are_a_covariate():
+    scored = PLOTS.astype({"a": "category"}).assign(score=lambda frame: frame.a.cat.codes)
+    fits = [aov(f"y ~ {term} + Error(s/a)", scored) for term in ("as.numeric(a)", "score")]
+    np.testing.assert_allclose(fits[0].tidy()["sumsq"], fits[1].tidy()["sumsq"])
+
+
+def test_a_number_with_two_values_is_a_factor():
+    two = PLOTS[PLOTS.dose.isin(PLOTS.dose.unique()[:2])]
+    formula = "y ~ dose + Error(s/dose)"
+    pd.testing.assert_frame_equal(aov(formula, two).tidy(), aov(formula, two.astype({"dose": str})).tidy())
+
+
+def test_means_of_unequal_groups_are_those_of_their_subjects():
+    subjects = PLOTS.groupby(["group", "s"], as_index=False, observed=True).y.mean()
+    means = aov("y ~ group * a + Error(s/a)", PLOTS).emmeans("group")
+    expected = ols("y ~ group", subjects).emmeans("group")
+    np.testing.assert_allclose(means[["emmean", "SE", "df"]], expected[["emmean", "SE", "df"]])
+
+
 def test_the_origin_of_the_response_and_the_units_of_a_covariate_do_not_matter():
     formula = "y ~ x + a * b + Error(s/a)"
     assert_same(aov(formula, PLOTS.assign(y=PLOTS.y + 1e6, x=(PLOTS.x + 1e4) * 1e-9)), aov(formula, PLOTS))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from olsformula.design.design import INTERCEPT, Design
 from olsformula.design.groupings import with_groupings
 from olsformula.errors import ModelError
 from olsformula.language.formula import term_label
+from olsformula.language.tree import Node
+from olsformula.language.values import Factor
 from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel, fit_linear
 from olsformula.models.model import Model
@@ -60,8 +63,25 @@ def fit_aov(data: ModelData) -> AovModel | StratifiedModel:
             f"Fit a mixed model instead: lmer({as_mixed_formula(formula)!r}, data, weights=...)"
         )
     variables = formula.strata.variables
+    _refuse_slopes(data, variables)
     data = with_groupings(data, {term_label(term): [variables[key] for key in term] for term in formula.strata.terms})
     return _fit_strata(data, has_grand_mean=formula.strata.intercept and formula.intercept)
+
+
+def _refuse_slopes(data: ModelData, in_error: Mapping[str, Node]) -> None:
+    """In y ~ time + Error(id/time), a numeric time may mean a slope for each unit, or a label. The tests differ."""
+    terms = data.request.formula.variables
+    numeric = [terms[key] for term in data.design().terms for key in term.numeric]
+    with_slopes = [node.names() for node in numeric]  # ave(x, id) has two names, and is no slope in id
+    for key, node in in_error.items():
+        if node.kind != "name" or [node.head] not in with_slopes or isinstance(data.sample.values[key], Factor):
+            continue
+        values = with_groupings(data, {key: [node]}).recipe.groupings[key].size
+        if values > 2:  # with two values, a slope and a factor are the same
+            raise ModelError(
+                f"{key} is a number in the terms, but Error() takes factors. To compare its {values} values, write "
+                f"factor({key}) in both places. For a slope that varies between units, use lmer with ({key} | unit)"
+            )
 
 
 def _fit_strata(data: ModelData, *, has_grand_mean: bool) -> StratifiedModel:
