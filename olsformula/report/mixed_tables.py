@@ -13,6 +13,7 @@ from olsformula.inference.results import Tabulated
 from olsformula.language.formula import Formula
 from olsformula.language.tree import wrapped
 from olsformula.models.model import Model
+from olsformula.report.level_names import level_names
 from olsformula.report.tables import AnovaTable, PrintedTable
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class ConditionalModes(dict[str, pd.DataFrame]):
         self.sd = dict(sd)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each effect of each level, as R's `as.data.frame(ranef(fit))`.
+        """One row for each effect of each level, as R's `as.data.frame(ranef(fit))`. The levels are text.
 
         Examples:
             >>> from olsformula import examples, lmer
@@ -74,7 +75,7 @@ class ConditionalModes(dict[str, pd.DataFrame]):
             columns = {
                 "grpvar": group,
                 "term": np.repeat(table.columns, len(table)),
-                "grp": np.tile(table.index, table.shape[1]),
+                "grp": level_names(table.index) * table.shape[1],
                 "condval": table.to_numpy().ravel(order="F"),
                 "condsd": self.sd[group].to_numpy().ravel(order="F"),
             }

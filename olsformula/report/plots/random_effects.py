@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from olsformula.arrays import Array
 from olsformula.inference.diagnostics.plot_data import Diagnostics
+from olsformula.report.level_names import level_names
 from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, POINTS, footnote, titles
 from olsformula.report.plots.diagnostics import draw_diagnostics, normal_quantile_plot
@@ -37,7 +38,7 @@ def draw_caterpillars(
     multiple = scipy.special.ndtri((1 + level) / 2)
     for group, table in modes.items():
         order = np.argsort(table.iloc[:, 0].to_numpy(), kind="stable")
-        labels = [str(label) for label in table.index[order]]
+        labels = level_names(table.index[order])
         for effect, values, spread in zip(table.columns, table.to_numpy().T, deviations[group].to_numpy().T):
             ax = next(remaining)
             _caterpillar(ax, values[order], multiple * spread[order], labels)
@@ -72,6 +73,6 @@ def draw_mixed_diagnostics(
     if rows is not None:
         draw_diagnostics(rows, which, id_n=id_n, given=axes)
     for ax, (group, effect, values) in zip(axes[len(which) :], effects):
-        normal_quantile_plot(ax, values.to_numpy(), [str(each) for each in values.index].__getitem__, id_n=id_n)
+        normal_quantile_plot(ax, values.to_numpy(), level_names(values.index).__getitem__, id_n=id_n)
         titles(ax, f"Q-Q Effects of {group}", x="Theoretical quantiles", y=str(effect))
     return figure
