@@ -17,7 +17,7 @@ from olsformula.language.formulaic_text import text_if_formula as text_if_formul
 from olsformula.language.instruments import Instruments, listed_apart, listed_in_full, repeats_a_regressor
 from olsformula.language.parser import parse
 from olsformula.language.parts import Part, refusal
-from olsformula.language.random_effects import RandomEffect, random_effects_of
+from olsformula.language.random_effects import RandomEffect, random_effects_of, refuse_covariance_structures
 from olsformula.language.sections import NO_RESPONSE, Sections, has_tilde, sections_of
 from olsformula.language.strata import Strata, strata_of
 from olsformula.language.terms import Term as Term
@@ -241,6 +241,8 @@ def _formula_of(sections: Sections, accepts: frozenset[Part], cautions: tuple[st
     response = None if sections.response == NO_RESPONSE else sections.response
     side = chain("+", [sections.endogenous, sections.right]) if sections.endogenous else sections.right
     regressors = expand(side, response=response, accepts=accepts)
+    if "random_effects" in accepts:
+        refuse_covariance_structures(regressors.variables.values())
     instruments = _instruments(sections, regressors, accepts)
     if instruments and response:
         instruments.refuse_response(response)

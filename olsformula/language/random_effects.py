@@ -7,10 +7,14 @@
 (1 | a/b)    (1 | b:a) + (1 | a), with the labels and in the order that lme4 gives them
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from olsformula.language.conditions import may_be_random_effect
 from olsformula.language.terms import TermList, expand, term_tree
 from olsformula.language.tree import ONE, ZERO, Node, by_text, chain, is_chain_of
+
+_COVARIANCE_STRUCTURES = ("us", "diag", "cs", "ar1")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ def random_effects_of(bar: Node) -> list[RandomEffect]:
     blocks = _independent(effects) if bar.tags[0] == "||" else [effects]
     groupings = _groupings(right)
     return [RandomEffect(block, factors) for block in blocks for factors in groupings]
+
+
+def refuse_covariance_structures(variables: Iterable[Node]) -> None:
+    """lme4 names them by a call around the bar, which would otherwise be read as a function of a logical 'or'."""
+    for node in variables:
+        if node.kind == "call" and node.head in _COVARIANCE_STRUCTURES and any(map(may_be_random_effect, node.parts)):
+            raise node.error(
+                f"lmer has no covariance structure {node.head}(). Write (x | g) for effects with any correlations, "
+                "or (x || g) for independent ones. For equally correlated levels of a factor f, write (1 | g/f). "
+                "For autocorrelated errors, use gls."
+            )
 
 
 def _independent(effects: TermList) -> list[TermList]:

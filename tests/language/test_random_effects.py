@@ -54,3 +54,13 @@ def test_update_keeps_and_removes_them():
 def test_slips_are_named(right, message):
     with pytest.raises(FormulaError, match=message):
         read(f"y ~ {right}")
+
+
+@pytest.mark.parametrize("term", ["diag(x | g)", "us(1 + x | g)", "cs(0 + f | g, hom = TRUE)", "ar1(0 + t | g)"])
+def test_a_covariance_structure_is_refused_by_name(term):
+    with pytest.raises(FormulaError, match=r"no covariance structure.*\(x \|\| g\)"):
+        read(f"y ~ x + {term}")
+
+
+def test_a_spline_is_not_taken_for_a_covariance_structure():
+    assert "cs(x, df = 3)" in read("y ~ cs(x, df = 3) + (1 | g)").variables
