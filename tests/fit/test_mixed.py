@@ -215,3 +215,21 @@ def test_each_function_names_the_right_one(df):
     for function in (ols, gls, glm):
         with pytest.raises(FormulaError, match=r"Use lmer.*no glmer"):
             function("y ~ x + (1 | school)", df)
+
+
+def test_a_refused_factor_slope_names_models_that_fit(df):
+    halves = df.assign(half=np.where(df.school < "s06", "first", "second"))
+    for slope in ("(arm || school)", "(0 + half | school)"):
+        with pytest.raises(ModelError, match=r"\(1 \| school/f\).*as.numeric\(f == 'level'\)"):
+            lmer(f"y ~ x + {slope}", halves)
+    own = [f"(0 + as.numeric(half == '{level}') | school)" for level in ("first", "second")]
+    fit = lmer(f"y ~ x + {' + '.join(own)}", halves)
+    is_first = fit.ranef()["school"].index < "s06"
+    assert_allclose(fit.ranef()["school"].to_numpy()[np.column_stack([~is_first, is_first])], 0, atol=1e-9)
+
+
+def test_levels_are_named_as_in_r(df):
+    effects = lmer("y ~ x + (1 | school/room) + (1 | rater)", df.astype({"rater": float})).ranef()
+    first_levels = effects.to_frame().groupby("grpvar")["grp"].first()
+    assert first_levels.to_dict() == {"room:school": "a:s00", "school": "s00", "rater": "0"}
+    assert "a:s00" in [tick.get_text() for tick in effects.plot().axes[0].get_yticklabels()]

@@ -29,12 +29,14 @@ class RandomTerm(NamedTuple):
         factor: The position of that grouping in the `RandomDesign`.
         span: Its columns among those of the grouping.
         design: Builds those columns.
+        has_factor: Whether some of them code a factor.
     """
 
     label: str
     factor: int
     span: slice
     design: Design
+    has_factor: bool
 
     @property
     def names(self) -> list[str]:
@@ -65,7 +67,9 @@ class RandomDesign:
         for effect, grouping in written:
             design, factor = _design_of(effect, data), groupings.index(grouping)
             label = f"{grouping.name}.{earlier[grouping.name]}" if earlier[grouping.name] else grouping.name
-            terms.append(RandomTerm(label, factor, slice(widths[factor], widths[factor] + design.width), design))
+            span = slice(widths[factor], widths[factor] + design.width)
+            has_factor = any(key in data.recipe.levels for key in effect.effects.variables)
+            terms.append(RandomTerm(label, factor, span, design, has_factor))
             widths[factor] += design.width
             earlier[grouping.name] += 1
         return RandomDesign(groupings, tuple(terms))

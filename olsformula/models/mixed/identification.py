@@ -153,8 +153,19 @@ def _require_separable(random: RandomDesign, factor: int, squares: Array, rows: 
             f"the data cannot tell apart the variances of the random effects of {group}: "
             f"{listed(random.effect_names(factor))}. This happens when a slope is constant within every group, when "
             "a factor has one row for each of its levels in a group, or when one term repeats what another says. "
-            f"Use fewer, as in (1 | {group})"
+            + _separable_alternative(random, factor)
         )
+
+
+def _separable_alternative(random: RandomDesign, factor: int) -> str:
+    group = random.groupings[factor].name
+    fewer = f"Use fewer, as in (1 | {group})"
+    if not any(term.has_factor for term in random.terms_of(factor)):
+        return fewer
+    return (
+        f"{fewer}. The levels of a factor f always get correlated effects, even with '||'. For independent ones, "
+        f"write (1 | {group}/f), or give a level its own variance by (0 + as.numeric(f == 'level') | {group})"
+    )
 
 
 def _require_other_groups(random: RandomDesign, pair: tuple[int, int], products: CrossProducts) -> None:
