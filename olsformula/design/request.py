@@ -99,6 +99,7 @@ class Request:
             nodes |= formula.instruments.variables
         if formula.strata:
             nodes |= formula.strata.variables
+            nodes |= by_text([grouping_variable(node) for node in formula.strata.variables.values()])
         return nodes
 
     @cached_property
