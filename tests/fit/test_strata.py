@@ -142,3 +142,15 @@ def test_many_subjects_give_the_paired_t_test():
     changes = frame.y.to_numpy()[1::2] - frame.y.to_numpy()[::2]
     table = aov("y ~ a + Error(s/a)", frame).summary()["s:a"]
     assert table.loc["a", "F value"] == pytest.approx(len(changes) * changes.mean() ** 2 / changes.var(ddof=1))
+
+
+@pytest.mark.parametrize("units", ["factor(s)/a", "as.factor(s)/factor(a)"])
+def test_factor_may_be_written_in_error(units):
+    fit, expected = aov(f"y ~ a * b + Error({units})", PLOTS), aov(SPLIT, PLOTS)
+    np.testing.assert_allclose(fit.tidy()["statistic"], expected.tidy()["statistic"])
+
+
+def test_a_number_made_a_factor_in_both_places_is_one():
+    fit = aov("y ~ factor(dose) + Error(s/factor(dose))", PLOTS)
+    expected = aov("y ~ dose + Error(s/dose)", PLOTS.astype({"dose": str}))
+    np.testing.assert_allclose(fit.tidy()["statistic"], expected.tidy()["statistic"])
