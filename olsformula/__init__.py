@@ -22,8 +22,8 @@ from olsformula.fit.model_matrix import model_matrix
 from olsformula.fit.strata import AovFit, StrataFit, aov
 from olsformula.models.combinations import FTest
 from olsformula.report.absorbed_summary import AbsorbedSummary
-from olsformula.report.assumptions import Check, Stress
 from olsformula.report.best_subsets import BestSubsets
+from olsformula.report.check.report import Check
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary
 from olsformula.report.groups import TukeyTable
@@ -37,6 +37,7 @@ from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.slopes import AveragesTable, DeltaTable
 from olsformula.report.strata import AovTable, StrataSummary
+from olsformula.report.stress import Stress
 from olsformula.report.summary import Summary
 
 __version__ = "0.1.0"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +14,8 @@ from olsformula.inference.diagnostics.collinearity import alias_combinations
 from olsformula.inference.diagnostics.diagnosis import FITTED, Diagnosis, Evidence
 from olsformula.language.tree import Node
 from olsformula.models.linear import LinearModel
+from olsformula.report.check.finding import STAKES, Finding
 
-STAKES = {
-    "rank": "whether the estimates exist",
-    "linearity": "estimates",
-    "exogeneity": "estimates",
-    "independence": "standard errors",
-    "constant variance": "standard errors",
-    "normality": "prediction intervals",
-    "influence": "estimates",
-}
 _FEWEST_DF = 5
 _MOST_ALIASES = 3
 _MOST_ALIAS_PARTS = 6
@@ -34,14 +25,6 @@ _EXOGENEITY = (
     "Omitted causes, reverse causation and errors in the predictors leave no trace here. "
     "Two designs address it: absorbed factors, as in y ~ x | firm, and instruments, with ivreg."
 )
-
-
-class Finding(NamedTuple):
-    verdict: str
-    evidence: str
-    effect: float = math.nan
-    p_value: float = math.nan
-    remedies: tuple[str, ...] = ()
 
 
 class Checker:

@@ -18,9 +18,10 @@ from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.stress import MOST_REPLICATES, stress_study
 from olsformula.inference.results import Tested
 from olsformula.models.linear import LinearModel
-from olsformula.report.assumptions import Check, Stress
+from olsformula.report.check.report import Check
 from olsformula.report.findings import Checker
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
+from olsformula.report.stress import Stress
 
 
 class Assumptions(FitState):

@@ -1,4 +1,4 @@
-"""The reports of `check` and `stress`."""
+"""The report of `check`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from olsformula.inference.diagnostics.stress import Study
 from olsformula.models.model import Model
 from olsformula.report import numbers
-from olsformula.report.document import WIDTH, Displayed, Document, Grid, html_frame, html_records, html_text
-from olsformula.report.findings import STAKES, Finding
+from olsformula.report.check.finding import GLM_STAKES, STAKES, Finding
+from olsformula.report.document import WIDTH, Displayed, Document, html_frame, html_records, html_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +39,10 @@ class Check(Displayed):
         'fit.update(". ~ . + I(X^2)")'
     """
 
-    def __init__(self, findings: dict[str, Finding], model: Model, remarks: Sequence[str]) -> None:
+    def __init__(
+        self, findings: dict[str, Finding], model: Model, remarks: Sequence[str], start: str | None = None
+    ) -> None:
+        self.start = start
         self._findings, self._model, self._remarks = findings, model, list(filter(None, remarks))
 
     @property
@@ -51,7 +52,15 @@ class Check(Displayed):
         for name, finding in self._findings.items():
             remedy, alternative, *_ = *finding.remedies, "", ""
             rows.append(
-                (finding.verdict, finding.evidence, finding.effect, finding.p_value, STAKES[name], remedy, alternative)
+                (
+                    finding.verdict,
+                    finding.evidence,
+                    finding.effect,
+                    finding.p_value,
+                    (STAKES | GLM_STAKES)[name],
+                    remedy,
+                    alternative,
+                )
             )
         columns = ["verdict", "evidence", "effect", "p.value", "at stake", "remedy", "alternative"]
         return pd.DataFrame(rows, pd.Index(list(self._findings), name="assumption"), columns)
@@ -76,7 +85,11 @@ class Check(Displayed):
         if not math.isnan(finding.p_value):
             shown = numbers.p_values([finding.p_value], 2)[0]
             p_value = f" (p{shown})" if shown.startswith("<") else f" (p={shown})"
-        stake = _CONSEQUENCES[name] if finding.remedies or finding.verdict == "warning" else f"{STAKES[name]}."
+        stake = (
+            _CONSEQUENCES.get(name, "")
+            if finding.remedies or finding.verdict == "warning"
+            else f"{(STAKES | GLM_STAKES)[name]}."
+        )
         return [f"{finding.evidence.rstrip('.')}{p_value}.", f"At stake: {stake}"]
 
     def _closing(self) -> str:
@@ -109,64 +122,3 @@ class Check(Displayed):
         opening = "<br>".join(map(html_text, self._opening()))
         table = html_records(["Assumption", "Verdict", "Evidence and remedy"], rows)
         return html_frame(f"<p>{opening}</p>{table}<p>{self._closing()}</p>")
-
-
-class Stress(Displayed):
-    """The results of `fit.stress()`, as `table`, with a row for each scenario and coefficient.
-
-    `bias` is in the coefficient's units. `se.ratio` is the mean reported standard error over the true one.
-    Each column ending in `.mcse` is the Monte Carlo error of the one before it.
-
-    Examples:
-        >>> from olsformula import examples, ols
-        >>> table = ols("Y ~ X", examples.quadratic()).stress(seed=1).table
-        >>> bool(table.loc[("autocorrelated", "X"), "coverage"] < 0.8)
-        True
-    """
-
-    def __init__(self, study: Study, names: list[str], replicates: int, level: float) -> None:
-        self._study, self._names, self._replicates, self._level = study, names, replicates, level
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """Bias, the ratio of standard errors, and the coverage of classical and robust intervals."""
-        study = self._study
-        index = pd.MultiIndex.from_product([list(study.descriptions), self._names], names=["scenario", "term"])
-        columns = {name: values.ravel() for name, values in study.columns.items()}
-        return pd.DataFrame({**columns, "robust.type": np.repeat(study.robust_types, len(self._names))}, index)
-
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the coverage of classical and robust intervals in each scenario.
-
-        Examples:
-            >>> from olsformula import examples, ols
-            >>> ols("Y ~ X", examples.quadratic()).stress(seed=1).plot().axes[0].get_title()
-            'Coverage of 95% intervals, for the worst coefficient'
-        """
-        from olsformula.report.plots.studies import draw_coverage
-
-        return draw_coverage(self._study, self._names, self._level, ax)
-
-    def _document(self) -> Document:
-        study = self._study
-        lines: Document = [
-            f"What failures would do to {100 * self._level:g}% intervals on this design: "
-            f"{self._replicates:,} replicates each.",
-            "Monte Carlo errors are in brackets.",
-        ]
-        for row, (scenario, description) in enumerate(study.descriptions.items()):
-            cells = [
-                [
-                    f"{value:{style}} ({error:{error_style}})"
-                    for value, error in zip(study.columns[name][row], study.columns[f"{name}.mcse"][row])
-                ]
-                for name, style, error_style in (
-                    ("bias", ".3g", ".2g"),
-                    ("se.ratio", ".2f", ".2f"),
-                    ("coverage", ".3f", ".3f"),
-                    ("robust.coverage", ".3f", ".3f"),
-                )
-            ]
-            header = ["bias", "SE ratio", "coverage", f"{study.robust_types[row]} coverage"]
-            lines += ["", *wrap(f"{scenario}: {description}", WIDTH), Grid(header, cells, self._names)]
-        return lines
