@@ -89,7 +89,9 @@ def test_comparisons_that_mean_nothing_are_refused(slopes):
         anova(slopes, ols("y ~ x", frame()[1:]))
     with pytest.raises(ModelError, match="fits of lmer or ols"):
         anova(glm("y ~ x", frame(), "gaussian"), slopes)
-    with pytest.warns(ModelWarning, match="fixed effects differ"):
+    with pytest.raises(ModelError, match="REML cannot be tested against one by ML"):
+        anova(slopes, ols("y ~ x", frame()), refit=False)
+    with pytest.raises(ModelError, match="fixed effects differ"):
         anova(slopes, lmer("y ~ 1 + (x | g)", frame()), refit=False)
 
 

@@ -18,7 +18,6 @@ from olsformula.fit.methods.extracting import Extracting
 from olsformula.fit.methods.hypotheses import Hypotheses
 from olsformula.fit.methods.selecting import terms_to_drop
 from olsformula.indexes import text_index
-from olsformula.inference.hypotheses.criteria import warn_if_incomparable
 from olsformula.inference.hypotheses.nesting import require_same_rows
 from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.mixed.comparison import ratio_tests
@@ -80,8 +79,7 @@ class MixedTests(Hypotheses, Extracting):
         models = [_by_likelihood(fit, refit=refit) for fit in fits]
         for model in models:
             require_same_rows(self._model, model)
-        if not refit:
-            warn_if_incomparable(models)
+        _require_comparable(models)
         caller = Caller()
         numbered = [f"MODEL{number}" for number in range(1, len(fits) + 1)]
         names = [caller.name_of(fit, otherwise=number) for fit, number in zip(fits, numbered)]
@@ -182,6 +180,17 @@ def _chosen_rows(parm: str | Sequence[str] | None, labels: list[str], variance_c
             label = find_label(name, labels, "there is no parameter")
             rows += [row for row in everything if labels[row] == label]
     return rows
+
+
+def _require_comparable(models: Sequence[WithLikelihood]) -> None:
+    """A restricted likelihood is that of the residuals from the fixed effects, so others give other data."""
+    is_restricted = [model.has_restricted_likelihood for model in models]
+    if not any(is_restricted):
+        return
+    if not all(is_restricted):
+        raise ModelError("a fit by REML cannot be tested against one by ML. Leave out refit=False")
+    if len({frozenset(model.kept_names) for model in models}) > 1:
+        raise ModelError("fits by REML cannot be tested when the fixed effects differ. Leave out refit=False")
 
 
 def _by_likelihood(fit: FitState, *, refit: bool) -> WithLikelihood:
