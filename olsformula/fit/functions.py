@@ -12,6 +12,7 @@ from olsformula.fit.arguments import Caller
 from olsformula.fit.fit import Fit
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.mixed_tests import MixedTests
+from olsformula.fit.strata import StrataFit
 from olsformula.indexes import text_index
 from olsformula.inference.hypotheses.criteria import warn_if_incomparable
 from olsformula.models.capabilities import WithLikelihood
@@ -30,6 +31,10 @@ def anova(
         >>> anova(fit.update(". ~ X"), fit)["F"].round(1).tolist()
         [nan, 44.7]
     """
+    if isinstance(fit, StrataFit):
+        raise ModelError(
+            "a fit with Error() has a table for each stratum: call its summary(). To compare fits, use lmer"
+        )
     if not isinstance(fit, Fit | Fits):
         raise ModelError("anova takes fits, as in anova(small, large)")
     options: dict[str, Any] = {"test": test}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import LinearFit, ModelError, ModelWarning, OlsFormulaError, compare, glm, ols
+from olsformula import LinearFit, ModelError, ModelWarning, OlsFormulaError, anova, aov, compare, glm, ols
 from tests.checks import close
 
 WRONG = [-1, 2.5, "bogus", [1], {"a": "b"}, np.nan]
@@ -92,3 +92,8 @@ def test_a_plot_without_matplotlib_names_the_extra(df, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(OlsFormulaError, match=r"matplotlib.*\[plot\]"):
         ols("y ~ x", df).plot()
+
+
+def test_anova_of_error_strata_points_to_the_summary(df):
+    with pytest.raises(ModelError, match=r"each stratum: call its summary\(\)"):
+        anova(aov("y ~ x + Error(firm)", df))
