@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
+from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.values import Factor, Matrix, Value
 from olsformula.sources.copying import snapshot
@@ -55,6 +56,9 @@ class _SharedTable(Table):
 
     def hand_over(self) -> None:
         self._fit_is_done = True
+
+    def peek(self, name: str, rows: Array) -> Value:
+        return self._converted[name][rows] if name in self._converted else self.base.peek(name, rows)
 
     def original(self, name: str) -> Any:
         if name not in self._originals:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from olsformula.arrays import Array
 from olsformula.errors import DataError
 from olsformula.language.convert import as_python, as_value
 from olsformula.language.values import Value
@@ -67,6 +68,9 @@ class PandasTable(Table):
             position = self.index.names.index(sole_label(self._levels, name))
             return self.index.get_level_values(position).array
         return _column_at(self.frame, self._columns.position(name))
+
+    def peek(self, name: str, rows: Array) -> Value:
+        return as_value(self.original(name)[rows], name)
 
     @property
     def width(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array, Merge, T
@@ -47,6 +48,10 @@ class Table:
 
     def _read(self, name: str) -> Value:
         return as_value(self.original(name), name)
+
+    def peek(self, name: str, rows: Array) -> Value:
+        """Some rows of a column that the fit may not use. The fit does not come to depend on it."""
+        return self._read(name)[rows] if name not in self._converted else self._converted[name][rows]
 
     def original(self, name: str) -> Any:
         """The column with the type that the user gave it, in a form that pandas takes."""
@@ -128,6 +133,9 @@ class ExtendedTable(Table):
             self._unmatched[name] = absent
         return value
 
+    def peek(self, name: str, rows: Array) -> Value:
+        return self.column(name)[rows] if name in self.vectors else self.base.peek(name, rows)
+
     def original(self, name: str) -> Any:
         return as_python(self.column(name)) if name in self.vectors else self.base.original(name)
 
@@ -157,6 +165,10 @@ class SelectedTable(Table):
 
     def _read(self, name: str) -> Value:
         return self.base.column(name)[self.rows]
+
+    def peek(self, name: str, rows: Array) -> Value:
+        chosen = np.arange(self.base.size)[self.rows] if isinstance(self.rows, slice) else self.rows
+        return self.base.peek(name, chosen[rows])
 
     def original(self, name: str) -> Any:
         return self.base.original(name)[self.rows]
