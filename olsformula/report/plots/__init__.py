@@ -1,4 +1,4 @@
-"""Plots. They need matplotlib, which the extra `plot` installs, and never touch pyplot."""
+"""Plots. They need matplotlib, which the extra `plot` installs."""
 
 from olsformula.errors import import_extra
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -18,6 +17,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
 from olsformula.inference.diagnostics.smooth import lowess
+from olsformula.report.plots.labels import PointLabel
+from olsformula.report.plots.notebook import shown_once
 
 POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
 _GROUP_COLOURS = (POINTS, LINE, "#e69f00", "#009e73", "#8e5ea2", "#56b4e9", "#7f5539", "#444444")
@@ -28,13 +29,8 @@ _CELLS_ACROSS = 120
 _ROWS_AT_ONCE = 1 << 15
 
 
-class NotebookFigure(Figure):
-    """Shows itself in a notebook, though pyplot does not know it."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+def _new_figure(size: tuple[float, float]) -> Figure:
+    return shown_once(pyplot.figure(figsize=size, layout="constrained"))
 
 
 def panel_layout(count: int) -> tuple[int, int]:
@@ -53,11 +49,11 @@ def panels(
             raise ModelError(f"ax must be matplotlib axes, not {given!r}")
         if len(axes) < count:
             raise ModelError(f"this plot needs {count} axes, but got {len(axes)}")
-        return axes[0].figure.figure, axes[:count]
+        return shown_once(axes[0].figure.figure), axes[:count]
     columns, rows = panel_layout(count)
     if size is None:
         size = (6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)
-    figure = NotebookFigure(figsize=size, layout="constrained")
+    figure = _new_figure(size)
     axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
@@ -70,7 +66,7 @@ def stacked_panels(
     """The user's axes, or a new figure with one above another, in these proportions."""
     if given is not None:
         return panels(len(heights), given)
-    figure = NotebookFigure(figsize=size, layout="constrained")
+    figure = _new_figure(size)
     axes = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0])
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
@@ -207,7 +203,8 @@ def name_rows(ax: Axes, x: Array, y: Array, labels: Iterable[str]) -> None:
     middle = sum(ax.get_xlim()) / 2
     ax.plot(x, y, ".", color=POINTS, markersize=4, scalex=False, scaley=False)
     for label, point in zip(labels, zip(x, y)):
-        caption(ax, label, point, leftward=point[0] > middle)
+        if np.isfinite(point).all():
+            ax.add_artist(PointLabel(ax, label, point, leftward=point[0] > middle))
 
 
 def caption(ax: Axes, text: str, point: tuple[float, float], *, leftward: bool, **style: Any) -> None:

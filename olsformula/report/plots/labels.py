@@ -1,0 +1,53 @@
+"""Labels of points, which make way for each other."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Annotation, Text
+
+_GAP = 4  # points between a mark and its label
+_LINE_HEIGHT = 9  # points
+_LINES_AWAY = sorted(range(-12, 13), key=abs)
+_LEADER = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
+
+
+class PointLabel(Annotation):
+    """It takes the nearest free place when it is drawn, since only then is the size of the axes known."""
+
+    def __init__(self, ax: Axes, text: str, point: tuple[float, float], *, leftward: bool) -> None:
+        super().__init__(
+            text,
+            point,
+            (_GAP, 0),
+            textcoords="offset points",
+            arrowprops=_LEADER,
+            va="center",
+            fontsize="x-small",
+            parse_math=False,
+            in_layout=False,
+        )
+        self._ax = ax
+        self._sides = (-1, 1) if leftward else (1, -1)
+
+    def draw(self, renderer: RendererBase) -> None:
+        earlier = takewhile(lambda text: text is not self, self._ax.texts)
+        taken = [Text.get_window_extent(text, renderer).padded(1) for text in earlier]
+        places = [(side, lines) for lines in _LINES_AWAY for side in self._sides]
+        for side, lines in places:
+            self._move(side, lines, renderer)
+            box = Text.get_window_extent(self, renderer)
+            is_inside = self._ax.bbox.padded(box.height / 2).count_contains(box.corners()) == 4
+            if is_inside and not any(box.overlaps(other) for other in taken):
+                break
+        else:
+            self._move(*places[0], renderer)
+        super().draw(renderer)
+
+    def _move(self, side: int, lines: int, renderer: RendererBase) -> None:
+        gap = 2 * _GAP if lines else _GAP
+        self.set_position((side * gap, lines * _LINE_HEIGHT))
+        self.set_horizontalalignment("left" if side > 0 else "right")
+        self.update_positions(renderer)
