@@ -32,9 +32,7 @@ def anova(
         [nan, 44.7]
     """
     if isinstance(fit, StrataFit):
-        raise ModelError(
-            "a fit with Error() has a table for each stratum: call its summary(). To compare fits, use lmer"
-        )
+        raise ModelError("Error() gives a table for each stratum: call its summary(). To compare fits, use lmer")
     if not isinstance(fit, Fit | Fits):
         raise ModelError("anova takes fits, as in anova(small, large)")
     options: dict[str, Any] = {"test": test}
