@@ -19,6 +19,7 @@ from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
 from olsformula.fit.mixed import MixedFit, lmer
 from olsformula.fit.model_matrix import model_matrix
+from olsformula.fit.robust_regression import RobustFit, rlm
 from olsformula.fit.strata import AovFit, StrataFit, aov
 from olsformula.models.combinations import FTest
 from olsformula.report.absorbed_summary import AbsorbedSummary
@@ -35,6 +36,7 @@ from olsformula.report.mixed_tables import ConditionalModes
 from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
+from olsformula.report.robust_regression_summary import RobustSummary
 from olsformula.report.slopes import AveragesTable, DeltaTable
 from olsformula.report.strata import AovTable, StrataSummary
 from olsformula.report.stress import Stress
@@ -80,6 +82,8 @@ __all__ = [
     "ModelWarning",
     "OlsFormulaError",
     "Raw",
+    "RobustFit",
+    "RobustSummary",
     "StrataFit",
     "StrataSummary",
     "Stress",
@@ -99,4 +103,5 @@ __all__ = [
     "load",
     "model_matrix",
     "ols",
+    "rlm",
 ]

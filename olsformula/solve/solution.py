@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +46,17 @@ class Solution:
             layout=layout,
             factorisation=factor,
         )
+
+    def moved_to(self, centred: Array, intercept: bool) -> Solution:
+        """With the same weights and covariance, but these centred coefficients. The response must not be centred."""
+        factor = self.factor
+        effects = factor.centred[:, :-1] @ centred
+        factor = replace(
+            factor,
+            raw=np.column_stack([factor.raw[:, :-1], effects]),
+            centred=np.column_stack([factor.centred[:, :-1], effects]),
+        )
+        return replace(Solution.of(factor, self.layout, intercept), centred_coefficients=centred)
 
     @property
     def variances(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import OlsFormulaError, aov, glm, ivreg, lmer, load, ols
+from olsformula import OlsFormulaError, aov, glm, ivreg, lmer, load, ols, rlm
 
 pytestmark = pytest.mark.filterwarnings("ignore::olsformula.ModelWarning")
 
@@ -17,6 +17,7 @@ KINDS = {
     "ivreg": lambda data: ivreg("y ~ g | x ~ z", data),
     "absorbed ivreg": lambda data: ivreg("y ~ g | firm | x ~ z", data),
     "lmer": lambda data: lmer("y ~ x + g + (1 | firm)", data),
+    "rlm": lambda data: rlm("y ~ x + g", data, "bisquare", weights="w"),
     "aov": lambda data: aov("y ~ x + g", data),
     "strata": lambda data: aov("y ~ x + g + Error(firm)", data),
 }

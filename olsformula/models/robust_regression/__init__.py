@@ -1,0 +1,1 @@
+"""M-estimation of a linear model, for `rlm`."""
