@@ -7,10 +7,12 @@ from textwrap import wrap
 from olsformula.errors import counted, listed
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
 from olsformula.models.absorbed.within import WithAbsorbed
+from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel
 from olsformula.report import numbers
 from olsformula.report.document import WIDTH, Document
 from olsformula.report.fit_rows import FitRow
 from olsformula.report.linear_summary import LinearSummary
+from olsformula.report.summary import Summary
 
 _OF_ONE_ROW = {"singletons": "a singleton", "their groups are fitted perfectly": "its group is fitted perfectly"}
 
@@ -33,21 +35,14 @@ def absorbed_rows(model: WithAbsorbed) -> list[FitRow]:
     return [FitRow(f"Absorbed: {name}", True, otherwise=False) for name in model.level_counts]
 
 
-class AbsorbedSummary(LinearSummary):
-    """The summary of `ols` with absorbed factors. R squared counts the factors, and the F test is of the terms alone.
+class WithinSummary(Summary):
+    """What absorbed factors add to the summary of a linear model."""
 
-    Examples:
-        >>> from olsformula import examples, ols
-        >>> summary = ols("weight ~ light | tray", examples.plants()).summary()
-        >>> summary.absorbed
-        {'tray': 20}
-    """
-
-    _model: AbsorbedLinearModel
+    _model: AbsorbedLinearModel | AbsorbedInstrumentalModel
 
     @property
     def within_r_squared(self) -> float:
-        """The share that the terms explain of the variation that the factors leave."""
+        """One less the residuals' share of the variation that the factors leave. For `ivreg` it can be negative."""
         return self._model.within_r_squared
 
     @property
@@ -60,10 +55,23 @@ class AbsorbedSummary(LinearSummary):
 
     def _comparison_rows(self) -> list[FitRow]:
         within = FitRow("Within R2", self.within_r_squared, "within.r.squared", typeset="Within R²")
-        return [*absorbed_rows(self._model), within]
+        return [*absorbed_rows(self._model), within, *super()._comparison_rows()]
 
     def _fit_document(self) -> Document:
         return [*super()._fit_document(), *absorbed_lines(self._model), *self._trouble_lines(), ""]
+
+
+class AbsorbedSummary(WithinSummary, LinearSummary):
+    """The summary of `ols` with absorbed factors. R squared counts the factors, and the F test is of the terms alone.
+
+    Examples:
+        >>> from olsformula import examples, ols
+        >>> summary = ols("weight ~ light | tray", examples.plants()).summary()
+        >>> summary.absorbed
+        {'tray': 20}
+    """
+
+    _model: AbsorbedLinearModel
 
     def _coefficient_lines(self) -> Document:
         return [*super()._coefficient_lines(), "", *absorbed_lines(self._model)]

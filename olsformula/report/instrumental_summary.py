@@ -19,7 +19,7 @@ from olsformula.models.estimates import Estimates
 from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel
 from olsformula.models.instrumental.model import InstrumentalModel
 from olsformula.report import numbers
-from olsformula.report.absorbed_summary import absorbed_lines, absorbed_rows
+from olsformula.report.absorbed_summary import WithinSummary, absorbed_lines
 from olsformula.report.broom import size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import WIDTH, Document, Grid
@@ -170,7 +170,7 @@ class InstrumentalSummary(Summary):
         return ["", *wrap(sentence, WIDTH)]
 
 
-class AbsorbedInstrumentalSummary(InstrumentalSummary):
+class AbsorbedInstrumentalSummary(WithinSummary, InstrumentalSummary):
     """The summary of `ivreg` with absorbed factors. R squared counts the factors, and the Wald test does not.
 
     Examples:
@@ -180,26 +180,6 @@ class AbsorbedInstrumentalSummary(InstrumentalSummary):
     """
 
     _model: AbsorbedInstrumentalModel
-
-    @property
-    def within_r_squared(self) -> float:
-        """One less the residuals' share of the variation that the factors leave. It can be negative."""
-        return self._model.within_r_squared
-
-    @property
-    def absorbed(self) -> dict[str, int]:
-        """The number of levels of each absorbed factor."""
-        return self._model.level_counts
-
-    def _glance_row(self) -> dict[str, float]:
-        return {**super()._glance_row(), "within.r.squared": self.within_r_squared}
-
-    def _comparison_rows(self) -> list[FitRow]:
-        within = FitRow("Within R2", self.within_r_squared, "within.r.squared", typeset="Within R²")
-        return [*absorbed_rows(self._model), within, *super()._comparison_rows()]
-
-    def _fit_document(self) -> Document:
-        return [*super()._fit_document(), *absorbed_lines(self._model), *self._trouble_lines(), ""]
 
     def _table_lines(self) -> Document:
         return [*super()._table_lines(), "", *absorbed_lines(self._model)]
