@@ -68,6 +68,12 @@ class ArrowTable(Table):
         ]
         return ArrowTable(pa.Table.from_arrays(columns, schema=self.native.schema), self.metadata, self.start)
 
+    def peek(self, name: str, rows: Array) -> Value:
+        if name in self.index_names:
+            return super().peek(name, rows)
+        column = sole_label(self.names, name)
+        return ArrowTable(pa.table({column: self._stored(column).take(rows)}), self.metadata).column(name)
+
     def _read(self, name: str) -> Value:
         column = sole_label(self.names, name)
         stored = self._stored(column)

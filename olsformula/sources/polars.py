@@ -30,6 +30,9 @@ class PolarsTable(Table):
         gathered = self.native[np.arange(self.size)]  # Polars' own clone would share the memory
         return PolarsTable(gathered, self._labels)
 
+    def peek(self, name: str, rows: Array) -> Value:
+        return PolarsTable(self.native.get_column(name).gather(rows).to_frame()).column(name)
+
     def _read(self, name: str) -> Value:
         column = self.native.get_column(name)
         dtype = column.dtype

@@ -31,6 +31,7 @@ from olsformula.inference.diagnostics.other_columns import (
     is_named_as_id,
     less_group_means,
     less_trend,
+    lies_in_runs,
     may_label,
 )
 from olsformula.language.tree import name as name_node
@@ -129,7 +130,7 @@ class _Search:
         df_between = levels - 1
         sizes = np.bincount(codes)
         if not isinstance(column, Factor) and not self._is_surely_id(name, sizes):
-            if levels < _LEAST_LEVELS_BESIDE_TREND:
+            if levels < _LEAST_LEVELS_BESIDE_TREND or not self._may_be_id(name, codes):
                 return None
             values = less_trend(values, numbers(column)[is_present], _TREND_DEGREE)
             df_between -= _TREND_DEGREE
@@ -156,6 +157,15 @@ class _Search:
             return False
         is_balanced = bool(sizes.min() >= 0.6 * sizes.max())
         return len(sizes) == 2 or (len(sizes) < _LEAST_LEVELS_BESIDE_TREND and is_balanced)
+
+    def _may_be_id(self, name: str, codes: Array) -> bool:
+        """Measurements crowd about a typical value. Ids have groups of like size, or rows that lie together."""
+        sizes = np.bincount(codes)
+        variance_beyond_chance = float(sizes.var() - sizes.mean())
+        is_balanced = variance_beyond_chance <= 0.2 * float(sizes.mean()) ** 2
+        if name in self.predictors:
+            return is_balanced and lies_in_runs(codes) and bool(sizes.min() > 1)
+        return is_balanced or lies_in_runs(codes)
 
 
 def _accounted_for(model: Model, frame: ModelFrame) -> set[str]:

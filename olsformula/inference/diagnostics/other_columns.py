@@ -16,7 +16,7 @@ Column = Array | Factor
 
 _FIRST_ROWS = 200  # enough to tell measurements from labels
 _ID_WORDS = frozenset(
-    {"id", "subject", "subj", "patient", "person", "participant", "individual", "unit", "group", "grp", "cluster"}
+    {"id", "subject", "subj", "patient", "person", "participant", "individual", "unit", "group", "grp", "g", "cluster"}
     | {"firm", "company", "school", "class", "site", "centre", "center", "clinic", "hospital", "store", "team"}
     | {"state", "country", "county", "region", "district", "city", "village", "household", "family"}
     | {"block", "plot", "batch", "lot", "litter", "animal", "lab", "machine", "operator"}
@@ -69,6 +69,13 @@ def group_codes(column: Column) -> tuple[Array, int]:
     codes = np.full(len(keys), -1)
     codes[is_present], distinct = pd.factorize(keys[is_present])
     return codes, len(distinct)
+
+
+def lies_in_runs(codes: Array) -> bool:
+    """Whether the rows of a group lie together: the group changes far less often than it would in shuffled rows."""
+    shares = np.bincount(codes + 1) / len(codes)
+    changes_if_shuffled = len(codes) * (1 - float(shares @ shares))
+    return bool(0 < np.count_nonzero(np.diff(codes)) <= 0.6 * changes_if_shuffled)
 
 
 def words_in(name: str) -> list[str]:

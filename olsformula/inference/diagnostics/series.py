@@ -28,6 +28,7 @@ from olsformula.inference.diagnostics.other_columns import (
     is_named_as_id,
     less_group_means,
     less_trend,
+    lies_in_runs,
     words_in,
 )
 from olsformula.language.table import is_call_of_ours
@@ -231,8 +232,8 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
         values = _instants(column)
         has_runs = np.count_nonzero(values[1:] != values[:-1]) < size / 1.5
         if has_runs:
-            codes, levels = group_codes(column)
-            if levels > 1 and np.count_nonzero(np.diff(codes)) <= 1.2 * levels:
+            codes, _ = group_codes(column)
+            if lies_in_runs(codes):
                 left = less_group_means(left, codes + 1)
         elif not isinstance(column, Factor) and np.isfinite(values).all() and _is_sorted(values, share=0.95):
             is_row_number = name not in predictors and bool((values == np.round(values)).all())
