@@ -145,7 +145,7 @@ class MeansTable(MeansLayout):
         Examples:
             >>> from olsformula import examples, ols
             >>> ols("weight ~ soil", examples.plants()).emmeans("soil").plot().axes[0].get_xlabel()
-            'emmean'
+            'weight: emmean'
         """
         from olsformula.report.plots.intervals import draw_intervals
 
@@ -156,6 +156,7 @@ class MeansTable(MeansLayout):
             ", ".join(f"{name} = {level}" for name, level in zip(marginals.names[shown:], label[shown:]))
             for label in marginals.labels
         ]
+        response = marginals.untransformed_response if marginals.back_transform else marginals.response
         are_ratios = marginals.is_contrast and marginals.back_transform is not None
         no_difference = 1 if are_ratios else 0
         notes = [*means_notes.of_estimates(marginals), *means_notes.of_intervals(marginals, adjustments)]
@@ -169,7 +170,7 @@ class MeansTable(MeansLayout):
             inferred.values,
             lower,
             upper,
-            x_label=_value_name(marginals),
+            x_label=f"{response}: {_value_name(marginals)}",
             y_label=", ".join(marginals.names[:shown]),
             panels=panels if marginals.by_count else None,
             reference=no_difference if marginals.is_contrast else None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from typing import cast
 
@@ -9,9 +10,13 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.inference.diagnostics.influence import GlmInfluence, Influence, measure
-from olsformula.language.values import Matrix, Value
-from olsformula.models.capabilities import WithLeverages
+from olsformula.language.tree import name
+from olsformula.language.values import Factor, Matrix, Value
+from olsformula.models.capabilities import WithLeverages, WithSampler
 from olsformula.models.model import Model
+
+_MOST_COUNTS = 30
+_SIMULATED_VALUES = 200_000
 
 
 class Diagnostics:
@@ -35,6 +40,10 @@ class Diagnostics:
         return self.model.of_frame(type(self.model).predictor, self.frame)
 
     @cached_property
+    def observed(self) -> Array:
+        return self.model.of_frame(type(self.model).observed, self.frame)
+
+    @cached_property
     def residuals(self) -> Array:
         return self._residuals(self.residual_type)
 
@@ -56,6 +65,59 @@ class Diagnostics:
     @property
     def cooks_distance(self) -> Array:
         return self._influence["cooks_distance"]
+
+    @property
+    def has_leverages(self) -> bool:
+        return isinstance(self.model, WithLeverages)
+
+    @cached_property
+    def with_leverage_one(self) -> Array:
+        """The rows that the fit passes through whatever their response, so that they have no standardized residual."""
+        return np.flatnonzero(self.leverage == 1) if self.has_leverages else np.arange(0)
+
+    @property
+    def has_constant_leverage(self) -> bool:
+        return bool(np.ptp(self.leverage) < 1e-8 * self.leverage.mean())
+
+    def cells(self) -> tuple[str, Factor] | None:
+        """The combinations of the levels of the model's factors, with their name. None if it has no factor."""
+        keys = [key for key, variable in self.model.design.variables.items() if variable.levels]
+        if not keys:
+            return None
+        factors = [self._in_model_order(key) for key in keys]
+        codes = np.zeros(self.frame.size, dtype=np.intp)
+        for factor in factors:
+            _, examples, codes = np.unique(
+                codes * len(factor.levels) + factor.codes, return_index=True, return_inverse=True
+            )
+        levels = [":".join(factor.levels[factor.codes[row]] for factor in factors) for row in examples]
+        return ":".join(keys), Factor(codes, levels, factors[0].kind)
+
+    def variable(self, key: str) -> Array | Factor | None:
+        """A variable of the model or a column of the data. None if there is none that one axis can show."""
+        variables = self.model.design.variables
+        if key in variables and variables[key].levels:
+            return self._in_model_order(key)
+        columns = {spelling: each for each in self.frame.table.names for spelling in (each, name(each).text)}
+        if key in self.frame.values:
+            value = self.frame.value(key)
+        elif key in columns:
+            value = self.frame.column(columns[key])
+        else:
+            return None
+        if isinstance(value, Matrix):
+            return value.columns[0] if len(value.columns) == 1 else None
+        return value
+
+    def _in_model_order(self, key: str) -> Factor:
+        factor = cast(Factor, self.frame.value(key))
+        levels = self.model.design.variables[key].levels
+        places = {level: place for place, level in enumerate(levels)}
+        return Factor(factor.per_row([places.get(level, -1) for level in factor.levels], -1), levels, factor.kind)
+
+    def labelled(self, labels: Sequence[Hashable]) -> Array:
+        """The rows that have these labels."""
+        return np.flatnonzero(self.frame.index().isin(labels))
 
     def label(self, row: int) -> str:
         return str(self.frame.table.index[row if self.frame.kept is None else self.frame.kept[row]])
@@ -105,6 +167,25 @@ class MixedDiagnostics(Diagnostics):
     residual_label = "Pearson residuals"
     standardized_label = quantile_label = "Scaled residuals"
     residual_type = "pearson"
+
+
+class CheckDiagnostics(Diagnostics):
+    """With weights, the residuals that `check` tests are the weighted ones."""
+
+    residual_type = "pearson"
+
+
+def diagnostics_of_check(model: Model) -> Diagnostics:
+    return CheckDiagnostics(model)
+
+
+def count_frequencies(rows: Diagnostics) -> tuple[Array, Array]:
+    """How many rows have each count from 0, in the data and on average in responses simulated from the fit."""
+    random, replicates = np.random.default_rng(0), 1 + _SIMULATED_VALUES // rows.frame.size
+    model = cast(WithSampler, rows.model)
+    simulated = model.of_frame(lambda _, batch: model.simulated(batch, replicates, random), rows.frame)
+    edges = np.arange(min(rows.observed.max(), _MOST_COUNTS) + 2) - 0.5
+    return np.histogram(rows.observed, edges)[0], np.histogram(simulated, edges)[0] / replicates
 
 
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:

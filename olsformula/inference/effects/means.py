@@ -20,6 +20,7 @@ from olsformula.inference.effects.weighting import averaging
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.combinations import Combinations
 from olsformula.models.estimates import Estimates
+from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
 
 _RELATIVE_STEP = 1e-6  # of a covariate's range; about where a central difference is most accurate
@@ -38,6 +39,8 @@ class Marginals:
     by_count: int  # so many of the last parts split the rows into families, each of which lies together
     linear_name: str  # what a value is called
     response_name: str = "response"  # and what it is called on the response scale
+    response: str = ""  # as the formula has it
+    untransformed_response: str = ""
     scale: Scale | None = None
     wants_response: bool = False
     level: float = 0.95
@@ -89,7 +92,8 @@ class Marginals:
         values, slopes = self.scale.inverse(predictor)
         offsets = values - slopes * (predictor - self.offsets)
         rows = np.nan_to_num(slopes)[:, np.newaxis] * self.rows
-        return replace(self, rows=rows, offsets=offsets, scale=None, linear_name=self.response_name)
+        linear = replace(self, rows=rows, offsets=offsets, scale=None)
+        return replace(linear, linear_name=self.response_name, response=self.untransformed_response)
 
 
 def _in_order_of_appearance(labels: Sequence[str]) -> list[int]:
@@ -109,10 +113,19 @@ def marginal_means(
     return replace(
         means,
         scale=scale,
+        untransformed_response=_untransformed_response(grid),
         response_name=_NAME_OF_MEAN.get(family, "response"),
         unknown_transformation=response.head if is_unknown else None,
         is_in_interaction=_is_in_interaction(grid, means, ()),
     )
+
+
+def _untransformed_response(grid: ReferenceGrid) -> str:
+    response = grid.model.formula.response
+    if scale_of(IDENTITY, response, grid.model.data.recipe) is None:
+        return response.text
+    columns = list(dict.fromkeys(response.names()))
+    return columns[0] if len(columns) == 1 else f"{response.text}, back-transformed"
 
 
 def marginal_trends(
@@ -198,6 +211,7 @@ def _averaged(
         labels=list(zip(*parts)) or [("overall",)],
         by_count=min(len(by), max(len(targets) - 1, 0)),
         linear_name="emmean",
+        response=grid.model.formula.response.text,
         averaged_over=[name for name, values in grid.values.items() if len(values) > 1 and name not in targets],
         nests=nests,
     )

@@ -122,9 +122,9 @@ class Check(Displayed):
             >>> ols("Y ~ X", examples.quadratic()).check().plot().axes[0].get_title()
             'linearity: warning'
         """
-        from olsformula.report.plots.diagnostics import draw_check
+        from olsformula.report.plots.check import draw_check
 
-        return draw_check(self._model, {name: each.verdict for name, each in self._findings.items()}, ax)
+        return draw_check(self._model, self._findings, ax)
 
     def _with_verdict(self, verdict: str) -> list[str]:
         return [name for name, finding in self._findings.items() if finding.verdict == verdict]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
@@ -112,11 +113,11 @@ def group_marker(position: int) -> str:
     return _MARKERS[position % len(_MARKERS)]
 
 
-def footnote(ax: Axes, text: str) -> None:
+def footnote(ax: Axes, text: str, *, width: int = 80) -> None:
     """Small print under the x label. It belongs to the axes, since the figure may be the user's."""
     if not text:
         return
-    wrapped = "\n".join(textwrap.fill(line, 80) for line in text.splitlines())
+    wrapped = "\n".join(textwrap.fill(line, width) for line in text.splitlines())
     style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": "x-small", "color": "0.35", "parse_math": False}
     ax.annotate(wrapped, (0.5, 0), (0, -5), xycoords=ax.xaxis.label, textcoords="offset points", **style)
 
@@ -135,8 +136,13 @@ def ratio_ticks(ax: Axes) -> None:
 def level_ticks(ax: Axes, levels: Sequence[str]) -> None:
     shown = range(0, len(levels), math.ceil(len(levels) / 20))
     labels = [levels[at] for at in shown]
-    is_crowded = sum(map(len, labels)) > 40
+    is_crowded = len(labels) * (1 + max(map(len, labels))) > 36
     ax.set_xticks(shown, labels, parse_math=False, rotation=90 if is_crowded else 0)
+
+
+def date_ticks(ax: Axes) -> None:
+    ax.xaxis_date()  # matplotlib counts days from 1970 too
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
 
 
 def jittered(codes: Array, *, spread: float = 0.15) -> Array:
@@ -207,10 +213,9 @@ def name_rows(ax: Axes, x: Array, y: Array, labels: Iterable[str]) -> None:
             ax.add_artist(PointLabel(ax, label, point, leftward=point[0] > middle))
 
 
-def caption(ax: Axes, text: str, point: tuple[float, float], *, leftward: bool, **style: Any) -> None:
-    offset, alignment = ((-4, 0), "right") if leftward else ((4, 0), "left")
-    style = {"va": "center", "fontsize": "x-small", "parse_math": False, **style}
-    ax.annotate(text, point, offset, textcoords="offset points", ha=alignment, **style)
+def caption(ax: Axes, text: str, point: tuple[float, float]) -> None:
+    """The name of a guide line."""
+    ax.add_artist(PointLabel(ax, text, point, leftward=True, colour=GUIDE))
 
 
 def zero_line(ax: Axes) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from olsformula.inference.effects.curves import Curve, FittedCurves
@@ -48,8 +47,7 @@ def draw_fit(model: Model, fitted: FittedCurves, given: Axes | None, *, with_res
     if fitted.levels:
         canvas.level_ticks(ax, fitted.levels)
     if fitted.is_dates:
-        ax.xaxis_date()  # matplotlib counts days from 1970 too
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
+        canvas.date_ticks(ax)
     formula = model.formula.tree.text
     response = model.formula.response.head if model.formula.response.kind == "name" else model.formula.response.text
     if fitted.is_adjusted:

@@ -15,7 +15,7 @@ from olsformula.inference.diagnostics.plot_data import Diagnostics
 from olsformula.report.level_names import level_names
 from olsformula.report.plots import canvas
 from olsformula.report.plots.canvas import GUIDE, POINTS, footnote, titles
-from olsformula.report.plots.diagnostics import draw_diagnostics, normal_quantile_plot
+from olsformula.report.plots.diagnostics import Focus, draw_diagnostics, normal_quantile_plot
 
 _MOST_NAMED_LEVELS = 50
 _MOST_DRAWN_LEVELS = 600
@@ -73,6 +73,6 @@ def draw_mixed_diagnostics(
     if rows is not None:
         draw_diagnostics(rows, which, id_n=id_n, given=axes)
     for ax, (group, effect, values) in zip(axes[len(which) :], effects):
-        normal_quantile_plot(ax, values.to_numpy(), level_names(values.index).__getitem__, id_n=id_n)
+        normal_quantile_plot(ax, values.to_numpy(), level_names(values.index).__getitem__, Focus(id_n))
         titles(ax, f"Q-Q Effects of {group}", x="Theoretical quantiles", y=str(effect))
     return figure

@@ -1,5 +1,8 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 from olsformula import ModelError, glm, gls, ols
@@ -70,8 +73,31 @@ def test_the_plots_of_a_regression_with_serial_errors(df):
         fit.plot(5)
 
 
-def test_the_plot_of_check_pairs_each_residual_with_the_one_before(df):
-    fit = ols("y ~ x", df.assign(y=df["z"].cumsum()))
-    ax, standardized = fit.check().plot().axes[1], fit.rstandard().to_numpy()
-    assert ax.get_title() == "independence: warning"
-    close(points(ax), [standardized[:-1], standardized[1:]])
+def test_the_labels_of_rows_that_coincide_do_not_overprint(df):
+    df.loc[[10, 11, 12, 13], ["x", "y"]] = 9.0, 40.0
+    figure = ols("y ~ x", df).plot(range(1, 7), id_n=4)
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        assert {"10", "11", "12", "13"} <= {text.get_text() for text in ax.texts}
+        boxes = [Text.get_window_extent(text) for text in ax.texts]
+        assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_a_row_of_leverage_one_is_named_wherever_it_has_no_value(df):
+    df["alone"] = df.index == 17
+    axes = ols("y ~ x + alone", df).plot(range(2, 7)).axes
+    for ax in axes:
+        assert " ".join(ax.texts[-1].get_text().split()).endswith("row 17.")
+    assert [text.xy for text in axes[3].texts if text.get_text() == "17"] == [(1, 0)]
+
+
+def test_a_balanced_design_has_residuals_against_its_levels(df):
+    df = df.assign(a=["q", "p"] * 100, b=["u"] * 100 + ["v"] * 100)
+    fit = ols("y ~ a + b", df)
+    (ax,) = fit.plot(5).axes
+    assert ax.get_title() == "Constant Leverage:\nResiduals vs Factor Levels"
+    levels = np.array([label.get_text() for label in ax.get_xticklabels()])
+    assert levels.tolist() == ["p:u", "p:v", "q:u", "q:v"]
+    x, y = points(ax)
+    assert levels[x.round().astype(int)].tolist() == (df["a"] + ":" + df["b"]).tolist()
+    close(y, fit.rstandard())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from olsformula import ols
 from olsformula.errors import ModelError
 from olsformula.report.plots.intervals import draw_intervals
 from tests.checks import close
@@ -53,3 +54,16 @@ def test_many_long_labels_stay_text_inside_the_figure_and_apart():
 def test_too_many_estimates_are_refused():
     with pytest.raises(ModelError, match="from 1 to 500 estimates, not 501"):
         draw_intervals(["a"] * 501, *np.zeros((3, 501)), x_label="")
+
+
+def test_a_plot_of_means_names_the_response_on_the_scale_that_it_shows(plants):
+    fit = ols("log(weight) ~ soil", plants)
+    means, back = fit.emmeans("soil"), fit.emmeans("soil", type="response")
+    tables = [means, means.pairs(), back, back.pairs(), means.regrid().pairs()]
+    assert [table.plot().axes[0].get_xlabel() for table in tables] == [
+        "log(weight): emmean",
+        "log(weight): estimate",
+        "weight: response",
+        "weight: ratio",
+        "weight: estimate",
+    ]

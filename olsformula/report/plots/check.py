@@ -1,0 +1,112 @@
+"""The plot of `check`: a panel for each verdict whose evidence can be drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olsformula.design.panel_rows import pairs_of_rows
+from olsformula.errors import DataError, ModelError
+from olsformula.inference.diagnostics.plot_data import Diagnostics, count_frequencies, diagnostics_of_check
+from olsformula.language.values import Factor, labelled
+from olsformula.models.model import Model
+from olsformula.report.check.finding import Finding
+from olsformula.report.plots import canvas, diagnostics
+from olsformula.report.plots.canvas import LINE, POINTS, titles, zero_line
+from olsformula.report.plots.diagnostics import Focus, against, against_variable, note_leverage_one
+
+_USUALLY_NAMED = 3
+_MOST_NAMED = 10
+_EMPHASIS: dict[str, dict[str, Any]] = {
+    "warning": {"color": LINE, "fontweight": "bold"},
+    "look": {"color": "#a86a00", "fontweight": "bold"},
+    "handled": {"color": POINTS},
+}
+
+
+def _independence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
+    """Against the grouping or the time that the verdict names, or else against the residual before."""
+    value = rows.variable(focus.variable)
+    zero_line(ax)
+    if value is None:
+        _residuals_against_previous(ax, rows, focus)
+    else:
+        if not isinstance(value, Factor) and 2 * len(np.unique(value)) <= len(value):
+            value = labelled(value)  # numbers that repeat are the names of groups
+        against(ax, rows, value, rows.standardized, focus)
+        titles(ax, x=focus.variable, y=rows.standardized_label)
+    note_leverage_one(ax, rows)
+
+
+def _residuals_against_previous(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
+    panel = rows.model.data.request.panel
+    try:
+        (pairs,) = pairs_of_rows(rows.frame, panel, lags=1)
+    except (DataError, ModelError):  # `check` says why no residual has one before it
+        ax.set_axis_off()
+        return
+    x, y = rows.standardized[pairs.earlier], rows.standardized[pairs.later]
+    canvas.scatter(ax, x, y)
+    canvas.smoother(ax, x, y, resistant=rows.resists_outliers)
+    if focus.among is not None:
+        previous = np.full(rows.frame.size, np.nan)
+        previous[pairs.later] = x
+        named = focus.rows(np.abs(rows.standardized))
+        canvas.name_rows(ax, previous[named], rows.standardized[named], map(rows.label, named))
+    before = "period" if panel else "row"
+    titles(ax, x=f"Residual of the {before} before", y=rows.standardized_label)
+
+
+def _influence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
+    if rows.has_leverages:
+        diagnostics.residuals_against_leverage(ax, rows, focus)
+        return
+    zero_line(ax)
+    against_variable(ax, rows, rows.standardized, focus, y_label=rows.standardized_label)
+
+
+def _separation(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
+    if focus.among is None:
+        focus = focus._replace(count=0)  # no outcome is extreme
+    against_variable(ax, rows, rows.observed, focus, y_label=rows.model.formula.response.text)
+
+
+def _zeros(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
+    observed, expected = count_frequencies(rows)
+    counts = np.arange(len(observed))
+    bars = ax.bar(counts, observed, color=POINTS, alpha=0.6)
+    (line,) = ax.plot(counts, expected, "o-", color=LINE, markersize=3, linewidth=1)
+    canvas.legend(ax, [bars, line], ["Observed", "Simulated from the fit"])
+    ax.locator_params(axis="x", integer=True)
+    titles(ax, x=rows.model.formula.response.text, y="Rows")
+
+
+_EVIDENCE = {
+    "separation": _separation,
+    "linearity": diagnostics.residuals_against_fitted,
+    "independence": _independence,
+    "constant variance": diagnostics.scale_against_location,
+    "zeros": _zeros,
+    "normality": diagnostics.residual_quantiles,
+    "influence": _influence,
+}
+
+
+def draw_check(model: Model, findings: Mapping[str, Finding], given: Sequence[Axes] | None) -> Figure:
+    rows = diagnostics_of_check(model)
+    drawn = {assumption: finding for assumption, finding in findings.items() if assumption in _EVIDENCE}
+    figure, axes = canvas.panels(len(drawn), given)
+    for ax, (assumption, finding) in zip(axes, drawn.items()):
+        _EVIDENCE[assumption](ax, rows, _focus_of(finding, rows))
+        ax.set_title(f"{assumption}: {finding.verdict}", _EMPHASIS.get(finding.verdict), fontsize="medium")
+    return figure
+
+
+def _focus_of(finding: Finding, rows: Diagnostics) -> Focus:
+    if not finding.rows:
+        return Focus(_USUALLY_NAMED, variable=finding.variable)
+    return Focus(min(len(finding.rows), _MOST_NAMED), rows.labelled(finding.rows), finding.variable)

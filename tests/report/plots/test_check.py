@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from olsformula import glm, ols
+from olsformula.report.check.finding import Finding
+from olsformula.report.plots.check import draw_check
+from tests.checks import close
+from tests.report.plots.drawn import points, segments
+
+
+def panel(fit, assumption, verdict="warning", **named):
+    (ax,) = draw_check(fit._model, {assumption: Finding(verdict, "", **named)}, None).axes
+    return ax
+
+
+@pytest.mark.parametrize("verdict", ["ok", "look", "warning", "handled"])
+def test_a_panel_shows_its_verdict_and_the_predictor_that_it_names(df, verdict):
+    df.loc[5, "y"] = np.nan
+    fit = ols("y ~ x + z", df)
+    ax = panel(fit, "linearity", verdict, variable="z")
+    assert (ax.get_title(), ax.get_xlabel()) == (f"linearity: {verdict}", "z")
+    close(points(ax), [df["z"].drop(5), fit.residuals()])
+
+
+def test_the_column_under_a_basis_is_drawn(df):
+    fit = ols("y ~ poly(`the x`, 2) + z", df.rename(columns={"x": "the x"}))
+    close(points(panel(fit, "constant variance", variable="`the x`")), [df["x"], np.sqrt(fit.rstandard().abs())])
+
+
+@pytest.mark.parametrize("grouping", ["g", "firm"])
+def test_an_omitted_grouping_is_drawn_with_the_mean_of_each_level(df, grouping):
+    fit = ols("y ~ x", df)
+    ax = panel(fit, "independence", variable=grouping)
+    means = fit.rstandard().groupby(df[grouping].astype(str)).mean()
+    close(segments(ax.collections[1])[0][1], means[[label.get_text() for label in ax.get_xticklabels()]])
+
+
+def test_without_a_variable_each_residual_is_paired_with_the_one_before(df):
+    fit = ols("y ~ x", df)
+    standardized = fit.rstandard().to_numpy()
+    close(points(panel(fit, "independence")), [standardized[:-1], standardized[1:]])
+
+
+@pytest.mark.parametrize("assumption", ["linearity", "independence", "constant variance", "normality", "influence"])
+def test_a_panel_labels_the_rows_that_its_verdict_names(df, assumption):
+    ax = panel(ols("y ~ x", df.rename(index="r{}".format)), assumption, rows=("r7", "r90"))
+    assert {text.get_text() for text in ax.texts} == {"r7", "r90"}
+
+
+def test_zeros_are_drawn_beside_those_that_the_fit_expects(df):
+    fit = glm("count ~ x", df, "poisson")
+    ax = panel(fit, "zeros")
+    assert [bar.get_height() for bar in ax.patches] == np.bincount(df["count"]).tolist()
+    assert ax.lines[0].get_ydata()[0] == pytest.approx(stats.poisson.pmf(0, fit.fitted()).sum(), rel=0.03)
+
+
+def test_separation_is_drawn_as_the_outcome_against_the_predictor(df):
+    close(points(panel(glm("event ~ x + z", df, "binomial"), "separation", variable="z")), [df["z"], df["event"]])
