@@ -11,6 +11,7 @@ allowed for.
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,8 +37,8 @@ from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, missing, numbers
 from olsformula.models.model import Model
 
-_CALENDAR_WORDS = frozenset({"year", "yr", "quarter", "qtr", "month", "week", "day", "hour", "minute", "date"})
-_TIME_WORDS = _CALENDAR_WORDS | {"time", "t", "timestamp", "datetime", "period", "trend"}
+_CALENDAR_WORDS = ("year", "yr", "quarter", "qtr", "month", "week", "day", "date", "hour", "minute")  # longest first
+_TIME_WORDS = (*_CALENDAR_WORDS, "time", "t", "timestamp", "datetime", "period", "trend")
 _OCCASION_WORDS = frozenset({"age", "wave", "visit", "session", "occasion", "trial", "round"})  # times within a unit
 _FIRST_ROWS = 2_000  # enough to see how the rows are sorted
 _LEAST_PAIRS = 4
@@ -109,7 +110,7 @@ def _has_lagged_response(request: Request, frame: ModelFrame, pairs: Pairs) -> b
     )
 
 
-def _is_named(name: str, vocabulary: frozenset[str]) -> bool:
+def _is_named(name: str, vocabulary: Collection[str]) -> bool:
     words = [word for word in words_in(name) if word not in ("id", "index", "no", "number")]
     return bool(words) and (words[-1] in vocabulary or words[-1].removesuffix("s") in vocabulary)
 
@@ -165,7 +166,7 @@ def _series(name: str | None, column: Column) -> Order | None:
 def _series_by_index(frame: ModelFrame) -> Order | None:
     index = frame.table.index
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        instants = np.where(index.isna(), np.nan, index.array.view("i8"))
+        instants = np.where(index.isna(), np.nan, np.asarray(index.array.view("i8")))
     elif index.dtype.kind in "iuf" and index.min() >= 1600 and index.max() <= 2100:  # years
         instants = index.to_numpy(dtype=float, na_value=np.nan)
     else:
@@ -204,11 +205,13 @@ def _panel(time: str, column: Column, columns: Columns, others: list[str]) -> Or
     return None
 
 
+def _place_in_calendar(name: str) -> int:
+    return next(place for place, word in enumerate(_CALENDAR_WORDS) if _is_named(name, [word]))
+
+
 def _series_by_calendar(parts: dict[str, Array]) -> Order:
     """A year and a month, or a month and a day, are one time."""
-    longest_first = (frozenset({"year", "yr"}), frozenset({"quarter", "qtr"}), frozenset({"month"}))
-    longest_first += (frozenset({"week"}), frozenset({"day", "date"}), frozenset({"hour"}), frozenset({"minute"}))
-    coarse, fine = sorted(parts, key=lambda name: [_is_named(name, words) for words in longest_first].index(True))
+    coarse, fine = sorted(parts, key=_place_in_calendar)
     rows = np.lexsort((parts[fine], parts[coarse]))
     return Order(Pairs(rows[1:], rows[:-1], len(rows) - 1), is_row_order=bool((np.diff(rows) > 0).all()))
 
