@@ -71,7 +71,7 @@ def _influence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
 
 def _separation(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     if focus.among is None:
-        focus = focus._replace(count=0)  # no outcome is extreme
+        focus = focus._replace(most=0)  # no outcome is extreme
     against_variable(ax, rows, rows.observed, focus, y_label=rows.model.formula.response.text)
 
 

@@ -38,16 +38,16 @@ _MOST_LISTED = 5
 
 
 class Focus(NamedTuple):
-    """What a panel points at: the `count` most extreme rows, `among` these if any are given, along a variable."""
+    """What a panel points at: the `most` extreme rows, `among` these if any are given, along a variable."""
 
-    count: int
+    most: int
     among: Array | None = None
     variable: str = ""
 
     def rows(self, sizes: Array) -> Array:
         if self.among is None:
-            return largest(sizes, self.count)
-        return np.asarray(self.among[largest(sizes[self.among], self.count)])
+            return largest(sizes, self.most)
+        return np.asarray(self.among[largest(sizes[self.among], self.most)])
 
 
 def against_variable(ax: Axes, rows: Diagnostics, y: Array, focus: Focus, *, y_label: str, title: str = "") -> None:

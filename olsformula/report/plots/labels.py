@@ -9,6 +9,7 @@ from matplotlib.transforms import Bbox
 
 _GAP = 4  # points between a mark and its label
 _LINE_HEIGHT = 9  # points
+_POINTS_PER_INCH = 72
 _LINES_AWAY = sorted(range(-12, 13), key=abs)
 _LEADER = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkA": 1, "shrinkB": 2}
 
@@ -30,6 +31,7 @@ class PointLabel(Annotation):
             fontsize="x-small",
             parse_math=False,
             in_layout=False,
+            clip_on=False,
             bbox={"pad": 0, "facecolor": "white", "edgecolor": "none", "alpha": 0.6},
         )
         self._ax = ax
@@ -41,7 +43,7 @@ class PointLabel(Annotation):
         for side, lines in places:
             self._move(side, lines, renderer)
             box = Text.get_window_extent(self, renderer)
-            is_inside = self._ax.bbox.padded(box.height / 2).count_contains(box.corners()) == 4
+            is_inside = self._ax.bbox.padded(1).count_contains(box.corners()) == 4
             if is_inside and not any(box.overlaps(other) for other in taken):
                 break
         else:
@@ -53,7 +55,7 @@ class PointLabel(Annotation):
         labels = [text for text in self._ax.texts if isinstance(text, PointLabel)]
         earlier = labels[: labels.index(self)]
         marks = self._ax.transData.transform([label.xy for label in labels])
-        radius = float(renderer.points_to_pixels(_GAP / 2))
+        radius = _GAP / 2 * self._ax.figure.dpi / _POINTS_PER_INCH
         boxes = [Text.get_window_extent(label, renderer).padded(1) for label in earlier]
         return boxes + [Bbox([mark, mark]).padded(radius) for mark in marks]
 

@@ -47,5 +47,5 @@ def _close_in_order(figure: Figure) -> None:
         return
     for earlier in waiting[: waiting.index(figure)]:
         if hasattr(earlier, _HOOK):
-            display(earlier)
+            display(earlier)  # type: ignore[no-untyped-call]
     pyplot.close(figure)
