@@ -75,6 +75,15 @@ class Panel:
         positions[self.placed] = np.where(found < 0, -1, self.placed[found])
         return positions
 
+    def in_order(self, step: TimeStep, longest_wait: int) -> tuple[Array, Array]:
+        """The rows with a cell by unit and time, and the periods since the row before: the most, for a new unit."""
+        self.require_unique()
+        times = ticks(self.times, step, self.time_name)[self._time_codes]
+        order = np.lexsort((times, self._first_cells))
+        waits = np.minimum(np.diff(times[order], prepend=0) // step.length, longest_wait)
+        waits[np.diff(self._first_cells[order], prepend=-1) != 0] = longest_wait
+        return self.placed[order], waits
+
 
 class _Finder:
     """Gives the positions of cells among those that are occupied, and -1 for the others."""

@@ -21,8 +21,8 @@ from olsformula.report.publication import Entry
 def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes | None) -> Figure:
     """For each scenario, the coefficient whose classical interval does worst."""
     figure, (ax,) = canvas.panels(1, given, size=(7.2, 4.4))
-    places = np.arange(len(study.descriptions))
-    worst = study.columns["coverage"].argmin(axis=1)
+    places = np.arange(len(study.scenarios))
+    worst = study.worst
     ax.axvline(level, color=GUIDE, linewidth=1, linestyle=":")
     marks = []
     for column, colour, marker, shift in (("coverage", LINE, "o", -0.13), ("robust.coverage", POINTS, "s", 0.13)):
@@ -30,7 +30,7 @@ def draw_coverage(study: Study, names: Sequence[str], level: float, given: Axes 
         marks.append(ax.errorbar(values, places + shift, xerr=2 * errors, fmt=marker, color=colour, markersize=5))
     ax.set_yticks(
         places,
-        [f"{scenario}\n{names[at]}" for scenario, at in zip(study.descriptions, worst)],
+        [f"{scenario}\n{names[at]}" for scenario, at in zip(study.scenarios, worst)],
         parse_math=False,
         fontsize="small",
     )

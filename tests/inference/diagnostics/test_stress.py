@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from olsformula import ols
+from olsformula.inference.diagnostics import stress
 from tests.checks import close
 
 
@@ -57,3 +58,47 @@ def test_robust_coverage_is_that_of_refitting_each_replicate(df):
     for scenario, kind, errors in (("normal", "HC3", normal), ("autocorrelated", "NW", serial)):
         ends = np.array([ols("y ~ x", df.assign(y=each)).robust(kind).confint(level=0.6) for each in errors])
         close(table.loc[scenario, "robust.coverage"], (ends.prod(axis=2) < 0).mean(axis=0))
+
+
+def panel_with_gaps(units, periods):
+    """Its rows are in the order of unit and time."""
+    random = np.random.default_rng(4)
+    df = pd.DataFrame({"firm": np.repeat(range(units), periods), "year": np.tile(range(periods), units)})
+    df["x"] = random.normal(size=units)[df["firm"]] + 0.3 * random.normal(size=len(df))
+    df["y"] = df["x"] + random.normal(size=len(df))
+    return df[df.index % 7 != 3].reset_index(drop=True)
+
+
+def test_a_panels_errors_run_within_units_whatever_the_order_of_the_rows():
+    df, panel = panel_with_gaps(5, 17), ("firm", "year")
+    shuffled = df.sample(frac=1, random_state=1)
+    table = ols("y ~ x", shuffled, panel=panel).stress(60, seed=3, level=0.6).table.loc["autocorrelated"]
+    firm, year = df["firm"].to_numpy(), df["year"].to_numpy()
+    correlation = (firm[:, None] == firm) * 0.6 ** np.abs(year[:, None] - year)
+    normal = np.random.default_rng(3).standard_normal((60, len(df)), dtype=np.float32)
+    fits = [ols("y ~ x", df.assign(y=each), panel=panel) for each in normal @ np.linalg.cholesky(correlation).T]
+    close(table["bias"], ols("y ~ x", df).sigma() * np.mean([fit.coef() for fit in fits], axis=0), 1e-3)
+    for column, refits in (("coverage", fits), ("robust.coverage", [fit.robust("NW") for fit in fits])):
+        ends = np.array([fit.confint(level=0.6) for fit in refits])
+        close(table[column], (ends.prod(axis=2) < 0).mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x", {}),
+        ("y ~ exp(2 * x) + I(firm == 7 & year < 4)", {"weights": "1 + year / 20"}),
+        ("y ~ x + I(firm == 7)", {"panel": ("firm", "year")}),
+    ],
+    ids=["even leverage", "skewed and rare predictors", "panel"],
+)
+def test_the_limit_for_many_rows_agrees_with_simulating_them_all(monkeypatch, formula, options):
+    fit = ols(formula, panel_with_gaps(600, 12), **options)
+    whole = fit.stress(2000, seed=1).table
+    monkeypatch.setattr(stress, "MOST_ROWS_SIMULATED_WHOLE", 0)
+    study = fit.stress(20_000, seed=2)
+    assert "limiting normal distribution" in " ".join(str(study).split())
+    limit = study.table
+    for column in ("bias", "se.ratio", "coverage", "robust.coverage"):
+        error = np.hypot(whole[f"{column}.mcse"], limit[f"{column}.mcse"])
+        assert (abs(whole[column] - limit[column]) <= 4 * error).all(), column
