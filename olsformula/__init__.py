@@ -19,6 +19,7 @@ from olsformula.fit.loading import load
 from olsformula.fit.many import Fits, Summaries
 from olsformula.fit.mixed import MixedFit, lmer
 from olsformula.fit.model_matrix import model_matrix
+from olsformula.fit.negative_binomial import NegativeBinomialFit, glm_nb
 from olsformula.fit.robust_regression import RobustFit, rlm
 from olsformula.fit.strata import AovFit, StrataFit, aov
 from olsformula.models.combinations import FTest
@@ -33,6 +34,7 @@ from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.means import MeansTable
 from olsformula.report.mixed_summary import MixedSummary
 from olsformula.report.mixed_tables import ConditionalModes
+from olsformula.report.negative_binomial import NegativeBinomialSummary
 from olsformula.report.publication import Comparison, Raw
 from olsformula.report.resampling import Bootstrap, CrossValidation
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
@@ -80,6 +82,8 @@ __all__ = [
     "MixedSummary",
     "ModelError",
     "ModelWarning",
+    "NegativeBinomialFit",
+    "NegativeBinomialSummary",
     "OlsFormulaError",
     "Raw",
     "RobustFit",
@@ -97,6 +101,7 @@ __all__ = [
     "compare",
     "examples",
     "glm",
+    "glm_nb",
     "gls",
     "ivreg",
     "lmer",

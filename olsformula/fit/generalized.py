@@ -33,7 +33,7 @@ from olsformula.inference.hypotheses.terms import named_test, usual_test
 from olsformula.inference.selection.neighbours import DevianceNeighbours
 from olsformula.language.formula import FormulaLike
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel, fit_absorbed_generalized
-from olsformula.models.generalized import GeneralizedModel, ReweightedModel, fit_generalized
+from olsformula.models.generalized import GeneralizedModel, Reweighted, ReweightedModel, fit_generalized
 from olsformula.models.glm.families import Family
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
@@ -119,17 +119,22 @@ class AbsorbedGlmFit(SummarisedAs[AbsorbedGlmSummary], Absorbing, ReweightedFit)
 
 
 def _model(request: Request, source: Source, family: Family, control: Control) -> ReweightedModel:
-    """Check the settings and fit the model. Troubles are warned of here, so that inner refits do not repeat them."""
+    control = checked_control(control)
+    data = prepare(request, source)
+    if request.formula.absorbed:
+        return with_troubles(fit_absorbed_generalized(data, family, control))
+    return with_troubles(fit_generalized(data, data.design(), family, control))
+
+
+def checked_control(control: Control) -> Control:
     epsilon = real_number("epsilon", control.epsilon)
     if not 0 < epsilon < 1:
         raise ModelError(f"epsilon must lie between 0 and 1, such as 1e-8, not {epsilon!r}")
-    control = control._replace(maxit=whole_number("maxit", control.maxit, 1), epsilon=epsilon)
-    data = prepare(request, source)
-    model: ReweightedModel
-    if request.formula.absorbed:
-        model = fit_absorbed_generalized(data, family, control)
-    else:
-        model = fit_generalized(data, data.design(), family, control)
+    return control._replace(maxit=whole_number("maxit", control.maxit, 1), epsilon=epsilon)
+
+
+def with_troubles(model: Reweighted) -> Reweighted:
+    """Troubles are found and warned of here, so that inner refits do not repeat them."""
     found = troubles(model)
     for trouble in found:
         warn(trouble)
@@ -208,7 +213,8 @@ def glm(
         family: As R writes it: gaussian, binomial, poisson, Gamma, inverse.gaussian, quasibinomial or
             quasipoisson, with a link if wanted, as in `'binomial(link = "probit")'`. A binomial response is
             0/1, boolean, a factor whose first level is failure, a proportion with the trials as `weights`,
-            or `cbind(successes, failures)`.
+            or `cbind(successes, failures)`. `"negative.binomial(2)"` is MASS's family with theta fixed at 2, whose
+            dispersion is estimated, as in R. `glm_nb` estimates theta.
         start: Coefficients to start from, in order or by name.
         epsilon: The iteration stops when the deviance changes by less than this share.
         maxit: The most iterations from one start. From 25 up, a fit that fails is tried again from other starts.

@@ -10,6 +10,7 @@ import numpy as np
 from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit
 from olsformula.fit.linear import AbsorbedFit, LinearFit
+from olsformula.fit.negative_binomial import NegativeBinomialFit
 from olsformula.fit.strata import AovFit, StrataFit
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
@@ -17,13 +18,14 @@ from olsformula.models.absorbed.projection import Effects, FactorTerms
 from olsformula.models.absorbed.within import Absorption, Within
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.generalized import GeneralizedModel, Reweighted
-from olsformula.models.glm.families import Family
+from olsformula.models.glm.families import EstimatedNegativeBinomial, Family, NegativeBinomial
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.outcomes import ResponseTotals
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.whitener import Estimated
 from olsformula.models.linear import LinearModel
+from olsformula.models.negative_binomial import NegativeBinomialModel
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.models.strata.combining import StratifiedCovariance, StratumErrors
 from olsformula.models.strata.model import AovModel, StratifiedModel
@@ -39,6 +41,11 @@ _ROWS_OF_OVERHEAD = 3000
 
 def _generalized(kind: type[Reweighted], family: Family, totals: ResponseTotals, **fields: Any) -> Reweighted:
     return kind(family=family, previous=Iterate(family, totals), **fields)
+
+
+def _negative_binomial(family: NegativeBinomial, **fields: Any) -> NegativeBinomialModel:
+    """A family is saved as its text, which does not say that theta was estimated."""
+    return _generalized(NegativeBinomialModel, EstimatedNegativeBinomial.at(family.theta, family.link), **fields)
 
 
 def _is_quick_to_profile(model: GeneralizedModel) -> bool:
@@ -114,6 +121,17 @@ declare_kind(
         fields=_GLM_FIELDS,
         build=partial(_generalized, GeneralizedModel),
         statistics={"null_deviance": "null_deviance"},
+        saves_intervals=_is_quick_to_profile,
+    )
+)
+declare_kind(
+    SavedKind(
+        name="glm_nb",
+        model=NegativeBinomialModel,
+        fit=NegativeBinomialFit,
+        fields={**_GLM_FIELDS, "se_theta": "se_theta"},
+        build=_negative_binomial,
+        statistics={"null_deviance": "null_deviance", "null_loglik": "null_loglik"},
         saves_intervals=_is_quick_to_profile,
     )
 )

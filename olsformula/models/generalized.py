@@ -116,7 +116,7 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
 
     @property
     def description(self) -> str:
-        return f"{self.function_name}, {self.family.name} family, {self.link.name} link"
+        return f"{self.function_name}, {self.family.label} family, {self.link.name} link"
 
     @property
     def link(self) -> Link:
@@ -196,11 +196,11 @@ class GeneralizedModel(ReweightedModel, WithLeverages):
     def refit(self, data: ModelData, design: Design) -> GeneralizedModel:
         """On the same rows, the iteration starts from this fit's means."""
         if data is self.data:
-            search = _search(data, design, Iterate(self.family, self.totals), self.control)
+            search = search_of(data, design, Iterate(self.family, self.totals), self.control)
             model = _model_of(search, self.current._replace(other_design=self.design))
         else:
             totals = response_totals(self.family, data, design)
-            search = _search(data, design, Iterate(self.family, totals), self.control)
+            search = search_of(data, design, Iterate(self.family, totals), self.control)
             model = _model_of(search, None)
         warn_of_unfinished_refit(search, model)
         return model
@@ -208,7 +208,7 @@ class GeneralizedModel(ReweightedModel, WithLeverages):
     def refit_resample(self, data: ModelData) -> GeneralizedModel:
         """The iteration starts from this fit's coefficients."""
         origin = Iterate(self.family, response_totals(self.family, data, self.design))
-        search = _search(data, self.design, origin, self.control)
+        search = search_of(data, self.design, origin, self.control)
         return _model_of(search, origin.at(self.solution.centred_coefficients))
 
 
@@ -249,7 +249,7 @@ def fit_checked(
     data: ModelData, design: Design, family: Family, totals: ResponseTotals, control: Control
 ) -> GeneralizedModel:
     """The fit to a response that has been checked and summed already."""
-    search = _search(data, design, Iterate(family, totals), control)
+    search = search_of(data, design, Iterate(family, totals), control)
     if control.start is None:
         return _model_of(search, None)
     start = search.origin.at(centred_start(control.start, design))
@@ -276,7 +276,7 @@ def centred_start(given: Any, design: Design) -> Array:
     return np.asarray(start + design.centring.sparse(design.width) @ start)
 
 
-def _search(data: ModelData, design: Design, origin: Iterate, control: Control) -> Search:
+def search_of(data: ModelData, design: Design, origin: Iterate, control: Control) -> Search:
     return Search(LeastSquaresStep(data, design, origin), origin, control)
 
 

@@ -44,7 +44,7 @@ def marginal_squares_within_table(model: Refittable, test_type: int, test: str) 
 
 
 def sequential_deviance_table(model: ReweightedModel, test: str) -> AnovaTable:
-    heading = [_OF_DEVIANCE, "", f"Model: {model.family.name}, link: {model.link.name}", "", _response_line(model), ""]
+    heading = [_OF_DEVIANCE, "", f"Model: {model.family.label}, link: {model.link.name}", "", _response_line(model), ""]
     heading += ["Terms added sequentially (first to last)", "", ""]
     return AnovaTable.of(sequential_deviance(model, test), heading=heading)
 

@@ -93,9 +93,15 @@ class GeneralizedSummary(Summary):
         """
         if self._model.family.has_dispersion:
             return math.nan
-        loglik = self._model.loglik
-        null_loglik = loglik - (self.null_deviance - self.deviance) / 2
-        return 1 - loglik / null_loglik if null_loglik else math.nan
+        null_loglik = self._null_loglik()
+        return 1 - self._model.loglik / null_loglik if null_loglik else math.nan
+
+    def _null_loglik(self) -> float:
+        return self._model.loglik - (self.null_deviance - self.deviance) / 2
+
+    def _parameter_lines(self) -> Document:
+        """About any parameters that the family estimates."""
+        return []
 
     def _document(self) -> Document:
         model, digits = self._model, max(5, self._digits + 1)
@@ -103,7 +109,7 @@ class GeneralizedSummary(Summary):
         df = padded([str(self.df_null), str(self.df_residual)])
         return [
             *("", "Call:", *call_lines(model), "", *self._coefficient_lines(), ""),
-            f"(Dispersion parameter for {model.family.name} family taken to be "
+            f"(Dispersion parameter for {model.family.label} family taken to be "
             f"{format_numbers([self.dispersion], 7, 'NaN')[0]})",
             "",
             f"    Null deviance: {deviances[0]}  on {df[0]}  degrees of freedom",
@@ -113,6 +119,7 @@ class GeneralizedSummary(Summary):
             "",
             f"Number of Fisher Scoring iterations: {self.iter}",
             *self._correlation_lines(),
+            *self._parameter_lines(),
             *self._trouble_lines(),
             "",
         ]

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import OlsFormulaError, aov, glm, ivreg, lmer, load, ols, rlm
+from olsformula import OlsFormulaError, aov, glm, glm_nb, ivreg, lmer, load, ols, rlm
 
 pytestmark = pytest.mark.filterwarnings("ignore::olsformula.ModelWarning")
 
 KINDS = {
     "absorbed": lambda data: ols("y ~ x + g | firm", data),
     "absorbed glm": lambda data: glm("count ~ x + g | firm", data, "poisson"),
+    "glm_nb": lambda data: glm_nb("count ~ x + g", data),
+    "fixed theta": lambda data: glm("count ~ x + g", data, "negative.binomial(2)"),
     "ivreg": lambda data: ivreg("y ~ g | x ~ z", data),
     "absorbed ivreg": lambda data: ivreg("y ~ g | firm | x ~ z", data),
     "lmer": lambda data: lmer("y ~ x + g + (1 | firm)", data),

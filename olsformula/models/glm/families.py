@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -22,8 +22,10 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch
 from olsformula.design.request import RESPONSE
 from olsformula.errors import DataError, ModelError, did_you_mean, listed
+from olsformula.language.numerals import number_label
 from olsformula.language.parser import parse
 from olsformula.language.text import reads_as_quantity
+from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Matrix, has_words, numbers
 from olsformula.models.glm.outcomes import Outcomes, ResponseTotals
 from olsformula.models.linear import require_numeric_response
@@ -73,18 +75,41 @@ class Family(ABC):
         tree = parse(given)
         written = str(tree.value or tree.head)
         kind = FAMILIES.get(written.lower().replace("_", "."))
-        if kind is None or len(tree.parts) > 1 or tree.tags not in ((), ("",), ("link",)):
+        if kind is None:
             names = [each.name for each in FAMILIES.values()]
-            advice = did_you_mean(written, names) if kind is None else ""
-            advice = advice or f" Choose from {listed(names, len(names))}, with link = at most"
+            advice = did_you_mean(written, names) or f" Choose from {listed(names, len(names))}"
             raise ModelError(f"{given!r} is not a family.{advice}")
-        if not tree.parts:
-            return kind(kind.links[0], tree.text)
-        allowed = {link.name: link for link in kind.links}
-        wanted = str(tree.parts[0].value or tree.parts[0].text)
+        return kind._from_call(tree)
+
+    @classmethod
+    def _from_call(cls, call: Node) -> Family:
+        return cls(cls._link_among(cls._arguments(call, ["link"])), call.text)
+
+    @classmethod
+    def _arguments(cls, call: Node, names: list[str]) -> dict[str, Node]:
+        """The call's arguments, matched to these names as R would: by name, and then in order."""
+        tags = call.tags or ("",) * len(call.parts)
+        unused = iter([name for name in names if name not in tags])
+        arguments = {tag or next(unused, ""): part for tag, part in zip(tags, call.parts)}
+        if len(arguments) < len(call.parts) or not set(arguments) <= set(names):
+            allowed = " and ".join(f"{name} =" for name in names)
+            raise ModelError(f"{call.text!r} is not a family. Write {cls.name}, with {allowed} at most")
+        return arguments
+
+    @classmethod
+    def _link_among(cls, arguments: dict[str, Node]) -> Link:
+        if "link" not in arguments:
+            return cls.links[0]
+        allowed = {link.name: link for link in cls.links}
+        wanted = str(arguments["link"].value or arguments["link"].text)
         if wanted not in allowed:
-            raise ModelError(f"the {kind.name} family has no link {wanted!r}. Choose from {listed(allowed, 7)}")
-        return kind(allowed[wanted], tree.text)
+            raise ModelError(f"the {cls.name} family has no link {wanted!r}. Choose from {listed(allowed, 7)}")
+        return allowed[wanted]
+
+    @property
+    def label(self) -> str:
+        """The name that R prints, with any fixed parameter."""
+        return self.name
 
     @property
     def is_canonical(self) -> bool:
@@ -359,6 +384,93 @@ class QuasiPoisson(_VarianceEqualsMean):
     is_quasi = True
 
 
+@dataclass(frozen=True)
+class NegativeBinomial(Counts):
+    """Poisson counts whose means vary by a gamma factor of shape theta. An infinite theta gives the Poisson.
+
+    With theta fixed by the user, R estimates a dispersion as well, though the likelihood has none.
+    """
+
+    theta: float
+
+    name = "negative.binomial"
+    links = (LOG, SQRT, IDENTITY)
+    canonical_link = None
+    has_dispersion = True
+    extra_parameters = 0
+
+    @classmethod
+    def at(cls, theta: float, link: Link) -> Self:
+        return cls(link, f'{cls.name}({theta!r}, link = "{link.name}")', theta)
+
+    @classmethod
+    def _from_call(cls, call: Node) -> Family:
+        arguments = cls._arguments(call, ["theta", "link"])
+        try:
+            theta = float(arguments["theta"].value or arguments["theta"].text)
+        except (KeyError, ValueError):
+            theta = math.nan
+        if not theta > 0:
+            raise ModelError(
+                f"the {cls.name} family needs a number above 0 for theta, as in '{cls.name}(2)'. "
+                "To estimate theta, use glm_nb(formula, data)"
+            )
+        return cls(cls._link_among(arguments), call.text, theta)
+
+    @property
+    def label(self) -> str:
+        return f"Negative Binomial({number_label(round(self.theta, 4))})"
+
+    @property
+    def _poisson(self) -> Poisson:
+        return Poisson(self.link, Poisson.name)
+
+    def variance(self, mean: Array) -> Array:
+        return np.asarray(mean * (1 + mean / self.theta))
+
+    def variance_slope(self, mean: Array) -> Array:
+        return np.asarray(1 + 2 * mean / self.theta)
+
+    def unit_deviance(self, y: Array, mean: Array) -> Array:
+        """2 y log(y (mu + theta) / (mu (y + theta))) - 2 theta log((y + theta) / (mu + theta))."""
+        theta = self.theta
+        if math.isinf(theta):
+            return self._poisson.unit_deviance(y, mean)
+        residuals, shifted_y, shifted_mean = y - mean, y + theta, mean + theta
+        nonzero_y = np.where(y, y, 1.0)  # any finite logarithm will do where y is 0
+        of_counts = y * log_ratio(nonzero_y * shifted_mean, mean * shifted_y, theta * residuals)
+        return np.asarray(2 * (of_counts - theta * log_ratio(shifted_y, shifted_mean, residuals)))
+
+    def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
+        """As in MASS, the gamma function extends it to outcomes that are not whole."""
+        y, theta = outcomes.y, self.theta
+        if math.isinf(theta):
+            density = scipy.special.xlogy(y, mean) - mean - scipy.special.gammaln(y + 1)
+        else:
+            log_choices = -scipy.special.betaln(y + 1, theta) - np.log(y + theta)
+            density = log_choices - theta * np.log1p(mean / theta) - scipy.special.xlog1py(y, theta / mean)
+        return np.asarray(density * outcomes.weights_or_ones)
+
+    def likelihood_dispersion(self, deviance: float, totals: ResponseTotals) -> float:
+        return 1.0
+
+    def sample(self, random: np.random.Generator, shape: Shape, mean: Array, weights: Array, phi: float) -> Array:
+        if math.isfinite(self.theta):
+            mean = random.gamma(self.theta, mean / self.theta, shape)
+        return random.poisson(mean, shape)
+
+
+class EstimatedNegativeBinomial(NegativeBinomial):
+    """The family of `glm_nb`, in which theta accounts for all the dispersion."""
+
+    has_dispersion = False
+    extra_parameters = 1
+    advice_on_fractions = "For a rate, model the count with an offset. Otherwise use glm(..., family='quasipoisson')."
+
+    def fractional_rows(self, outcomes: Outcomes) -> int:
+        return _count_fractions(outcomes.y)
+
+
 class Gamma(Family):
     name = "Gamma"
     links = (INVERSE, IDENTITY, LOG, SQRT)
@@ -411,13 +523,27 @@ class InverseGaussian(Family):
         return random.wald(mean, weights / phi, shape)
 
 
-_KINDS: tuple[type[Family], ...] = (Gaussian, Binomial, Poisson, Gamma, InverseGaussian, QuasiBinomial, QuasiPoisson)
+_KINDS: tuple[type[Family], ...] = (
+    Gaussian,
+    Binomial,
+    Poisson,
+    Gamma,
+    InverseGaussian,
+    QuasiBinomial,
+    QuasiPoisson,
+    NegativeBinomial,
+)
 FAMILIES = {kind.name.lower(): kind for kind in _KINDS}
 
 
 def y_log_ratio(y: Array, mean: Array) -> Array:
     """y log(y / mean), which is 0 where y is."""
     return np.asarray(y * np.log(np.maximum(y, 1e-300) / np.where(y, mean, 1.0)))
+
+
+def log_ratio(top: Array, bottom: Array, difference: Array) -> Array:
+    """log(top / bottom), given top - bottom. It keeps its digits whether the ratio is near 1 or far from it."""
+    return np.asarray(np.copysign(np.log1p(np.abs(difference) / np.minimum(top, bottom)), difference))
 
 
 def _count_fractions(counts: Array) -> int:

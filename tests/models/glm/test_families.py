@@ -58,8 +58,9 @@ def test_a_new_family_gets_its_own_estimates(monkeypatch):
 @pytest.mark.parametrize("kind", FAMILIES.values())
 def test_the_parts_of_a_family_agree_with_its_variance(kind):
     y, mean, step = np.array([0.2, 0.9]), np.array([0.6, 0.3]), 1e-6
+    theta = "2, " if kind.name == "negative.binomial" else ""
     for link in kind.links:
-        family = Family.read(f"{kind.name}(link = '{link.name}')")
+        family = Family.read(f"{kind.name}({theta}link = '{link.name}')")
         assert pickle.loads(pickle.dumps(family)) == family
         variance, slope = family.variance(mean), link.slope(link.apply(mean), mean)
         close(family.information(mean, slope), slope**2 / variance)

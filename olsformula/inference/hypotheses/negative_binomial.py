@@ -1,0 +1,44 @@
+"""Likelihood-ratio tests between negative binomial fits, each with its own theta, and Poisson fits.
+
+A Poisson fit has an infinite theta, which is the edge of its range. Against a negative binomial fit with k more
+parameters, the ratio is then an equal mixture of chi-squares on k - 1 and k degrees of freedom (Self and Liang, 1987).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from olsformula.distributions import chi_square_tail
+from olsformula.inference.hypotheses.nesting import is_within
+from olsformula.inference.results import Column, Role, Tabulated
+from olsformula.models.generalized import ReweightedModel
+
+
+def theta_likelihood_ratios(models: Sequence[ReweightedModel], thetas: Sequence[float]) -> Tabulated:
+    """Each model against the one before it. They come in order of size."""
+    twice_loglik = np.array([2 * model.loglik for model in models])
+    df = np.diff([model.parameter_count for model in models], prepend=np.nan)
+    added_thetas = np.diff([model.family.extra_parameters for model in models], prepend=np.nan)
+    is_nested = np.array([True, *(is_within(small, large) for small, large in pairwise(models))])
+    is_nested &= ~(added_thetas < 0)
+    ratios = np.diff(twice_loglik, prepend=np.nan)
+    tested = np.where(is_nested & (df > 0), np.maximum(ratios, 0.0), np.nan)
+    p_values = chi_square_tail(tested, df)
+    with_one_fewer = np.where(df > 1, chi_square_tail(tested, np.maximum(df - 1, 1)), tested < 1e-8)
+    p_values = np.where(added_thetas > 0, (p_values + with_one_fewer) / 2, p_values)
+    columns = {
+        "theta": Column(Role.NUMBER, np.array(thetas)),
+        "Resid. df": Column(Role.RESIDUAL_DF, np.array([model.df_residual for model in models])),
+        "2 x log-lik.": Column(Role.CRITERION, twice_loglik),
+        "df": Column(Role.DF, df),
+        "LR stat.": Column(Role.LIKELIHOOD_RATIO, ratios),
+        "Pr(Chi)": Column(Role.P_VALUE, p_values),
+    }
+    not_nested = None
+    if not is_nested.all():
+        position = int(is_nested.argmin())
+        not_nested = position - 1, position
+    return Tabulated(rows=[str(row + 1) for row in range(len(models))], columns=columns, not_nested=not_nested)
