@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from olsformula.fit.base import FitState
+from olsformula.fit.methods.checking import Checking
 from olsformula.models.absorbed.within import WithAbsorbed
 
 _AS_TERMS = "It would leave out the absorbed factors' part. Fit them as terms, with factor()"
@@ -14,7 +14,6 @@ WITHOUT_ABSORBED = dict.fromkeys(
         "bgtest",
         "boxcox",
         "bptest",
-        "check",
         "cooks_distance",
         "covratio",
         "dfbeta",
@@ -39,7 +38,7 @@ WITHOUT_ABSORBED = dict.fromkeys(
 )
 
 
-class Absorbing(FitState):
+class Absorbing(Checking):
     _model: WithAbsorbed
 
     def fixef(self) -> dict[str, pd.Series[float]]:

@@ -18,6 +18,7 @@ from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
+from olsformula.fit.methods.checking import Checking
 from olsformula.fit.methods.influence import InfluenceMeasures
 from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.resampling import Resampling
@@ -39,14 +40,16 @@ from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
 from olsformula.models.model import Model
 from olsformula.report.anova import deviance_comparison_table, marginal_deviance_table, sequential_deviance_table
+from olsformula.report.check.working.generalized import GlmChecker
 from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary
 from olsformula.sources.table import Source
 
 
-class ReweightedFit(Likelihood, Robust, Selecting, Simulating, Fit):
+class ReweightedFit(Checking, Likelihood, Robust, Selecting, Simulating, Fit):
     """What `glm` fits have, with or without absorbed factors."""
 
     _model: ReweightedModel
+    _checker_type = GlmChecker
     _neighbours_type = DevianceNeighbours
     _hypothesis_test = "Chisq"
     _always_has_weights = True
@@ -87,7 +90,6 @@ class GlmFit(SummarisedAs[GeneralizedSummary], InfluenceMeasures, Resampling, Re
     _summary_type = GeneralizedSummary
     _influence_type = GlmInfluence
     _diagnostics_type = GlmDiagnostics
-    _instead: ClassVar[Mapping[str, str]] = {"check": "Use plot()"}
 
     def _intervals(self, positions: Sequence[int], level: float) -> Array:
         if self._robust:

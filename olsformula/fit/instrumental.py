@@ -18,6 +18,7 @@ from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.linear import LinearFit
 from olsformula.fit.linear import _fit as fit_least_squares
 from olsformula.fit.many import Fits
+from olsformula.fit.methods.checking import Checking
 from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.summarising import SummarisedAs
@@ -32,6 +33,7 @@ from olsformula.models.instrumental.columns import instruments_of
 from olsformula.models.instrumental.first_stages import first_stage_requests
 from olsformula.models.instrumental.model import InstrumentalModel, fit_instrumental
 from olsformula.models.model import Model
+from olsformula.report.check.working.instrumental import InstrumentalChecker
 from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, InstrumentalSummary
 from olsformula.sources.table import Source
 from olsformula.storage.fits import fit_document
@@ -41,7 +43,7 @@ _PARTS: tuple[Part, ...] = ("instruments", "absorbed")
 _NO_LIKELIHOOD = "Two-stage least squares maximises no likelihood. Test terms with anova()"
 
 
-class InstrumentalFit(SummarisedAs[InstrumentalSummary], Robust, Updating, Resampling, Fit):
+class InstrumentalFit(SummarisedAs[InstrumentalSummary], Checking, Robust, Updating, Resampling, Fit):
     """What `ivreg` returns.
 
     Examples:
@@ -51,11 +53,11 @@ class InstrumentalFit(SummarisedAs[InstrumentalSummary], Robust, Updating, Resam
     """
 
     _model: InstrumentalModel
+    _checker_type = InstrumentalChecker
     _summary_class: ClassVar[type[InstrumentalSummary]] = InstrumentalSummary
-    _instead: ClassVar[Mapping[str, str]] = {
-        **dict.fromkeys(("aic", "bic", "loglik", "step", "drop1", "add1"), _NO_LIKELIHOOD),
-        "check": "See summary().diagnostics, and check the fits of first_stages()",
-    }
+    _instead: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("aic", "bic", "loglik", "step", "drop1", "add1"), _NO_LIKELIHOOD
+    )
 
     def first_stages(self) -> Fits[LinearFit]:
         """The `ols` fit of each endogenous regressor on the instruments, with this fit's rows and kind of covariance.

@@ -19,6 +19,7 @@ from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
+from olsformula.fit.methods.checking import Checking
 from olsformula.fit.methods.likelihood import Likelihood
 from olsformula.fit.methods.mixed_effects import RandomEffects
 from olsformula.fit.methods.mixed_tests import MixedTests
@@ -33,13 +34,14 @@ from olsformula.models.mixed.components import Component, components
 from olsformula.models.mixed.design import RandomDesign, grouped
 from olsformula.models.mixed.model import MixedModel, fit_mixed, warned
 from olsformula.models.mixed.prediction import random_part
+from olsformula.report.check.working.mixed import MixedChecker
 from olsformula.report.mixed_summary import MixedSummary
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source
 from olsformula.storage.kinds import SavedKind, declare_kind
 
 
-class MixedFit(SummarisedAs[MixedSummary], MixedTests, RandomEffects, Likelihood, Updating, Resampling, Fit):
+class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, Likelihood, Updating, Resampling, Fit):
     """What `lmer` returns. `coef()` is the fixed effects, and means and slopes are those of the population.
 
     Examples:
@@ -49,6 +51,7 @@ class MixedFit(SummarisedAs[MixedSummary], MixedTests, RandomEffects, Likelihood
     """
 
     _model: MixedModel
+    _checker_type = MixedChecker
     _summary_type = MixedSummary
     _settings = ("method",)
     _instead: ClassVar[Mapping[str, str]] = {"robust": "lmer states how the rows depend on each other instead"}

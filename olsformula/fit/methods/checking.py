@@ -1,0 +1,66 @@
+"""`check` for `glm`, absorbed, IV and mixed fits."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from olsformula.errors import DataError, FormulaError, ModelError
+from olsformula.fit.arguments import Caller
+from olsformula.fit.base import FitState
+from olsformula.report.check.report import Check
+from olsformula.report.check.working.checker import Checker
+from olsformula.report.check.working.subject import Subject, call_text
+
+
+class Checking(FitState):
+    _checker_type: ClassVar[type[Checker[Any]]] = Checker
+
+    def check(self) -> Check:
+        """Go through the assumptions that apply to this kind of fit, with remedies that a refit has shown to help.
+
+        A `glm` adds separation, dispersion (as "constant variance") and excess zeros. For `ivreg`, "exogeneity" holds
+        the tests of the instruments. For `lmer`, "rank" reports a singular fit and "independence" a missing slope.
+
+        Examples:
+            >>> from olsformula import examples, glm
+            >>> glm("survived ~ light", examples.plants(), "binomial").check().table.loc["separation", "verdict"]
+            'ok'
+        """
+        return self._checker_type(_FitSubject(self, Caller().name_of(self, "fit"))).report()
+
+    def _as_negative_binomial(self) -> Checking | None:
+        """The `glm_nb` fit of the same formula and rows, for the kinds of fit that have one."""
+        return None
+
+
+class _FitSubject(Subject[Any]):
+    def __init__(self, fit: Any, call: str) -> None:
+        self._fit, self.call = fit, call
+        self.model, self.estimates, self.robust = fit._model, fit._estimates, fit._robust
+
+    def after(self, method: str, *arguments: str, **keywords: str | int) -> _FitSubject | None:
+        if not hasattr(type(self._fit), method):
+            return None
+        call = call_text(f"{self.call}.{method}", *arguments, **keywords)
+        return _tried(call, lambda: getattr(self._fit, method)(*arguments, **keywords))
+
+    def without_row(self, position: int) -> _FitSubject | None:
+        if self.model.data.request.subset:
+            return None
+        return self.after("update", subset=f"-{position + 1}")
+
+    def as_negative_binomial(self) -> _FitSubject | None:
+        return None
+
+
+def _tried(call: str, refit: Callable[[], Any]) -> _FitSubject | None:
+    """A remedy that is refused is not offered, and its warnings are not the user's concern."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            fit = refit()
+        except (DataError, FormulaError, ModelError):
+            return None
+    return fit and _FitSubject(fit, call)

@@ -1,0 +1,184 @@
+"""The rows of a fit as its last least-squares step saw them.
+
+With working weights W, the Pearson residuals e are orthogonal to W^1/2 X. So d'e is the score for adding a column
+to the model, where d is W^1/2 times that column with X and any absorbed factors regressed out. With instruments,
+X is replaced by its first stages. In a mixed model e is conditional on the random effects.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from olsformula.arrays import Array
+from olsformula.design.design import Batch
+from olsformula.design.frame import ModelFrame
+from olsformula.language.tree import name
+from olsformula.language.values import Factor, Matrix, numbers
+from olsformula.models.capabilities import WithLeverages, WithScores
+from olsformula.models.model import Model
+
+FITTED = "the fitted values"
+_ENOUGH_ROWS = 30_000  # to find any departure that is large enough to matter
+_SAMPLE_CELLS = 10_000_000
+_ROWS_IN_RUN = 100
+_MANY_GROUPS = 200
+_FEWEST_CLUSTERS = 15
+_SWEEPS = 20
+
+
+class Predictor(NamedTuple):
+    name: str
+    values: Array
+    ranks: Array  # from -1 to 1
+
+
+class WorkingRows:
+    """Rows of weight zero are absent."""
+
+    def __init__(self, model: Model, frame: ModelFrame | None = None) -> None:
+        self.model = model
+        self.frame = frame or model.data.whole("check").without_zero_weights()
+        self.size = self.frame.size
+
+    def of_rows(self, statistic: Callable[[Any, Batch], Array]) -> Array:
+        with np.errstate(all="ignore"):
+            return self.model.of_frame(statistic, self.frame)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Pearson's, over the root of the model's dispersion."""
+        pearson = self.of_rows(type(self.model).pearson_residuals)
+        return np.asarray(np.nan_to_num(pearson) / self.model.dispersion_root)
+
+    @cached_property
+    def weights(self) -> Array:
+        return self.of_rows(_working_weights)
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        """The level of each row in each absorbed or random factor."""
+        rows = self.frame.positions(slice(None))
+        return {key: each.all_codes(self.frame)[rows] for key, each in self.model.data.recipe.groupings.items()}
+
+    @cached_property
+    def unit(self) -> str | None:
+        """The factor within which rows are likeliest to depend on each other: the panel's unit, or the first."""
+        panel = self.model.data.request.panel
+        if panel and panel[0] in self.groups:
+            return panel[0]
+        return next(iter(self.groups), None)
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """The units, if there are enough of them to estimate a variance."""
+        if self.unit is None:
+            return None
+        levels, codes = np.unique(self.groups[self.unit], return_inverse=True)
+        return codes if len(levels) >= _FEWEST_CLUSTERS else None
+
+    @cached_property
+    def leverage(self) -> Array:
+        """Of the absorbed factors' part, only the largest share that the row has in one of its levels is counted."""
+        if isinstance(self.model, WithLeverages):
+            return np.minimum(self.of_rows(type(self.model).leverages), 1.0)
+        leverage = self.weights * self.of_rows(lambda model, batch: np.square(_basis(model, batch)).sum(axis=0))
+        if self.model.formula.absorbed:
+            shares = [self.weights / np.bincount(codes, self.weights)[codes] for codes in self.groups.values()]
+            leverage += np.max(shares, axis=0)
+        return np.asarray(np.minimum(leverage, 1.0))
+
+    @cached_property
+    def sample(self) -> WorkingRows:
+        """Of large data, whole units if there are many, or else runs of neighbouring rows."""
+        rank = max(self.model.rank, 1)
+        wanted = max(min(_ENOUGH_ROWS, _SAMPLE_CELLS // rank), 5 * rank)
+        if self.size <= 1.5 * wanted:
+            return self
+        blocks = np.arange(self.size) // _ROWS_IN_RUN
+        if self.unit and self.groups[self.unit].max() >= _MANY_GROUPS:
+            blocks = self.groups[self.unit]
+        is_chosen = np.random.default_rng(0).uniform(size=blocks.max() + 1) < wanted / self.size
+        return WorkingRows(self.model, self.frame.only(is_chosen[blocks]))
+
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        """The numeric variables, with a basis or a power standing for its column."""
+        model, frame = self.model, self.frame
+        found: dict[str, Array] = {}
+        for key, variable in model.design.variables.items():
+            if variable.levels or key not in model.formula.used:
+                continue
+            if len(variable.suffixes) == 1 and not variable.is_power:
+                found[key] = numbers(frame.value(key))
+                continue
+            for column in model.formula.variables[key].names():
+                if column in frame.table.names and not isinstance(value := frame.column(column), Factor | Matrix):
+                    found[name(column).text] = numbers(value)
+        return [_predictor(key, values) for key, values in found.items() if _varies(values, self.size)]
+
+    @cached_property
+    def fitted(self) -> list[Predictor]:
+        """The linear predictor, unless it is constant."""
+        values = self.of_rows(type(self.model).predictor)
+        return [_predictor(FITTED, values)] if _varies(values, self.size) else []
+
+    def residualized(self, vectors: Array) -> Array:
+        """What the model's columns leave of each row of `vectors`, which carry the root of the weights."""
+        basis, inverse = self._projection
+        vectors = self._within(vectors)
+        return np.asarray(vectors - (vectors @ basis.T) @ inverse @ basis)
+
+    @cached_property
+    def _projection(self) -> tuple[Array, Array]:
+        basis = self._within(self.of_rows(_basis) * np.sqrt(self.weights))
+        return basis, np.linalg.pinv(basis @ basis.T, hermitian=True)
+
+    def _within(self, vectors: Array) -> Array:
+        """Less their means in the absorbed levels. A few sweeps are exact enough for a test."""
+        if not self.model.formula.absorbed:
+            return vectors
+        roots, left = np.sqrt(self.weights), vectors.copy()
+        totals = [np.maximum(np.bincount(codes, self.weights), 1e-300) for codes in self.groups.values()]
+        for vector in left:
+            for _ in range(_SWEEPS if len(totals) > 1 else 1):
+                before = vector @ vector
+                for codes, total in zip(self.groups.values(), totals):
+                    vector -= roots * (np.bincount(codes, roots * vector) / total)[codes]
+                if vector @ vector >= (1 - 1e-6) * before:
+                    break
+        return left
+
+    def variance_of_sum(self, terms: Array) -> float:
+        """The larger of the estimates for independent rows and for independent units."""
+        variance = float(terms @ terms)
+        if self.clusters is None:
+            return variance
+        sums = np.bincount(self.clusters, terms)
+        return max(variance, float(sums @ sums))
+
+    @property
+    def independent_count(self) -> int:
+        return self.size if self.clusters is None else int(self.clusters.max()) + 1
+
+
+def _working_weights(model: Model, batch: Batch) -> Array:
+    weights = model.working_weights(batch)
+    return np.ones(batch.size) if weights is None else weights
+
+
+def _basis(model: Model, batch: Batch) -> Array:
+    block = model.scored_block(batch) if isinstance(model, WithScores) else batch.block
+    return model.solution.basis(block)
+
+
+def _varies(values: Array, size: int) -> bool:
+    return bool(len(values) == size and np.isfinite(values).all() and np.ptp(values) > 1e-12 * np.abs(values).max())
+
+
+def _predictor(key: str, values: Array) -> Predictor:
+    return Predictor(key, values, (2 * scipy.stats.rankdata(values) - 1) / len(values) - 1)

@@ -1,0 +1,1 @@
+"""The words and remedies of `check` for `glm`, absorbed, IV and mixed fits."""

@@ -1,0 +1,171 @@
+"""The check of a `glm`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeAlias
+
+from olsformula.arrays import Array
+from olsformula.inference.diagnostics.working import counts, shape
+from olsformula.inference.diagnostics.working.rows import FITTED
+from olsformula.inference.diagnostics.working.symptom import Symptom
+from olsformula.models.generalized import ReweightedModel
+from olsformula.models.glm.families import Binomial, Counts, Poisson, Proportions
+from olsformula.models.glm.quantile_residuals import quantile_residuals
+from olsformula.report.check.finding import Finding
+from olsformula.report.check.working.checker import Checker, Row
+from olsformula.report.check.working.subject import Subject, call_text
+
+Refits: TypeAlias = Iterator[Subject[ReweightedModel] | None]
+_USUAL_LINKS = ("log", "logit", "probit", "cloglog")
+_NOTABLE_DISPERSION = 1.25
+
+
+class GlmChecker(Checker[ReweightedModel]):
+    assumptions = ("linearity", "independence", "constant variance", "zeros", "influence")
+
+    def __init__(self, subject: Subject[ReweightedModel]) -> None:
+        super().__init__(subject)
+        self.family = self.model.family
+        self.is_binary = isinstance(self.family, Proportions) and not self.model.totals.proportions
+        self.least_variance = 0.0 if self.family.has_dispersion else 1.0
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Quantile residuals of a wrong distribution have means that follow the predictors. Pearson's do not."""
+        if self.family.is_quasi or (self._has_fixed_variance and self._dispersion_symptom.grade != "ok"):
+            return self.rows.residuals
+        return self.rows.of_rows(quantile_residuals)
+
+    @property
+    def _has_fixed_variance(self) -> bool:
+        return isinstance(self.family, Poisson | Binomial) and not self.is_binary
+
+    @cached_property
+    def _dispersion_symptom(self) -> Symptom:
+        return counts.dispersion(self.all_rows)
+
+    def is_clear_of(self, assumption: str) -> bool:
+        """A quasi family does not rely on the zeros, but may leave them unexplained."""
+        return self._zeros.grade == "ok" if assumption == "zeros" else super().is_clear_of(assumption)
+
+    def why_residuals_say_nothing(self) -> str:
+        if self.model.troubles and self.model.deviance < 1e-4:
+            return "Every row is predicted perfectly, so"
+        if not self.model.converged:
+            return "The fit did not converge, so"
+        return super().why_residuals_say_nothing()
+
+    def findings_without_residuals(self) -> dict[str, Finding]:
+        found = super().findings_without_residuals()
+        if troubles := self.model.troubles:
+            words = " ".join(troubles).removeprefix("Separation: ")
+            found["separation"] = Finding(
+                "warning",
+                words[0].upper() + words[1:],
+                remedies=(call_text(f"{self.subject.call}.drop1", test="Chisq"),),
+                stake="the estimates and their Wald tests. Likelihood-ratio tests still hold.",
+            )
+        elif self.family.support.includes_bounds:
+            found["separation"] = Finding("ok", "Every estimate is finite.", effect=0)
+        return found
+
+    def curvature(self) -> Symptom:
+        rows = self.rows
+        predictors = list(rows.predictors)
+        if self.model.rank > 2 and not self.model.absorbed_df:  # an absorbed effect holds the row's own noise
+            predictors += rows.fitted
+        sizes = shape.BINARY_CURVE_SHARES if self.is_binary else shape.CURVE_SHARES
+        return shape.curvature(rows, predictors, sizes, self.least_variance)
+
+    def straightened(self, variable: str) -> Refits:
+        yield from super().straightened(variable)
+        if variable == FITTED and 1 < len(self.model.design.terms) <= 5:
+            yield self.subject.after("update", ". ~ (.)^2")
+
+    def rescaled(self) -> Refits:
+        """The fit with another link. An offset belongs to the scale of its own."""
+        family = self.family
+        if self.model.data.request.offsets or not family.text.startswith(family.name):
+            return
+        others = [link.name for link in family.links if link is not family.link and link.name in _USUAL_LINKS]
+        for link in others[:2]:
+            yield self.subject.after("update", family=f"{family.name}(link = {link})")
+
+    def _in_family(self, name: str) -> Subject[ReweightedModel] | None:
+        family = self.family
+        text = name if family.link is family.links[0] else f"{name}(link = {family.link.name})"
+        return self.subject.after("update", family=text)
+
+    def constant_variance(self) -> Row | None:
+        if self.is_binary:
+            return None  # the mean of a 0/1 outcome fixes its variance
+        if self._has_fixed_variance:
+            return self._dispersion()
+        if isinstance(self.family, Counts | Proportions):
+            return self._allowed_dispersion()
+        row = super().constant_variance()
+        return row and row._replace(refits=self._with_other_variance)
+
+    def _with_other_variance(self) -> Refits:
+        if self.all_rows.of_rows(type(self.model).observed).min() > 0:
+            for name in ("Gamma", "inverse.gaussian", "gaussian"):
+                if name != self.family.name:
+                    yield self.subject.after("update", family=f"{name}(link = {self.family.link.name})")
+
+    def _dispersion(self) -> Row:
+        symptom = self._dispersion_symptom
+        words = f"The variance is {symptom.effect:.3g} times what the {self.family.name} family allows"
+        direction = "small" if symptom.effect > 1 else "large"
+        stake = f"the standard errors and p-values, which are too {direction}."
+        return self.variance_row(symptom, words, self._with_dispersion)._replace(stake=stake)
+
+    def _with_dispersion(self) -> Refits:
+        if isinstance(self.family, Poisson) and self._zeros.grade != "ok":
+            yield self._negative_binomial  # which alone has a distribution that can explain zeros
+            yield self._in_family("quasipoisson")
+            return
+        yield self._in_family(f"quasi{self.family.name}")
+        if isinstance(self.family, Poisson) and self._dispersion_symptom.effect > 1:
+            yield self._negative_binomial
+
+    @cached_property
+    def _negative_binomial(self) -> Subject[ReweightedModel] | None:
+        return self.subject.as_negative_binomial()
+
+    def _allowed_dispersion(self) -> Row:
+        """Of a quasi family or the negative binomial, against the variance that the Poisson or binomial would give."""
+        if self.family.is_quasi:
+            ratio = self.model.dispersion
+            words = f"The dispersion is {ratio:.3g}"
+        else:
+            means = self.rows.of_rows(type(self.model).fitted)
+            ratio = float((self.family.variance(means) / means).mean())
+            words = f"The variance is {ratio:.3g} times the mean"
+            left = self._dispersion_symptom
+            if left.effect > 1.5 and left.grade == "warning":  # as when theta is fixed too high
+                words = f"The variance is {left.effect:.3g} times what this negative binomial allows"
+                return self.variance_row(left, words, lambda: iter([self._in_family("quasipoisson")]))
+        is_notable = not 1 / _NOTABLE_DISPERSION < ratio < _NOTABLE_DISPERSION
+        return Row(Symptom("look" if is_notable else "ok", effect=ratio), words, handled_by="the family allows for")
+
+    @cached_property
+    def _zeros(self) -> Symptom:
+        return counts.excess_zeros(self.all_rows) if isinstance(self.family, Counts) else Symptom()
+
+    def zeros(self) -> Row | None:
+        symptom = self._zeros
+        if not symptom.is_tested:
+            return None
+        expected = f"{symptom.detail:,.0f}" if symptom.detail >= 10 else f"{symptom.detail:.1f}"
+        words = f"Zeros number {symptom.effect * symptom.detail:,.0f}, where the model expects {expected}"
+        if self.family.is_quasi:
+            return Row(symptom, words, handled_by="a quasi family does not rely on")
+        return Row(
+            symptom,
+            words,
+            lambda: iter([self._negative_binomial] if isinstance(self.family, Poisson) else []),
+            advice=call_text(f"{self.subject.call}.update", "I(. > 0) ~ .", family="binomial"),
+            stake="predicted chances of each count. Whether a count is zero may need a model of its own.",
+        )
