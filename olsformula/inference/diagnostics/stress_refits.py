@@ -139,7 +139,7 @@ class Refits:
         periods, lag = self._timeline.periods, self._timeline.lag
         whole = _expected_products(self._inverse @ self._whole_basis, periods, lag)
         simulated = _expected_products(self._inverse @ self._basis, periods[self._simulated], lag)
-        return self._timeline.variance_factor * np.maximum(whole - simulated, 0)
+        return np.asarray(self._timeline.variance_factor * np.maximum(whole - simulated, 0))
 
 
 def _pairs(periods: Array, lag: int, *, longest_gap: int) -> Iterator[tuple[int, Array, Array]]:
