@@ -18,8 +18,8 @@ from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.stress import MOST_REPLICATES, stress_study
 from olsformula.inference.results import Tested
 from olsformula.models.linear import LinearModel
+from olsformula.report.check.linear import check_linear
 from olsformula.report.check.report import Check
-from olsformula.report.findings import Checker
 from olsformula.report.residual_tests import BoxCox, HypothesisTest
 from olsformula.report.stress import Stress
 
@@ -40,19 +40,14 @@ class Assumptions(FitState):
         return HypothesisTest(tested, self._name())
 
     def check(self) -> Check:
-        """Go through the assumptions in order of importance: the evidence, what is at stake, and a remedy.
+        """Test each assumption, refit to find the one cause behind several symptoms, and say where to start.
 
         Examples:
             >>> from olsformula import examples, ols
             >>> ols("Y ~ X", examples.quadratic()).check().table["verdict"].head(3).to_dict()
             {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
         """
-        covariance = self._estimates.covariance
-        checker = Checker(self._model, self._name(), is_robust=covariance.is_robust)
-        remarks = [checker.lost_rows()]
-        if covariance.is_robust:
-            remarks.append(f"Standard errors are already {covariance.description}.")
-        return Check(checker.findings(), self._model, remarks)
+        return check_linear(self._model, self._estimates.covariance, self._name())
 
     def stress(self, nsim: int = 1000, seed: int | None = None, level: float = 0.95) -> Stress:
         """Simulate on this design what each kind of failure would do to the estimates and their intervals.

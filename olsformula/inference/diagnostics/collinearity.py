@@ -44,3 +44,26 @@ def alias_combinations(model: Model) -> Array:
     combinations = -factor.null_space()[factor.kept].T
     parts = np.abs(combinations) * factor.sizes.norms[factor.kept]
     return np.where(parts > 1e-9 * parts.max(axis=1, keepdims=True, initial=0), combinations, 0.0)
+
+
+def inflation_of_predictors(model: Model) -> dict[str, float]:
+    """The variance inflation of each numeric predictor, among those that are made of different columns.
+
+    Powers and products are left out. Their correlation with their parts is no fault, and centring removes it.
+    """
+    design, factor = model.design, model.solution.factor
+    if not design.intercept or len(factor.aliased):
+        return {}
+    columns: dict[str, int] = {}
+    used: set[str] = set()
+    for term in design.terms:
+        if term.width == 1 and len(term.coded.term) == len(term.numeric) == 1:
+            (key,) = term.numeric
+            if used.isdisjoint(names := model.formula.variables[key].names()):
+                columns[key] = term.span.start
+                used.update(names)
+    if len(columns) < 2:
+        return {}
+    centred = factor.raw[1:, list(columns.values())]
+    inverse = np.linalg.pinv(centred / column_norms(centred))
+    return dict(zip(columns, np.sum(inverse**2, axis=1).tolist()))

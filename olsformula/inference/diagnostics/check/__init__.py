@@ -1,0 +1,1 @@
+"""The evidence behind `check`: symptoms, and the explanations that refitting bears out."""

@@ -1,0 +1,156 @@
+"""The symptoms of a least-squares fit, the changes that explain them, and where to start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from olsformula.inference.diagnostics.check import changes
+from olsformula.inference.diagnostics.check.dependence import Groups, Structure, group_symptom
+from olsformula.inference.diagnostics.check.examination import SYMPTOMS, examine
+from olsformula.inference.diagnostics.check.explanations import Explanation, explanations
+from olsformula.inference.diagnostics.check.families import other_family
+from olsformula.inference.diagnostics.check.outliers import influence_symptom, masked_symptom
+from olsformula.inference.diagnostics.check.symptom import Grade
+from olsformula.inference.diagnostics.check.trial import Trial
+from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
+from olsformula.inference.diagnostics.residuals import Residuals
+from olsformula.inference.diagnostics.series import find_order
+from olsformula.models.covariance import Covariance
+from olsformula.models.linear import LinearModel
+
+_ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
+_ROWS_IN_RUN = 50
+_DOMINANT_CURVE = 0.25
+
+
+class Allowance(NamedTuple):
+    """The faults under which a covariance stays valid."""
+
+    unequal_variances: bool
+    serial_correlation: bool
+    clusters: tuple[str, ...]
+
+    @classmethod
+    def of(cls, covariance: Covariance) -> Allowance:
+        _, _, clusters = covariance.label.partition("by ")
+        return cls(covariance.is_robust, covariance.label.startswith("NW"), tuple(filter(None, clusters.split(" + "))))
+
+
+class Diagnosis:
+    """On large data all but influence is judged on a sample, which is `base`."""
+
+    def __init__(self, model: LinearModel, allowance: Allowance) -> None:
+        self.whole = Trial(Residuals(model, "check"))
+        influence = influence_symptom(self.whole)
+        self.base = _sample_of(self.whole, including=influence.rows if influence.grade else ())
+        self.grouping = self._grouping()
+        self.order = find_order(model, self.whole.rows.frame, self.whole.scaled)
+        self.structure = self._structure()
+        self.symptoms, self._forms = examine(self.base, self.structure)
+        self.symptoms["influence"] = influence
+        self._single_row = influence
+        self._masked = masked_symptom(self.whole)
+        self.handled = self._handled(allowance)
+        self.explanations = self._explanations()
+        self.start = self._start()
+
+    def _grouping(self) -> OmittedGrouping | None:
+        rows = self.base.rows
+        found = find_grouping(rows.model, rows.frame, self.base.scaled)
+        if found is None or found.p_value > 0.03:
+            return None
+        return None if found.is_predictor and found.is_term else found  # that is a curve, and linearity's concern
+
+    def _structure(self) -> Structure:
+        size = self.whole.rows.frame.table.size
+        structure = Structure()
+        if order := self.order:
+            earlier = np.full(size, -1)
+            earlier[self.whole.positions[order.pairs.later]] = self.whole.positions[order.pairs.earlier]
+            structure = Structure(earlier=earlier)
+        if grouping := self.grouping:
+            codes = np.zeros(size, np.intp)
+            codes[self.base.positions] = grouping.codes
+            groups = Groups(grouping.name, codes, is_cluster=not grouping.is_term, searched=1.0)
+            alone = group_symptom(self.base, Structure(groups)).p_value
+            searched = max(grouping.p_value / max(alone, 1e-300), 1.0)
+            structure = structure._replace(groups=groups._replace(searched=searched))
+        return structure
+
+    def _handled(self, allowance: Allowance) -> set[str]:
+        handled = {"constant variance"} if allowance.unequal_variances else set()
+        order, grouping = self.order, self.grouping
+        if grouping and grouping.name in allowance.clusters:
+            handled.add("groups")
+        if order and not order.has_lagged_response:
+            is_within_clusters = order.unit in allowance.clusters or (not order.unit and "groups" in handled)
+            if allowance.serial_correlation or is_within_clusters:
+                handled.add("series")
+        return handled
+
+    def grade(self, name: str) -> Grade:
+        return Grade.OK if name in self.handled else self.symptoms[name].grade
+
+    def _explanations(self) -> list[Explanation]:
+        found = explanations(self._changes(), self.symptoms, self.structure, self.handled)
+        if self._masked.grade and len(self._masked.rows) > 1:
+            # Rows far from a trimmed fit may only trace a curve or a fan, so they count if nothing explains more.
+            symptoms = self.symptoms | {"influence": self._masked}
+            tried = [*self._changes(), *changes.without_rows(self.base, self._masked)]
+            with_masked = explanations(tried, symptoms, self.structure, self.handled)
+            if with_masked and with_masked[0].change.rows[: len(self._masked.rows)] == self._masked.rows:
+                self.symptoms = symptoms
+                return with_masked
+        return found
+
+    def _changes(self) -> Iterator[changes.Change]:
+        base, groups = self.base, self.structure.groups
+        if self._single_row.grade:
+            yield from changes.without_rows(base, self._single_row)
+        if self.grade("linearity"):
+            yield from changes.other_forms(base, self._forms)
+        if groups and not groups.is_cluster and self.grade("groups"):
+            yield from changes.with_term(base, groups)
+        if any(map(self.grade, ("linearity", "constant variance", "normality"))):
+            family = other_family(base)
+            if family:
+                yield family
+            if not family or family.family != "binomial":
+                yield from changes.other_scales(base)
+
+    def _start(self) -> str | None:
+        """The symptom to deal with first. The cause of a warning is a warning, even if it shows less itself."""
+        warnings = [name for name in SYMPTOMS if self.grade(name) is Grade.WARNING]
+        if not warnings:
+            return None
+        lead = next((each for each in self.explanations if {each.target, *each.cleared}.intersection(warnings)), None)
+        if lead is None:
+            return warnings[0]
+        self.explanations.sort(key=lambda each: each is not lead)
+        if self._dependence_leads(lead, warnings):
+            return next(name for name in warnings if name in ("groups", "series"))
+        self.symptoms[lead.target] = self.symptoms[lead.target]._replace(grade=Grade.WARNING)
+        return lead.target
+
+    def _dependence_leads(self, lead: Explanation, warnings: list[str]) -> bool:
+        """Dependence that no change removes undermines the other tests, so only a gross fault comes before it."""
+        is_clustered = "groups" in warnings and self.grouping is not None and not self.grouping.is_term
+        lasts = (is_clustered and "groups" not in lead.cleared) or (
+            "series" in warnings and "series" not in lead.cleared
+        )
+        is_gross = lead.target in ("linearity", "influence", "groups")
+        return lasts and not (is_gross and self.symptoms[lead.target].severity >= _DOMINANT_CURVE)
+
+
+def _sample_of(whole: Trial, including: tuple[int, ...]) -> Trial:
+    """Runs of neighbouring rows from all over large data, refitted."""
+    wanted = max(_ENOUGH_ROWS, 30 * whole.rank)
+    if whole.size <= 1.5 * wanted:
+        return whole
+    chosen = np.isin(whole.positions, including)
+    runs = np.random.default_rng(0).choice(whole.size // _ROWS_IN_RUN, wanted // _ROWS_IN_RUN, replace=False)
+    chosen[(runs[:, np.newaxis] * _ROWS_IN_RUN + np.arange(_ROWS_IN_RUN)).ravel()] = True
+    return Trial(whole.rows.refitted(whole.rows.frame.only(chosen)))

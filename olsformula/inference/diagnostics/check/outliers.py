@@ -1,0 +1,115 @@
+"""Rows that disagree with the others and move the estimates.
+
+One row is judged by Cook's distance and its studentised residual. Several can hide each other from both. So the
+search also starts from a least-trimmed-squares fit, which ignores them, and measures the rows that lie far from it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from olsformula.arrays import Array
+from olsformula.distributions import two_sided_p
+from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
+from olsformula.inference.diagnostics.check.trial import Trial
+
+_MOST_ROWS_TO_TRIM, _MOST_COLUMNS_TO_TRIM = 500, 10
+_TRIMMED_SHARE = 0.3
+_STARTS, _STEPS = 40, 4
+
+
+def influence_symptom(trial: Trial) -> Symptom:
+    """The effect is Cook's distance and the detail the studentised residual of one row.
+
+    A far-out row that agrees with the others has a large distance by chance, so it must disagree as well.
+    """
+    leverage, residuals = trial.leverage, trial.scaled
+    is_alone = leverage > 1 - 1e-9
+    if is_alone.any() and not trial.factors and not len(trial.added):
+        row = int(trial.positions[is_alone.argmax()])
+        return Symptom(Grade.WARNING, effect=math.inf, severity=1.0, rows=(row,))
+    room = np.where(is_alone, np.inf, 1 - leverage)
+    shares = residuals**2 / room  # of the residual sum, which goes with the row
+    distances = shares * trial.df * leverage / room / max(trial.rank, 1)
+    suspects = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
+    distances, shares = distances[suspects], shares[suspects]
+    sizes = np.sqrt(shares * (trial.df - 1) / np.maximum(1 - shares, 1e-16))
+    p_values = two_sided_p(sizes, trial.df - 1)
+    is_dominant = (distances > 0.5) & (p_values < 0.005)
+    is_outlier = (distances > 0.2) & (p_values * trial.size < 0.01)
+    fails = is_dominant | is_outlier
+    is_notable = (
+        (distances > 1) | ((distances > 0.5) & (p_values < 0.03)) | (p_values * trial.size < 0.02) & (sizes > 5)
+    )
+    grades = np.where(fails, Grade.WARNING, is_notable.astype(int))
+    worst = np.lexsort((distances, grades))[-1]
+    return Symptom(
+        Grade(int(grades[worst])),
+        p_value=float(p_values[worst]),
+        effect=float(distances[worst]),
+        severity=float(shares[worst]),
+        detail=float(sizes[worst]),
+        rows=(int(trial.positions[suspects[worst]]),),
+    )
+
+
+def most_outlying(trial: Trial) -> int | None:
+    """The position of the row that is furthest from the others' fit, if chance can hardly have put it there."""
+    shares = trial.scaled**2 / np.maximum(1 - trial.leverage, 1e-9)
+    share = float(shares.max())
+    size = math.sqrt(share * (trial.df - 1) / max(1 - share, 1e-16))
+    if two_sided_p(size, trial.df - 1) * trial.size >= 0.01:
+        return None
+    return int(trial.positions[shares.argmax()])
+
+
+def masked_symptom(trial: Trial) -> Symptom:
+    """The effect is Cook's distance of several rows together, and the detail the least of their studentised residuals."""
+    rank, size = trial.rank, trial.size
+    if trial.factors or not 0 < rank <= _MOST_COLUMNS_TO_TRIM or not 10 + 3 * rank <= size <= _MOST_ROWS_TO_TRIM:
+        return Symptom()
+    basis, residuals = trial.rows.basis().T, trial.scaled
+    is_clean = _trimmed_rows(basis, residuals)
+    for _ in range(size):
+        # Rows come back until all that are left out lie far from the fit of the others.
+        inverse = np.linalg.pinv(basis[is_clean].T @ basis[is_clean])
+        shift = inverse @ (residuals[is_clean] @ basis[is_clean])
+        errors = residuals - basis @ shift
+        df = int(is_clean.sum()) - rank
+        variance = max(float(errors[is_clean] @ errors[is_clean]) / df, 1e-20)
+        sizes = np.abs(errors) / np.sqrt(variance * (1 + np.sum((basis @ inverse) * basis, axis=1)))
+        p_values = two_sided_p(sizes, df)
+        returning = ~is_clean & (p_values * size > 0.02)
+        if not returning.any():
+            break
+        is_clean |= returning
+    far = np.flatnonzero(~is_clean)
+    distance = float(shift @ shift) * trial.df / rank
+    if len(far) < 2 or distance < 1 or np.median(p_values[far]) * size > 0.001:
+        return Symptom()
+    return Symptom(
+        Grade.WARNING,
+        p_value=float(p_values[far].max()),
+        effect=distance,
+        severity=1 - variance * df,
+        detail=float(sizes[far].min()),
+        rows=tuple(trial.positions[far].tolist()),
+    )
+
+
+def _trimmed_rows(basis: Array, residuals: Array) -> Array:
+    """Whether each row is among those that fit best together, by Rousseeuw and Van Driessen's concentration steps."""
+    size, rank = basis.shape
+    kept = size - int(_TRIMMED_SHARE * (size - rank))
+    chosen = np.random.default_rng(0).random((_STARTS, size)).argsort(axis=1)[:, : rank + 1]
+    for _ in range(_STEPS):
+        columns = basis[chosen]
+        transposed = columns.transpose(0, 2, 1)
+        cross = transposed @ columns + 1e-12 * np.eye(rank)
+        shifts = np.linalg.solve(cross, transposed @ residuals[chosen][..., np.newaxis])[..., 0]
+        squares = (residuals - shifts @ basis.T) ** 2
+        chosen = squares.argsort(axis=1)[:, :kept]
+    best = np.take_along_axis(squares, chosen, axis=1).sum(axis=1).argmin()
+    return np.isin(np.arange(size), chosen[best])

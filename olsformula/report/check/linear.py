@@ -1,0 +1,116 @@
+"""The check of a least-squares fit: a verdict on each assumption, with the remedies that refitting bore out."""
+
+from __future__ import annotations
+
+from olsformula.errors import counted
+from olsformula.inference.diagnostics.check.changes import FEWEST_DF
+from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
+from olsformula.inference.diagnostics.check.explanations import Explanation
+from olsformula.models.covariance import Covariance
+from olsformula.models.linear import LinearModel
+from olsformula.report.check.finding import STAKES, Finding
+from olsformula.report.check.linear_evidence import evidence
+from olsformula.report.check.linear_outcomes import assumption_of, outcome
+from olsformula.report.check.linear_rank import rank_finding
+from olsformula.report.check.linear_remedies import Remedies
+from olsformula.report.check.report import Check
+
+_EXOGENEITY = (
+    "Residuals cannot show omitted or reverse causes. "
+    "Least squares makes them uncorrelated with the predictors whatever the truth, "
+    "and errors in the predictors leave no trace either. "
+    "Two designs address it: absorbed factors, as in y ~ x | firm, and instruments, with ivreg."
+)
+_ONLY_ERRORS = "The estimates stay as they are, and the standard errors allow for it."
+
+
+def check_linear(model: LinearModel, covariance: Covariance, name: str) -> Check:
+    """`name` is what the user calls the fit."""
+    model.data.whole("check")
+    reason = f"With under {FEWEST_DF} residual degrees of freedom,"
+    if model.is_perfect:
+        reason = "The fit is exact, so"
+    findings = dict.fromkeys(STAKES, Finding("untestable", f"{reason} the residuals say nothing."))
+    findings["rank"] = rank_finding(model, name)
+    findings["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=(f"{name}.stress()",))
+    remarks, start = [], None
+    census = model.data.census
+    if census.incomplete:
+        remarks.append(f"Missing values cost {counted(census.incomplete, 'row')}: {census.gaps_in_words()}.")
+    if covariance.is_robust:
+        remarks.append(f"Standard errors are already {covariance.description}.")
+    if model.df_residual >= FEWEST_DF and not model.is_perfect:
+        diagnosis = Diagnosis(model, Allowance.of(covariance))
+        remedies = Remedies(diagnosis, name)
+        for symptom in ("linearity", _of_independence(diagnosis), "constant variance", "normality", "influence"):
+            findings[assumption_of(symptom)] = _finding(symptom, remedies)
+        start = diagnosis.start and assumption_of(diagnosis.start)
+        if diagnosis.base is not diagnosis.whole:
+            remarks.append(f"Patterns were sought, and remedies tried, in a sample of {diagnosis.base.size:,} rows.")
+    if model.rank < model.design.width:
+        start = "rank"
+    return Check(findings, model, remarks, start)
+
+
+def _of_independence(diagnosis: Diagnosis) -> str:
+    """Which of its two symptoms the row on independence shows."""
+    if diagnosis.start in ("groups", "series"):
+        return diagnosis.start
+    if diagnosis.grade("series") > diagnosis.grade("groups"):
+        return "series"
+    return "groups" if diagnosis.symptoms["groups"].grade else "series"
+
+
+def _finding(symptom: str, remedies: Remedies) -> Finding:
+    diagnosis = remedies.diagnosis
+    finding = evidence(symptom, remedies)
+    if not finding.needs_attention:
+        return finding
+    if symptom in diagnosis.handled:
+        words = f"The standard errors already allow for it. {finding.evidence}"
+        return finding._replace(verdict="handled", evidence=words, stake="")
+    helpful = [each for each in diagnosis.explanations if remedies.of_change(each.change)]
+    lead = helpful[0] if helpful else None
+    if lead and symptom in lead.cleared and symptom not in (lead.target, diagnosis.start):
+        return _explained(finding, symptom, lead, remedies)
+    own = [each for each in helpful if each.target == symptom]
+    # A change of scale is aimed at one symptom, but is as much a remedy for the others that it clears.
+    own += [each for each in helpful[:1] if each.target != symptom and symptom in each.cleared]
+    tried = [remedies.of_change(each.change) for each in own]
+    standing = _standing_remedies(symptom, finding, remedies)
+    if not own:
+        changes_only_errors = ".robust(" in (next(filter(None, standing), None) or "")
+        return finding._replace(remedies=_calls(standing), outcome=_ONLY_ERRORS if changes_only_errors else "")
+    # The second choice for a curve is another curve. For the others it is to keep the model and allow for the fault.
+    calls = [*tried[:2], *standing] if symptom == "linearity" else [tried[0], *standing]
+    return finding._replace(remedies=_calls(calls), outcome=outcome(own[0], remedies))
+
+
+def _explained(finding: Finding, symptom: str, lead: Explanation, remedies: Remedies) -> Finding:
+    cause = assumption_of(lead.target)
+    calls = [remedies.of_change(lead.change)]
+    if symptom == "constant variance" and lead.change.kind in ("power", "logs", "family"):
+        calls += _standing_remedies(symptom, finding, remedies)[:1]
+    explained_by = "" if cause == assumption_of(symptom) else cause
+    return finding._replace(remedies=_calls(calls), explained_by=explained_by)
+
+
+def _standing_remedies(symptom: str, finding: Finding, remedies: Remedies) -> list[str | None]:
+    """Those that allow for a fault and leave it in the residuals, or that only show it."""
+    grouping = remedies.diagnosis.grouping
+    if symptom == "groups" and grouping and not grouping.is_term:
+        return remedies.for_clusters(grouping.name)
+    if symptom == "series":
+        return remedies.for_series()
+    if symptom == "constant variance":
+        return remedies.for_unequal_variances(finding.variable)
+    if symptom == "influence":
+        return [remedies.robust_regression(), f"{remedies.name}.influence_measures()"]
+    if symptom == "normality":
+        has_heavy_tails = remedies.diagnosis.symptoms[symptom].detail > 1
+        return [remedies.robust_regression() if has_heavy_tails else None, f"{remedies.name}.plot(2)"]
+    return [f"{remedies.name}.plot(1)"]
+
+
+def _calls(calls: list[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, calls)))
