@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -15,16 +15,21 @@ from olsformula.design.design import Batch
 from olsformula.design.request import Request
 from olsformula.errors import ModelError, choose, warn, whole_number
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.covariance import Cluster
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.resampling import Resampling
+from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
 from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
+from olsformula.inference.covariance.kinds import Heteroskedastic, RobustKind
 from olsformula.language.formula import FormulaLike
+from olsformula.models.covariance import Covariance
 from olsformula.models.robust_regression.model import RobustModel, fit_robust
 from olsformula.models.robust_regression.psi import Psi
+from olsformula.models.robust_regression.sandwich import with_bread, with_leverages
 from olsformula.models.robust_regression.search import USUAL_ITERATIONS
 from olsformula.report.robust_regression_summary import RobustSummary
 from olsformula.sources.table import Source
@@ -34,7 +39,7 @@ from olsformula.storage.kinds import SavedKind, declare_kind
 _NO_LIKELIHOOD = "M-estimation maximises no likelihood. Test terms with anova()"
 
 
-class RobustFit(SummarisedAs[RobustSummary], Updating, Resampling, Fit):
+class RobustFit(SummarisedAs[RobustSummary], Robust, Updating, Resampling, Fit):
     """What `rlm` returns. `sigma()` is the robust scale, and `weights("robustness")` shows what was discounted.
 
     Examples:
@@ -50,6 +55,30 @@ class RobustFit(SummarisedAs[RobustSummary], Updating, Resampling, Fit):
         **dict.fromkeys(("aic", "bic", "loglik", "step", "drop1", "add1"), _NO_LIKELIHOOD),
         "check": "Check the ols fit, and see weights('robustness') for the rows that rlm discounts",
     }
+
+    def __init__(
+        self, model: RobustModel, robust: RobustKind | None = None, covariance: Covariance | None = None
+    ) -> None:
+        if covariance is None:
+            model = with_bread(model, of_sandwich=robust is not None)
+            if isinstance(robust, Heteroskedastic):
+                covariance = robust.of(with_leverages(model))
+        super().__init__(model, robust, covariance)
+
+    def robust(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> Self:
+        """The same fit with a sandwich covariance, as for `ols`. With clusters the default is `"HC0"`, without CR2.
+
+        Examples:
+            >>> from olsformula import examples, rlm
+            >>> print(rlm("weight ~ light", examples.plants()).robust().summary())  # doctest: +ELLIPSIS
+            <BLANKLINE>
+            ...
+            Standard errors: heteroskedasticity-robust (HC3)
+            ...
+        """
+        if type is None and cluster is None and lag is None:
+            type = "HC3"
+        return super().robust(type, cluster=cluster, lag=lag)
 
     def weights(self, type: str = "prior") -> pd.Series[float] | None:
         """The weights that were given, or None.
@@ -68,6 +97,9 @@ class RobustFit(SummarisedAs[RobustSummary], Updating, Resampling, Fit):
             return super().weights()
         return self._model.per_row(RobustModel.working_weights if kind == "working" else RobustModel.robustness_weights)
 
+    def _noise_deviation(self) -> float:
+        return self._model.sigma
+
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
         return [".fitted", ".resid", ".robustness"], _augmenting_columns
 
@@ -84,13 +116,14 @@ def _augmenting_columns(model: RobustModel, batch: Batch) -> Array:
     return np.array([model.fitted(batch), model.residuals(batch, "response"), model.robustness_weights(batch)])
 
 
+_SAVED_FIELDS = ("psi", "maxit", "scale", "iterations", "converged", "exact_within", "has_sandwich_bread")
 declare_record("psi", Psi, "name", "k")
 declare_kind(
     SavedKind(
         name="rlm",
         model=RobustModel,
         fit=RobustFit,
-        fields={name: name for name in ("psi", "maxit", "scale", "iterations", "converged", "exact_within")},
+        fields={name: name for name in _SAVED_FIELDS},
         statistics={"tau": "tau", "residual_squares": "residual_squares"},
     )
 )

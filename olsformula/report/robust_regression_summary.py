@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
+from olsformula.indexes import text_index
 from olsformula.language.numerals import format_numbers
 from olsformula.models.model import FEW_RESIDUAL_DF
 from olsformula.models.robust_regression.model import RobustModel
@@ -35,7 +36,8 @@ class RobustSummary(Summary):
     @property
     def coefficients(self) -> pd.DataFrame:
         """Estimates, standard errors and t statistics. Aliased coefficients have no row."""
-        return super().coefficients.iloc[:, : len(_HEADER)].set_axis(_HEADER, axis="columns")
+        table = self._estimates.coefficients.table()[: len(_HEADER)]
+        return pd.DataFrame(table.T, text_index(self._model.kept_names), text_index(_HEADER), copy=False)
 
     @property
     def stddev(self) -> float:

@@ -22,7 +22,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import counted, listed
-from olsformula.models.capabilities import Refittable
+from olsformula.models.capabilities import Refittable, WithScores
 from olsformula.models.linear import require_numeric_response
 from olsformula.models.robust_regression.psi import USUAL_CONSTANTS, Psi
 from olsformula.models.robust_regression.search import USUAL_ITERATIONS, FixedPoint, fixed_point, is_within
@@ -34,7 +34,7 @@ _ZERO_SCALE = (
 
 
 @dataclass(frozen=True)
-class RobustModel(Refittable):
+class RobustModel(WithScores, Refittable):
     """`exact_within` is the largest residual that keeps its weight if the scale is 0."""
 
     psi: Psi
@@ -43,8 +43,10 @@ class RobustModel(Refittable):
     iterations: int
     converged: bool
     exact_within: float
+    has_sandwich_bread: bool = False  # see `sandwich.with_bread`
 
     function_name = "rlm"
+    default_cluster_type = "HC0"
     residual_types = ("response", "working", "pearson")
 
     @property
@@ -110,13 +112,6 @@ class RobustModel(Refittable):
 
     def refit(self, data: ModelData, design: Design) -> RobustModel:
         return fit_robust(data, design, self.psi, self.maxit)
-
-    def dependent_within(self) -> tuple[()]:
-        return ()
-
-    @property
-    def has_additive_errors(self) -> bool:
-        return True
 
     def refit_troubles(self) -> tuple[str, ...]:
         """A scale of 0 spoils the standard errors, but not the coefficients."""
