@@ -175,3 +175,26 @@ def test_bad_settings_are_refused(df, arguments, message):
 def test_there_is_no_likelihood(df):
     with pytest.raises(ModelError, match="no likelihood"):
         rlm("y ~ x", df).aic()
+
+
+def test_acceleration_keeps_the_fixed_point_of_the_plain_iteration():
+    """The bisquare has several, above all in small samples."""
+    for seed in range(25):
+        df = contaminated(20, seed)
+        columns, y, roots = np.column_stack([np.ones(20), df.x]), df.y.to_numpy(), np.ones(20)
+        for _ in range(200):
+            coefficients = np.linalg.lstsq(columns * roots[:, np.newaxis], y * roots, rcond=None)[0]
+            sizes = np.abs(y - columns @ coefficients)
+            roots = np.maximum(1 - (sizes / (4.685 * np.median(sizes) / 0.6745)) ** 2, 0)
+        assert_allclose(rlm("y ~ x", df, "bisquare").coef(), coefficients, rtol=1e-6)
+
+
+def test_slopes_and_the_plotted_line_are_the_robust_ones(df):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    fit = rlm("y ~ x", df)
+    assert_allclose(fit.avg_slopes()[["estimate", "std.error"]], table(fit)[1:, :2], rtol=1e-5)
+    figure, axes = pyplot.subplots()
+    fit.plot_fit(ax=axes)
+    x, y = axes.lines[0].get_data()
+    pyplot.close(figure)
+    assert_allclose(y, fit.predict({"x": x}))

@@ -5,6 +5,7 @@
 It starts from least squares. Each step takes s from the residuals, and regresses them on the design with the
 weights w psi(u) / u. Since s moves, there is no one deviance that the steps lower, as there is for a `glm`.
 So the search has converged when a step moves the fitted values by a negligible share of s.
+The bisquare has several fixed points, so steps are accelerated only once they are small.
 
 If more than half of the rows lie on one plane, s may shrink towards 0 without end. A last step fits those rows alone.
 """
@@ -23,6 +24,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.models.folds import block_fold, joined, problem_of
+from olsformula.models.robust_regression.acceleration import Acceleration
 from olsformula.models.robust_regression.psi import Psi
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
@@ -31,7 +33,8 @@ from olsformula.solve.solution import Solution
 USUAL_ITERATIONS = 500
 _NORMAL_QUARTILE = 0.6745  # to the digits that MASS uses
 _HALF = np.array([0.5])
-_NEGLIGIBLE_STEP = 1e-10  # as a share of the scale
+_SMALL_STEP = 0.02  # these two are shares of the scale
+_NEGLIGIBLE_STEP = 1e-9
 _ROUNDING = 2e-15  # of a residual, as a share of a typical response
 _NEARLY_EXACT = 1e4  # in units of that rounding
 _COLLAPSED_SCALE = 1e-3  # as a share of the first
@@ -61,13 +64,18 @@ def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedP
     is_kept = np.zeros(design.width, dtype=bool)
     is_kept[least_squares.kept] = True
 
+    acceleration = None
     iterations, converged = 0, scale <= rounding
     while iterations < maxit and not converged:
         iterations += 1
         step = weighted_step(data, design, coefficients, partial(psi.weights, scale=scale))
-        coefficients = coefficients + step.centred_coefficients * is_kept
+        change, movement = step.centred_coefficients * is_kept, step.fitted_norm / root_of_rows
+        if 0 < movement < _SMALL_STEP * scale:
+            acceleration = acceleration or Acceleration(_units(least_squares, scale))
+            coefficients = acceleration.next_point(coefficients, change)
+        else:
+            coefficients, acceleration = coefficients + change, None
         scale = _scale(data, design, coefficients)
-        movement = step.fitted_norm / root_of_rows
         converged = scale <= rounding or movement <= _NEGLIGIBLE_STEP * scale + rounding
 
     exact_within = _NEARLY_EXACT * rounding
@@ -79,6 +87,13 @@ def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedP
             coefficients, scale, converged = on_plane, 0.0, True
     is_kept[step.kept] = False
     return FixedPoint(least_squares, coefficients, scale, iterations, converged, exact_within, np.flatnonzero(is_kept))
+
+
+def _units(least_squares: Solution, scale: float) -> Array:
+    """Roughly the coefficients' standard errors, and 1 for an aliased one, which never moves."""
+    units = np.ones(len(least_squares.coefficients))
+    units[least_squares.kept] = least_squares.unit_errors * scale
+    return units
 
 
 def is_within(residuals: Array, limit: float) -> Array:
