@@ -46,7 +46,7 @@ def spread_symptom(trial: Trial, dependence: Dependence) -> tuple[Symptom, Array
         return Symptom(), values[has_residual]
     best = min(tests, key=lambda test: test.p_value)
     p_value = min(1.0, len(tests) * best.p_value)
-    ratio = _spread_ratio(spreads, best.scores if best.is_factor else _thirds(best.scores))
+    ratio = spread_ratio(spreads, best.scores if best.is_factor else thirds_of(best.scores))
     grade = graded(p_value, ratio, visible=1.15, matters=1.3, alarming=3)
     if grade is Grade.WARNING:
         groups = best.scores if best.is_factor else _sixths(best.scores)
@@ -111,7 +111,7 @@ def _tests(trial: Trial, spreads: Array, dependence: Dependence) -> Iterator[_Sp
         yield _SpreadTest(float(f_tail(statistic, groups - 1, df_within)), key, codes, is_factor=True)
 
 
-def _thirds(scores: Array) -> Array:
+def thirds_of(scores: Array) -> Array:
     """The third of the range from -1 to 1 that holds each score. If one holds all, they are split at their mean."""
     thirds = (scores > -1 / 3).astype(np.intp) + (scores > 1 / 3)
     if np.ptp(thirds):
@@ -129,7 +129,7 @@ def _mean_spreads(spreads: Array, groups: Array) -> Array:
     return np.asarray((np.bincount(groups, spreads) + spreads.mean()) / (np.bincount(groups) + 1))
 
 
-def _spread_ratio(spreads: Array, groups: Array) -> float:
+def spread_ratio(spreads: Array, groups: Array) -> float:
     """The widest group's spread over the narrowest's. Among many groups, the ninth decile over the first."""
     means = _mean_spreads(spreads, groups)[np.bincount(groups) > 0]
     if len(means) <= 10:
