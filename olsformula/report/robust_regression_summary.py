@@ -41,7 +41,7 @@ class RobustSummary(Summary):
 
     @property
     def stddev(self) -> float:
-        """The factor that turns the roots of the diagonal of `cov_unscaled` into the classical standard errors."""
+        """Huber's tau, which takes the place of sigma in the classical standard errors."""
         return self._model.tau
 
     @property
@@ -83,7 +83,9 @@ class RobustSummary(Summary):
         values = estimates.with_aliased(estimates.coefficients.values).tolist()
         return [
             *["Call:", *call_lines(model), progress, ""],
-            *["Coefficients:", numbers.named_vector(model.design.names, values, 7), ""],
+            "Coefficients:",
+            numbers.named_vector(model.design.names, values, 7),
+            "",
             f"Degrees of freedom: {model.nobs} total; {model.df_residual} residual",
             *deleted_lines(model),
             f"Scale estimate: {numbers.significant(self.sigma, 3)}",

@@ -74,7 +74,7 @@ class RobustModel(WithScores, Refittable):
 
     @cached_property
     def residual_squares(self) -> float:
-        return self.fold(_residual_squares, operator.add)
+        return float(self.fold(_residual_squares, operator.add))
 
     @property
     def dispersion(self) -> float:
