@@ -50,7 +50,7 @@ class ReweightedFit(Checking, Likelihood, Robust, Selecting, Simulating, Fit):
 
     _model: ReweightedModel
     _checker_type = GlmChecker
-    _neighbours_type = DevianceNeighbours
+    _neighbours_type: ClassVar[type[DevianceNeighbours]] = DevianceNeighbours
     _hypothesis_test = "Chisq"
     _always_has_weights = True
     _settings = ("family", "start", "epsilon", "maxit")

@@ -26,6 +26,7 @@ from olsformula.models.glm.families import Family
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.least_squares_step import LeastSquaresStep
 from olsformula.models.glm.outcomes import ResponseTotals
+from olsformula.models.glm.quantile_residuals import quantile_residuals
 from olsformula.models.glm.response import checked_totals, response_totals
 from olsformula.models.glm.reweighting import Control, Descent, Search
 from olsformula.models.glm.starts import optimum
@@ -52,7 +53,7 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
     function_name = "glm"
     computed_at_once = ("null_deviance", "loglik")
     default_cluster_type = "HC0"
-    residual_types = ("deviance", "pearson", "working", "response")
+    residual_types = ("deviance", "pearson", "working", "response", "quantile")
 
     @property
     def current(self) -> Iterate:
@@ -139,6 +140,8 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
             return self.previous.linearised(*self.previous.state(batch))[1]
 
     def residuals(self, batch: Batch, kind: str) -> Array:
+        if kind == "quantile":
+            return quantile_residuals(self, batch)
         with np.errstate(all="ignore"):
             if kind in ("response", "working"):  # which rows of weight 0 have too
                 predictor = self.predictor(batch)

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 
 from olsformula.inference.hypotheses.negative_binomial import theta_likelihood_ratios
-from olsformula.language.numerals import format_number
+from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.generalized import ReweightedModel
 from olsformula.models.negative_binomial import NegativeBinomialModel
 from olsformula.report.anova import numbered_formulas, with_nesting_note
 from olsformula.report.document import Document
 from olsformula.report.fit_rows import FitRow
 from olsformula.report.generalized_summary import GeneralizedSummary
-from olsformula.report.tables import AnovaTable
+from olsformula.report.tables import AnovaTable, ShownColumn
 
 NO_OVERDISPERSION = (
     "The counts vary no more than Poisson counts would, so theta is infinite and the estimates are those of "
@@ -73,6 +73,15 @@ class NegativeBinomialSummary(GeneralizedSummary):
         ]
 
 
+class ThetaTable(AnovaTable):
+    """An infinite theta must not round the others away."""
+
+    def _cells(self, column: ShownColumn) -> list[str]:
+        if column.name == "theta":
+            return format_numbers(column.values, self._digits)
+        return super()._cells(column)
+
+
 def theta_comparison_table(models: Sequence[ReweightedModel], thetas: Sequence[float], test: str) -> AnovaTable:
     table = with_nesting_note(theta_likelihood_ratios(models, thetas))
     if test == "none":
@@ -81,4 +90,4 @@ def theta_comparison_table(models: Sequence[ReweightedModel], thetas: Sequence[f
         table = table._replace(notes=(*table.notes, _ON_THE_EDGE))
     response = f"Response: {models[0].formula.response.text}"
     formulas = numbered_formulas([model.formula.tree for model in models])
-    return AnovaTable.of(table, heading=["Likelihood ratio tests of Negative Binomial Models", "", response, *formulas])
+    return ThetaTable.of(table, heading=["Likelihood ratio tests of Negative Binomial Models", "", response, *formulas])

@@ -150,7 +150,7 @@ class GlmInfluence(Influence):
     def studentized(self) -> Array:
         deviance_change = self.residuals**2 + self.leverage * self.pearson**2 / self.one_minus_h
         change = np.copysign(np.sqrt(deviance_change), self.residuals)
-        return np.asarray(change / self.sigma_without if self.model.family.has_dispersion else change)
+        return np.asarray(change / self.sigma_without if self.model.family.studentizes_by_sigma else change)
 
 
 def measure(kind: type[Influence], of: Callable[[Influence], Array], model: WithLeverages, batch: Batch) -> Array:

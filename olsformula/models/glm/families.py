@@ -120,6 +120,11 @@ class Family(ABC):
         """Whether finite coefficients can put a mean on a bound, and do so at a finite deviance."""
         return self.link in self.edge_links
 
+    @property
+    def studentizes_by_sigma(self) -> bool:
+        """Whether `rstudent` divides by the residual standard error, as R's does but for the binomial and Poisson."""
+        return self.has_dispersion
+
     # The distribution
 
     @abstractmethod
@@ -466,6 +471,10 @@ class EstimatedNegativeBinomial(NegativeBinomial):
     has_dispersion = False
     extra_parameters = 1
     advice_on_fractions = "For a rate, model the count with an offset. Otherwise use glm(..., family='quasipoisson')."
+
+    @property
+    def studentizes_by_sigma(self) -> bool:
+        return math.isfinite(self.theta)
 
     def fractional_rows(self, outcomes: Outcomes) -> int:
         return _count_fractions(outcomes.y)

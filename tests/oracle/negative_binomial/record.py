@@ -21,20 +21,16 @@ def frame(rows=90):
     return data
 
 
-def _by_rows(table):
-    return f"as.vector(t(as.matrix({table})))"
-
-
 _OF_ANY_FIT = [
-    Probe(_by_rows("coef(summary(fit))"), "fit.summary().coefficients", 1e-4),
+    Probe("coef(summary(fit))", "fit.summary().coefficients", 1e-4),
     Probe(
         "c(logLik(fit), AIC(fit), BIC(fit), deviance(fit), fit$null.deviance)",
         "[fit.loglik(), fit.aic(), fit.bic(), fit.deviance(), fit.summary().null_deviance]",
         1e-7,
     ),
-    Probe(_by_rows("drop1(fit, test = 'Chisq')"), "fit.drop1(test='Chisq')", 1e-4),
-    Probe(_by_rows("anova(fit, test = 'Chisq')"), "fit.anova(test='Chisq')", 1e-5),
-    Probe(_by_rows("confint(fit)"), "fit.confint()", 5e-3),  # R interpolates the profile
+    Probe("drop1(fit, test = 'Chisq')", "fit.drop1(test='Chisq')", 1e-4),
+    Probe("anova(fit, test = 'Chisq')", "fit.anova(test='Chisq')", 1e-5),
+    Probe("confint(fit)", "fit.confint()", 5e-3),  # R interpolates the profile
     Probe("as.vector(sandwich::vcovHC(fit, 'HC3'))", "fit.robust('HC3').vcov()", 1e-4),
     Probe("rstudent(fit)[1:9]", "fit.rstudent()[:9]", 1e-4),
     Probe("rstandard(fit)[1:9]", "fit.rstandard()[:9]", 1e-4),
@@ -49,12 +45,12 @@ _OF_METHODS = [
     Probe("summary(fit)", "fit.summary()"),
     Probe("fit", "fit"),
     Probe("anova(fit)", "fit.anova()"),
-    Probe("invisible(step(fit))", "fit.step() and ''"),
+    Probe("{step(fit); 1}", "fit.step() and '[1] 1'"),
     Probe("step(fit, trace = 0)$theta", "fit.step(trace=False).summary().theta", 1e-6),
     Probe("update(fit, . ~ . - x)$theta", "fit.update('. ~ . - x').summary().theta", 1e-6),
-    Probe(_by_rows("add1(fit, ~ . + t, test = 'Chisq')"), "fit.add1('~ . + t', test='Chisq')", 1e-4),
-    Probe(_by_rows("car::Anova(fit)"), "fit.anova(type=2)", 1e-4),
-    Probe(_by_rows("anova(fit, update(fit, . ~ u))[, -c(1, 5)]"), "fit.anova(fit.update('. ~ u'))", 1e-5),
+    Probe("add1(fit, ~ . + t, test = 'Chisq')", "fit.add1('~ . + t', test='Chisq')", 1e-4),
+    Probe("car::Anova(fit)", "fit.anova(type=2)", 1e-4),
+    Probe("anova(fit, update(fit, . ~ u))[, -c(1, 5)]", "fit.anova(fit.update('. ~ u'))", 1e-5),
     Probe(
         "unlist(lmtest::lrtest(glm(y ~ x + u + g, poisson, df), fit)[2, 3:5]) * c(1, 1, 0.5)",
         "anova(glm('y ~ x + u + g', df, 'poisson'), fit).iloc[1, 3:]",
@@ -62,21 +58,21 @@ _OF_METHODS = [
     ),
     Probe("unlist(broom::glance(fit))", "fit.glance()", 1e-7),
     Probe("as.vector(sandwich::vcovCL(fit, df$firm))", "fit.robust(cluster='firm').vcov()", 1e-4),
-    Probe(_by_rows("dfbetas(fit)[1:3, ]"), "fit.dfbetas()[:3]", 1e-4),
+    Probe("dfbetas(fit)[1:3, ]", "fit.dfbetas()[:3]", 1e-4),
     Probe("dffits(fit)[1:9]", "fit.dffits()[:9]", 1e-4),
     Probe(
-        _by_rows("summary(emmeans::emmeans(fit, 'g', type = 'response'))[, 2:3]"),
+        "summary(emmeans::emmeans(fit, 'g', type = 'response'))[, 2:3]",
         "fit.emmeans('g', type='response')[['response', 'SE']]",
         1e-5,
     ),
     Probe(
-        _by_rows("as.data.frame(marginaleffects::avg_slopes(fit, variables = 'x'))[, c('estimate', 'std.error')]"),
+        "as.data.frame(marginaleffects::avg_slopes(fit, variables = 'x'))[, c('estimate', 'std.error')]",
         "fit.avg_slopes('x')[['estimate', 'std.error']]",
         1e-3,
     ),
 ]
 _OF_ABSORBED = [
-    Probe(_by_rows("coef(summary(fit))[2:3, ]"), "fit.summary().coefficients", 1e-4),
+    Probe("coef(summary(fit))[2:3, ]", "fit.summary().coefficients", 1e-4),
     Probe("c(AIC(fit), deviance(fit))", "[fit.aic(), fit.deviance()]", 1e-8),
 ]
 _TIGHT = "control = glm.control(1e-12, 100)"
