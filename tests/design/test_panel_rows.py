@@ -52,7 +52,7 @@ def test_breusch_godfrey_goes_by_unit_and_time(df):
 
 def test_check_finds_dependence_within_shuffled_units(df):
     df["y"] += 3 * np.sin(pd.factorize(df.unit)[0] * 2)
-    assert ols("y ~ x", df).check().table["verdict"]["independence"] == "ok"
+    assert ols("y ~ x", df[["y", "x"]]).check().table["verdict"]["independence"] == "ok"
     checked = ols("y ~ x", df, panel=PANEL).check()
     assert checked.table["verdict"]["independence"] == "warning"
     assert 'robust(cluster="unit")' in str(checked)

@@ -54,6 +54,8 @@ def _groups(symptom: Symptom, remedies: Remedies) -> Finding:
 
 def _series(symptom: Symptom, remedies: Remedies) -> Finding:
     order = remedies.diagnosis.order
+    if order is None and remedies.request.panel:
+        return Finding("untestable", "No two rows of the panel are known to be consecutive.")
     if order is None or math.isnan(symptom.p_value):
         return Finding("ok", "Nothing shows the rows to be a series, or to fall into groups.")
     opening = f"In the order of {order.time or 'the rows'}"

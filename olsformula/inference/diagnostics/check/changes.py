@@ -24,8 +24,8 @@ from olsformula.inference.diagnostics.residuals import z_scores
 Kind = Literal["rows", "square", "spline", "predictor", "interaction", "power", "logs", "term", "family"]
 
 FEWEST_DF = 5
-_MOST_SINGLE_ROWS = 3
-_LADDER = (0.0, 0.5, -1.0, -0.5)
+_MOST_FURTHER_ROWS = 2
+_OTHER_POWERS = (0.5, -1.0, -0.5)
 # A log is the easiest scale to read, so another power must beat it by more than chance would.
 _PRICE_OF_POWER = {0.0: 0.0, 0.5: 2.0, -1.0: 2.0, -0.5: 6.0}
 
@@ -47,7 +47,7 @@ def without_rows(base: Trial, influence: Symptom) -> Iterator[Change]:
         trial = base.without(rows)
         price = 3 * math.log(base.size) * len(rows)
         yield Change("rows", trial, _gain(base, trial) - price, rows=rows)
-        if len(rows) >= _MOST_SINGLE_ROWS or trial.is_exact:
+        if len(rows) - len(influence.rows) >= _MOST_FURTHER_ROWS or trial.is_exact:
             return
         further = influence_symptom(trial)
         row = further.rows[0] if further.grade is Grade.WARNING else most_outlying(trial)
@@ -76,7 +76,7 @@ def with_term(base: Trial, groups: Groups) -> Iterator[Change]:
 
 
 def other_scales(base: Trial) -> Iterator[Change]:
-    """The best two powers of the response, and the log of both sides."""
+    """The log of the response, the best other power of it, and the log of both sides."""
     model, y = base.rows.model, base.rows.response
     is_transformed = any(word in model.formula.response.text for word in ("log(", "log2(", "log10(", "sqrt(", "1/"))
     if y.min() < 0 or model.data.request.offsets or not model.design.constant or is_transformed:
@@ -84,17 +84,19 @@ def other_scales(base: Trial) -> Iterator[Change]:
     if y.min() == 0:
         yield _powered(base, 0.5)
         return
-    yield from sorted((_powered(base, power) for power in _LADDER), key=lambda change: -change.gain)[:2]
+    yield _powered(base, 0.0)
+    yield from _best(_powered(base, power) for power in _OTHER_POWERS)
     logs = {each.name: np.log(each.values) for each in base.predictors if _takes_log(base, each.name, each.values)}
     if logs:
         yield _powered(base, 0.0, logs)
 
 
 def _powered(base: Trial, power: float, logs: dict[str, Array] | None = None) -> Change:
-    y = base.rows.response
+    y = base.rows.response / base.rows.response.max()  # so that its powers are finite in any units
     trial = base.with_values({RESPONSE: _ladder(power)(y), **(logs or {})})
     floored = np.where(y > 0, y, y[y > 0].min() / 2)  # a zero stands for something below the least value seen
     log_jacobian = (power - 1) * float(np.log(floored).mean()) + math.log(abs(power) or 1)
+    log_jacobian -= math.log(base.rows.response.max())
     gain = _gain(base, trial) + 2 * base.size * log_jacobian - math.log(base.size) - _PRICE_OF_POWER[power]
     return Change("logs" if logs else "power", trial, gain, tuple(logs or ()), power)
 
@@ -103,19 +105,20 @@ def _transforms(base: Trial, key: str, values: Array) -> Iterator[Change]:
     if not _is_plain(base, key) or values.min() < 0:
         return
     for power in (0.0, 0.5, -1.0) if values.min() > 0 else (0.5,):
-        trial = base.with_values({key: _ladder(power)(values)})
+        trial = base.with_values({key: _ladder(power)(values / values.max())})
         yield Change("predictor", trial, _gain(base, trial) - _PRICE_OF_POWER[power], (key,), power)
 
 
 def _is_plain(base: Trial, key: str) -> bool:
-    """Whether a predictor is a column as it stands, and no other variable is made from it."""
+    """Whether a predictor is a number on its own scale, and no other variable is made from it."""
     formula = base.rows.model.formula
     node = formula.variables.get(key)
-    if node is None or node.parts or key not in base.rows.model.design.variables:
+    variable = base.rows.model.design.variables.get(key)
+    if node is None or variable is None or variable.is_power or (node.parts and node.head != "I"):
         return False
     others = [formula.response, *(other for other in formula.variables.values() if other.text != key)]
     is_number = isinstance(base.rows.frame.values[key], np.ndarray)
-    return is_number and not any(node.head in other.names() for other in others)
+    return is_number and all(set(node.names()).isdisjoint(other.names()) for other in others)
 
 
 def _takes_log(base: Trial, key: str, values: Array) -> bool:

@@ -23,7 +23,9 @@ from olsformula.models.linear import LinearModel
 
 _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
 _ROWS_IN_RUN = 50
-_DOMINANT_CURVE = 0.25
+_PLAIN_CURVE = 0.1
+_BEYOND_DOUBT = 1e-4
+_GROSS_GAIN = 1.0  # for each row: the residual standard error falls by 40%
 
 
 class Allowance(NamedTuple):
@@ -95,16 +97,15 @@ class Diagnosis:
         return Grade.OK if name in self.handled else self.symptoms[name].grade
 
     def _explanations(self) -> list[Explanation]:
-        found = explanations(self._changes(), self.symptoms, self.structure, self.handled)
-        if self._masked.grade and len(self._masked.rows) > 1:
-            # Rows far from a trimmed fit may only trace a curve or a fan, so they count if nothing explains more.
-            symptoms = self.symptoms | {"influence": self._masked}
-            tried = [*self._changes(), *changes.without_rows(self.base, self._masked)]
-            with_masked = explanations(tried, symptoms, self.structure, self.handled)
-            if with_masked and with_masked[0].change.rows[: len(self._masked.rows)] == self._masked.rows:
-                self.symptoms = symptoms
-                return with_masked
-        return found
+        tried = list(self._changes())
+        if self._masked.grade:
+            # Rows far from a trimmed fit may only trace a curve or a fan, so they count only if they explain as much.
+            without = list(changes.without_rows(self.base, self._masked))
+            rival = max([0.0, *(change.gain for change in tried if change.kind != "term")])
+            if any(change.gain > 0.8 * rival for change in without):
+                self.symptoms["influence"] = self._masked
+                tried = [*without, *(change for change in tried if change.kind != "rows")]
+        return explanations(tried, self.symptoms, self.structure, self.handled)
 
     def _changes(self) -> Iterator[changes.Change]:
         base, groups = self.base, self.structure.groups
@@ -130,19 +131,24 @@ class Diagnosis:
         if lead is None:
             return warnings[0]
         self.explanations.sort(key=lambda each: each is not lead)
-        if self._dependence_leads(lead, warnings):
-            return next(name for name in warnings if name in ("groups", "series"))
+        if dependence := self._lasting_dependence(lead, warnings):
+            return dependence
         self.symptoms[lead.target] = self.symptoms[lead.target]._replace(grade=Grade.WARNING)
         return lead.target
 
-    def _dependence_leads(self, lead: Explanation, warnings: list[str]) -> bool:
+    def _lasting_dependence(self, lead: Explanation, warnings: list[str]) -> str | None:
         """Dependence that no change removes undermines the other tests, so only a gross fault comes before it."""
-        is_clustered = "groups" in warnings and self.grouping is not None and not self.grouping.is_term
-        lasts = (is_clustered and "groups" not in lead.cleared) or (
-            "series" in warnings and "series" not in lead.cleared
-        )
-        is_gross = lead.target in ("linearity", "influence", "groups")
-        return lasts and not (is_gross and self.symptoms[lead.target].severity >= _DOMINANT_CURVE)
+        lasting = {name for name in warnings if lead.after[name].grade}
+        if lead.target in ("linearity", "influence", "groups") and lead.change.gain >= _GROSS_GAIN * self.base.size:
+            return None
+        curve = self.symptoms["linearity"]
+        if lead.target == "linearity" and curve.effect >= _PLAIN_CURVE and curve.p_value < _BEYOND_DOUBT:
+            return None  # its test has allowed for the dependence
+        if "series" in lasting and self.order and self.order.is_certain:
+            return "series"
+        if "groups" in lasting and self.grouping and not self.grouping.is_term:
+            return "groups"
+        return None
 
 
 def _sample_of(whole: Trial, including: tuple[int, ...]) -> Trial:

@@ -18,15 +18,20 @@ _PRICES = {
     "family": 0.0,
     "predictor": 0.1,
     "power": 0.15,
-    "logs": 0.15,
+    "logs": 0.2,
     "square": 0.2,
     "rows": 0.3,
     "interaction": 0.3,
     "term": 0.4,
     "spline": 0.6,
 }
+_PRICES_OF_POWERS = {0.0: 0.0, 0.5: 0.2, -1.0: 0.3, -0.5: 0.5}
+_PRICE_OF_WEAK_EVIDENCE = 1.0
 _WEIGHT_OF_GAIN = 1.5
+_CLEAR_GAIN = 20.0
+_PLAIN_CURVE = 0.1
 _LEAST_RELIEF = 0.25
+_OF_FORM = ("predictor", "square", "spline", "interaction")
 _OF_SCALE = ("linearity", "constant variance", "normality")
 
 
@@ -43,29 +48,61 @@ def explanations(
 ) -> list[Explanation]:
     """The changes that help, the best first."""
     tried = [change for change in changes if change.gain > 0 or change.kind in ("family", "rows")]
-    best_gain = max([10.0, *(change.gain for change in tried if _gain_counts(change, before))])
+    best_gain = max([_CLEAR_GAIN, *(change.gain for change in tried if _gain_counts(change, before))])
+    best_scale = max([0.0, *(change.gain for change in tried if change.kind in ("power", "logs"))])
     found = []
     for change in tried:
-        after = examine(change.trial, structure).symptoms
-        if change.family == "binomial":  # no model makes the residuals of two outcomes normal
-            after |= dict.fromkeys(("constant variance", "normality", "influence"), Symptom())
-        elif change.family:
-            after["normality"] = Symptom()
+        after = _symptoms_after(change, structure)
         reliefs = {name: before[name].burden - after[name].burden for name in before if name not in handled}
-        relief = sum(reliefs.values())
-        if change.kind == "term" and not _gain_counts(change, before):
-            relief -= 0.5 * reliefs.get("groups", 0.0)  # it clears its own symptom as a matter of course
-        gain = change.gain / best_gain if _gain_counts(change, before) else 0.0
-        if change.kind == "family":
-            gain = 2.0 if change.family == "binomial" else 1.0  # it has no likelihood to compare
-        target = _target(change, before, reliefs)
-        # A far better fit can lay bare faults that the first one hid.
-        if target is None or (relief <= 0 and gain < 0.5):
+        gain = _share_of_gain(change, before, best_gain)
+        # A far better fit can lay bare faults that the first one hid, so it counts even if symptoms remain.
+        is_far_better = (gain >= 0.7 and change.kind != "family") or change.kind == "term"
+        target = _target(change, before, after, reliefs, is_far_better=is_far_better)
+        if target is None or target in handled or not (is_far_better or sum(reliefs.values()) > 0):
             continue
+        merit = sum(reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * gain
+        if change.kind == "term" and not _gain_counts(change, before):
+            merit -= 0.7 * reliefs["groups"]  # it clears its own symptom as a matter of course
+        if before[target].grade is not Grade.WARNING and not is_far_better:
+            merit -= _PRICE_OF_WEAK_EVIDENCE
         cleared = tuple(name for name in reliefs if after[name].grade < before[name].grade)
-        merit = relief - _PRICES[change.kind] + _WEIGHT_OF_GAIN * gain
         found.append(Explanation(change, target, after, cleared, merit))
+    if any(_is_one_row_curve(each, before) for each in found):
+        found = [each for each in found if each.change.kind not in _OF_FORM]
     return sorted(found, key=lambda each: -each.merit)
+
+
+def _is_one_row_curve(explanation: Explanation, before: dict[str, Symptom]) -> bool:
+    """A curve that goes when one row does is no curve, however well it bends to reach that row."""
+    change = explanation.change
+    if len(change.rows) != 1 or change.gain <= 0 or before["influence"].grade is not Grade.WARNING:
+        return False
+    left = explanation.after["linearity"]
+    return not left.grade or left.effect < before["linearity"].effect / 4
+
+
+def _symptoms_after(change: Change, structure: Structure) -> dict[str, Symptom]:
+    after = examine(change.trial, structure).symptoms
+    if change.family:  # a glm does not assume normality
+        after["normality"] = Symptom()
+    if change.family == "binomial":  # the variance of two outcomes follows from their mean
+        after |= dict.fromkeys(("constant variance", "influence"), Symptom())
+    return after
+
+
+def _share_of_gain(change: Change, before: dict[str, Symptom], best_gain: float) -> float:
+    if change.kind == "family":  # it has no likelihood to compare, and suits the response by its nature
+        return 2.0 if change.family == "binomial" else 1.0
+    return change.gain / best_gain if _gain_counts(change, before) else 0.0
+
+
+def _price(change: Change, best_scale: float) -> float:
+    price = _PRICES[change.kind]
+    if change.kind == "power":
+        price += _PRICES_OF_POWERS[change.power]
+    if change.kind == "rows" and change.gain < best_scale:  # no rows need go if another scale fits them all better
+        price *= 1 + len(change.rows)
+    return price
 
 
 def _gain_counts(change: Change, before: dict[str, Symptom]) -> bool:
@@ -73,26 +110,32 @@ def _gain_counts(change: Change, before: dict[str, Symptom]) -> bool:
     return change.kind != "term" or before["groups"].effect >= 0.5
 
 
-def _target(change: Change, before: dict[str, Symptom], reliefs: dict[str, float]) -> str | None:
-    """The gravest of the symptoms that this kind of change is a remedy for, and that it eases."""
-    aims = {
-        "rows": ("influence",),
-        "term": ("groups",),
-        "power": _OF_SCALE,
-        "logs": _OF_SCALE,
-        "family": _OF_SCALE,
-    }.get(change.kind, ("linearity",))
-    eased = [name for name in aims if reliefs.get(name, 0.0) >= _LEAST_RELIEF]
+def _target(
+    change: Change,
+    before: dict[str, Symptom],
+    after: dict[str, Symptom],
+    reliefs: dict[str, float],
+    *,
+    is_far_better: bool,
+) -> str | None:
+    """The symptom that a change is a remedy for, or None if it does not ease it."""
+    eased = [name for name, relief in reliefs.items() if relief >= _LEAST_RELIEF]
+    if change.kind not in ("power", "logs", "family"):
+        aim = {"rows": "influence", "term": "groups"}.get(change.kind, "linearity")
+        return aim if aim in eased or is_far_better else None
+    curve, spread = before["linearity"], before["constant variance"]
+    # A slight curve beside a strong fan is a by-product of the scale, and the fan is what the analyst sees.
+    is_curved = curve.grade is Grade.WARNING and curve.effect >= _PLAIN_CURVE
+    if is_curved and ("linearity" in eased or is_far_better):
+        return "linearity"
+    if change.kind == "logs" and is_far_better and curve.effect >= 2 * _PLAIN_CURVE:
+        return "linearity"
+    eased = [name for name in _OF_SCALE if name in eased]
     if not eased:
         return None
-    # A slight curve beside a strong fan is a by-product of the scale, and the fan is what the analyst sees.
-    gravest = max(before[name].burden for name in eased)
-    return next(
-        name
-        for name in eased
-        if before[name].burden == gravest or (before[name].grade is Grade.WARNING and _is_plain(name, before[name]))
-    )
-
-
-def _is_plain(name: str, symptom: Symptom) -> bool:
-    return name != "linearity" or symptom.effect >= 0.1
+    if spread.grade is Grade.WARNING and "constant variance" in eased:
+        return "constant variance"
+    gravest = max(eased, key=lambda name: before[name].burden)
+    # A fan skews the residuals, and the test of their shape often sees that first.
+    has_fan = spread.p_value < 0.1 and spread.effect >= 1.5 and not after["constant variance"].grade
+    return "constant variance" if gravest == "normality" and has_fan and "constant variance" in reliefs else gravest

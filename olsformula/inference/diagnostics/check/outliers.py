@@ -40,9 +40,8 @@ def influence_symptom(trial: Trial) -> Symptom:
     is_dominant = (distances > 0.5) & (p_values < 0.005)
     is_outlier = (distances > 0.2) & (p_values * trial.size < 0.01)
     fails = is_dominant | is_outlier
-    is_notable = (
-        (distances > 1) | ((distances > 0.5) & (p_values < 0.03)) | (p_values * trial.size < 0.02) & (sizes > 5)
-    )
+    is_surprising = (p_values * trial.size < 0.03) & ((distances > 0.2) | (sizes > 5))
+    is_notable = (distances > 1) | ((distances > 0.5) & (p_values < 0.03)) | is_surprising
     grades = np.where(fails, Grade.WARNING, is_notable.astype(int))
     worst = np.lexsort((distances, grades))[-1]
     return Symptom(
@@ -66,7 +65,7 @@ def most_outlying(trial: Trial) -> int | None:
 
 
 def masked_symptom(trial: Trial) -> Symptom:
-    """The effect is Cook's distance of several rows together, and the detail the least of their studentised residuals."""
+    """The effect is Cook's distance of several rows together, and the detail their least studentised residual."""
     rank, size = trial.rank, trial.size
     if trial.factors or not 0 < rank <= _MOST_COLUMNS_TO_TRIM or not 10 + 3 * rank <= size <= _MOST_ROWS_TO_TRIM:
         return Symptom()

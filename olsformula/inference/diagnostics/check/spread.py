@@ -21,6 +21,7 @@ from olsformula.inference.diagnostics.residual_tests import SHAPIRO_ROWS, shapir
 from olsformula.inference.diagnostics.residuals import z_scores
 from olsformula.language.quantiles import quantiles
 
+ALARMING_SHAPE = 1.25
 _FEWEST_IN_LEVEL = 5
 
 
@@ -29,6 +30,7 @@ class _SpreadTest(NamedTuple):
     variable: str
     scores: Array  # for each row: a number from -1 to 1, or the code of a level
     is_factor: bool
+    weight: float = 1.0  # its share of the level, relative to the other tests
 
 
 def spread_symptom(trial: Trial, dependence: Dependence) -> tuple[Symptom, Array]:
@@ -44,8 +46,8 @@ def spread_symptom(trial: Trial, dependence: Dependence) -> tuple[Symptom, Array
     tests = list(_tests(trial, spreads, dependence)) if spreads.std() > 1e-9 * spreads.mean() else []
     if not tests:
         return Symptom(), values[has_residual]
-    best = min(tests, key=lambda test: test.p_value)
-    p_value = min(1.0, len(tests) * best.p_value)
+    best = min(tests, key=lambda test: test.p_value / test.weight)
+    p_value = min(1.0, sum(test.weight for test in tests) * best.p_value / best.weight)
     ratio = spread_ratio(spreads, best.scores if best.is_factor else thirds_of(best.scores))
     grade = graded(p_value, ratio, visible=1.15, matters=1.3, alarming=3)
     if grade is Grade.WARNING:
@@ -66,9 +68,6 @@ def shape_symptom(values: Array) -> Symptom:
     return Symptom(grade, p_value, skewness, severity=size / 4, detail=kurtosis)
 
 
-ALARMING_SHAPE = 1.25
-
-
 def shape_size(skewness: float, kurtosis: float) -> float:
     return max(abs(skewness), abs(kurtosis) / 2)
 
@@ -85,10 +84,10 @@ def _tests(trial: Trial, spreads: Array, dependence: Dependence) -> Iterator[_Sp
     centred = spreads - spreads.mean()
     total, rows, df = float(centred @ centred), len(spreads), trial.df - 1
     for predictor in trial.predictors:
-        shapes = [predictor.ranks]
-        if predictor.name != FITTED:
-            shapes.append(2 * np.abs(predictor.ranks) - 1)
-        for scores in shapes:
+        # The usual fault is a spread that grows with the mean, so that test has the most weight.
+        is_mean = predictor.name == FITTED or len(trial.predictors) == 1
+        trend_weight = len(trial.predictors) + len(trial.factors) if is_mean else 1.0
+        for scores, weight in ((predictor.ranks, trend_weight), (2 * np.abs(predictor.ranks) - 1, 0.3)):
             variation = float(scores.var())
             if variation <= 1e-3:
                 continue
@@ -97,7 +96,7 @@ def _tests(trial: Trial, spreads: Array, dependence: Dependence) -> Iterator[_Sp
             r_squared = slope**2 * variation * rows / total
             statistic = df * r_squared / max(1 - r_squared, 1e-12)
             statistic /= dependence.inflation(trend, centred - slope * trend)
-            yield _SpreadTest(float(f_tail(statistic, 1, df)), predictor.name, scores, is_factor=False)
+            yield _SpreadTest(float(f_tail(statistic, 1, df)), predictor.name, scores, is_factor=False, weight=weight)
     for key, codes in trial.factors.items():
         sizes = np.bincount(codes)
         groups = int(np.count_nonzero(sizes))

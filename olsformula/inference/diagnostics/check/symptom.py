@@ -31,6 +31,8 @@ class Symptom(NamedTuple):
     def burden(self) -> float:
         """How much it counts for an explanation to clear it."""
         weight = {Grade.OK: 0.0, Grade.LOOK: 0.35, Grade.WARNING: 1.0}[self.grade]
+        if self.grade is Grade.LOOK and self.p_value > 0.05:
+            weight = 0.1
         return weight * (1 + min(self.severity, 1.0))
 
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -20,8 +22,10 @@ def test_every_remedy_runs(df, fault, options):
     assert fault == "counts" or table.loc[fault, "verdict"] == "warning"
     for call in filter(None, [*table["remedy"], *table["alternative"]]):
         result = eval(call, vars(olsformula) | {"fit": fit, "df": df})
-        if 'subset="-' in call:
-            close(result.coef(), ols('y ~ `my "x"` + g', df.drop(index=0)).coef())
+        if ".index.drop(" in call:
+            labels = json.loads(call[call.index("[") : call.index("]") + 1])
+            assert fault != "influence" or labels[0] == 0
+            close(result.coef(), ols('y ~ `my "x"` + g', df.drop(index=labels), **options).coef())
         elif ".robust(" in call:
             close(result.coef(), fit.coef())
             assert not np.allclose(result.vcov(), fit.vcov())

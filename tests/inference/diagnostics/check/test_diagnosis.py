@@ -40,7 +40,7 @@ def test_trivial_departures_in_a_large_sample_raise_no_alarm():
 def test_it_reports_on_any_model(df, formula, rows):
     table = ols(formula, df.head(rows) if "poly" not in formula else df).check().table
     assert isinstance(table, pd.DataFrame)
-    assert set(table["verdict"]) <= {"ok", "warning", "untestable"}
+    assert set(table["verdict"]) <= {"ok", "look", "warning", "untestable"}
 
 
 @pytest.mark.parametrize("fault", ORDER)
