@@ -10,9 +10,11 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.inference.diagnostics.influence import GlmInfluence, Influence, measure
+from olsformula.inference.diagnostics.quantile_residuals import quantile_residuals
 from olsformula.language.tree import name
 from olsformula.language.values import Factor, Matrix, Value
-from olsformula.models.capabilities import WithLeverages, WithSampler
+from olsformula.models.capabilities import Refittable, WithLeverages, WithSampler, WithScores
+from olsformula.models.generalized import ReweightedModel
 from olsformula.models.model import Model
 
 _MOST_COUNTS = 30
@@ -76,8 +78,16 @@ class Diagnostics:
         return np.flatnonzero(self.leverage == 1) if self.has_leverages else np.arange(0)
 
     @property
+    def without_residual(self) -> Array:
+        return np.asarray(self.with_leverage_one[np.isnan(self.standardized[self.with_leverage_one])])
+
+    @property
     def has_constant_leverage(self) -> bool:
         return bool(np.ptp(self.leverage) < 1e-8 * self.leverage.mean())
+
+    def of_influence(self) -> Diagnostics:
+        """The same rows, with the residuals that Cook's distance is made of."""
+        return self
 
     def cells(self) -> tuple[str, Factor] | None:
         """The combinations of the levels of the model's factors, with their name. None if it has no factor."""
@@ -175,7 +185,30 @@ class CheckDiagnostics(Diagnostics):
     residual_type = "pearson"
 
 
+class QuantileDiagnostics(Diagnostics):
+    """Quantile residuals are normal under any family, so they are read as those of least squares are."""
+
+    fitted_label = "Linear predictor"
+    residual_label = standardized_label = quantile_label = "Quantile residuals"
+    resists_outliers = False
+    influence_type = GlmInfluence
+
+    @cached_property
+    def residuals(self) -> Array:
+        return cast(ReweightedModel, self.model).of_frame(quantile_residuals, self.frame)
+
+    @cached_property
+    def standardized(self) -> Array:
+        return self.residuals
+
+    def of_influence(self) -> Diagnostics:
+        return GlmDiagnostics(self.model) if self.has_leverages else self
+
+
 def diagnostics_of_check(model: Model) -> Diagnostics:
+    """Independent rows whose errors are not additive follow a family, which gives them quantile residuals."""
+    if isinstance(model, WithScores) and isinstance(model, Refittable) and not model.has_additive_errors:
+        return QuantileDiagnostics(model)
     return CheckDiagnostics(model)
 
 

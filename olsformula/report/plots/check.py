@@ -63,7 +63,7 @@ def _residuals_against_previous(ax: Axes, rows: Diagnostics, focus: Focus) -> No
 
 def _influence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     if rows.has_leverages:
-        diagnostics.residuals_against_leverage(ax, rows, focus)
+        diagnostics.residuals_against_leverage(ax, rows.of_influence(), focus)
         return
     zero_line(ax)
     against_variable(ax, rows, rows.standardized, focus, y_label=rows.standardized_label)
@@ -72,7 +72,8 @@ def _influence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
 def _separation(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     if focus.among is None:
         focus = focus._replace(most=0)  # no outcome is extreme
-    against_variable(ax, rows, rows.observed, focus, y_label=rows.model.formula.response.text)
+    response = rows.model.formula.response.text
+    against_variable(ax, rows, rows.observed, focus, y_label=response)
 
 
 def _zeros(ax: Axes, rows: Diagnostics, focus: Focus) -> None:

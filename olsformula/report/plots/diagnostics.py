@@ -76,7 +76,7 @@ def against(ax: Axes, rows: Diagnostics, value: Array | Factor, y: Array, focus:
 
 
 def note_leverage_one(ax: Axes, rows: Diagnostics, lead: str = "Not shown, with leverage 1") -> None:
-    alone = rows.with_leverage_one
+    alone = rows.without_residual
     if not len(alone):
         return
     listed = ", ".join(map(rows.label, alone[:_MOST_LISTED]))

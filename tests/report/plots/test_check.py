@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from olsformula import glm, ols
+from olsformula import glm, ivreg, lmer, ols
 from olsformula.report.check.finding import Finding
 from olsformula.report.plots.check import draw_check
 from tests.checks import close
@@ -57,3 +57,28 @@ def test_zeros_are_drawn_beside_those_that_the_fit_expects(df):
 
 def test_separation_is_drawn_as_the_outcome_against_the_predictor(df):
     close(points(panel(glm("event ~ x + z", df, "binomial"), "separation", variable="z")), [df["z"], df["event"]])
+
+
+def test_the_residuals_of_counts_are_quantile_residuals(df):
+    fit = glm("count ~ x", df, "poisson")
+    shares = stats.norm.cdf(points(panel(fit, "linearity"))[1])
+    assert (stats.poisson.cdf(df["count"] - 1, fit.fitted()) <= shares).all()
+    assert (shares <= stats.poisson.cdf(df["count"], fit.fitted())).all()
+    close(points(panel(fit, "influence")), points(fit.plot(5).axes[0]))
+
+
+@pytest.mark.parametrize(
+    "fitted",
+    [
+        lambda df: glm("count ~ x", df, "poisson"),
+        lambda df: glm("event ~ z", df, "binomial"),
+        lambda df: glm("count ~ x | firm", df, "poisson"),
+        lambda df: ols("y ~ x | firm", df),
+        lambda df: ivreg("y ~ x | I(x + w)", df),
+        lambda df: lmer("I(y + sin(firm)) ~ x + (1 | firm)", df),
+    ],
+)
+def test_each_kind_of_fit_has_a_panel_for_the_rows_of_its_report(df, fitted):
+    check = fitted(df).check()
+    verdicts = check.table["verdict"].drop(["rank", "exogeneity"], errors="ignore")
+    assert [ax.get_title() for ax in check.plot().axes] == [f"{name}: {each}" for name, each in verdicts.items()]
