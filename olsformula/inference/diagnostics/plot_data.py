@@ -9,16 +9,16 @@ from typing import cast
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.design import Batch
 from olsformula.inference.diagnostics.influence import GlmInfluence, Influence, measure
-from olsformula.inference.diagnostics.quantile_residuals import quantile_residuals
 from olsformula.language.tree import name
-from olsformula.language.values import Factor, Matrix, Value
+from olsformula.language.values import Factor, Matrix, Value, labelled
 from olsformula.models.capabilities import Refittable, WithLeverages, WithSampler, WithScores
 from olsformula.models.generalized import ReweightedModel
+from olsformula.models.glm.quantile_residuals import count_moments, quantile_residuals, zero_probabilities
 from olsformula.models.model import Model
 
 _MOST_COUNTS = 30
-_SIMULATED_VALUES = 200_000
 
 
 class Diagnostics:
@@ -117,7 +117,8 @@ class Diagnostics:
             return None
         if isinstance(value, Matrix):
             return value.columns[0] if len(value.columns) == 1 else None
-        return value
+        is_predictor = any(columns.get(key) in self.model.formula.variables[each].names() for each in variables)
+        return value if is_predictor or key in variables else as_groups(value)
 
     def _in_model_order(self, key: str) -> Factor:
         factor = cast(Factor, self.frame.value(key))
@@ -125,7 +126,7 @@ class Diagnostics:
         places = {level: place for place, level in enumerate(levels)}
         return Factor(factor.per_row([places.get(level, -1) for level in factor.levels], -1), levels, factor.kind)
 
-    def labelled(self, labels: Sequence[Hashable]) -> Array:
+    def with_labels(self, labels: Sequence[Hashable]) -> Array:
         """The rows that have these labels."""
         return np.flatnonzero(self.frame.index().isin(labels))
 
@@ -140,6 +141,13 @@ class Diagnostics:
         statistic = partial(measure, self.influence_type, _plotted_measures)
         rows = cast(WithLeverages, self.model).of_frame(statistic, self.frame)
         return dict(zip(("standardized", "pearson", "leverage", "cooks_distance"), rows))
+
+
+def as_groups(value: Array | Factor) -> Array | Factor:
+    """Numbers that repeat are taken for the names of groups."""
+    if isinstance(value, Factor) or 2 * len(np.unique(value)) > len(value):
+        return value
+    return labelled(value)
 
 
 def _plotted_measures(of: Influence) -> Array:
@@ -206,19 +214,29 @@ class QuantileDiagnostics(Diagnostics):
 
 
 def diagnostics_of_check(model: Model) -> Diagnostics:
-    """Independent rows whose errors are not additive follow a family, which gives them quantile residuals."""
-    if isinstance(model, WithScores) and isinstance(model, Refittable) and not model.has_additive_errors:
+    """A response with a distribution of its own, and not additive errors, has quantile residuals."""
+    has_distribution = isinstance(model, WithScores) and isinstance(model, WithSampler)
+    if has_distribution and isinstance(model, Refittable) and not model.has_additive_errors:
         return QuantileDiagnostics(model)
     return CheckDiagnostics(model)
 
 
 def count_frequencies(rows: Diagnostics) -> tuple[Array, Array]:
-    """How many rows have each count from 0, in the data and on average in responses simulated from the fit."""
-    random, replicates = np.random.default_rng(0), 1 + _SIMULATED_VALUES // rows.frame.size
-    model = cast(WithSampler, rows.model)
-    simulated = model.of_frame(lambda _, batch: model.simulated(batch, replicates, random), rows.frame)
-    edges = np.arange(min(rows.observed.max(), _MOST_COUNTS) + 2) - 0.5
-    return np.histogram(rows.observed, edges)[0], np.histogram(simulated, edges)[0] / replicates
+    """How many rows have each count from 0, and how many a negative binomial with the fit's moments expects."""
+
+    def counts_and_moments(model: ReweightedModel, batch: Batch) -> Array:
+        outcomes = model.family.outcomes(batch)
+        return np.array([outcomes.weights_or_ones * outcomes.y, *count_moments(model, batch)])
+
+    counts, means, variances = cast(ReweightedModel, rows.model).of_frame(counts_and_moments, rows.frame)
+    edges = np.arange(min(round(counts.max()), _MOST_COUNTS) + 2) - 0.5
+    excess = np.maximum(variances / means - 1, 0)  # 0 for the Poisson
+    probabilities = zero_probabilities(means, variances)
+    expected = []
+    for count in range(len(edges) - 1):
+        expected.append(probabilities.sum())
+        probabilities = probabilities * (means + count * excess) / ((count + 1) * (1 + excess))
+    return np.histogram(counts, edges)[0], np.array(expected)
 
 
 def added_variable(model: Model, position: int) -> tuple[Array, Array, float]:

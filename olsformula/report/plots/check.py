@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from olsformula.design.panel_rows import pairs_of_rows
 from olsformula.errors import DataError, ModelError
-from olsformula.inference.diagnostics.plot_data import Diagnostics, count_frequencies, diagnostics_of_check
-from olsformula.language.values import Factor, labelled
+from olsformula.inference.diagnostics.plot_data import Diagnostics, as_groups, count_frequencies, diagnostics_of_check
 from olsformula.models.model import Model
 from olsformula.report.check.finding import Finding
 from olsformula.report.plots import canvas, diagnostics
@@ -35,9 +34,7 @@ def _independence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     if value is None:
         _residuals_against_previous(ax, rows, focus)
     else:
-        if not isinstance(value, Factor) and 2 * len(np.unique(value)) <= len(value):
-            value = labelled(value)  # numbers that repeat are the names of groups
-        against(ax, rows, value, rows.standardized, focus)
+        against(ax, rows, as_groups(value), rows.standardized, focus)
         titles(ax, x=focus.variable, y=rows.standardized_label)
     note_leverage_one(ax, rows)
 
@@ -81,7 +78,7 @@ def _zeros(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     counts = np.arange(len(observed))
     bars = ax.bar(counts, observed, color=POINTS, alpha=0.6)
     (line,) = ax.plot(counts, expected, "o-", color=LINE, markersize=3, linewidth=1)
-    canvas.legend(ax, [bars, line], ["Observed", "Simulated from the fit"])
+    canvas.legend(ax, [bars, line], ["Observed", "Expected"])
     ax.locator_params(axis="x", integer=True)
     titles(ax, x=rows.model.formula.response.text, y="Rows")
 
@@ -100,6 +97,8 @@ _EVIDENCE = {
 def draw_check(model: Model, findings: Mapping[str, Finding], given: Sequence[Axes] | None) -> Figure:
     rows = diagnostics_of_check(model)
     drawn = {assumption: finding for assumption, finding in findings.items() if assumption in _EVIDENCE}
+    if "zeros" in drawn and drawn["zeros"].verdict == "untestable":  # the response may not be counts
+        del drawn["zeros"]
     figure, axes = canvas.panels(len(drawn), given)
     for ax, (assumption, finding) in zip(axes, drawn.items()):
         _EVIDENCE[assumption](ax, rows, _focus_of(finding, rows))
@@ -110,4 +109,4 @@ def draw_check(model: Model, findings: Mapping[str, Finding], given: Sequence[Ax
 def _focus_of(finding: Finding, rows: Diagnostics) -> Focus:
     if not finding.rows:
         return Focus(_USUALLY_NAMED, variable=finding.variable)
-    return Focus(min(len(finding.rows), _MOST_NAMED), rows.labelled(finding.rows), finding.variable)
+    return Focus(min(len(finding.rows), _MOST_NAMED), rows.with_labels(finding.rows), finding.variable)

@@ -52,7 +52,16 @@ def test_zeros_are_drawn_beside_those_that_the_fit_expects(df):
     fit = glm("count ~ x", df, "poisson")
     ax = panel(fit, "zeros")
     assert [bar.get_height() for bar in ax.patches] == np.bincount(df["count"]).tolist()
-    assert ax.lines[0].get_ydata()[0] == pytest.approx(stats.poisson.pmf(0, fit.fitted()).sum(), rel=0.03)
+    counts, expected = ax.lines[0].get_data()
+    close(expected, [stats.poisson.pmf(count, fit.fitted()).sum() for count in counts], 1e-6)
+
+
+def test_a_quasi_family_expects_the_counts_of_a_negative_binomial(df):
+    fit = glm("I(2 * count) ~ x", df, "quasipoisson")
+    dispersion = (fit.residuals("pearson") ** 2).sum() / 198
+    counts, expected = panel(fit, "zeros").lines[0].get_data()
+    distribution = stats.nbinom(fit.fitted() / (dispersion - 1), 1 / dispersion)
+    close(expected, [distribution.pmf(count).sum() for count in counts], 1e-3)
 
 
 def test_separation_is_drawn_as_the_outcome_against_the_predictor(df):
@@ -73,6 +82,8 @@ def test_the_residuals_of_counts_are_quantile_residuals(df):
         lambda df: glm("count ~ x", df, "poisson"),
         lambda df: glm("event ~ z", df, "binomial"),
         lambda df: glm("count ~ x | firm", df, "poisson"),
+        lambda df: glm("y ~ x", df, "Gamma"),
+        lambda df: glm("cbind(count, firm) ~ x", df, "binomial"),
         lambda df: ols("y ~ x | firm", df),
         lambda df: ivreg("y ~ x | I(x + w)", df),
         lambda df: lmer("I(y + sin(firm)) ~ x + (1 | firm)", df),
