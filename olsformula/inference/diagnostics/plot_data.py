@@ -117,7 +117,8 @@ class Diagnostics:
             return None
         if isinstance(value, Matrix):
             return value.columns[0] if len(value.columns) == 1 else None
-        is_predictor = any(columns.get(key) in self.model.formula.variables[each].names() for each in variables)
+        predictors = [node for each, node in self.model.formula.variables.items() if each in variables]
+        is_predictor = any(columns.get(key) in node.names() for node in predictors)
         return value if is_predictor or key in variables else as_groups(value)
 
     def _in_model_order(self, key: str) -> Factor:
