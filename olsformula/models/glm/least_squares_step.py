@@ -6,7 +6,6 @@ A model that solves the step in another way, such as by absorbing factors, gives
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -52,14 +51,7 @@ class LeastSquaresStep:
 
     def with_coefficients(self, solution: Solution, centred: Array) -> Solution:
         """A solution with the same weights and covariance, but these centred coefficients."""
-        factor = solution.factor
-        effects = factor.centred[:, :-1] @ centred
-        factor = replace(
-            factor,
-            raw=np.column_stack([factor.raw[:, :-1], effects]),
-            centred=np.column_stack([factor.centred[:, :-1], effects]),
-        )
-        return replace(Solution.of(factor, solution.layout, self.design.intercept), centred_coefficients=centred)
+        return solution.moved_to(centred, self.design.intercept)
 
     def _of_batch(self, point: Iterate, batch: Batch) -> tuple[float, Any]:
         with np.errstate(all="ignore"):
