@@ -108,7 +108,7 @@ def _model(request: Request, source: Source, link: Link, control: Control) -> Ne
     return with_troubles(model)
 
 
-def _fit(link: Link, control: Control, request: Request, source: Source) -> NegativeBinomialFit:
+def negative_binomial_fit(link: Link, control: Control, request: Request, source: Source) -> NegativeBinomialFit:
     return NegativeBinomialFit(_model(request, source, link, control))
 
 
@@ -184,5 +184,5 @@ def glm_nb(
     options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
-    fit = partial(_fit, _link_named(link), Control(epsilon, maxit, start))
+    fit = partial(negative_binomial_fit, _link_named(link), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

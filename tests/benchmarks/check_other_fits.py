@@ -115,7 +115,18 @@ def instrumented(frame, random, fault=None):
     return ivreg("y ~ d + x | z1 + z2 + x", frame.assign(y=y, d=d))
 
 
-SOUND = (counts, rare_counts, quasi_counts, absorbed_counts, binary, proportions, amounts, absorbed, mixed, instrumented)
+SOUND = (
+    counts,
+    rare_counts,
+    quasi_counts,
+    absorbed_counts,
+    binary,
+    proportions,
+    amounts,
+    absorbed,
+    mixed,
+    instrumented,
+)
 # Each with the assumption that the report should start with.
 FAULTS = (
     (counts, "curve", "linearity"),

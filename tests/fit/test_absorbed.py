@@ -193,7 +193,7 @@ def test_an_absorbed_predictor_has_no_slope_and_spoils_no_difference(df):
         (lambda fit: fit.robust("CR2", cluster="a"), "absorbed factors do not have"),
         (lambda fit: fit.hatvalues(), "absorbed factors' part"),
         (lambda fit: fit.add1("~ . + w | c"), "not absorbed factors"),
-        (lambda fit: fit.check(), "absorbed factors' part"),
+        (lambda fit: fit.stress(), "absorbed factors' part"),
     ],
 )
 def test_what_would_be_wrong_is_refused(fit, call, words):

@@ -6,12 +6,16 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
+
 from olsformula.errors import DataError, FormulaError, ModelError
 from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
+from olsformula.models.links import LOG
+from olsformula.report.check.calls import call_text, literal, same_model_by, without_rows
 from olsformula.report.check.report import Check
 from olsformula.report.check.working.checker import Checker
-from olsformula.report.check.working.subject import Subject, call_text
+from olsformula.report.check.working.subject import Subject
 
 
 class Checking(FitState):
@@ -30,10 +34,6 @@ class Checking(FitState):
         """
         return self._checker_type(_FitSubject(self, Caller().name_of(self, "fit"))).report()
 
-    def _as_negative_binomial(self) -> Checking | None:
-        """The `glm_nb` fit of the same formula and rows, for the kinds of fit that have one."""
-        return None
-
 
 class _FitSubject(Subject[Any]):
     def __init__(self, fit: Any, call: str) -> None:
@@ -47,12 +47,24 @@ class _FitSubject(Subject[Any]):
         return _tried(call, lambda: getattr(self._fit, method)(*arguments, **keywords))
 
     def without_row(self, position: int) -> _FitSubject | None:
-        if self.model.data.request.subset:
+        data = self.model.data
+        frame = data.whole("check")
+        call = without_rows(self.call, data.request, frame.table.index, [position])
+        if call is None:
             return None
-        return self.after("update", subset=f"-{position + 1}")
+        stays = np.zeros(frame.table.size, dtype=bool)
+        stays[frame.positions(slice(None))] = True
+        stays[position] = False
+        return _tried(call, lambda: self._fit.update(subset=stays))
 
     def as_negative_binomial(self) -> _FitSubject | None:
-        return None
+        from olsformula.fit.negative_binomial import negative_binomial_fit  # whose class inherits `Checking`
+
+        data, link = self.model.data, self.model.link
+        call = same_model_by("glm_nb", data.request, "" if link is LOG else f"link={literal(link.name)}")
+        if call is None:
+            return None
+        return _tried(call, lambda: negative_binomial_fit(link, self.model.control, data.request, data.source))
 
 
 def _tried(call: str, refit: Callable[[], Any]) -> _FitSubject | None:
@@ -63,4 +75,4 @@ def _tried(call: str, refit: Callable[[], Any]) -> _FitSubject | None:
             fit = refit()
         except (DataError, FormulaError, ModelError):
             return None
-    return fit and _FitSubject(fit, call)
+    return _FitSubject(fit, call)

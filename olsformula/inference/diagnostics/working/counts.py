@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
+from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, graded
 from olsformula.inference.diagnostics.working.rows import WorkingRows
-from olsformula.inference.diagnostics.working.symptom import Sizes, Symptom
 from olsformula.models.generalized import ReweightedModel
 from olsformula.models.glm.quantile_residuals import count_moments, is_whole, zero_probabilities
 
-_DISPERSIONS = Sizes(slight=1.1, large=1.25, alarming=1.5)
-_UNDERDISPERSIONS = Sizes(slight=1.25, large=2.0, alarming=2.5)  # which only makes tests too cautious
-_ZERO_RATIOS = Sizes(slight=1.08, large=1.2, alarming=2.0)
+_DISPERSIONS = partial(graded, visible=1.1, matters=1.25, alarming=2.0)
+_UNDERDISPERSIONS = partial(graded, visible=1.25, matters=2.0, alarming=5.0)  # which only makes tests too cautious
+_ZERO_RATIOS = partial(graded, visible=1.08, matters=1.2, alarming=3.0)
 
 
 def dispersion(rows: WorkingRows) -> Symptom:
@@ -34,8 +35,8 @@ def dispersion(rows: WorkingRows) -> Symptom:
     p_value = 2 * min(upper, 1 - upper)
     ratio = float(squares.sum()) / model.df_residual
     if ratio >= 1:
-        return Symptom(_DISPERSIONS.grade(p_value, ratio), p_value, ratio)
-    return Symptom(_UNDERDISPERSIONS.grade(p_value, 1 / max(ratio, 1e-300)), p_value, ratio)
+        return Symptom(_DISPERSIONS(p_value, ratio), p_value, ratio)
+    return Symptom(_UNDERDISPERSIONS(p_value, 1 / max(ratio, 1e-300)), p_value, ratio)
 
 
 def _excess_kurtosis(model: ReweightedModel, batch: Batch) -> Array:
@@ -59,7 +60,7 @@ def excess_zeros(rows: WorkingRows) -> Symptom:
     if expected < 10 and observed:
         p_value = float(scipy.special.pdtrc(observed - 1, expected))
     ratio = observed / expected
-    grade = _ZERO_RATIOS.grade(p_value, ratio) if observed >= 3 else "ok"
+    grade = _ZERO_RATIOS(p_value, ratio) if observed >= 3 else Grade.OK
     return Symptom(grade, p_value, ratio, detail=expected)
 
 

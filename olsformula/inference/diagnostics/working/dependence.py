@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail, two_sided_p
+from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, graded
 from olsformula.inference.diagnostics.omitted import OmittedGrouping
 from olsformula.inference.diagnostics.series import Order
 from olsformula.inference.diagnostics.working.rows import WorkingRows
-from olsformula.inference.diagnostics.working.symptom import Sizes, Symptom
 
-_CORRELATIONS = Sizes(slight=0.05, large=0.1, alarming=0.4)
-_GROUP_CORRELATIONS = Sizes(slight=0.01, large=0.05, alarming=0.3)
-_SLOPE_SHARES = Sizes(slight=0.02, large=0.05, alarming=0.25)
+_CORRELATIONS = partial(graded, visible=0.05, matters=0.1, alarming=0.5)
+_GROUP_CORRELATIONS = partial(graded, visible=0.01, matters=0.05, alarming=math.inf)
+# Nearly any real frame has a factor that would add a little, and a model need not hold them all.
+_TERM_SHARES = partial(graded, visible=0.05, matters=0.2, alarming=0.5)
+_SLOPE_SHARES = partial(graded, visible=0.02, matters=0.05, alarming=0.4)
 
 
 def grouped_correlation(grouping: OmittedGrouping) -> Symptom:
@@ -25,14 +28,16 @@ def grouped_correlation(grouping: OmittedGrouping) -> Symptom:
     Differences between the few values of a numeric predictor are a curve, which is for linearity to warn of.
     """
     correlation = grouping.intraclass_correlation
-    grade = _GROUP_CORRELATIONS.grade(grouping.p_value, correlation)
-    if grade == "warning" and grouping.is_predictor and grouping.is_term:
-        grade = "look"
-    return Symptom(grade, grouping.p_value, correlation, grouping.name)
+    grade = _GROUP_CORRELATIONS(grouping.p_value, correlation)
+    if grouping.is_term:
+        grade = _TERM_SHARES(grouping.p_value, grouping.share)
+    if grouping.is_predictor and grouping.is_term:
+        grade = min(grade, Grade.LOOK)
+    return Symptom(grade, grouping.p_value, correlation, variables=(grouping.name,))
 
 
 def serial_correlation(rows: WorkingRows, residuals: Array, order: Order) -> Symptom:
-    """The effect is the correlation of a residual with the one before. The variable is the unit of a panel.
+    """The effect is the correlation of a residual with the one before.
 
     Taking out the mean of T rows makes independent errors correlate -1 / (T - 1), which is added back. Random effects
     take out less, and slopes more, so only a positive correlation counts.
@@ -46,10 +51,10 @@ def serial_correlation(rows: WorkingRows, residuals: Array, order: Order) -> Sym
     correlation = min(float(products.sum() / squares.sum()), 1.0)
     error = math.sqrt(max(float(products.var()) * len(products), 1e-300))
     p_value = float(two_sided_p(products.sum() / error, len(products) - 1))
-    grade = _CORRELATIONS.grade(p_value, correlation)
-    if grade == "warning" and not order.is_certain:
-        grade = "look"
-    return Symptom(grade, p_value, correlation, order.unit or "")
+    grade = _CORRELATIONS(p_value, correlation)
+    if grade is Grade.WARNING and not order.is_certain:
+        grade = Grade.LOOK
+    return Symptom(grade, p_value, correlation)
 
 
 def varying_slope(rows: WorkingRows, group: str, has_slopes: Collection[str]) -> Symptom:
@@ -70,11 +75,17 @@ def varying_slope(rows: WorkingRows, group: str, has_slopes: Collection[str]) ->
         if predictor.name in has_slopes or slopes < 3 or df < 5:
             continue
         explained = float(np.sum(np.bincount(codes, within * residuals)[varies] ** 2 / spreads[varies]))
-        noise = max(total - explained, 1e-300) / df
+        # Errors that fan out make slopes vary more by chance, so the noise is also judged where the slopes lean on it.
+        own_slopes = np.bincount(codes, within * residuals) / np.where(varies, spreads, np.inf)
+        shares = within**2 / np.where(varies, spreads, np.inf)[codes]
+        room = np.maximum(1 - weights / totals[codes] - shares, 0.0)
+        left = residuals - own_slopes[codes] * within
+        noise_at_ends = float(shares @ left**2) / max(float(shares @ room), 1.0)
+        noise = max((total - explained) / df, noise_at_ends, 1e-300)
         p_value = float(f_tail(explained / slopes / noise, slopes, df))
-        tests.append(Symptom(p_value=p_value, effect=(explained - slopes * noise) / total, variable=predictor.name))
+        tests.append(Symptom(p_value=p_value, effect=(explained - slopes * noise) / total, variables=(predictor.name,)))
     if not tests:
         return Symptom()
     best = min(tests, key=lambda test: test.p_value)
     p_value = min(1.0, len(tests) * best.p_value)
-    return best._replace(grade=_SLOPE_SHARES.grade(p_value, best.effect), p_value=p_value)
+    return best._replace(grade=_SLOPE_SHARES(p_value, best.effect), p_value=p_value)

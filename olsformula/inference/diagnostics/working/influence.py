@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from olsformula.distributions import two_sided_p
+from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.inference.diagnostics.working.rows import WorkingRows
-from olsformula.inference.diagnostics.working.symptom import Grade, Symptom
 
 
 def influential_row(rows: WorkingRows, least_variance: float = 0.0) -> tuple[Symptom, int]:
@@ -38,8 +38,8 @@ def influential_row(rows: WorkingRows, least_variance: float = 0.0) -> tuple[Sym
     distances = distances[suspects]
     fails = ((distances > 0.5) & (p_values < 0.002)) | ((distances > 0.2) & (p_values * rows.size < 0.005))
     worst = np.where(fails, distances, 0).argmax() if fails.any() else distances.argmax()
-    grade: Grade = "look" if distances[worst] > 1 else "ok"
+    grade = Grade.LOOK if distances[worst] > 1 else Grade.OK
     if fails.any():
-        grade = "warning"
+        grade = Grade.WARNING
     symptom = Symptom(grade, float(p_values[worst]), float(distances[worst]), detail=float(sizes[worst]))
     return symptom, int(suspects[worst])

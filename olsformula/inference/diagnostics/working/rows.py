@@ -17,12 +17,12 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
+from olsformula.inference.diagnostics.check.symptom import FITTED
 from olsformula.language.tree import name
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.model import Model
 
-FITTED = "the fitted values"
 _ENOUGH_ROWS = 30_000  # to find any departure that is large enough to matter
 _SAMPLE_CELLS = 10_000_000
 _ROWS_IN_RUN = 100

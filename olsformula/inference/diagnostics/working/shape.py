@@ -1,4 +1,4 @@
-"""Whether the residuals bend, fan out, or have other than a normal shape.
+"""Whether the residuals bend or fan out.
 
 Where several tests are tried, the least p-value gets Bonferroni's correction.
 """
@@ -7,25 +7,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail, two_sided_p
-from olsformula.inference.diagnostics.residual_tests import SHAPIRO_ROWS, shapiro_wilk
+from olsformula.inference.diagnostics.check.spread import spread_ratio, thirds_of
+from olsformula.inference.diagnostics.check.symptom import ALPHA, FITTED, Symptom, graded
 from olsformula.inference.diagnostics.residuals import z_scores
-from olsformula.inference.diagnostics.working.rows import FITTED, Predictor, WorkingRows
-from olsformula.inference.diagnostics.working.symptom import ALPHA, Sizes, Symptom
+from olsformula.inference.diagnostics.working.rows import Predictor, WorkingRows
 from olsformula.language.values import Factor
 
-CURVE_SHARES = Sizes(slight=0.003, large=0.01, alarming=0.1)
-BINARY_CURVE_SHARES = Sizes(slight=0.001, large=0.004, alarming=0.03)  # most of a 0/1 outcome's variation is noise
-_SPREAD_RATIOS = Sizes(slight=1.15, large=1.3, alarming=2.0)
-_SKEWNESSES = Sizes(slight=0.35, large=0.5, alarming=1.0)
+_CURVE_SHARES = partial(graded, visible=0.005, matters=0.02, alarming=0.3)
+_BINARY_CURVE_SHARES = partial(graded, visible=0.002, matters=0.005, alarming=0.15)  # most of the variation is noise
+_SPREAD_RATIOS = partial(graded, visible=1.15, matters=1.3, alarming=3)
+_FEWEST_IN_LEVEL = 8
+_FEWEST_IN_GROUP = 15  # with fewer, taking out its mean ties the sizes of a group's residuals together
 
 
 def curvature(
-    rows: WorkingRows, predictors: Sequence[Predictor], sizes: Sizes = CURVE_SHARES, least_variance: float = 0.0
+    rows: WorkingRows, predictors: Sequence[Predictor], *, least_variance: float = 0.0, is_binary: bool = False
 ) -> Symptom:
     """The effect is the share of the residuals' sum of squares that a curve in the variable explains.
 
@@ -45,18 +47,19 @@ def curvature(
             variance = max(sandwich, float(left @ left) / df, least_variance, 1e-300)
             effective_rows = 2 + 3 / float(np.sum(direction**4))
             p_value = two_sided_p(score / math.sqrt(variance), min(df, effective_rows, rows.independent_count - 1))
-            tests.append(Symptom(p_value=float(p_value), effect=score**2 / total, variable=predictor.name))
+            tests.append(Symptom(p_value=float(p_value), effect=score**2 / total, variables=(predictor.name,)))
     if not tests:
         return Symptom()
     p_value = min(1.0, len(tests) * min(test.p_value for test in tests))
     significant = [test for test in tests if test.p_value * len(tests) < ALPHA]
     best = max(significant, key=_merit) if significant else min(tests, key=lambda test: test.p_value)
-    return best._replace(grade=sizes.grade(p_value, best.effect), p_value=p_value)
+    grade_of = _BINARY_CURVE_SHARES if is_binary else _CURVE_SHARES
+    return best._replace(grade=grade_of(p_value, best.effect - 1 / df), p_value=p_value)
 
 
 def _merit(test: Symptom) -> float:
     """A curve in a named predictor is easier to act on than one in the fitted values."""
-    return 0.7 * test.effect if test.variable == FITTED else test.effect
+    return 0.7 * test.effect if FITTED in test.variables else test.effect
 
 
 def _new_curves(rows: WorkingRows, predictor: Predictor) -> Array:
@@ -86,7 +89,7 @@ def changing_spread(rows: WorkingRows, residuals: Array, predictors: Sequence[Pr
         return Symptom()
     best = min(tests, key=lambda test: test.p_value)
     p_value = min(1.0, len(tests) * best.p_value)
-    return best._replace(grade=_SPREAD_RATIOS.grade(p_value, best.effect), p_value=p_value)
+    return best._replace(grade=_SPREAD_RATIOS(p_value, best.effect), p_value=p_value)
 
 
 def _spread_trends(rows: WorkingRows, spreads: Array, predictors: Sequence[Predictor]) -> Iterator[Symptom]:
@@ -96,8 +99,8 @@ def _spread_trends(rows: WorkingRows, spreads: Array, predictors: Sequence[Predi
         slope = float(trend @ centred)
         variance = max(rows.variance_of_sum(trend * (centred - slope * trend)), 1e-300)
         p_value = float(two_sided_p(slope / math.sqrt(variance), rows.independent_count - 2))
-        thirds = np.digitize(predictor.ranks, [-1 / 3, 0, 1 / 3] if rows.size > 400 else [-1 / 3, 1 / 3])
-        yield Symptom(p_value=p_value, effect=_spread_ratio(spreads, thirds), variable=predictor.name)
+        thirds = thirds_of(predictor.ranks)
+        yield Symptom(p_value=p_value, effect=spread_ratio(spreads, thirds), variables=(predictor.name,))
 
 
 def _spread_differences(rows: WorkingRows, spreads: Array) -> Iterator[Symptom]:
@@ -107,7 +110,8 @@ def _spread_differences(rows: WorkingRows, spreads: Array) -> Iterator[Symptom]:
     for key, codes in codings.items():
         sizes = np.bincount(codes)
         levels = int(np.count_nonzero(sizes))
-        if not 2 <= levels <= rows.size / 8:
+        fewest = _FEWEST_IN_GROUP if key in rows.groups else _FEWEST_IN_LEVEL
+        if not 2 <= levels <= rows.size / fewest:
             continue
         between = float(np.sum(np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)))
         within = max(float(centred @ centred) - between, 1e-300)
@@ -116,22 +120,4 @@ def _spread_differences(rows: WorkingRows, spreads: Array) -> Iterator[Symptom]:
         # Among many small groups, chance alone makes some far wider than others.
         means = np.bincount(codes, centred)[codes] / sizes[codes]
         shrunk = spreads.mean() + means * max(1 - 1 / max(statistic, 1e-300), 0.0)
-        yield Symptom(p_value=p_value, effect=_spread_ratio(shrunk, codes), variable=key)
-
-
-def _spread_ratio(spreads: Array, groups: Array) -> float:
-    """The widest group's spread over the narrowest's. Among many groups, the ninth decile over the first."""
-    sizes = np.bincount(groups)
-    means = ((np.bincount(groups, spreads) + spreads.mean()) / (sizes + 1))[sizes > 0]
-    low, high = np.quantile(means, [0, 1] if len(means) <= 10 else [0.1, 0.9])
-    return float(high / low)
-
-
-def non_normality(values: Array, of: str = "") -> Symptom:
-    """The effect is the skewness, and the detail the excess kurtosis."""
-    if len(values) < 8 or not np.ptp(values):
-        return Symptom()
-    z = z_scores(values)
-    skewness, kurtosis = float(np.mean(z * z * z)), float(np.mean(np.square(z * z))) - 3
-    p_value = shapiro_wilk(z[:: math.ceil(len(z) / SHAPIRO_ROWS)]).p_value
-    return Symptom(_SKEWNESSES.grade(p_value, max(abs(skewness), abs(kurtosis) / 2)), p_value, skewness, of, kurtosis)
+        yield Symptom(p_value=p_value, effect=spread_ratio(shrunk, codes), variables=(key,))

@@ -6,22 +6,24 @@ that fit in turn. Only remedies that ease the symptom are offered, and the one t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from typing import ClassVar, Generic, NamedTuple, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 from olsformula.arrays import Array
-from olsformula.errors import counted, listed
+from olsformula.errors import counted
 from olsformula.inference.covariance.kinds import Clustered, NeweyWest
 from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
+from olsformula.inference.diagnostics.check.symptom import FITTED, Grade, Symptom
 from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
 from olsformula.inference.diagnostics.series import Order, find_order
 from olsformula.inference.diagnostics.working import dependence, shape
 from olsformula.inference.diagnostics.working.influence import influential_row
-from olsformula.inference.diagnostics.working.rows import FITTED, Predictor, WorkingRows
-from olsformula.inference.diagnostics.working.symptom import Symptom
+from olsformula.inference.diagnostics.working.rows import Predictor, WorkingRows
 from olsformula.language.tree import name_text
 from olsformula.report.check.finding import Finding
+from olsformula.report.check.linear_rank import rank_finding
 from olsformula.report.check.report import Check
 from olsformula.report.check.working.subject import Kind, Subject, change_in_estimates
 
@@ -41,12 +43,12 @@ class Row(NamedTuple):
 
     symptom: Symptom
     evidence: str
-    refits: Callable[[], Iterator[Subject | None]] | None = None  # type: ignore[type-arg]
-    covariance: Callable[[], Subject | None] | None = None  # type: ignore[type-arg]
+    refits: Callable[[], Iterator[Subject[Any] | None]] | None = None
+    covariance: Callable[[], Subject[Any] | None] | None = None
     handled_by: str = ""
     advice: str = ""
     stake: str = ""
-    labels: tuple[object, ...] = ()
+    labels: tuple[Hashable, ...] = ()
 
 
 class Checker(Generic[Kind]):
@@ -116,11 +118,10 @@ class Checker(Generic[Kind]):
     def _finding(self, assumption: str, row: Row) -> tuple[Finding, list[str]]:
         """With the other symptoms that its first remedy clears."""
         symptom = row.symptom
-        variable = "" if symptom.variable == FITTED else symptom.variable
-        finding = Finding(
-            symptom.grade, row.evidence, symptom.effect, symptom.p_value, stake=row.stake, variable=variable
-        )._replace(rows=row.labels)
-        if symptom.grade == "ok":
+        variable = "" if variable_of(symptom) == FITTED else variable_of(symptom)
+        finding = Finding(symptom.grade.name.lower(), row.evidence, symptom.effect, symptom.p_value)
+        finding = finding._replace(stake=row.stake, variable=variable, rows=row.labels)
+        if symptom.grade is Grade.OK:
             return finding, []
         if row.handled_by:
             return finding._replace(verdict="handled", evidence=f"{row.evidence}, which {row.handled_by}"), []
@@ -133,9 +134,9 @@ class Checker(Generic[Kind]):
         remedied = helpful[0] if helpful else self.with_covariance(remedies[0])
         cleared = self._cleared_by(remedied, assumption)
         outcome = f"It {self._change(remedies[0])}."
-        if helpful and (left := remedied._symptom(assumption)).grade == "warning":
-            is_other = left.variable and left.variable != symptom.variable
-            outcome += f" A symptom in {left.variable} remains." if is_other else " It only eases the symptom."
+        if helpful and (left := remedied._symptom(assumption)).grade is Grade.WARNING:
+            is_other = variable_of(left) and variable_of(left) != variable_of(symptom)
+            outcome += f" A symptom in {variable_of(left)} remains." if is_other else " It only eases the symptom."
         if cleared:
             outcome += f" It also clears {' and '.join(cleared)}."
         calls = tuple(remedy.call for remedy in remedies[:_MOST_REMEDIES])
@@ -153,35 +154,31 @@ class Checker(Generic[Kind]):
 
     def _helpful_refits(self, assumption: str, row: Row) -> list[Self]:
         """Those that clear the symptom come first. If none does, one that eases it still counts."""
-        helpful, partial = [], []
+        helpful, easing = [], []
         for refit in filter(None, row.refits() if row.refits else ()):
             checker = self.checker_of(refit)
             if checker.why_residuals_say_nothing() or len(refit.model.troubles) > len(self.model.troubles):
                 continue
             left = checker._symptom(assumption)
-            if left.is_milder_than(row.symptom):
+            if left.grade < row.symptom.grade:
                 helpful.append(checker)
             elif _is_eased(assumption, row.symptom, left):
-                partial.append(checker)
+                easing.append(checker)
             wanted = _MOST_REMEDIES if self.rows is self.all_rows else 1  # refits of large data are dear
             if len(helpful) == wanted:
                 break
-        helpful.sort(key=lambda checker: checker._symptom(assumption).grade != "ok")
-        return helpful or partial[:1]
+        helpful.sort(key=lambda checker: checker._symptom(assumption).grade is not Grade.OK)
+        return helpful or easing[:1]
 
     def _cleared_by(self, remedied: Self, assumption: str) -> list[str]:
-        others = [name for name in self.assumptions if name != assumption and self._symptom(name).grade != "ok"]
+        others = [name for name in self.assumptions if name != assumption and self._symptom(name).grade is not Grade.OK]
         return [name for name in others if remedied.is_clear_of(name)]
 
     def is_clear_of(self, assumption: str) -> bool:
-        return self._symptom(assumption).grade == "ok"
+        return self._symptom(assumption).grade is Grade.OK
 
     def rank(self) -> Finding:
-        model = self.model
-        if aliased := [name for name in model.design.names if name not in model.kept_names]:
-            words = f"{counted(len(aliased), 'coefficient')} cannot be estimated: {listed(aliased)}."
-            return Finding("warning", words, effect=len(aliased), remedies=(f"{self.subject.call}.alias()",))
-        return Finding("ok", "Every coefficient can be estimated.", effect=0)
+        return rank_finding(self.model, self.subject.call)
 
     # Linearity
 
@@ -190,11 +187,13 @@ class Checker(Generic[Kind]):
 
     def linearity(self) -> Row:
         symptom = self.curvature()
-        if not symptom.is_tested:
+        if math.isnan(symptom.effect):
             return Row(Symptom(effect=0), "The model leaves no room for a curve that could be tested")
-        article = "The best" if symptom.grade == "ok" else "A"
-        words = f"{article} curve in {symptom.variable} explains {symptom.effect:.1%} of the residual variation"
-        return Row(symptom, words, lambda: self.straightened(symptom.variable), advice=f"{self.subject.call}.plot(1)")
+        article = "The best" if symptom.grade is Grade.OK else "A"
+        words = f"{article} curve in {variable_of(symptom)} explains {symptom.effect:.1%} of the residual variation"
+        return Row(
+            symptom, words, lambda: self.straightened(variable_of(symptom)), advice=f"{self.subject.call}.plot(1)"
+        )
 
     def straightened(self, variable: str) -> Iterator[Subject[Kind] | None]:
         for predictor in self.rows.predictors:
@@ -233,8 +232,8 @@ class Checker(Generic[Kind]):
 
     def independence(self) -> Row:
         """The gravest of the ways in which rows may depend on each other."""
-        tested = [row for row in self.dependences() if row.symptom.is_tested]
-        for grade in ("warning", "look"):
+        tested = [row for row in self.dependences() if not math.isnan(row.symptom.effect)]
+        for grade in (Grade.WARNING, Grade.LOOK):
             if found := [row for row in tested if row.symptom.grade == grade]:
                 return min(found, key=lambda row: bool(row.handled_by))
         return Row(Symptom(effect=0), "The residuals follow no grouping or order of the rows")
@@ -299,9 +298,9 @@ class Checker(Generic[Kind]):
 
     def constant_variance(self) -> Row | None:
         symptom = shape.changing_spread(self.rows, self.residuals, self.spread_predictors())
-        if not symptom.is_tested:
+        if math.isnan(symptom.effect):
             return Row(Symptom(effect=1), "There is no predictor with which the spread could change")
-        words = f"The residuals' spread changes {symptom.effect:.2f}-fold with {symptom.variable}"
+        words = f"The residuals' spread changes {symptom.effect:.2f}-fold with {variable_of(symptom)}"
         return self.variance_row(symptom, words, self.rescaled)
 
     def spread_predictors(self) -> list[Predictor]:
@@ -323,7 +322,7 @@ class Checker(Generic[Kind]):
         frame = self.all_rows.frame
         position = int(row if frame.kept is None else frame.kept[row])
         (label,) = frame.table.index[[position]].tolist()
-        if symptom.grade == "ok":
+        if symptom.grade is Grade.OK:
             words = f"The largest Cook's distance is {symptom.effect:.2g}, in row {label}"
             return Row(symptom, words, labels=(label,))
         words = (
@@ -346,8 +345,12 @@ _ORDER = (
 )
 
 
+def variable_of(symptom: Symptom) -> str:
+    return "".join(symptom.variables[:1])
+
+
 def _is_eased(assumption: str, before: Symptom, after: Symptom) -> bool:
     """Once one variable is mended, another may show the same symptom."""
     if assumption not in ("linearity", "independence"):
         return False
-    return after.effect < before.effect / 2 or after.variable not in (before.variable, FITTED)
+    return after.effect < before.effect / 2 or variable_of(after) not in (variable_of(before), FITTED)

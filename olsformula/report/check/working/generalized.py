@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TypeAlias
 
 from olsformula.arrays import Array
+from olsformula.inference.diagnostics.check.symptom import FITTED, Grade, Symptom
 from olsformula.inference.diagnostics.working import counts, shape
-from olsformula.inference.diagnostics.working.rows import FITTED
-from olsformula.inference.diagnostics.working.symptom import Symptom
 from olsformula.models.generalized import ReweightedModel
-from olsformula.models.glm.families import Binomial, Counts, Poisson, Proportions
+from olsformula.models.glm.families import Binomial, Counts, NegativeBinomial, Poisson, Proportions
 from olsformula.models.glm.quantile_residuals import quantile_residuals
+from olsformula.report.check.calls import call_text
 from olsformula.report.check.finding import Finding
 from olsformula.report.check.working.checker import Checker, Row
-from olsformula.report.check.working.subject import Subject, call_text
+from olsformula.report.check.working.subject import Subject
+from olsformula.report.negative_binomial import NO_OVERDISPERSION
 
 Refits: TypeAlias = Iterator[Subject[ReweightedModel] | None]
+_HEAVY_TAIL = 1.5
 _USUAL_LINKS = ("log", "logit", "probit", "cloglog")
 _NOTABLE_DISPERSION = 1.25
+_NOTABLE_LINK_SHARE = 0.05  # a link is chosen for its meaning, and is seldom exactly right
 
 
 class GlmChecker(Checker[ReweightedModel]):
@@ -34,7 +38,7 @@ class GlmChecker(Checker[ReweightedModel]):
     @cached_property
     def residuals(self) -> Array:
         """Quantile residuals of a wrong distribution have means that follow the predictors. Pearson's do not."""
-        if self.family.is_quasi or (self._has_fixed_variance and self._dispersion_symptom.grade != "ok"):
+        if self.family.is_quasi or (self._has_fixed_variance and self._dispersion_symptom.grade is not Grade.OK):
             return self.rows.residuals
         return self.rows.of_rows(quantile_residuals)
 
@@ -48,7 +52,7 @@ class GlmChecker(Checker[ReweightedModel]):
 
     def is_clear_of(self, assumption: str) -> bool:
         """A quasi family does not rely on the zeros, but may leave them unexplained."""
-        return self._zeros.grade == "ok" if assumption == "zeros" else super().is_clear_of(assumption)
+        return self._zeros.grade is Grade.OK if assumption == "zeros" else super().is_clear_of(assumption)
 
     def why_residuals_say_nothing(self) -> str:
         if self.model.troubles and self.model.deviance < 1e-4:
@@ -59,7 +63,7 @@ class GlmChecker(Checker[ReweightedModel]):
 
     def findings_without_residuals(self) -> dict[str, Finding]:
         found = super().findings_without_residuals()
-        if troubles := self.model.troubles:
+        if troubles := [trouble for trouble in self.model.troubles if trouble != NO_OVERDISPERSION]:
             words = " ".join(troubles).removeprefix("Separation: ")
             found["separation"] = Finding(
                 "warning",
@@ -76,8 +80,10 @@ class GlmChecker(Checker[ReweightedModel]):
         predictors = list(rows.predictors)
         if self.model.rank > 2 and not self.model.absorbed_df:  # an absorbed effect holds the row's own noise
             predictors += rows.fitted
-        sizes = shape.BINARY_CURVE_SHARES if self.is_binary else shape.CURVE_SHARES
-        return shape.curvature(rows, predictors, sizes, self.least_variance)
+        symptom = shape.curvature(rows, predictors, least_variance=self.least_variance, is_binary=self.is_binary)
+        if FITTED in symptom.variables and symptom.effect < _NOTABLE_LINK_SHARE:
+            return symptom._replace(grade=min(symptom.grade, Grade.LOOK))
+        return symptom
 
     def straightened(self, variable: str) -> Refits:
         yield from super().straightened(variable)
@@ -87,7 +93,7 @@ class GlmChecker(Checker[ReweightedModel]):
     def rescaled(self) -> Refits:
         """The fit with another link. An offset belongs to the scale of its own."""
         family = self.family
-        if self.model.data.request.offsets or not family.text.startswith(family.name):
+        if self.model.data.request.offsets or isinstance(family, NegativeBinomial):
             return
         others = [link.name for link in family.links if link is not family.link and link.name in _USUAL_LINKS]
         for link in others[:2]:
@@ -122,12 +128,13 @@ class GlmChecker(Checker[ReweightedModel]):
         return self.variance_row(symptom, words, self._with_dispersion)._replace(stake=stake)
 
     def _with_dispersion(self) -> Refits:
-        if isinstance(self.family, Poisson) and self._zeros.grade != "ok":
-            yield self._negative_binomial  # which alone has a distribution that can explain zeros
-            yield self._in_family("quasipoisson")
-            return
+        """The negative binomial comes first where there are zeros to explain."""
+        is_overdispersed = isinstance(self.family, Poisson) and self._dispersion_symptom.effect > 1
+        comes_first = is_overdispersed and self._zeros.grade is not Grade.OK
+        if comes_first:
+            yield self._negative_binomial
         yield self._in_family(f"quasi{self.family.name}")
-        if isinstance(self.family, Poisson) and self._dispersion_symptom.effect > 1:
+        if is_overdispersed and not comes_first:
             yield self._negative_binomial
 
     @cached_property
@@ -141,14 +148,16 @@ class GlmChecker(Checker[ReweightedModel]):
             words = f"The dispersion is {ratio:.3g}"
         else:
             means = self.rows.of_rows(type(self.model).fitted)
-            ratio = float((self.family.variance(means) / means).mean())
+            ratio = float((self.family.variance(means) / means).mean()) * self.model.dispersion
             words = f"The variance is {ratio:.3g} times the mean"
             left = self._dispersion_symptom
-            if left.effect > 1.5 and left.grade == "warning":  # as when theta is fixed too high
-                words = f"The variance is {left.effect:.3g} times what this negative binomial allows"
-                return self.variance_row(left, words, lambda: iter([self._in_family("quasipoisson")]))
+            if left.effect > _HEAVY_TAIL and left.grade is Grade.WARNING:
+                words = f"The variance is {left.effect:.3g} times what even this negative binomial allows"
+                return self.variance_row(left._replace(grade=Grade.LOOK), words, lambda: iter([]))
         is_notable = not 1 / _NOTABLE_DISPERSION < ratio < _NOTABLE_DISPERSION
-        return Row(Symptom("look" if is_notable else "ok", effect=ratio), words, handled_by="the family allows for")
+        return Row(
+            Symptom(Grade.LOOK if is_notable else Grade.OK, effect=ratio), words, handled_by="the family allows for"
+        )
 
     @cached_property
     def _zeros(self) -> Symptom:
@@ -156,7 +165,7 @@ class GlmChecker(Checker[ReweightedModel]):
 
     def zeros(self) -> Row | None:
         symptom = self._zeros
-        if not symptom.is_tested:
+        if math.isnan(symptom.effect):
             return None
         expected = f"{symptom.detail:,.0f}" if symptom.detail >= 10 else f"{symptom.detail:.1f}"
         words = f"Zeros number {symptom.effect * symptom.detail:,.0f}, where the model expects {expected}"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from olsformula.inference.diagnostics.check.symptom import ALPHA, Symptom
 from olsformula.inference.diagnostics.instruments import InstrumentTest, instrument_tests
 from olsformula.inference.diagnostics.working import shape
 from olsformula.inference.diagnostics.working.rows import Predictor
-from olsformula.inference.diagnostics.working.symptom import ALPHA, Symptom
 from olsformula.models.instrumental.model import InstrumentalModel
 from olsformula.report.check.finding import Finding
 from olsformula.report.check.working.checker import Checker
@@ -24,6 +24,12 @@ class InstrumentalChecker(Checker[InstrumentalModel]):
         if self.model.endogenous and not self.why_residuals_say_nothing():
             found["exogeneity"] = self._instruments()
         return found
+
+    def rank(self) -> Finding:
+        """Collinearity among the first stages is the weakness of the instruments, which has a row of its own."""
+        if self.model.rank < self.model.design.width:
+            return super().rank()
+        return Finding("ok", "Every coefficient can be estimated.", effect=0)
 
     def _instruments(self) -> Finding:
         *stages, _, sargan = (InstrumentTest(*test) for test in instrument_tests(self.model, self.subject.robust))

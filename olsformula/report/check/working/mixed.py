@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from olsformula.inference.diagnostics.check.spread import shape_symptom
+from olsformula.inference.diagnostics.check.symptom import Symptom
 from olsformula.inference.diagnostics.omitted import OmittedGrouping
-from olsformula.inference.diagnostics.working import dependence, shape
-from olsformula.inference.diagnostics.working.symptom import Symptom
+from olsformula.inference.diagnostics.working import dependence
 from olsformula.language.tree import Node, is_chain_of, name_text
 from olsformula.models.mixed.model import MixedModel
 from olsformula.report.check.finding import Finding
-from olsformula.report.check.working.checker import Checker, Row
+from olsformula.report.check.working.checker import Checker, Row, variable_of
 from olsformula.report.check.working.subject import Subject, change_in_estimates
 
 Refits: TypeAlias = Iterator[Subject[MixedModel] | None]
+_FEWEST_FOR_SHAPE = 12
 _FEWEST_LEVELS = 5  # from which a factor's variance can be estimated
 
 
@@ -28,7 +30,7 @@ class MixedChecker(Checker[MixedModel]):
 
     def rank(self) -> Finding:
         finding, model = super().rank(), self.model
-        if finding.needs_attention or not model.troubles:
+        if finding.verdict == "warning" or not model.troubles:
             return finding
         if not model.is_singular:
             return Finding("warning", " ".join(model.troubles))
@@ -62,11 +64,11 @@ class MixedChecker(Checker[MixedModel]):
         has_slopes = {text for node in nodes for text in (node.text, *node.names())}
         symptom = dependence.varying_slope(self.rows, group, has_slopes)
         words = (
-            f"The slope of {symptom.variable} differs by {group}, "
+            f"The slope of {variable_of(symptom)} differs by {group}, "
             f"which explains {symptom.effect:.0%} of the residual variation"
         )
-        stake = f"the standard error of {symptom.variable}, which is too small."
-        return Row(symptom, words, lambda: self._with_slope(symptom.variable, group), stake=stake)
+        stake = f"the standard error of {variable_of(symptom)}, which is too small."
+        return Row(symptom, words, lambda: self._with_slope(variable_of(symptom), group), stake=stake)
 
     def _with_slope(self, variable: str, group: str) -> Refits:
         for bar in self._bars():
@@ -90,13 +92,13 @@ class MixedChecker(Checker[MixedModel]):
 
     def normality(self) -> Row:
         """Of the residuals, unless that of some random effects is worse."""
-        worst = shape.non_normality(self.rows.residuals)
+        worst = shape_symptom(self.rows.residuals)
         subject = "The residuals"
         random = self.model.random
         for factor, (grouping, modes) in enumerate(zip(random.groupings, self.model.modes)):
             for effect, values in zip(random.effect_names(factor), modes.T):
-                symptom = shape.non_normality(values)
-                if worst.is_milder_than(symptom):
+                symptom = shape_symptom(values)
+                if worst.grade < symptom.grade and len(values) >= _FEWEST_FOR_SHAPE:
                     worst, subject = symptom, f"The random effects of {grouping.name} on {effect}"
         words = f"{subject} have skewness {worst.effect:z.2f} and excess kurtosis {worst.detail:z.2f}"
         stake = "intervals for the variances and for single groups. The fixed effects are little harmed."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
@@ -34,16 +33,6 @@ class Subject(ABC, Generic[Kind]):
 
     @abstractmethod
     def as_negative_binomial(self) -> Subject[Kind] | None: ...
-
-
-def call_text(function: str, *arguments: object, **keywords: object) -> str:
-    written = [_literal(argument) for argument in arguments]
-    written += [f"{key}={_literal(value)}" for key, value in keywords.items()]
-    return f"{function}({', '.join(written)})"
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def change_in_estimates(before: Estimates, after: Estimates) -> str:

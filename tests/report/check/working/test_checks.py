@@ -1,0 +1,148 @@
+"""`check` of glm, absorbed, IV and mixed fits."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from olsformula import glm, glm_nb, ivreg, lmer, ols
+from tests.benchmarks import check_other_fits as simulated
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Separation|singular|theta is infinite|converge)")
+
+
+def remedied(fit, assumption, df=None):
+    remedy = fit.check().table.loc[assumption, "remedy"]
+    return eval(remedy, {"fit": fit, "df": df, "glm_nb": glm_nb})
+
+
+def overdispersed(size=400):
+    frame, random = simulated.draw(3, size)
+    return frame.assign(y=random.poisson(np.exp(1.5 + 0.5 * frame["x"]) * random.gamma(1, 1, size)))
+
+
+def test_sound_data_seldom_raise_an_alarm():
+    checks = [check for scenario in simulated.SOUND for check in simulated.reports(scenario, 8, size=160)]
+    assert simulated.share_with("warning", checks) <= 0.1
+    assert simulated.share_with("look", checks) <= 0.25
+
+
+@pytest.mark.parametrize(("scenario", "fault", "assumption"), simulated.FAULTS)
+def test_a_clear_fault_is_warned_of_and_its_remedy_runs(scenario, fault, assumption):
+    fit = scenario(*simulated.draw(1), fault)
+    report = fit.check()
+    assert report.table.loc[assumption, "verdict"] == "warning"
+    remedy = report.table.loc[assumption, "remedy"]
+    if remedy.startswith(("fit.update", "fit.robust")):
+        assert eval(remedy).check().table.loc[assumption, "verdict"] in ("ok", "handled")
+
+
+def test_overdispersion_leads_and_explains_the_zeros():
+    df = overdispersed()
+    fit = glm("y ~ x", df, "poisson")
+    report = fit.check()
+    table = report.table
+    assert report.start == "constant variance"
+    assert table.loc["constant variance", "effect"] == pytest.approx((fit.residuals("pearson") ** 2).sum() / 398)
+    assert table.loc["zeros", "effect"] == pytest.approx((df["y"] == 0).sum() / np.exp(-fit.fitted()).sum())
+    assert table.loc["constant variance", "remedy"] == 'glm_nb("y ~ x", df)'
+    assert table.loc["constant variance", "alternative"] == 'fit.update(family="quasipoisson")'
+    assert table.loc["influence", "verdict"] == "ok"
+    assert "clears zeros" in " ".join(str(report).split())
+
+
+def test_a_fit_that_allows_for_overdispersion_has_handled_it():
+    df = overdispersed()
+    for fit in (glm_nb("y ~ x", df), glm("y ~ x", df, "quasipoisson"), glm("y ~ x", df, "poisson").robust("HC3")):
+        assert fit.check().table.loc["constant variance", "verdict"] == "handled"
+    fit = glm_nb("y ~ x", df)
+    theta = fit.summary().theta
+    expected = stats.nbinom.pmf(0, theta, theta / (theta + fit.fitted())).sum()
+    assert fit.check().table.loc["zeros", "effect"] == pytest.approx((df["y"] == 0).sum() / expected)
+    assert fit.check().start is None
+
+
+def test_zeros_that_no_dispersion_explains():
+    frame, random = simulated.draw(0)
+    df = frame.assign(y=random.poisson(np.exp(2 + 0.3 * frame["x"])) * (random.uniform(size=400) < 0.75))
+    fit = glm_nb("y ~ x", df)
+    assert fit.check().start == "zeros"
+    assert remedied(fit, "zeros").fitted().mean() == pytest.approx((df["y"] > 0).mean())
+
+
+def test_binary_outcomes_have_no_dispersion_and_may_be_separated():
+    df = pd.DataFrame({"x": np.arange(30.0), "y": np.arange(30) > 14})
+    report = glm("y ~ x", df, "binomial").check()
+    assert (report.start, report.table.loc["linearity", "verdict"]) == ("separation", "untestable")
+    sound = simulated.binary(*simulated.draw(0)).check().table
+    assert list(sound.index) == ["separation", "rank", "linearity", "exogeneity", "independence", "influence"]
+
+
+def test_a_bad_row_is_named_by_label_and_explains_the_dispersion():
+    frame, random = simulated.draw(2, 60)
+    df = frame.assign(y=random.poisson(np.exp(1 + 0.5 * frame["x"]))).set_axis([f"plot {n}" for n in range(60)])
+    label = df["x"].idxmin()
+    df.loc[label, "y"] = 40
+    df.loc["plot 0", "x"] = np.nan
+    fit = glm("y ~ x", df, "poisson")
+    assert fit.check().start == "influence"
+    assert label in fit.check().table.loc["influence", "remedy"]
+    assert np.allclose(remedied(fit, "influence").coef(), glm("y ~ x", df.drop(label), "poisson").coef())
+
+
+def test_the_instruments_evidence_is_that_of_the_first_stage():
+    frame, random = simulated.draw(0)
+    df = frame.assign(d=0.1 * frame["z1"] + random.normal(size=400), y=random.normal(size=400))
+    row = ivreg("y ~ x | d ~ z1", df).check().table.loc["exogeneity"]
+    first_stage = ols("d ~ z1 + x", df)
+    assert row["effect"] == pytest.approx(first_stage.coef()["z1"] ** 2 / first_stage.vcov().loc["z1", "z1"])
+    assert row["verdict"] == "warning"
+
+
+def test_a_singular_fit_is_simplified():
+    frame, random = simulated.draw(0)
+    effects = random.normal(size=50)[frame["firm"]]
+    noise = ols("w ~ factor(firm) * x", frame).residuals()
+    fit = lmer("y ~ x + (x | firm)", frame.assign(y=effects + noise))
+    assert fit.check().start == "rank"
+    assert remedied(fit, "rank").formula() == "y ~ x + (1 | firm)"
+
+
+def test_skewed_random_effects_are_named():
+    frame, random = simulated.draw(0, 800)
+    df = frame.assign(y=3 * random.exponential(size=100)[frame["firm"]] + random.normal(size=800))
+    row = lmer("y ~ x + (1 | firm)", df).check().table.loc["normality"]
+    assert (row["verdict"], row["evidence"][:26]) == ("warning", "The random effects of firm")
+
+
+def test_large_data_are_sampled_without_losing_a_curve():
+    assert simulated.absorbed(*simulated.draw(0, 60_000), "curve").check().start == "linearity"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "glm('n ~ 1', df, 'poisson')",
+        "glm('n ~ 0 + kind', df, 'poisson', weights='k')",
+        "glm('n ~ poly(x, 2) + kind', df, 'negative.binomial(3)', subset='w > -1')",
+        "glm('n ~ 1 | firm', df, 'poisson')",
+        "glm('y ~ x', df)",
+        "glm_nb('k ~ x', df)",
+        "ols('y ~ 1 | firm', df)",
+        "ols('y ~ x | firm[year]', df, weights='k')",
+        "ols('y ~ x | firm^kind', df, panel=('firm', 'year'))",
+        "ivreg('y ~ x | firm | I(z1 + z2) ~ z1', df)",
+        "lmer('y ~ x + (1 | firm) + (1 | kind)', df, weights='k')",
+    ],
+)
+def test_every_shape_of_model_gets_a_quiet_report(call):
+    frame, random = simulated.draw(4, 240)
+    df = frame.assign(n=random.poisson(4, 240), k=random.integers(0, 3, 240), y=random.normal(size=240))
+    fit = eval(call, {"df": df, "glm": glm, "glm_nb": glm_nb, "ols": ols, "ivreg": ivreg, "lmer": lmer})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        report = fit.check()
+    assert report.table.loc["linearity", "verdict"] == "ok"
+    assert "nan" not in str(report).split()
