@@ -91,8 +91,7 @@ class Checker(Generic[Kind]):
                 if row := self.row(assumption):
                     found[assumption], cleared[assumption] = self._finding(assumption, row)
         found = {name: found[name] for name in _ORDER if name in found}
-        warned = [name for name, finding in found.items() if finding.verdict == "warning"]
-        start = max(warned, key=lambda name: len(cleared.get(name, warned)), default=None)
+        start = _first_to_mend(found, cleared)
         for name in cleared.get(start or "", []):
             found[name] = found[name]._replace(explained_by=start or "", remedies=(), outcome="")
         return Check(found, self.model, self._remarks(), start)
@@ -343,6 +342,17 @@ _ORDER = (
     "normality",
     "influence",
 )
+
+
+def _first_to_mend(found: dict[str, Finding], cleared: dict[str, list[str]]) -> str | None:
+    """The warning whose remedy clears most others, or the first of equals.
+
+    One that needs no residuals, such as separation, outranks them all. Zeros are a symptom of overdispersion if there
+    is any.
+    """
+    warned = [name for name, finding in found.items() if finding.verdict == "warning"]
+    causes = [name for name in warned if name != "zeros" or "constant variance" not in warned]
+    return max(causes, key=lambda name: len(set(cleared.get(name, warned)).intersection(warned)), default=None)
 
 
 def variable_of(symptom: Symptom) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -13,7 +14,7 @@ from olsformula.inference.diagnostics.working import counts, shape
 from olsformula.models.generalized import ReweightedModel
 from olsformula.models.glm.families import Binomial, Counts, NegativeBinomial, Poisson, Proportions
 from olsformula.models.glm.quantile_residuals import quantile_residuals
-from olsformula.report.check.calls import call_text
+from olsformula.report.check.calls import call_text, same_model_by
 from olsformula.report.check.finding import Finding
 from olsformula.report.check.working.checker import Checker, Row
 from olsformula.report.check.working.subject import Subject
@@ -163,6 +164,12 @@ class GlmChecker(Checker[ReweightedModel]):
     def _zeros(self) -> Symptom:
         return counts.excess_zeros(self.all_rows) if isinstance(self.family, Counts) else Symptom()
 
+    def _model_of_zeros(self) -> str:
+        """The first part of a hurdle model."""
+        request = self.model.data.request
+        request = replace(request, formula=request.formula.updated("I(. > 0) ~ .", None))
+        return same_model_by("glm", request, 'family="binomial"') or ""
+
     def zeros(self) -> Row | None:
         symptom = self._zeros
         if math.isnan(symptom.effect):
@@ -175,6 +182,6 @@ class GlmChecker(Checker[ReweightedModel]):
             symptom,
             words,
             lambda: iter([self._negative_binomial] if isinstance(self.family, Poisson) else []),
-            advice=call_text(f"{self.subject.call}.update", "I(. > 0) ~ .", family="binomial"),
+            advice=self._model_of_zeros(),
             stake="predicted chances of each count. Whether a count is zero may need a model of its own.",
         )

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(Separation|singular|theta is 
 
 def remedied(fit, assumption, df=None):
     remedy = fit.check().table.loc[assumption, "remedy"]
-    return eval(remedy, {"fit": fit, "df": df, "glm_nb": glm_nb})
+    return eval(remedy, {"fit": fit, "df": df, "glm": glm})
 
 
 def overdispersed(size=400):
@@ -49,8 +49,7 @@ def test_overdispersion_leads_and_explains_the_zeros():
     assert table.loc["zeros", "effect"] == pytest.approx((df["y"] == 0).sum() / np.exp(-fit.fitted()).sum())
     assert table.loc["constant variance", "remedy"] == 'glm_nb("y ~ x", df)'
     assert table.loc["constant variance", "alternative"] == 'fit.update(family="quasipoisson")'
-    assert table.loc["influence", "verdict"] == "ok"
-    assert "clears zeros" in " ".join(str(report).split())
+    assert "clears zeros and influence" in " ".join(str(report).split())
 
 
 def test_a_fit_that_allows_for_overdispersion_has_handled_it():
