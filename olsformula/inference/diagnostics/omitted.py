@@ -34,6 +34,7 @@ from olsformula.inference.diagnostics.other_columns import (
     lies_in_runs,
     may_label,
 )
+from olsformula.inference.diagnostics.residuals import z_scores
 from olsformula.language.tree import name as name_node
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.model import Model
@@ -199,7 +200,7 @@ def _follows_from_response(codes: Array, frame: ModelFrame, rows: Array) -> bool
     if isinstance(value, Matrix):
         return False
     response = value.codes.astype(float) if isinstance(value, Factor) else numbers(value)
-    response = response[codes >= 0]
+    response = z_scores(response[codes >= 0])
     codes = np.unique(codes[codes >= 0], return_inverse=True)[1]
     sizes = np.bincount(codes)
     lows, highs = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
@@ -215,7 +216,7 @@ def _follows_from_response(codes: Array, frame: ModelFrame, rows: Array) -> bool
     gaps = lows[order][1:] - highs[order][:-1]
     # A large true effect parts the groups too, but leaves room between them.
     spacing = max(float(less_group_means(response, codes).std()), _grid_step(response))
-    return bool((gaps >= 0).all() and np.median(gaps) <= spacing)
+    return bool((gaps >= 0).all() and np.median(gaps) <= 1.001 * spacing)
 
 
 def _grid_step(values: Array) -> float:

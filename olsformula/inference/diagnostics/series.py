@@ -136,7 +136,7 @@ def _order_in_time(request: Request, columns: Columns) -> Order | None:
 def _instants(column: Column) -> Array:
     """Numbers in the order of time. Text is taken in the order in which it appears."""
     if not isinstance(column, Factor):
-        return numbers(column)
+        return np.asarray(numbers(column), dtype=float)
     codes = group_codes(column)[0] if column.kind == "text" else column.codes
     return np.where(codes < 0, np.nan, codes)
 
@@ -223,11 +223,12 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
     if _has_lagged_response(request, frame, order.pairs):
         return order
     response = frame.values[RESPONSE][frame.positions(slice(None))]
-    if not isinstance(response, Matrix) and _is_sorted(_instants(response), share=0.8):
+    if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response)), share=0.8):
         return None
     predictors = {name for node in request.column_variables.values() for name in node.names()}
     original = residuals[:size] / (np.abs(residuals[:size]).max() or 1.0)
     left = original
+    is_within_cell = np.ones(size - 1, dtype=bool)  # for each step from a row to the next
     for name in columns.names:
         column = columns.first(name, size)
         if column is None:
@@ -238,19 +239,22 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
             codes, _ = group_codes(column)
             if lies_in_runs(codes):
                 left = less_group_means(left, codes + 1)
-        elif not isinstance(column, Factor) and np.isfinite(values).all() and _is_sorted(values, share=0.95):
+                is_within_cell &= np.diff(codes) == 0
+        elif not isinstance(column, Factor) and np.isfinite(values).all() and _is_sorted(np.diff(values), share=0.95):
             is_row_number = name not in predictors and bool((values == np.round(values)).all())
             if not (is_row_number and np.median(np.abs(np.diff(values))) == 1):
                 left = less_trend(left, values, _TREND_DEGREE)
+    if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response[:size]))[is_within_cell], share=0.9):
+        return None
     if left is original or _stays_correlated(left, original):
         return order
     return None
 
 
-def _is_sorted(values: Array, share: float) -> bool:
+def _is_sorted(changes: Array, share: float) -> bool:
     """Whether this share of the changes go one way, as they also do if the rows are sorted within groups."""
-    rises = np.count_nonzero(values[1:] > values[:-1])
-    falls = np.count_nonzero(values[1:] < values[:-1])
+    rises = np.count_nonzero(changes > 0)
+    falls = np.count_nonzero(changes < 0)
     return bool(max(rises, falls) >= share * (rises + falls))
 
 

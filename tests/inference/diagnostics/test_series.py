@@ -90,3 +90,10 @@ def test_sorting_makes_no_series(keys):
 def test_correlation_that_sorting_does_not_explain_is_a_doubt():
     frame = series().assign(dose=np.linspace(0, 1, ROWS))
     assert order_of(ols("y ~ x + dose", frame)).is_certain is False
+
+
+def test_sorting_by_the_response_within_small_cells_makes_no_series():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.choice(list("pqr"), (2 * ROWS, 4)), columns=list("abcd"))
+    frame["y"] = random.normal(size=2 * ROWS) + 3 * ((frame["a"] == frame["b"]) | (frame["a"] == frame["c"]))
+    assert order_of(ols("y ~ a + b + c + d", frame.sort_values([*"abc", "y"]))) is None
