@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from olsformula.errors import counted
 from olsformula.inference.diagnostics.check.changes import FEWEST_DF
 from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
@@ -21,6 +23,7 @@ _EXOGENEITY = (
     "and errors in the predictors leave no trace either. "
     "Two designs address it: absorbed factors, as in y ~ x | firm, and instruments, with ivreg."
 )
+_MOST_LEVERAGE_RESISTED = 0.25  # rlm resists wild responses, but not wild predictors
 _ONLY_ERRORS = "The estimates stay as they are, and the standard errors allow for it."
 
 
@@ -98,14 +101,18 @@ def _explained(finding: Finding, symptom: str, lead: Explanation, remedies: Reme
 def _standing_remedies(symptom: str, finding: Finding, remedies: Remedies) -> list[str | None]:
     """Those that allow for a fault and leave it in the residuals, or that only show it."""
     grouping = remedies.diagnosis.grouping
-    if symptom == "groups" and grouping and not grouping.is_term:
-        return remedies.for_clusters(grouping.name)
+    if symptom == "groups" and grouping:
+        is_unit = grouping.name in remedies.request.panel[:1]
+        return remedies.for_clusters(grouping.name) if is_unit or not grouping.is_term else []
     if symptom == "series":
         return remedies.for_series()
     if symptom == "constant variance":
         return remedies.for_unequal_variances(finding.variable)
     if symptom == "influence":
-        return [remedies.robust_regression(), f"{remedies.name}.influence_measures()"]
+        whole = remedies.diagnosis.whole
+        leverage = whole.leverage[np.isin(whole.positions, remedies.diagnosis.symptoms[symptom].rows)].sum()
+        resistant = remedies.robust_regression() if leverage < _MOST_LEVERAGE_RESISTED else None
+        return [resistant, f"{remedies.name}.influence_measures()"]
     if symptom == "normality":
         has_heavy_tails = remedies.diagnosis.symptoms[symptom].detail > 1
         return [remedies.robust_regression() if has_heavy_tails else None, f"{remedies.name}.plot(2)"]

@@ -77,7 +77,10 @@ def _variance(symptom: Symptom, remedies: Remedies) -> Finding:
     change = f"changes {symptom.effect:.2f}-fold with {symptom.variables[0]}"
     if not symptom.grade:
         return _finding(symptom, f"No change of spread stands out. At most it {change}")
-    return _finding(symptom, f"The residuals' spread {change}")
+    reason = (
+        "The response has two values, so its variance depends on its mean. " if remedies.diagnosis.is_binary else ""
+    )
+    return _finding(symptom, f"{reason}The residuals' spread {change}")
 
 
 def _normality(symptom: Symptom, remedies: Remedies) -> Finding:
@@ -86,6 +89,8 @@ def _normality(symptom: Symptom, remedies: Remedies) -> Finding:
     skewness, kurtosis = moments(diagnosis.whole.scaled)
     which = "weighted residuals" if remedies.request.weights else "residuals"
     words = f"The {which} have skewness {skewness:z.2f} and excess kurtosis {kurtosis:z.2f}"
+    if diagnosis.is_binary:
+        words = f"A response with two values cannot be normal. {words}"
     finding = _finding(symptom, words)._replace(effect=skewness)
     if symptom.grade or shape_size(skewness, kurtosis) < ALARMING_SHAPE:
         return finding

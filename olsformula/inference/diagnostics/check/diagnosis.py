@@ -22,7 +22,7 @@ from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 
 _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
-_ROWS_IN_RUN = 50
+_ROWS_IN_RUN = 10
 _PLAIN_CURVE = 0.1
 _BEYOND_DOUBT = 1e-4
 _GROSS_GAIN = 1.0  # for each row: the residual standard error falls by 40%
@@ -54,6 +54,9 @@ class Diagnosis:
         self.symptoms, self._forms = examine(self.base, self.structure)
         self.symptoms["influence"] = influence
         self._single_row = influence
+        self.is_binary = bool(np.isin(self.base.rows.response, (0, 1)).all())
+        if self.is_binary:  # two outcomes are not normal, whatever a test says
+            self.symptoms["normality"] = self.symptoms["normality"]._replace(grade=Grade.WARNING, p_value=np.nan)
         self._masked = masked_symptom(self.whole)
         self.handled = self._handled(allowance)
         self.explanations = self._explanations()
@@ -98,7 +101,7 @@ class Diagnosis:
 
     def _explanations(self) -> list[Explanation]:
         tried = list(self._changes())
-        if self._masked.grade:
+        if self._masked.grade and not any(set(self._masked.rows) <= set(change.rows) for change in tried):
             # Rows far from a trimmed fit may only trace a curve or a fan, so they count only if they explain as much.
             without = list(changes.without_rows(self.base, self._masked))
             rival = max([0.0, *(change.gain for change in tried if change.kind != "term")])
@@ -130,11 +133,19 @@ class Diagnosis:
         lead = next((each for each in self.explanations if {each.target, *each.cleared}.intersection(warnings)), None)
         if lead is None:
             return warnings[0]
+        if lead.change.kind == "rows" and self._is_long_tail(lead):
+            return "normality"
         self.explanations.sort(key=lambda each: each is not lead)
         if dependence := self._lasting_dependence(lead, warnings):
             return dependence
         self.symptoms[lead.target] = self.symptoms[lead.target]._replace(grade=Grade.WARNING)
         return lead.target
+
+    def _is_long_tail(self, lead: Explanation) -> bool:
+        """Whether the rows are only the end of a long tail: it is still there without them, and the fit is hardly better."""
+        is_alone = all(self.grade(name) is not Grade.WARNING for name in SYMPTOMS[:4])
+        stays = self.grade("normality") is Grade.WARNING and lead.after["normality"].grade is Grade.WARNING
+        return is_alone and stays and lead.change.gain < 0.2 * self.base.size
 
     def _lasting_dependence(self, lead: Explanation, warnings: list[str]) -> str | None:
         """Dependence that no change removes undermines the other tests, so only a gross fault comes before it."""
@@ -157,6 +168,9 @@ def _sample_of(whole: Trial, including: tuple[int, ...]) -> Trial:
     if whole.size <= 1.5 * wanted:
         return whole
     chosen = np.isin(whole.positions, including)
-    runs = np.random.default_rng(0).choice(whole.size // _ROWS_IN_RUN, wanted // _ROWS_IN_RUN, replace=False)
-    chosen[(runs[:, np.newaxis] * _ROWS_IN_RUN + np.arange(_ROWS_IN_RUN)).ravel()] = True
+    # One run from each equal stretch, or data sorted by the response would be sampled unevenly on it.
+    runs = wanted // _ROWS_IN_RUN
+    edges = np.arange(runs + 1) * whole.size // runs
+    starts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _ROWS_IN_RUN, endpoint=True)
+    chosen[(starts[:, np.newaxis] + np.arange(_ROWS_IN_RUN)).ravel()] = True
     return Trial(whole.rows.refitted(whole.rows.frame.only(chosen)))

@@ -6,6 +6,7 @@ refit clears, less a price for being harder to read, plus its gain in likelihood
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -27,7 +28,10 @@ _PRICES = {
 }
 _PRICES_OF_POWERS = {0.0: 0.0, 0.5: 0.2, -1.0: 0.3, -0.5: 0.5}
 _PRICE_OF_WEAK_EVIDENCE = 1.0
+_PRICE_OF_LEAST_STAKE = 0.5
+_MERIT_OF_ONE_CULPRIT = 1.0
 _WEIGHT_OF_GAIN = 1.5
+_FEW_ROWS = 3
 _CLEAR_GAIN = 20.0
 _PLAIN_CURVE = 0.1
 _LEAST_RELIEF = 0.25
@@ -60,25 +64,42 @@ def explanations(
         target = _target(change, before, after, reliefs, is_far_better=is_far_better)
         if target is None or target in handled or not (is_far_better or sum(reliefs.values()) > 0):
             continue
+        if (
+            after["linearity"].grade is Grade.WARNING
+            and before["linearity"].grade is Grade.OK
+            and change.kind == "logs"
+        ):
+            continue  # it would trade the standard errors for the estimates
         merit = sum(reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * gain
         if change.kind == "term" and not _gain_counts(change, before):
             merit -= 0.7 * reliefs["groups"]  # it clears its own symptom as a matter of course
         if before[target].grade is not Grade.WARNING and not is_far_better:
             merit -= _PRICE_OF_WEAK_EVIDENCE
+        if target == "normality":
+            merit -= _PRICE_OF_LEAST_STAKE
+        if len(change.rows) == 1 and before[target].effect > 1 and not _has_warning(after):
+            merit += _MERIT_OF_ONE_CULPRIT
         cleared = tuple(name for name in reliefs if after[name].grade < before[name].grade)
         found.append(Explanation(change, target, after, cleared, merit))
-    if any(_is_one_row_curve(each, before) for each in found):
+    best_form = max([0.0, *(change.gain for change in tried if change.kind in _OF_FORM)])
+    if any(_makes_the_curve(each, before, best_form) for each in found):
         found = [each for each in found if each.change.kind not in _OF_FORM]
     return sorted(found, key=lambda each: -each.merit)
 
 
-def _is_one_row_curve(explanation: Explanation, before: dict[str, Symptom]) -> bool:
-    """A curve that goes when one row does is no curve, however well it bends to reach that row."""
+def _makes_the_curve(explanation: Explanation, before: dict[str, Symptom], best_form: float) -> bool:
+    """A curve that goes when a row or a few rows do is no curve, however well it bends to reach them."""
     change = explanation.change
-    if len(change.rows) != 1 or change.gain <= 0 or before["influence"].grade is not Grade.WARNING:
+    if not 0 < len(change.rows) <= _FEW_ROWS or before["influence"].grade is not Grade.WARNING:
+        return False
+    if change.gain <= (0.75 * best_form if len(change.rows) > 1 else 0):
         return False
     left = explanation.after["linearity"]
     return not left.grade or left.effect < before["linearity"].effect / 4
+
+
+def _has_warning(symptoms: dict[str, Symptom]) -> bool:
+    return any(symptom.grade is Grade.WARNING for symptom in symptoms.values())
 
 
 def _symptoms_after(change: Change, structure: Structure) -> dict[str, Symptom]:
@@ -128,6 +149,8 @@ def _target(
     is_curved = curve.grade is Grade.WARNING and curve.effect >= _PLAIN_CURVE
     if is_curved and ("linearity" in eased or is_far_better):
         return "linearity"
+    if change.family == "binomial" and "constant variance" in reliefs and not math.isnan(spread.p_value):
+        return "constant variance"
     if change.kind == "logs" and is_far_better and curve.effect >= 2 * _PLAIN_CURVE:
         return "linearity"
     eased = [name for name in _OF_SCALE if name in eased]

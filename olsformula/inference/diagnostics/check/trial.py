@@ -63,7 +63,7 @@ class Trial:
     def fitted(self) -> Array:
         gained = self.rows.values - self.residuals
         roots = self.rows.root_weights
-        return self.rows.fitted + (gained if roots is None else gained / roots)
+        return np.asarray(self.rows.fitted + (gained if roots is None else gained / roots))
 
     @cached_property
     def positions(self) -> Array:

@@ -61,3 +61,21 @@ def test_influence_is_judged_by_the_studentized_residual(df):
     row = fit.check().table.loc["influence"]
     close(row["p.value"], 2 * stats.t.sf(abs(t), 197), 1e-7)
     close(row["effect"], ((fit.fitted() - without.predict(df)) ** 2).sum() / (2 * fit.sigma() ** 2))
+
+
+def test_large_data_sorted_by_the_response_are_sampled_evenly():
+    random = np.random.default_rng(1)
+    x = random.normal(size=40_000)
+    df = pd.DataFrame({"x": x, "y": x + random.normal(size=len(x))}).sort_values("y")
+    assert set(ols("y ~ x", df).check().table["verdict"]) == {"ok", "untestable"}
+
+
+def test_a_curve_that_rests_on_one_row_is_blamed_on_the_row(df):
+    df.loc[7, ["x", "y"]] = -40, 60
+    table = ols("y ~ x + z + g", df).check().table
+    assert table.loc["linearity", "explained by"] == "influence"
+
+
+def test_two_outcomes_get_a_binomial_model_however_few_the_rows(df):
+    report = ols("event ~ z", df.head(25)).check()
+    assert 'family="binomial"' in report.table.loc[report.start, "remedy"]
