@@ -1,4 +1,4 @@
-"""For the tests and the docstrings' examples alike."""
+"""A plugin, so that it closes the figures of the tests and of the docstrings' examples alike."""
 
 import matplotlib
 import pytest
