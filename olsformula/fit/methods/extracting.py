@@ -65,7 +65,8 @@ class Extracting(FitState):
         """The residuals, by default the response less the fitted values, and deviance residuals for `glm`.
 
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
-        term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation.
+        term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation. `glm` also has
+        "quantile", for randomised quantile residuals, which are standard normal if the model is right.
 
         Examples:
             >>> from olsformula import examples, ols

@@ -7,6 +7,7 @@ the negative binomial of the same mean and variance, and otherwise the deviance 
 
 from __future__ import annotations
 
+import zlib
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,10 +24,10 @@ _SMALLEST_TAIL = 1e-300
 
 
 def quantile_residuals(model: ReweightedModel, batch: Batch) -> Array:
-    """The draws are seeded by the place of the batch, so a fit always gives the same ones."""
+    """The draws are seeded by the batch's outcomes, so a fit always gives the same ones, and each batch its own."""
     outcomes, family = model.family.outcomes(batch), model.family
     y, weights, means = outcomes.y, outcomes.weights_or_ones, model.fitted(batch)
-    draws = np.random.default_rng([1996, batch.span.start or 0]).uniform(size=batch.size)
+    draws = np.random.default_rng(zlib.crc32(y.tobytes())).uniform(size=batch.size)
     special = scipy.special
     with np.errstate(all="ignore"):
         if isinstance(family, Gamma):

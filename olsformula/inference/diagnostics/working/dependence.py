@@ -23,16 +23,11 @@ _SLOPE_SHARES = partial(graded, visible=0.02, matters=0.05, alarming=0.4)
 
 
 def grouped_correlation(grouping: OmittedGrouping) -> Symptom:
-    """The effect is the correlation of residuals within the groups.
-
-    Differences between the few values of a numeric predictor are a curve, which is for linearity to warn of.
-    """
+    """The effect is the correlation of residuals within the groups."""
     correlation = grouping.intraclass_correlation
     grade = _GROUP_CORRELATIONS(grouping.p_value, correlation)
     if grouping.is_term:
         grade = _TERM_SHARES(grouping.p_value, grouping.share)
-    if grouping.is_predictor and grouping.is_term:
-        grade = min(grade, Grade.LOOK)
     return Symptom(grade, grouping.p_value, correlation, variables=(grouping.name,))
 
 

@@ -28,6 +28,7 @@ from olsformula.report.check.report import Check
 from olsformula.report.check.working.subject import Kind, Subject, change_in_estimates
 
 _FEWEST_DF = 5
+_FEWEST_UNITS = 20
 _MOST_REMEDIES = 2
 
 
@@ -92,8 +93,11 @@ class Checker(Generic[Kind]):
                     found[assumption], cleared[assumption] = self._finding(assumption, row)
         found = {name: found[name] for name in _ORDER if name in found}
         start = _first_to_mend(found, cleared)
-        for name in cleared.get(start or "", []):
-            found[name] = found[name]._replace(explained_by=start or "", remedies=(), outcome="")
+        if start and found[start].outcome:
+            remedy = found[start].remedies[:1]
+            for name, finding in found.items():
+                if name in cleared.get(start, []) or (name != start and finding.remedies[:1] == remedy):
+                    found[name] = finding._replace(explained_by=start, remedies=(), outcome="")
         return Check(found, self.model, self._remarks(), start)
 
     def _remarks(self) -> list[str]:
@@ -239,7 +243,9 @@ class Checker(Generic[Kind]):
 
     def dependences(self) -> list[Row]:
         rows, found = self.rows, []
-        if grouping := find_grouping(self.model, rows.frame, self.residuals):
+        grouping = find_grouping(self.model, rows.frame, self.residuals)
+        # Differences between the few values of a numeric predictor are a curve.
+        if grouping and (not grouping.is_predictor or grouping.levels >= _FEWEST_UNITS):
             found.append(self._grouping(grouping))
         if order := find_order(self.model, rows.frame, self.residuals):
             # A unit that the model lacks makes its rows look serial.
@@ -280,8 +286,7 @@ class Checker(Generic[Kind]):
 
     def with_grouping(self, grouping: OmittedGrouping) -> Iterator[Subject[Kind] | None]:
         if grouping.is_term:
-            removed = f"- {name_text(grouping.name)} " if grouping.is_predictor else ""
-            yield self.with_terms(f"{removed}+ {grouping.term}")
+            yield self.with_terms(f"+ {grouping.term}")
 
     def clustered_row(self, symptom: Symptom, words: str, column: str) -> Row:
         robust = self.subject.robust

@@ -68,7 +68,7 @@ def test_zeros_that_no_dispersion_explains():
     df = frame.assign(y=random.poisson(np.exp(2 + 0.3 * frame["x"])) * (random.uniform(size=400) < 0.75))
     fit = glm_nb("y ~ x", df)
     assert fit.check().start == "zeros"
-    assert remedied(fit, "zeros").fitted().mean() == pytest.approx((df["y"] > 0).mean())
+    assert remedied(fit, "zeros", df).fitted().mean() == pytest.approx((df["y"] > 0).mean())
 
 
 def test_binary_outcomes_have_no_dispersion_and_may_be_separated():
