@@ -17,6 +17,7 @@ from olsformula.models.glm.quantile_residuals import count_moments, is_whole, ze
 
 _DISPERSIONS = partial(graded, visible=1.1, matters=1.25, alarming=2.0)
 _UNDERDISPERSIONS = partial(graded, visible=1.25, matters=2.0, alarming=5.0)  # which only makes tests too cautious
+_SEPARATED = 1e-6  # a row with a smaller variance is predicted perfectly, and says nothing of dispersion
 _ZERO_RATIOS = partial(graded, visible=1.08, matters=1.2, alarming=3.0)
 
 
@@ -28,12 +29,13 @@ def dispersion(rows: WorkingRows) -> Symptom:
     """
     model, squares = rows.model, rows.residuals**2
     precisions = 1 / np.maximum(2 + rows.of_rows(_excess_kurtosis), 1.0)
+    df_residual = max(model.df_residual - int(np.count_nonzero(precisions < _SEPARATED)), 1)
     share_free = model.df_residual / rows.size
     df = 2 * share_free * float(precisions.sum())
     weighted_ratio = float(precisions @ squares) / (share_free * float(precisions.sum()))
     upper = float(scipy.special.chdtrc(df, df * weighted_ratio))
     p_value = 2 * min(upper, 1 - upper)
-    ratio = float(squares.sum()) / model.df_residual
+    ratio = float(squares.sum()) / df_residual
     if ratio >= 1:
         return Symptom(_DISPERSIONS(p_value, ratio), p_value, ratio)
     return Symptom(_UNDERDISPERSIONS(p_value, 1 / max(ratio, 1e-300)), p_value, ratio)

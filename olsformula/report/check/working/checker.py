@@ -11,6 +11,8 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self
 
+import numpy as np
+
 from olsformula.arrays import Array
 from olsformula.errors import counted
 from olsformula.inference.covariance.kinds import Clustered, NeweyWest
@@ -29,6 +31,7 @@ from olsformula.report.check.working.subject import Kind, Subject, change_in_est
 
 _FEWEST_DF = 5
 _FEWEST_UNITS = 20
+_LONG_PANEL = 30  # periods, from which the bias of a lagged response is small
 _MOST_REMEDIES = 2
 
 
@@ -116,7 +119,28 @@ class Checker(Generic[Kind]):
 
     def findings_without_residuals(self) -> dict[str, Finding]:
         exogeneity = Finding("untestable", "Residuals cannot show omitted causes or reverse causation.")
-        return {"rank": self.rank(), "exogeneity": exogeneity}
+        return {"rank": self.rank(), "exogeneity": self._lag_within_units() or exogeneity}
+
+    def _lag_within_units(self) -> Finding | None:
+        """A unit's mean holds the errors that its lagged responses hold too (Nickell, 1981)."""
+        if not self.model.formula.absorbed or self.why_residuals_say_nothing():
+            return None
+        order, groups = self._order, self.rows.groups
+        if order is None or not order.has_lagged_response or order.unit not in groups:
+            return None
+        periods = self.rows.size / len(np.unique(groups[order.unit]))
+        if periods >= _LONG_PANEL:
+            return None
+        return Finding(
+            "warning",
+            f"A lagged response beside absorbed {order.unit} effects is biased in a panel of {periods:.0f} periods.",
+            effect=1 / periods,
+            stake="the estimates. That of the lag is too low. Take differences, and instrument it with an earlier lag.",
+        )
+
+    @cached_property
+    def _order(self) -> Order | None:
+        return find_order(self.model, self.rows.frame, self.residuals)
 
     def _finding(self, assumption: str, row: Row) -> tuple[Finding, list[str]]:
         """With the other symptoms that its first remedy clears."""
@@ -247,7 +271,7 @@ class Checker(Generic[Kind]):
         # Differences between the few values of a numeric predictor are a curve.
         if grouping and (not grouping.is_predictor or grouping.levels >= _FEWEST_UNITS):
             found.append(self._grouping(grouping))
-        if order := find_order(self.model, rows.frame, self.residuals):
+        if order := self._order:
             # A unit that the model lacks makes its rows look serial.
             place = len(found) if order.unit and not rows.groups else 0
             found.insert(place, self._serial(order))

@@ -145,3 +145,18 @@ def test_every_shape_of_model_gets_a_quiet_report(call):
         report = fit.check()
     assert report.table.loc["linearity", "verdict"] == "ok"
     assert "nan" not in str(report).split()
+
+
+def test_a_lagged_response_in_a_short_panel_is_not_exogenous():
+    frame, _ = simulated.draw(0)
+    assert ols("w ~ l(w) + x | firm", frame, panel=("firm", "year")).check().start == "exogeneity"
+    assert ols("w ~ l(x) | firm", frame, panel=("firm", "year")).check().start is None
+
+
+def test_separated_rows_do_not_dilute_the_dispersion():
+    df = overdispersed()
+    df.loc[df["kind"] == "c", "y"] = 0
+    whole, rest = (glm("y ~ x + kind", rows, "poisson").check() for rows in (df, df[df["kind"] != "c"]))
+    assert whole.start == "separation"
+    expected = rest.table.loc["constant variance", "effect"]
+    assert whole.table.loc["constant variance", "effect"] == pytest.approx(expected, rel=0.01)
