@@ -21,6 +21,7 @@ from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.design.panel_rows import Pairs, pairs_of_rows
 from olsformula.design.request import RESPONSE, Request
+from olsformula.distributions import f_tail
 from olsformula.errors import DataError, ModelError
 from olsformula.inference.diagnostics.other_columns import (
     Column,
@@ -45,6 +46,7 @@ _LEAST_PAIRS = 4
 _MOST_COLUMNS_READ_WHOLE = 3
 _LEAST_ROWS_TO_ALLOW_FOR_SORTING = 50
 _TREND_DEGREE = 6
+_CLEAR_P_VALUE = 0.001
 
 
 @dataclass(frozen=True)
@@ -227,7 +229,7 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
         return None
     predictors = {name for node in request.column_variables.values() for name in node.names()}
     original = residuals[:size] / (np.abs(residuals[:size]).max() or 1.0)
-    left = original
+    left, is_sorted = original, False
     is_within_cell = np.ones(size - 1, dtype=bool)  # for each step from a row to the next
     for name in columns.names:
         column = columns.first(name, size)
@@ -238,17 +240,29 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
         if has_runs:
             codes, _ = group_codes(column)
             if lies_in_runs(codes):
-                left = less_group_means(left, codes + 1)
+                is_sorted = True
+                left = _less_clear_group_means(left, codes + 1)
                 is_within_cell &= np.diff(codes) == 0
         elif not isinstance(column, Factor) and np.isfinite(values).all() and _is_sorted(np.diff(values), share=0.95):
             is_row_number = name not in predictors and bool((values == np.round(values)).all())
             if not (is_row_number and np.median(np.abs(np.diff(values))) == 1):
+                is_sorted = True
                 left = less_trend(left, values, _TREND_DEGREE)
     if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response[:size]))[is_within_cell], share=0.9):
         return None
-    if left is original or _stays_correlated(left, original):
+    if not is_sorted or _stays_correlated(left, original):
         return order
     return None
+
+
+def _less_clear_group_means(values: Array, codes: Array) -> Array:
+    """Means that may be chance are left in, since removing them would hide part of a true serial correlation."""
+    within = less_group_means(values, codes)
+    groups = len(np.unique(codes))
+    between_square = float(np.sum((values - values.mean() - within) ** 2)) / (groups - 1)
+    within_square = max(float(within @ within), 1e-100) / (len(values) - groups)
+    p_value = f_tail(between_square / within_square, groups - 1, len(values) - groups)
+    return within if p_value < _CLEAR_P_VALUE else values
 
 
 def _is_sorted(changes: Array, share: float) -> bool:

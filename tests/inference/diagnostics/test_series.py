@@ -97,3 +97,8 @@ def test_sorting_by_the_response_within_small_cells_makes_no_series():
     frame = pd.DataFrame(random.choice(list("pqr"), (2 * ROWS, 4)), columns=list("abcd"))
     frame["y"] = random.normal(size=2 * ROWS) + 3 * ((frame["a"] == frame["b"]) | (frame["a"] == frame["c"]))
     assert order_of(ols("y ~ a + b + c + d", frame.sort_values([*"abc", "y"]))) is None
+
+
+def test_a_sorted_id_that_explains_little_does_not_hide_a_series():
+    frame = series(0.4).assign(firm=np.arange(ROWS) // 10)
+    assert order_of(ols("y ~ x", frame)).is_certain is False
