@@ -101,6 +101,8 @@ def _explained(finding: Finding, symptom: str, lead: Explanation, remedies: Reme
 def _standing_remedies(symptom: str, finding: Finding, remedies: Remedies) -> list[str | None]:
     """Those that allow for a fault and leave it in the residuals, or that only show it."""
     grouping = remedies.diagnosis.grouping
+    if not remedies.model.rank:  # there is no standard error to mend
+        return [f"{remedies.name}.plot(1)"]
     if symptom == "groups" and grouping:
         is_unit = grouping.name in remedies.request.panel[:1]
         return remedies.for_clusters(grouping.name) if is_unit or not grouping.is_term else []

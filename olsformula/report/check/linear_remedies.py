@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Hashable, Sequence
-
-import pandas as pd
 
 from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
 from olsformula.inference.diagnostics.check.changes import Change
 from olsformula.inference.diagnostics.check.diagnosis import Diagnosis
 from olsformula.inference.diagnostics.check.symptom import FITTED
 from olsformula.language.tree import name as name_node
+from olsformula.report.check.calls import literal, same_model_by, without_rows
+from olsformula.sources.table import Table
 
 _POWERS = {0.0: "log({})", 0.5: "sqrt({})", -0.5: "1/sqrt({})", -1.0: "1/{}"}
 
@@ -32,7 +31,7 @@ class Remedies:
             return self._without(change.rows)
         if change.kind == "family":
             return self._call("glm", f'family="{change.family}"')
-        return f"{self.name}.update({_quoted(self._formula(change))})"
+        return f"{self.name}.update({literal(self._formula(change))})"
 
     def _formula(self, change: Change) -> str:
         if change.kind == "power":
@@ -72,29 +71,23 @@ class Remedies:
         return right if self.model.design.intercept else f"0 + {right}"
 
     def _without(self, positions: Sequence[int]) -> str | None:
-        index = self.diagnosis.whole.rows.frame.table.index
-        labels = list(self.labels(positions))
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            labels = [str(label) for label in labels]
-        if index.is_unique and all(map(_is_literal, labels)):
-            written = json.dumps(labels, ensure_ascii=False) if isinstance(labels[0], str) else repr(labels)
-            return f"{self.name}.update(subset={self.name}.residuals().index.drop({written}))"
-        if self.request.subset:
-            return None
-        return f'{self.name}.update(subset="-c({", ".join(str(position + 1) for position in positions)})")'
+        table, source = self.diagnosis.whole.rows.frame.table, self.model.data.source
+        if isinstance(source, Table) and source.size != table.size:
+            return None  # diff() made other rows, which have no labels in the data
+        return without_rows(self.name, self.request, table.index, positions)
 
     def for_unequal_variances(self, variable: str) -> list[str | None]:
         known = self.model.design.variables.get(variable)
         form = "fitted(.)" if variable == FITTED else variable
         function = f"varIdent(form = ~ 1 | {form})" if known and known.levels else f"varExp(form = ~ {form})"
-        return [f'{self.name}.robust("HC3")', self._gls(f"weights={_quoted(function)}")]
+        return [f'{self.name}.robust("HC3")', self._gls(f"weights={literal(function)}")]
 
     def for_clusters(self, column: str) -> list[str | None]:
         text = name_node(column).text
         is_plain = not self.request.weights and not self.request.offsets and not self.request.panel
         mixed = self._call("lmer", added=f" + (1 | {text})") if is_plain else None
         absorbed = self._call("ols", added=f" | {text}")
-        return [f"{self.name}.robust(cluster={_quoted(column)})", mixed or absorbed]
+        return [f"{self.name}.robust(cluster={literal(column)})", mixed or absorbed]
 
     def for_series(self) -> list[str | None]:
         order, rows = self.diagnosis.order, self.model.nobs
@@ -102,7 +95,7 @@ class Remedies:
         if order.has_lagged_response:
             return [self._further_lag(), f"{self.name}.bgtest(order=2)"]
         if order.unit and self.request.panel:
-            return [f"{self.name}.robust(cluster={_quoted(order.unit)})", f'{self.name}.robust("NW")']
+            return [f"{self.name}.robust(cluster={literal(order.unit)})", f'{self.name}.robust("NW")']
         if order.unit:
             return self.for_clusters(order.unit)
         rho = min(abs(self.diagnosis.symptoms["series"].effect), 0.97)
@@ -112,7 +105,7 @@ class Remedies:
             return [self.name + robust, self._gls('correlation="corAR1()"')]
         if not self.request.data_name or self.request.subset or self.request.env:
             return []
-        in_order = f"sort_values({_quoted(order.time)})" if order.time else "sort_index()"
+        in_order = f"sort_values({literal(order.time)})" if order.time else "sort_index()"
         return [f"{self.name}.update(data={self.request.data_name}.{in_order}){robust}"]
 
     def _further_lag(self) -> str | None:
@@ -121,7 +114,7 @@ class Remedies:
         second = f"{'l' if self.request.panel else 'lag'}({response}, 2)"
         if second in self.model.design.labels:
             return None
-        return f"{self.name}.update({_quoted(f'. ~ . + {second}')})"
+        return f"{self.name}.update({literal(f'. ~ . + {second}')})"
 
     def robust_regression(self) -> str | None:
         return None if self.request.offsets or self.request.weights or self.request.panel else self._call("rlm")
@@ -130,23 +123,4 @@ class Remedies:
         return None if self.request.weights else self._call("gls", structure)
 
     def _call(self, function: str, argument: str = "", *, added: str = "") -> str | None:
-        """The same model by another function, unless it used values that only the fit holds."""
-        request = self.request
-        if request.env and request.data_name:
-            return None
-        options = {"weights": request.weights, "subset": request.subset, "offset": request.offset}
-        given = [f"{option}={_quoted(node.text)}" for option, node in options.items() if node]
-        if request.panel:
-            given.append(f"panel={json.dumps(request.panel, ensure_ascii=False)}")
-        arguments = [_quoted(request.formula.tree.text + added), request.data_name, argument, *given]
-        return f"{function}({', '.join(filter(None, arguments))})"
-
-
-def _is_literal(label: Hashable) -> bool:
-    if isinstance(label, tuple):
-        return all(map(_is_literal, label))
-    return type(label) in (int, str)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+        return same_model_by(function, self.request, argument, added=added)

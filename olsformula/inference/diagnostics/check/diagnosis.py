@@ -25,6 +25,7 @@ _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
 _ROWS_IN_RUN = 10
 _PLAIN_CURVE = 0.1
 _BEYOND_DOUBT = 1e-4
+_SLIGHT_GAIN = 0.2  # for each row: the residual standard error falls by 10%
 _GROSS_GAIN = 1.0  # for each row: the residual standard error falls by 40%
 
 
@@ -101,7 +102,8 @@ class Diagnosis:
 
     def _explanations(self) -> list[Explanation]:
         tried = list(self._changes())
-        if self._masked.grade and not any(set(self._masked.rows) <= set(change.rows) for change in tried):
+        are_found = any(set(self._masked.rows) <= set(change.rows) for change in tried)
+        if self._masked.grade and not (are_found and self._single_row.grade is Grade.WARNING):
             # Rows far from a trimmed fit may only trace a curve or a fan, so they count only if they explain as much.
             without = list(changes.without_rows(self.base, self._masked))
             rival = max([0.0, *(change.gain for change in tried if change.kind != "term")])
@@ -133,19 +135,19 @@ class Diagnosis:
         lead = next((each for each in self.explanations if {each.target, *each.cleared}.intersection(warnings)), None)
         if lead is None:
             return warnings[0]
-        if lead.change.kind == "rows" and self._is_long_tail(lead):
-            return "normality"
+        if lead.change.kind == "rows" and (source := self._source_of_outliers(lead, warnings)):
+            return source
         self.explanations.sort(key=lambda each: each is not lead)
         if dependence := self._lasting_dependence(lead, warnings):
             return dependence
         self.symptoms[lead.target] = self.symptoms[lead.target]._replace(grade=Grade.WARNING)
         return lead.target
 
-    def _is_long_tail(self, lead: Explanation) -> bool:
-        """Whether the rows are only the end of a long tail: it is still there without them, and the fit is hardly better."""
-        is_alone = all(self.grade(name) is not Grade.WARNING for name in SYMPTOMS[:4])
-        stays = self.grade("normality") is Grade.WARNING and lead.after["normality"].grade is Grade.WARNING
-        return is_alone and stays and lead.change.gain < 0.2 * self.base.size
+    def _source_of_outliers(self, lead: Explanation, warnings: list[str]) -> str | None:
+        """Rows are only the end of a fan or a long tail if that outlasts them, and the fit is hardly better."""
+        first = warnings[0]
+        lasts = first in ("constant variance", "normality") and lead.after[first].grade is Grade.WARNING
+        return first if lasts and lead.change.gain < _SLIGHT_GAIN * self.base.size else None
 
     def _lasting_dependence(self, lead: Explanation, warnings: list[str]) -> str | None:
         """Dependence that no change removes undermines the other tests, so only a gross fault comes before it."""

@@ -64,11 +64,8 @@ def explanations(
         target = _target(change, before, after, reliefs, is_far_better=is_far_better)
         if target is None or target in handled or not (is_far_better or sum(reliefs.values()) > 0):
             continue
-        if (
-            after["linearity"].grade is Grade.WARNING
-            and before["linearity"].grade is Grade.OK
-            and change.kind == "logs"
-        ):
+        makes_curve = after["linearity"].grade is Grade.WARNING and before["linearity"].grade is Grade.OK
+        if makes_curve and change.kind == "logs" and target != "linearity":
             continue  # it would trade the standard errors for the estimates
         merit = sum(reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * gain
         if change.kind == "term" and not _gain_counts(change, before):

@@ -20,7 +20,7 @@ _LARGEST_PREDICTOR = 20.0
 
 def other_family(base: Trial) -> Change | None:
     y = base.rows.response
-    if y.min() < 0 or base.rows.model.data.request.offsets:
+    if y.min() < 0 or not np.ptp(y) or base.rows.model.data.request.offsets:
         return None
     is_whole = bool((y == np.rint(y)).all())
     if y.max() <= 1 and is_whole:

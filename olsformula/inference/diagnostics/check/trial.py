@@ -86,7 +86,9 @@ class Trial:
     def coefficients(self) -> dict[str, float]:
         """Those of the original columns."""
         model = self.rows.model
-        values = model.solution.factor.inverse @ self.rows.coordinates(self._response_less_added()[np.newaxis])
+        response = self._response_less_added()
+        unit = float(norm(response)) or 1.0  # so that its products with the columns are finite
+        values = model.solution.factor.inverse @ self.rows.coordinates(response[np.newaxis] / unit) * unit
         return dict(zip(model.kept_names, values.ravel().tolist()))
 
     def _response_less_added(self) -> Array:
