@@ -85,7 +85,9 @@ def _finding(symptom: str, remedies: Remedies) -> Finding:
         changes_only_errors = ".robust(" in (next(filter(None, standing), None) or "")
         return finding._replace(remedies=_calls(standing), outcome=_ONLY_ERRORS if changes_only_errors else "")
     # The second choice for a curve is another curve. For the others it is to keep the model and allow for the fault.
-    calls = [*tried[:2], *standing] if symptom == "linearity" else [tried[0], *standing]
+    # A glm is another kind of model, so it is followed by a change that keeps this kind.
+    has_second = symptom == "linearity" or own[0].change.kind == "family"
+    calls = [*tried[: 2 if has_second else 1], *standing]
     return finding._replace(remedies=_calls(calls), outcome=outcome(own[0], remedies))
 
 

@@ -37,7 +37,8 @@ class Remedies:
         if change.kind == "power":
             return f"{self.response(change)} ~ ."
         if change.kind == "logs":
-            return f"{self.response(change)} ~ {self._replaced({key: f'log({key})' for key in change.variables})}"
+            logs = {key: f"log({self._bare(key)})" for key in change.variables}
+            return f"{self.response(change)} ~ {self._replaced(logs)}"
         if change.kind == "predictor":
             return f". ~ {self._replaced({change.variables[0]: self.predictor(change)})}"
         if change.kind == "spline":
@@ -61,6 +62,11 @@ class Remedies:
     def predictor(self, change: Change) -> str:
         text = _POWERS[change.power].format(change.variables[0])
         return f"I({text})" if change.power < 0 else text
+
+    def _bare(self, key: str) -> str:
+        """Inside a function, arithmetic needs no I()."""
+        node = self.model.formula.variables[key]
+        return node.parts[0].text if node.parts and node.head == "I" else key
 
     def _replaced(self, new: dict[str, str]) -> str:
         """The right side with other variables in place of some, in whatever terms they stand."""

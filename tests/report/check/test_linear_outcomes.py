@@ -97,7 +97,9 @@ def test_no_covariance_handles_serial_correlation_beside_a_lagged_response(rando
 
 def test_counts_get_a_glm_and_rounded_weights_do_not(random):
     x = random.uniform(0, 3, 300)
-    assert "quasipoisson" in str(ols("y ~ x", {"x": x, "y": random.poisson(np.exp(x))}).check())
+    report = str(ols("y ~ x", {"x": x, "y": random.poisson(np.exp(x))}).check())
+    assert "quasipoisson" in report
+    assert "sqrt(y) ~ ." in report
     kilograms = np.round(np.exp(3.5 + x / 3 + random.normal(size=300) / 5))
     assert "poisson" not in str(ols("y ~ x", {"x": x, "y": kilograms}).check())
 

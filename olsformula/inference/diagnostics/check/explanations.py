@@ -62,7 +62,11 @@ def explanations(
         # A far better fit can lay bare faults that the first one hid, so it counts even if symptoms remain.
         is_far_better = (gain >= 0.7 and change.kind != "family") or change.kind == "term"
         target = _target(change, before, after, reliefs, is_far_better=is_far_better)
-        if target is None or target in handled or not (is_far_better or sum(reliefs.values()) > 0):
+        # Leaving out an influential row always shows how far the estimates lean on it.
+        is_telling = before["influence"].grade is Grade.WARNING and change.rows == before["influence"].rows
+        if is_telling:
+            target = "influence"
+        if target is None or target in handled or not (is_far_better or is_telling or sum(reliefs.values()) > 0):
             continue
         makes_curve = after["linearity"].grade is Grade.WARNING and before["linearity"].grade is Grade.OK
         if makes_curve and change.kind == "logs" and target != "linearity":
