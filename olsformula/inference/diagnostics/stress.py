@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.distributions import critical_value
 from olsformula.errors import ModelError, random_generator
@@ -48,7 +49,7 @@ def stress_study(rows: Residuals, *, replicates: int, seed: int | None, level: f
     timeline = timeline_of(rows)
     classical_critical = float(critical_value(level, rows.size - model.rank))
     robust_criticals = {"HC3": classical_critical, "NW": float(critical_value(level, timeline.df))}
-    basis = rows.basis()
+    basis = _single_precision_basis(rows)
     scenarios = scenarios_on(rows, basis, timeline.order)
     leverage = rows.leverage[timeline.order]
     simulated = np.arange(rows.size)
@@ -62,15 +63,15 @@ def stress_study(rows: Residuals, *, replicates: int, seed: int | None, level: f
         timeline=timeline,
         simulated=simulated,
     )
-    limits = [refits.limit(each) for each in scenarios.values()] if len(simulated) < rows.size else []
+    moments = [refits.limit(each) for each in scenarios.values()] if len(simulated) < rows.size else []
     step = max(8, _CELLS_AT_ONCE // max(len(simulated), model.rank))
     sums = np.zeros((len(scenarios), 5, model.rank))
     starts = range(0, replicates, step)
     for start in tracked(starts, "stress", len(starts)):
         normal = random.standard_normal((min(step, replicates - start), len(simulated)), dtype=SINGLE)
-        if limits:
+        if moments:
             rest = random.standard_normal((model.rank, len(normal)))
-            fits = [refits.with_limit(*pair, normal, rest=rest) for pair in zip(scenarios.values(), limits)]
+            fits = [refits.with_limit(*pair, normal, rest=rest) for pair in zip(scenarios.values(), moments)]
         else:
             fits = [refits.of_all_rows(scenario, normal) for scenario in scenarios.values()]
         for total, scenario, refitted in zip(sums, scenarios.values(), fits):
@@ -84,6 +85,19 @@ def stress_study(rows: Residuals, *, replicates: int, seed: int | None, level: f
         confounded=model.kept_names[int(model.design.intercept)],
         panel=tuple(model.data.request.panel),
     )
+
+
+def _single_precision_basis(rows: Residuals) -> Array:
+    """Q', rounded batch by batch. On large data, getting the memory for it takes longer than the arithmetic."""
+    model = rows.model
+    if rows.size * model.rank > limits.BASIS_CELLS:
+        raise ModelError(f"stress is limited to {limits.BASIS_CELLS:,} rows times coefficients")
+    basis = np.empty((model.rank, rows.size), SINGLE)
+    for batch in model.design.batches(rows.frame, list(model.data.request.offsets)):
+        basis[:, batch.span] = model.solution.basis(batch.block)
+    if rows.root_weights is not None:
+        basis *= rows.root_weights
+    return basis
 
 
 def _sums(refitted: Refitted, classical_critical: float, robust_critical: float) -> Array:

@@ -17,7 +17,6 @@ errors have mean m and covariance S, and z holds the independent draws of the si
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,8 @@ from olsformula.inference.covariance.newey_west import bartlett_weights
 from olsformula.inference.diagnostics.stress_errors import SINGLE, Chain, Scenario, Timeline, serial_correlations
 
 _LONGEST_CORRELATED_GAP = 16  # further pairs hold under a thousandth of an expected variance
+_ROWS_AT_ONCE = 4096
+_COLUMNS_AT_ONCE = 16
 
 
 class Refitted(NamedTuple):
@@ -57,7 +58,7 @@ class Refits:
         self._timeline = timeline
         self._simulated = simulated
         self._inverse = inverse.astype(SINGLE)
-        self._whole_basis = basis.astype(SINGLE)
+        self._whole_basis = basis.astype(SINGLE, copy=False)
         self._basis = self._whole_basis.take(simulated, axis=1)
         periods = timeline.periods[simulated]
         self._chain = Chain(periods)
@@ -108,38 +109,50 @@ class Refits:
             covariance, loadings = self._serial_moments()
             robust = self._expected_newey_west()
         else:
-            scaled = basis if scenario.spread is None else basis * spread
-            covariance, loadings = scaled @ scaled.T, scaled[:, self._simulated]
-            robust = self._squared_shares_of_rest @ expected_squares
+            covariance = np.eye(rank) if scenario.spread is None else _scaled_products(basis, spread)
+            loadings = self._basis * spread[self._simulated]
+            meat = covariance if scenario.shift is None else _scaled_products(basis, np.sqrt(expected_squares))
+            meat_of_rest = meat - (self._basis * expected_squares[self._simulated]) @ self._basis.T
+            robust = np.maximum(np.sum((self._inverse @ meat_of_rest) * self._inverse, axis=1), 0)
         classical = (expected_squares.sum(dtype=float) - covariance.trace()) / self._df
         values, vectors = np.linalg.eigh((covariance - loadings @ loadings.T).astype(float))
         return Limit(mean, loadings, vectors * np.sqrt(np.maximum(values, 0)), float(classical), robust)
-
-    @cached_property
-    def _squared_shares_of_rest(self) -> Array:
-        """Each a_i^2, and zero for the simulated rows."""
-        squares: Array = np.square(self._inverse @ self._whole_basis)
-        squares[:, self._simulated] = 0
-        return squares
 
     def _serial_moments(self) -> tuple[Array, Array]:
         """Q'SQ and B."""
         basis, periods = self._whole_basis, self._timeline.periods
         forward, backward = Chain(periods), Chain(-periods[::-1])
-        with_errors = np.empty_like(basis)  # Cov(c, u) = Q'S
-        for row, column in zip(with_errors, basis[:, np.newaxis]):  # one at a time stays in the cache
-            row[:] = forward.remembered(column) + backward.remembered(column[:, ::-1])[:, ::-1] - column
-        with_simulated = with_errors[:, self._simulated]
+        covariances, at_simulated = [], []
+        for start in range(0, len(basis), _COLUMNS_AT_ONCE):
+            columns = basis[start : start + _COLUMNS_AT_ONCE]
+            with_errors = np.empty_like(columns)  # Cov(c, u) = Q'S
+            for row, column in zip(with_errors, columns[:, np.newaxis]):  # one at a time stays in the cache
+                row[:] = forward.remembered(column) + backward.remembered(column[:, ::-1])[:, ::-1] - column
+            covariances.append(with_errors @ basis.T)
+            at_simulated.append(with_errors[:, self._simulated])
+        with_simulated = np.vstack(at_simulated)
         with_previous = np.roll(with_simulated, 1, axis=1)
         loadings = (with_simulated - self._chain.with_previous * with_previous) / self._chain.innovation_spread
-        return with_errors @ basis.T, loadings
+        return np.vstack(covariances), loadings
 
     def _expected_newey_west(self) -> Array:
         """The expected sum over all pairs of rows, less that over the simulated pairs."""
         periods, lag = self._timeline.periods, self._timeline.lag
-        whole = _expected_products(self._inverse @ self._whole_basis, periods, lag)
+        starts = range(0, len(self._inverse), _COLUMNS_AT_ONCE)
+        parts = (self._inverse[start : start + _COLUMNS_AT_ONCE] for start in starts)
+        whole = np.concatenate([_expected_products(part @ self._whole_basis, periods, lag) for part in parts])
         simulated = _expected_products(self._inverse @ self._basis, periods[self._simulated], lag)
         return np.asarray(self._timeline.variance_factor * np.maximum(whole - simulated, 0))
+
+
+def _scaled_products(basis: Array, spread: Array) -> Array:
+    """Q'SQ for independent errors, without a copy of Q."""
+    total = np.zeros((len(basis), len(basis)))
+    for start in range(0, len(spread), _ROWS_AT_ONCE):
+        span = slice(start, start + _ROWS_AT_ONCE)
+        scaled = basis[:, span] * spread[span]
+        total += scaled @ scaled.T
+    return total
 
 
 def _pairs(periods: Array, lag: int, *, longest_gap: int) -> Iterator[tuple[int, Array, Array]]:
