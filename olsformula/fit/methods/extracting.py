@@ -66,7 +66,8 @@ class Extracting(FitState):
 
         `type` is "response", "working", "pearson", "deviance" or "partial", which gives a column for each
         term. `gls` has "response", "pearson" and "normalized", which also undoes the correlation. `glm` also has
-        "quantile", for randomised quantile residuals, which are standard normal if the model is right.
+        "quantile", for randomised quantile residuals, which are standard normal if the model is right. They need
+        the data in memory.
 
         Examples:
             >>> from olsformula import examples, ols
@@ -77,6 +78,8 @@ class Extracting(FitState):
         kind = choose("type", type or model.residual_types[0], (*model.residual_types, "partial"))
         if kind == "partial":
             return model.per_row(TermPrediction(model, self._estimates).partial_residuals, model.design.labels)
+        if kind == "quantile":  # blocks of other sizes would get other random draws
+            model.data.whole("residuals('quantile')")
         return model.per_row(partial(_residuals, kind))
 
     def vcov(self, type: str | None = None, *, cluster: Cluster = None, lag: int | None = None) -> pd.DataFrame:

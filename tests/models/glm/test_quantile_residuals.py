@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from olsformula import glm, glm_nb
+from olsformula import ModelError, glm, glm_nb
 
 
 @pytest.fixture
@@ -37,3 +37,9 @@ def test_a_continuous_family_needs_no_draws(df):
     expected = stats.norm.ppf(stats.gamma.cdf(df["t"], 1 / phi, scale=fit.fitted() * phi))
     assert np.allclose(fit.residuals("quantile"), expected)
     assert np.allclose(glm("t ~ x", df).residuals("quantile"), glm("t ~ x", df).residuals() / glm("t ~ x", df).sigma())
+
+
+def test_a_stream_is_refused_since_its_draws_would_depend_on_its_blocks(df, tmp_path):
+    df.to_parquet(tmp_path / "counts.parquet", row_group_size=100)
+    with pytest.raises(ModelError, match=r"residuals\('quantile'\) needs all the rows at once"):
+        glm("n ~ x", tmp_path / "counts.parquet", "poisson").residuals("quantile")
