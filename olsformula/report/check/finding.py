@@ -33,6 +33,7 @@ class Finding(NamedTuple):
         variable: The predictor that the verdict names.
         rows: The labels of the rows that it names.
         explained_by: The assumption whose remedy clears this symptom too.
+        slopes_by: The grouping by which the slope of `variable` differs.
     """
 
     verdict: str
@@ -45,6 +46,7 @@ class Finding(NamedTuple):
     variable: str = ""
     rows: tuple[Hashable, ...] = ()
     explained_by: str = ""
+    slopes_by: str = ""
 
     @property
     def needs_attention(self) -> bool:

@@ -9,9 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from olsformula.arrays import Array
 from olsformula.design.panel_rows import pairs_of_rows
 from olsformula.errors import DataError, ModelError
 from olsformula.inference.diagnostics.plot_data import Diagnostics, as_groups, count_frequencies, diagnostics_of_check
+from olsformula.inference.diagnostics.series import find_order
+from olsformula.language.values import Factor, labelled
 from olsformula.models.model import Model
 from olsformula.report.check.finding import Finding
 from olsformula.report.plots import canvas, diagnostics
@@ -20,6 +23,7 @@ from olsformula.report.plots.diagnostics import Focus, against, against_variable
 
 _USUALLY_NAMED = 3
 _MOST_NAMED = 10
+_MOST_SLOPES = 60
 _EMPHASIS: dict[str, dict[str, Any]] = {
     "warning": {"color": LINE, "fontweight": "bold"},
     "look": {"color": "#a86a00", "fontweight": "bold"},
@@ -56,6 +60,30 @@ def _residuals_against_previous(ax: Axes, rows: Diagnostics, focus: Focus) -> No
         canvas.name_rows(ax, previous[named], rows.standardized[named], map(rows.label, named))
     before = "period" if panel else "row"
     titles(ax, x=f"Residual of the {before} before", y=rows.standardized_label)
+    if _is_correlated(x, y) and find_order(rows.model, rows.frame, np.nan_to_num(rows.standardized)) is None:
+        canvas.footnote(ax, "Not a series: this pattern may only reflect how the rows are sorted.", width=40)
+
+
+def _is_correlated(x: Array, y: Array) -> bool:
+    """Plainly enough for a reader to see it."""
+    return bool(abs(np.nansum(x * y)) > 3 * np.sqrt(np.nansum((x * y) ** 2)))
+
+
+def _slopes(ax: Axes, rows: Diagnostics, finding: Finding) -> None:
+    """Each group's own line through its residuals. They would all be flat if the groups shared a slope."""
+    x, groups, y = rows.variable(finding.variable), rows.variable(finding.slopes_by), rows.standardized
+    if x is None or isinstance(x, Factor) or groups is None:
+        _independence(ax, rows, _focus_of(finding, rows))
+        return
+    codes = (groups if isinstance(groups, Factor) else labelled(groups)).codes
+    zero_line(ax)
+    canvas.scatter(ax, x, y)
+    for code in np.unique(codes)[:_MOST_SLOPES]:
+        own_x, own_y = x[codes == code], y[codes == code]
+        if np.ptp(own_x) > 0:
+            ends, heights = np.polynomial.Polynomial.fit(own_x, own_y, 1).linspace(2)
+            ax.plot(ends, heights, color=LINE, linewidth=0.7, alpha=0.6)
+    titles(ax, x=f"{finding.variable}, by {finding.slopes_by}", y=rows.standardized_label)
 
 
 def _influence(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
@@ -101,7 +129,10 @@ def draw_check(model: Model, findings: Mapping[str, Finding], given: Sequence[Ax
         del drawn["zeros"]
     figure, axes = canvas.panels(len(drawn), given)
     for ax, (assumption, finding) in zip(axes, drawn.items()):
-        _EVIDENCE[assumption](ax, rows, _focus_of(finding, rows))
+        if finding.slopes_by:
+            _slopes(ax, rows, finding)
+        else:
+            _EVIDENCE[assumption](ax, rows, _focus_of(finding, rows))
         ax.set_title(f"{assumption}: {finding.verdict}", _EMPHASIS.get(finding.verdict), fontsize="medium")
     return figure
 

@@ -93,3 +93,20 @@ def test_each_kind_of_fit_has_a_panel_for_the_rows_of_its_report(df, fitted):
     check = fitted(df).check()
     verdicts = check.table["verdict"].drop(["rank", "exogeneity"], errors="ignore")
     assert [ax.get_title() for ax in check.plot().axes] == [f"{name}: {each}" for name, each in verdicts.items()]
+
+
+def test_a_pattern_that_comes_from_sorting_is_not_passed_off_as_dependence(df):
+    def notes(frame):
+        ax = panel(ols("y ~ z", frame[["y", "z"]].reset_index(drop=True)), "independence", "ok")
+        return " ".join(text.get_text() for text in ax.texts)
+
+    assert "Not a series" in notes(df.sort_values("y"))
+    assert "Not a series" not in notes(df)
+
+
+def test_slopes_that_differ_are_drawn_as_a_line_for_each_group(df):
+    fit = ols("y ~ x", df)
+    ax = panel(fit, "independence", variable="x", slopes_by="g")
+    drawn = [np.diff(line.get_ydata())[0] / np.diff(line.get_xdata())[0] for line in ax.lines[1:]]
+    expected = [np.polyfit(own["x"], fit.rstandard()[own.index], 1)[0] for _, own in df.groupby("g", observed=True)]
+    close(sorted(drawn), sorted(expected))
