@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from olsformula.design.data import ModelData
 from olsformula.errors import DataError, FormulaError, ModelError
 from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
@@ -32,7 +33,18 @@ class Checking(FitState):
             >>> glm("survived ~ light", examples.plants(), "binomial").check().table.loc["separation", "verdict"]
             'ok'
         """
-        return self._checker_type(_FitSubject(self, Caller().name_of(self, "fit"))).report()
+        caller = Caller()
+        subject = _FitSubject(self, caller.name_of(self, "fit"))
+        subject.has_named_data = _has_named_data(self._model.data, caller)
+        return self._checker_type(subject).report()
+
+
+def _has_named_data(data: ModelData, caller: Caller) -> bool:
+    """Data given as an expression are called "data", and a variable of that name may be missing or hold other rows."""
+    if data.request.data_name != "data":
+        return True
+    shape = getattr(caller.variables().get("data"), "shape", ())
+    return bool(shape[:1] == (data.whole("check").table.size,))
 
 
 class _FitSubject(Subject[Any]):
@@ -64,7 +76,12 @@ class _FitSubject(Subject[Any]):
         call = same_model_by("glm_nb", data.request, "" if link is LOG else f"link={literal(link.name)}")
         if call is None:
             return None
-        return _tried(call, lambda: negative_binomial_fit(link, self.model.control, data.request, data.source))
+        refit = _tried(call, lambda: negative_binomial_fit(link, self.model.control, data.request, data.source))
+        if refit is None or self.has_named_data:
+            return refit
+        # `update` needs no name for the data, and with the estimated theta it gives the same coefficients.
+        other_link = "" if link is LOG else f", link = {link.name}"
+        return self.after("update", family=f"negative.binomial({refit.model.family.theta:.4g}{other_link})")
 
 
 def _tried(call: str, refit: Callable[[], Any]) -> _FitSubject | None:

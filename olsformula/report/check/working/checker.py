@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +33,8 @@ _FEWEST_DF = 5
 _FEWEST_UNITS = 20
 _LONG_PANEL = 30  # periods, from which the bias of a lagged response is small
 _MOST_REMEDIES = 2
+_FEW_ROWS = 2000  # up to which every remedy is tried
+_EYE_CATCHING = {"linearity": 0.1, "constant variance": 1.5}  # effects that a reader would not expect to pass
 
 
 class Row(NamedTuple):
@@ -53,12 +55,13 @@ class Row(NamedTuple):
     advice: str = ""
     stake: str = ""
     labels: tuple[Hashable, ...] = ()
+    slopes_by: str = ""
 
 
 class Checker(Generic[Kind]):
     """Each assumption in `assumptions` is a method, with underscores for spaces, that returns its `Row`."""
 
-    assumptions: ClassVar[tuple[str, ...]] = ("linearity", "independence", "constant variance", "influence")
+    assumptions: tuple[str, ...] = ("linearity", "independence", "constant variance", "influence")
     least_variance: float = 0.0  # of a residual, where the family fixes it
 
     def __init__(self, subject: Subject[Kind]) -> None:
@@ -149,7 +152,10 @@ class Checker(Generic[Kind]):
         finding = Finding(symptom.grade.name.lower(), row.evidence, symptom.effect, symptom.p_value)
         finding = finding._replace(stake=row.stake, variable=variable, rows=row.labels)
         if symptom.grade is Grade.OK:
+            if symptom.effect > _EYE_CATCHING.get(assumption, math.inf):
+                finding = finding._replace(evidence=f"{row.evidence}, which may be chance")
             return finding, []
+        finding = finding._replace(slopes_by=row.slopes_by)
         if row.handled_by:
             return finding._replace(verdict="handled", evidence=f"{row.evidence}, which {row.handled_by}"), []
         helpful = self._helpful_refits(assumption, row)
@@ -180,7 +186,7 @@ class Checker(Generic[Kind]):
         return Symptom() if row is None or row.handled_by else row.symptom
 
     def _helpful_refits(self, assumption: str, row: Row) -> list[Self]:
-        """Those that clear the symptom come first. If none does, one that eases it still counts."""
+        """Those that leave the fewest warnings come first. If none clears the symptom, one that eases it counts."""
         helpful, easing = [], []
         for refit in filter(None, row.refits() if row.refits else ()):
             checker = self.checker_of(refit)
@@ -192,17 +198,23 @@ class Checker(Generic[Kind]):
             elif _is_eased(assumption, row.symptom, left):
                 easing.append(checker)
             wanted = _MOST_REMEDIES if self.rows is self.all_rows else 1  # refits of large data are dear
-            if len(helpful) == wanted:
+            if len(helpful) == wanted and self.model.nobs > _FEW_ROWS:
                 break
-        helpful.sort(key=lambda checker: checker._symptom(assumption).grade is not Grade.OK)
+        if len(helpful) > 1:
+            helpful.sort(key=lambda checker: (self._warnings_left_by(checker), checker._symptom(assumption).grade))
         return helpful or easing[:1]
+
+    def _warnings_left_by(self, remedied: Self) -> int:
+        warned = [name for name in self.assumptions if self._symptom(name).grade is Grade.WARNING]
+        return sum(remedied.grade_as_remedy(name) is Grade.WARNING for name in warned)
 
     def _cleared_by(self, remedied: Self, assumption: str) -> list[str]:
         others = [name for name in self.assumptions if name != assumption and self._symptom(name).grade is not Grade.OK]
-        return [name for name in others if remedied.is_clear_of(name)]
+        return [name for name in others if remedied.grade_as_remedy(name) is Grade.OK]
 
-    def is_clear_of(self, assumption: str) -> bool:
-        return self._symptom(assumption).grade is Grade.OK
+    def grade_as_remedy(self, assumption: str) -> Grade:
+        """What this fit leaves of a symptom that another had."""
+        return self._symptom(assumption).grade
 
     def rank(self) -> Finding:
         return rank_finding(self.model, self.subject.call)
@@ -345,16 +357,20 @@ class Checker(Generic[Kind]):
 
     # Influence
 
+    def scale_of_distances(self) -> str:
+        """Words for a Cook's distance that is not the one that `cooks_distance()` gives."""
+        return ""
+
     def influence(self) -> Row:
         symptom, row = influential_row(self.all_rows, self.least_variance)
         frame = self.all_rows.frame
         position = int(row if frame.kept is None else frame.kept[row])
         (label,) = frame.table.index[[position]].tolist()
         if symptom.grade is Grade.OK:
-            words = f"The largest Cook's distance is {symptom.effect:.2g}, in row {label}"
+            words = f"The largest Cook's distance is {symptom.effect:.2g}, in row {label}{self.scale_of_distances()}"
             return Row(symptom, words, labels=(label,))
         words = (
-            f"Row {label} has a Cook's distance of {symptom.effect:.2g}, "
+            f"Row {label} has a Cook's distance of {symptom.effect:.2g}{self.scale_of_distances()}, "
             f"and lies {symptom.detail:.1f} standard errors from the others' fit"
         )
         return Row(symptom, words, lambda: iter([self.subject.without_row(position)]), labels=(label,))

@@ -28,13 +28,14 @@ _NOTABLE_LINK_SHARE = 0.05  # a link is chosen for its meaning, and is seldom ex
 
 
 class GlmChecker(Checker[ReweightedModel]):
-    assumptions = ("linearity", "independence", "constant variance", "zeros", "influence")
-
     def __init__(self, subject: Subject[ReweightedModel]) -> None:
         super().__init__(subject)
         self.family = self.model.family
         self.is_binary = isinstance(self.family, Proportions) and not self.model.totals.proportions
         self.least_variance = 0.0 if self.family.has_dispersion else 1.0
+        variance = () if self.is_binary else ("constant variance",)  # the mean of a 0/1 outcome fixes its variance
+        zeros = ("zeros",) if isinstance(self.family, Counts) else ()
+        self.assumptions = ("linearity", "independence", *variance, *zeros, "influence")
 
     @cached_property
     def residuals(self) -> Array:
@@ -51,9 +52,25 @@ class GlmChecker(Checker[ReweightedModel]):
     def _dispersion_symptom(self) -> Symptom:
         return counts.dispersion(self.all_rows)
 
-    def is_clear_of(self, assumption: str) -> bool:
-        """A quasi family does not rely on the zeros, but may leave them unexplained."""
-        return self._zeros.grade is Grade.OK if assumption == "zeros" else super().is_clear_of(assumption)
+    def grade_as_remedy(self, assumption: str) -> Grade:
+        """A quasi family does not rely on the zeros, but gives no chance of a zero, and so cannot explain them."""
+        if assumption == "zeros" and self.family.is_quasi:
+            return Grade.WARNING
+        return super().grade_as_remedy(assumption)
+
+    def rank(self) -> Finding:
+        """Separated rows have weights near 0, which would inflate every variance."""
+        if self._troubles and self.model.rank == self.model.design.width:
+            return Finding("ok", "No column repeats another.", effect=0)
+        return super().rank()
+
+    def scale_of_distances(self) -> str:
+        is_rescaled = self.least_variance and self._dispersion_symptom.effect > _NOTABLE_DISPERSION
+        return " (allowing for the extra variance)" if is_rescaled else ""
+
+    @property
+    def _troubles(self) -> list[str]:
+        return [trouble for trouble in self.model.troubles if trouble != NO_OVERDISPERSION]
 
     def why_residuals_say_nothing(self) -> str:
         if self.model.troubles and self.model.deviance < 1e-4:
@@ -64,8 +81,8 @@ class GlmChecker(Checker[ReweightedModel]):
 
     def findings_without_residuals(self) -> dict[str, Finding]:
         found = super().findings_without_residuals()
-        if troubles := [trouble for trouble in self.model.troubles if trouble != NO_OVERDISPERSION]:
-            words = " ".join(troubles).removeprefix("Separation: ")
+        if self._troubles:
+            words = " ".join(self._troubles).removeprefix("Separation: ")
             found["separation"] = Finding(
                 "warning",
                 words[0].upper() + words[1:],
@@ -106,8 +123,6 @@ class GlmChecker(Checker[ReweightedModel]):
         return self.subject.after("update", family=text)
 
     def constant_variance(self) -> Row | None:
-        if self.is_binary:
-            return None  # the mean of a 0/1 outcome fixes its variance
         if self._has_fixed_variance:
             return self._dispersion()
         if isinstance(self.family, Counts | Proportions):
@@ -166,6 +181,8 @@ class GlmChecker(Checker[ReweightedModel]):
 
     def _model_of_zeros(self) -> str:
         """The first part of a hurdle model."""
+        if not self.subject.has_named_data:
+            return ""
         request = self.model.data.request
         request = replace(request, formula=request.formula.updated("I(. > 0) ~ .", None))
         return same_model_by("glm", request, 'family="binomial"') or ""

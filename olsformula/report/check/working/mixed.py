@@ -68,7 +68,7 @@ class MixedChecker(Checker[MixedModel]):
             f"which explains {symptom.effect:.0%} of the residual variation"
         )
         stake = f"the standard error of {variable_of(symptom)}, which is too small."
-        return Row(symptom, words, lambda: self._with_slope(variable_of(symptom), group), stake=stake)
+        return Row(symptom, words, lambda: self._with_slope(variable_of(symptom), group), stake=stake, slopes_by=group)
 
     def _with_slope(self, variable: str, group: str) -> Refits:
         for bar in self._bars():

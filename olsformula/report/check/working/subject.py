@@ -22,6 +22,7 @@ class Subject(ABC, Generic[Kind]):
     estimates: Estimates
     robust: RobustKind | None
     call: str
+    has_named_data: bool = True  # whether a call that names the data would run
 
     @abstractmethod
     def after(self, method: str, *arguments: str, **keywords: str | int) -> Subject[Kind] | None:

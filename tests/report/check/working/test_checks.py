@@ -160,3 +160,40 @@ def test_separated_rows_do_not_dilute_the_dispersion():
     assert whole.start == "separation"
     expected = rest.table.loc["constant variance", "effect"]
     assert whole.table.loc["constant variance", "effect"] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_separated_fit_has_the_rows_of_any_other_fit_of_its_family():
+    df, random = simulated.draw(2, 60)
+    df = df.assign(u=df["x"] + random.normal(size=60), chance=random.integers(2, size=60))
+    separated = glm("I(x > u) ~ x + u", df, "binomial").check().table
+    assert separated.loc["separation", "verdict"] == "warning"
+    assert separated.loc["rank", "verdict"] == "ok"
+    assert list(separated.index) == list(glm("chance ~ x + u", df, "binomial").check().table.index)
+
+
+def test_a_quasi_family_is_not_said_to_explain_zeros():
+    df = overdispersed()
+    table = glm("y ~ x + offset(0 * shift)", df, "poisson", env={"shift": np.ones(400)}).check().table
+    assert table.loc["constant variance", "remedy"] == 'fit.update(family="quasipoisson")'
+    assert "zeros" not in table.loc["constant variance", "outcome"]
+    assert table.loc["zeros", "verdict"] == "warning"
+
+
+@pytest.mark.parametrize("link", ["log", "sqrt"])
+def test_the_negative_binomial_remedy_runs_when_the_data_have_no_name(link):
+    fit = glm("y ~ I(x > 0)", overdispersed(), f"poisson(link = {link})")
+    refit = eval(fit.check().table.loc["constant variance", "remedy"], {"fit": fit})
+    expected = glm_nb("y ~ I(x > 0)", overdispersed(), link=link)
+    assert refit.deviance() == pytest.approx(expected.deviance(), rel=1e-3)
+
+
+def test_a_rescaled_cooks_distance_says_so():
+    fit = glm("y ~ x", overdispersed(), "poisson")
+    assert "allowing for the extra variance" in fit.check().table.loc["influence", "evidence"]
+
+
+def test_a_large_effect_passes_only_with_the_words_that_it_may_be_chance():
+    tables = [check.table for scenario in simulated.SOUND for check in simulated.reports(scenario, 2, size=40)]
+    rows = pd.concat(tables).loc["constant variance"].query("verdict == 'ok' and effect > 1.5")
+    assert len(rows) > 0
+    assert rows["evidence"].str.contains("may be chance").all()
