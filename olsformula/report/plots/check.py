@@ -66,7 +66,7 @@ def _residuals_against_previous(ax: Axes, rows: Diagnostics, focus: Focus) -> No
 
 def _is_correlated(x: Array, y: Array) -> bool:
     """Plainly enough for a reader to see it."""
-    return bool(abs(np.nansum(x * y)) > 3 * np.sqrt(np.nansum((x * y) ** 2)))
+    return bool(abs(np.nansum(x * y)) > 2.5 * np.sqrt(np.nansum((x * y) ** 2)))
 
 
 def _slopes(ax: Axes, rows: Diagnostics, finding: Finding) -> None:
