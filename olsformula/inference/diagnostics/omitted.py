@@ -162,6 +162,8 @@ class _Search:
     def _may_be_id(self, name: str, codes: Array) -> bool:
         """Measurements crowd about a typical value. Ids have groups of like size, or rows that lie together."""
         sizes = np.bincount(codes)
+        if np.median(sizes) < 2:  # most values occur once, as those of a count do
+            return False
         variance_beyond_chance = float(sizes.var() - sizes.mean())
         is_balanced = variance_beyond_chance <= 0.2 * float(sizes.mean()) ** 2
         if name in self.predictors:

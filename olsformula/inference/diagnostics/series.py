@@ -45,6 +45,7 @@ _FIRST_ROWS = 2_000  # enough to see how the rows are sorted
 _LEAST_PAIRS = 4
 _MOST_COLUMNS_READ_WHOLE = 3
 _LEAST_ROWS_TO_ALLOW_FOR_SORTING = 50
+_LEAST_INITIALS = 8
 _TREND_DEGREE = 6
 _CLEAR_P_VALUE = 0.001
 
@@ -227,6 +228,8 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
     response = frame.values[RESPONSE][frame.positions(slice(None))]
     if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response)), share=0.8):
         return None
+    if _is_alphabetical(columns):
+        return None
     predictors = {name for node in request.column_variables.values() for name in node.names()}
     original = residuals[:size] / (np.abs(residuals[:size]).max() or 1.0)
     left, is_sorted = original, False
@@ -253,6 +256,28 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
     if not is_sorted or _stays_correlated(left, original):
         return order
     return None
+
+
+def _is_alphabetical(columns: Columns) -> bool:
+    """Whether the rows are listed by name. Only initials count, since codes such as S001 may follow time."""
+    frame = columns.frame
+    positions = np.arange(_FIRST_ROWS) if frame.kept is None else frame.kept[:_FIRST_ROWS]
+    listings = []
+    if frame.table.index.dtype.kind == "O":
+        listings.append(frame.table.index[positions[: frame.size]].tolist())
+    for name in columns.names:
+        column = columns.first(name, _FIRST_ROWS)
+        if isinstance(column, Factor):
+            listings.append([column.levels[code] for code in column.codes if code >= 0])
+    return any(map(_initials_ascend, listings))
+
+
+def _initials_ascend(labels: list[object]) -> bool:
+    initials = np.array([label[0].lower() for label in labels if isinstance(label, str) and label[:1].isalpha()], str)
+    rises = np.count_nonzero(initials[1:] > initials[:-1])
+    falls = np.count_nonzero(initials[1:] < initials[:-1])
+    is_naming = len(set(labels)) > len(labels) / 2
+    return bool(is_naming and rises >= _LEAST_INITIALS and falls <= rises / 5)
 
 
 def _less_clear_group_means(values: Array, codes: Array) -> Array:

@@ -118,3 +118,10 @@ def test_large_data_are_searched_without_tying_the_fit_to_their_other_columns():
     assert (found.levels, found.intraclass_correlation) == (50_000, pytest.approx(0.5, abs=0.02))
     ids[0] = 7
     assert len(fit.residuals()) == 200_000
+
+
+def test_a_count_whose_values_mostly_occur_once_is_no_grouping():
+    random = np.random.default_rng(0)
+    votes = np.concatenate([np.arange(60) % 20, 20 + np.arange(30) ** 2])
+    frame = pd.DataFrame({"votes": votes, "y": random.normal(size=90) * (1 + votes)}).sample(frac=1, random_state=0)
+    assert grouping_of(ols("y ~ 1", frame)) is None

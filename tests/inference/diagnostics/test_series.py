@@ -102,3 +102,13 @@ def test_sorting_by_the_response_within_small_cells_makes_no_series():
 def test_a_sorted_id_that_explains_little_does_not_hide_a_series():
     frame = series(0.4).assign(firm=np.arange(ROWS) // 10)
     assert order_of(ols("y ~ x", frame)).is_certain is False
+
+
+@pytest.mark.parametrize("as_index", [False, True])
+def test_rows_listed_by_name_are_no_series_but_numbered_samples_may_be(as_index):
+    def labelled(labels):
+        frame = series().assign(label=labels)
+        return ols("y ~ x", frame.set_index("label") if as_index else frame)
+
+    assert order_of(labelled([f"{chr(ord('A') + row // 5)} model {row}" for row in range(ROWS)])) is None
+    assert order_of(labelled([f"S{row:03}" for row in range(ROWS)])).pairs.size == ROWS - 1
