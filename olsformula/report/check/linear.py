@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from olsformula.design.design import INTERCEPT
 from olsformula.errors import counted
 from olsformula.inference.diagnostics.check.changes import FEWEST_DF
 from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
 from olsformula.inference.diagnostics.check.explanations import Explanation
+from olsformula.inference.diagnostics.check.outliers import bisquare_ignores
+from olsformula.inference.diagnostics.check.symptom import Grade
 from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 from olsformula.report.check.finding import STAKES, Finding
@@ -35,7 +38,9 @@ def check_linear(model: LinearModel, covariance: Covariance, name: str) -> Check
         reason = "The fit is exact, so"
     findings = dict.fromkeys(STAKES, Finding("untestable", f"{reason} the residuals say nothing."))
     findings["rank"] = rank_finding(model, name)
-    findings["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=(f"{name}.stress()",))
+    has_predictor = any(key != INTERCEPT for key in model.kept_names)
+    stress = (f"{name}.stress()",) if has_predictor else ()
+    findings["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=stress)
     remarks, start = [], None
     census = model.data.census
     if census.incomplete:
@@ -78,7 +83,9 @@ def _finding(symptom: str, remedies: Remedies) -> Finding:
         return _explained(finding, symptom, lead, remedies)
     own = [each for each in helpful if each.target == symptom]
     # A change of scale is aimed at one symptom, but is as much a remedy for the others that it clears.
-    own += [each for each in helpful[:1] if each.target != symptom and symptom in each.cleared]
+    # But dependence comes first only if it outlasts that change.
+    if symptom != diagnosis.start or assumption_of(symptom) != "independence":
+        own += [each for each in helpful[:1] if each.target != symptom and symptom in each.cleared]
     tried = [remedies.of_change(each.change) for each in own]
     standing = _standing_remedies(symptom, finding, remedies)
     if not own:
@@ -86,9 +93,15 @@ def _finding(symptom: str, remedies: Remedies) -> Finding:
         return finding._replace(remedies=_calls(standing), outcome=_ONLY_ERRORS if changes_only_errors else "")
     # The second choice for a curve is another curve. For the others it is to keep the model and allow for the fault.
     # A glm is another kind of model, so it is followed by a change that keeps this kind.
-    has_second = symptom == "linearity" or own[0].change.kind == "family"
+    has_second = symptom == "linearity" or own[0].change.kind == "family" or _second_is_straighter(own)
     calls = [*tried[: 2 if has_second else 1], *standing]
     return finding._replace(remedies=_calls(calls), outcome=outcome(own[0], remedies))
+
+
+def _second_is_straighter(own: list[Explanation]) -> bool:
+    """Whether the first choice is a scale that leaves the mean curved, and the second does not."""
+    are_curved = [each.after["linearity"].grade is Grade.WARNING for each in own[:2]]
+    return own[0].change.kind == "power" and are_curved == [True, False]
 
 
 def _explained(finding: Finding, symptom: str, lead: Explanation, remedies: Remedies) -> Finding:
@@ -113,14 +126,20 @@ def _standing_remedies(symptom: str, finding: Finding, remedies: Remedies) -> li
     if symptom == "constant variance":
         return remedies.for_unequal_variances(finding.variable)
     if symptom == "influence":
-        whole = remedies.diagnosis.whole
-        leverage = whole.leverage[np.isin(whole.positions, remedies.diagnosis.symptoms[symptom].rows)].sum()
-        resistant = remedies.robust_regression() if leverage < _MOST_LEVERAGE_RESISTED else None
-        return [resistant, f"{remedies.name}.influence_measures()"]
+        return [_resistant_fit(remedies), f"{remedies.name}.influence_measures()"]
     if symptom == "normality":
         has_heavy_tails = remedies.diagnosis.symptoms[symptom].detail > 1
         return [remedies.robust_regression() if has_heavy_tails else None, f"{remedies.name}.plot(2)"]
     return [f"{remedies.name}.plot(1)"]
+
+
+def _resistant_fit(remedies: Remedies) -> str | None:
+    """Huber's fit resists rows of little leverage. Against others the bisquare is offered, if it works."""
+    whole, rows = remedies.diagnosis.whole, remedies.diagnosis.symptoms["influence"].rows
+    if whole.leverage[np.isin(whole.positions, rows)].sum() < _MOST_LEVERAGE_RESISTED:
+        return remedies.robust_regression()
+    call = remedies.robust_regression('psi="bisquare"')
+    return call if call and bisquare_ignores(whole, rows) else None
 
 
 def _calls(calls: list[str | None]) -> tuple[str, ...]:

@@ -122,8 +122,10 @@ class Remedies:
             return None
         return f"{self.name}.update({literal(f'. ~ . + {second}')})"
 
-    def robust_regression(self) -> str | None:
-        return None if self.request.offsets or self.request.weights or self.request.panel else self._call("rlm")
+    def robust_regression(self, argument: str = "") -> str | None:
+        if self.request.offsets or self.request.weights or self.request.panel:
+            return None
+        return self._call("rlm", argument)
 
     def _gls(self, structure: str) -> str | None:
         return None if self.request.weights else self._call("gls", structure)

@@ -107,10 +107,18 @@ class Diagnosis:
             # Rows far from a trimmed fit may only trace a curve or a fan, so they count only if they explain as much.
             without = list(changes.without_rows(self.base, self._masked))
             rival = max([0.0, *(change.gain for change in tried if change.kind != "term")])
-            if any(change.gain > 0.8 * rival for change in without):
+            needed = 0.8 * rival
+            if self._wanders():  # its excursions lie far from a trimmed fit too
+                needed = max(needed, _GROSS_GAIN * self.base.size)
+            if any(change.gain > needed for change in without):
                 self.symptoms["influence"] = self._masked
                 tried = [*without, *(change for change in tried if change.kind != "rows")]
         return explanations(tried, self.symptoms, self.structure, self.handled)
+
+    def _wanders(self) -> bool:
+        """Whether the rows are surely a series, whose residuals stay on one side for long stretches."""
+        serial = self.symptoms["series"]
+        return bool(self.order and self.order.is_certain and serial.grade is Grade.WARNING and serial.effect > 0)
 
     def _changes(self) -> Iterator[changes.Change]:
         base, groups = self.base, self.structure.groups

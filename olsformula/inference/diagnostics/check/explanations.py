@@ -29,10 +29,13 @@ _PRICES = {
 _PRICES_OF_POWERS = {0.0: 0.0, 0.5: 0.2, -1.0: 0.3, -0.5: 0.5}
 _PRICE_OF_WEAK_EVIDENCE = 1.0
 _PRICE_OF_LEAST_STAKE = 0.5
+_PRICE_OF_NEW_CURVE = 0.5
+_PRICE_OF_FAR_WORSE_FIT = 2.0
 _MERIT_OF_ONE_CULPRIT = 1.0
 _WEIGHT_OF_GAIN = 1.5
 _FEW_ROWS = 3
 _CLEAR_GAIN = 20.0
+_HUGE_GAIN = 2.0  # for each row: the errors shrink to about a third
 _PLAIN_CURVE = 0.1
 _LEAST_RELIEF = 0.25
 _OF_FORM = ("predictor", "square", "spline", "interaction")
@@ -61,6 +64,8 @@ def explanations(
         gain = _share_of_gain(change, before, best_gain)
         # A far better fit can lay bare faults that the first one hid, so it counts even if symptoms remain.
         is_far_better = (gain >= 0.7 and change.kind != "family") or change.kind == "term"
+        if change.kind in ("power", "logs") and change.gain >= _HUGE_GAIN * change.trial.size:
+            is_far_better = True
         target = _target(change, before, after, reliefs, is_far_better=is_far_better)
         # Leaving out an influential row always shows how far the estimates lean on it.
         is_telling = before["influence"].grade is Grade.WARNING and change.rows == before["influence"].rows
@@ -72,6 +77,10 @@ def explanations(
         if makes_curve and change.kind == "logs" and target != "linearity":
             continue  # it would trade the standard errors for the estimates
         merit = sum(reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * gain
+        if change.kind in _OF_FORM and best_scale - change.gain >= _HUGE_GAIN * change.trial.size:
+            merit -= _PRICE_OF_FAR_WORSE_FIT  # its symptoms only hide in its larger errors
+        if makes_curve and change.kind == "power":
+            merit -= _PRICE_OF_NEW_CURVE
         if change.kind == "term" and not _gain_counts(change, before):
             merit -= 0.7 * reliefs["groups"]  # it clears its own symptom as a matter of course
         if before[target].grade is not Grade.WARNING and not is_far_better:
@@ -157,7 +166,9 @@ def _target(
     eased = [name for name in _OF_SCALE if name in eased]
     if not eased:
         return None
-    if spread.grade is Grade.WARNING and "constant variance" in eased:
+    # A fan that narrows says more for a scale than the skewness that goes with it.
+    narrows = "constant variance" in reliefs and after["constant variance"].effect < 0.8 * spread.effect
+    if spread.grade is Grade.WARNING and ("constant variance" in eased or narrows):
         return "constant variance"
     gravest = max(eased, key=lambda name: before[name].burden)
     # A fan skews the residuals, and the test of their shape often sees that first.

@@ -7,6 +7,7 @@ search also starts from a least-trimmed-squares fit, which ignores them, and mea
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,9 +15,13 @@ from olsformula.arrays import Array
 from olsformula.distributions import two_sided_p
 from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.inference.diagnostics.check.trial import Trial
+from olsformula.models.robust_regression.model import RobustModel, fit_robust
+from olsformula.models.robust_regression.psi import Psi
+from olsformula.models.robust_regression.search import USUAL_ITERATIONS
 
 _MOST_ROWS_TO_TRIM, _MOST_COLUMNS_TO_TRIM = 500, 10
 _TRIMMED_SHARE = 0.3
+_IGNORED_WEIGHT = 0.1
 _STARTS, _STEPS = 40, 4
 
 
@@ -96,6 +101,17 @@ def masked_symptom(trial: Trial) -> Symptom:
         detail=float(sizes[far].min()),
         rows=tuple(trial.positions[far].tolist()),
     )
+
+
+def bisquare_ignores(trial: Trial, rows: Sequence[int]) -> bool:
+    """Whether a bisquare fit, which starts from least squares, gets away from the rows at these positions."""
+    if trial.size > _MOST_ROWS_TO_TRIM:
+        return False
+    model = trial.rows.model
+    robust = fit_robust(model.data, model.design, Psi.read("bisquare", None), USUAL_ITERATIONS)
+    weights = robust.of_frame(RobustModel.robustness_weights, trial.rows.frame)
+    is_ignored = weights[np.isin(trial.positions, rows)] < _IGNORED_WEIGHT
+    return bool(robust.converged and not robust.troubles and is_ignored.all())
 
 
 def _trimmed_rows(basis: Array, residuals: Array) -> Array:
