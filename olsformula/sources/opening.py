@@ -85,9 +85,7 @@ def _open_other(data: Any) -> Source:
 
 
 def _unwrapped(frame: Any) -> Any:
-    if frame.implementation.value not in ("pandas", "polars", "pyarrow", "dask"):
-        raise DataError(
-            f"a narwhals frame over {frame.implementation.value} cannot be read. "
-            'Pass frame.lazy().collect(backend="pyarrow")'
-        )
+    library = frame.implementation.name.lower()
+    if library not in ("pandas", "polars", "pyarrow", "dask"):
+        raise DataError(f'a narwhals frame over {library} cannot be read. Pass frame.lazy().collect(backend="pyarrow")')
     return frame.to_native()
