@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from olsformula import ModelError, glm, gls, ols
+from olsformula import ModelError, glm, gls, lmer, ols
 from olsformula.fit.guesses import OUR_NAMES
 
 
@@ -41,7 +41,7 @@ def test_a_method_without_meaning_is_absent_and_says_so(df, method):
     "guess", [guess for guess, ours in OUR_NAMES.items() if re.fullmatch(r"fit\.\S+( for \w+)?", ours)]
 )
 def test_each_answer_names_what_exists_and_no_guess_does(df, guess):
-    fits = [ols("y ~ x + g", df), glm("count ~ x + g", df, "poisson")]
+    fits = [ols("y ~ x + g", df), glm("count ~ x + g", df, "poisson"), lmer("y ~ 1 + (1 | g)", df)]
     method, *attributes = re.findall(r"\.(\w+)", re.sub(r'".*?"', "", OUR_NAMES[guess]))
     found = [getattr(fit, method) for fit in fits if hasattr(fit, method)]
     assert any(not attributes or hasattr(each(), attributes[0]) for each in found)

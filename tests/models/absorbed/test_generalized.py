@@ -14,7 +14,12 @@ from tests.oracle.absorbed_glm import record
 from tests.oracle.cases import difference, fitted
 
 TIGHT = {"epsilon": 1e-14, "maxit": 200}
-FAMILIES_AND_LINKS = [f'{kind.name}(link = "{link.name}")' for kind in FAMILIES.values() for link in kind.links]
+PARAMETERS = {"negative.binomial": "2, "}
+FAMILIES_AND_LINKS = [
+    f'{kind.name}({PARAMETERS.get(kind.name, "")}link = "{link.name}")'
+    for kind in FAMILIES.values()
+    for link in kind.links
+]
 DUMMIES = {
     "a": "factor(a)",
     "a + b": "factor(a) + factor(b)",
@@ -42,9 +47,9 @@ def frame(seed=0, rows=300, levels=8):
 
 
 def response_of(family):
-    if "binomial" in family:
+    if family.startswith(("binomial", "quasibinomial")):
         return "cbind(s, 12 - s)"
-    return "n" if "poisson" in family else "y"
+    return "n" if "poisson" in family or "negative" in family else "y"
 
 
 def assert_same(absorbed, dummies, rtol=1e-5):

@@ -120,7 +120,7 @@ def test_within_products_by_subtraction_are_those_of_the_residuals(panel, factor
     projected = absorber.project(lambda batch: (numbers[:, batch.span], weights[batch.span]))
     roots = np.sqrt(weights)[:, None]
     design, columns = np.hstack(CASES[factors](panel)) * roots, numbers.T * roots
-    residuals = columns - design @ np.linalg.lstsq(design, columns)[0]
+    residuals = columns - design @ np.linalg.lstsq(design, columns, rcond=None)[0]
     np.testing.assert_allclose(projected.within_products, residuals.T @ residuals, rtol=1e-11)
 
 
