@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 from olsformula.errors import choose, finite_numbers, flag, whole_number
 from olsformula.fit.arguments import Caller
 from olsformula.fit.base import FitState
+from olsformula.fit.covariance import robust_kind
+from olsformula.fit.methods.checking import has_named_data
 from olsformula.inference.diagnostics import residual_tests
 from olsformula.inference.diagnostics.box_cox import power_profile
 from olsformula.inference.diagnostics.durbin_watson import durbin_watson
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.stress import MOST_REPLICATES, stress_study
 from olsformula.inference.results import Tested
+from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 from olsformula.report.check.linear import check_linear
 from olsformula.report.check.report import Check
@@ -47,7 +50,15 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).check().table["verdict"].head(3).to_dict()
             {'rank': 'ok', 'linearity': 'warning', 'exogeneity': 'untestable'}
         """
-        return check_linear(self._model, self._estimates.covariance, self._name())
+        is_named = has_named_data(self._model.data, Caller())
+        covariance = self._estimates.covariance
+        return check_linear(self._model, covariance, self._name(), self._robust_covariance, has_named_data=is_named)
+
+    def _robust_covariance(
+        self, type: str | None = None, *, cluster: str | None = None, lag: int | None = None
+    ) -> Covariance:
+        kind = robust_kind(self._model, type, cluster, lag)
+        return kind.of(self._model) if kind else self._model.covariance()
 
     def stress(self, nsim: int = 1000, seed: int | None = None, level: float = 0.95) -> Stress:
         """Simulate on this design what each kind of failure would do to the estimates and their intervals.

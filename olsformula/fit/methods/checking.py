@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -35,16 +35,19 @@ class Checking(FitState):
         """
         caller = Caller()
         subject = _FitSubject(self, caller.name_of(self, "fit"))
-        subject.has_named_data = _has_named_data(self._model.data, caller)
+        subject.has_named_data = has_named_data(self._model.data, caller)
         return self._checker_type(subject).report()
 
 
-def _has_named_data(data: ModelData, caller: Caller) -> bool:
+def has_named_data(data: ModelData, caller: Caller) -> bool:
     """Data given as an expression are called "data", and a variable of that name may be missing or hold other rows."""
     if data.request.data_name != "data":
         return True
-    shape = getattr(caller.variables().get("data"), "shape", ())
-    return bool(shape[:1] == (data.whole("check").table.size,))
+    named, table = caller.variables().get("data"), data.whole("check").table
+    if isinstance(named, Mapping):
+        return set(table.names) <= set(named)
+    columns = {*map(str, getattr(named, "columns", ())), *table.index_names}
+    return bool(getattr(named, "shape", ())[:1] == (table.size,)) and set(table.names) <= columns
 
 
 class _FitSubject(Subject[Any]):

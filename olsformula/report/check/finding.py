@@ -34,6 +34,7 @@ class Finding(NamedTuple):
         rows: The labels of the rows that it names.
         explained_by: The assumption whose remedy clears this symptom too.
         slopes_by: The grouping by which the slope of `variable` differs.
+        aside: A short sentence that is printed whatever the verdict.
     """
 
     verdict: str
@@ -47,6 +48,7 @@ class Finding(NamedTuple):
     rows: tuple[Hashable, ...] = ()
     explained_by: str = ""
     slopes_by: str = ""
+    aside: str = ""
 
     @property
     def needs_attention(self) -> bool:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Callable
 
 from olsformula.design.design import INTERCEPT
 from olsformula.errors import counted
 from olsformula.inference.diagnostics.check.changes import FEWEST_DF
 from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
 from olsformula.inference.diagnostics.check.explanations import Explanation
-from olsformula.inference.diagnostics.check.outliers import bisquare_ignores
 from olsformula.inference.diagnostics.check.symptom import Grade
 from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 from olsformula.report.check.finding import STAKES, Finding
 from olsformula.report.check.linear_evidence import evidence
-from olsformula.report.check.linear_outcomes import assumption_of, outcome
+from olsformula.report.check.linear_outcomes import assumption_of, in_words, outcome, outcome_of_robust_errors
 from olsformula.report.check.linear_rank import rank_finding
 from olsformula.report.check.linear_remedies import Remedies
 from olsformula.report.check.report import Check
@@ -26,12 +25,13 @@ _EXOGENEITY = (
     "and errors in the predictors leave no trace either. "
     "Two designs address it: absorbed factors, as in y ~ x | firm, and instruments, with ivreg."
 )
-_MOST_LEVERAGE_RESISTED = 0.25  # rlm resists wild responses, but not wild predictors
 _ONLY_ERRORS = "The estimates stay as they are, and the standard errors allow for it."
 
 
-def check_linear(model: LinearModel, covariance: Covariance, name: str) -> Check:
-    """`name` is what the user calls the fit."""
+def check_linear(
+    model: LinearModel, covariance: Covariance, name: str, robust: Callable[..., Covariance], *, has_named_data: bool
+) -> Check:
+    """`name` is what the user calls the fit, and `robust` gives the covariance for the arguments of its `robust`."""
     model.data.whole("check")
     reason = f"With under {FEWEST_DF} residual degrees of freedom,"
     if model.is_perfect:
@@ -49,9 +49,11 @@ def check_linear(model: LinearModel, covariance: Covariance, name: str) -> Check
         remarks.append(f"Standard errors are already {covariance.description}.")
     if model.df_residual >= FEWEST_DF and not model.is_perfect:
         diagnosis = Diagnosis(model, Allowance.of(covariance))
-        remedies = Remedies(diagnosis, name)
+        remedies = Remedies(diagnosis, name, robust, has_named_data=has_named_data)
         for symptom in ("linearity", _of_independence(diagnosis), "constant variance", "normality", "influence"):
-            findings[assumption_of(symptom)] = _finding(symptom, remedies)
+            findings[assumption_of(symptom)] = _finding(symptom, remedies, covariance)
+        if withheld := [function for function in dict.fromkeys(remedies.withheld) if function != "ols"]:
+            remarks.append(f"Fit data that have a variable name, and check can also offer {in_words(withheld)}.")
         start = diagnosis.start and assumption_of(diagnosis.start)
         if diagnosis.base is not diagnosis.whole:
             remarks.append(f"Patterns were sought, and remedies tried, in a sample of {diagnosis.base.size:,} rows.")
@@ -69,7 +71,7 @@ def _of_independence(diagnosis: Diagnosis) -> str:
     return "groups" if diagnosis.symptoms["groups"].grade else "series"
 
 
-def _finding(symptom: str, remedies: Remedies) -> Finding:
+def _finding(symptom: str, remedies: Remedies, covariance: Covariance) -> Finding:
     diagnosis = remedies.diagnosis
     finding = evidence(symptom, remedies)
     if not finding.needs_attention:
@@ -77,7 +79,8 @@ def _finding(symptom: str, remedies: Remedies) -> Finding:
     if symptom in diagnosis.handled:
         words = f"The standard errors already allow for it. {finding.evidence}"
         return finding._replace(verdict="handled", evidence=words, stake="")
-    helpful = [each for each in diagnosis.explanations if remedies.of_change(each.change)]
+    relevant = [each for each in diagnosis.explanations if each.target == symptom or diagnosis.may_be_cause(each)]
+    helpful = [each for each in relevant if remedies.of_change(each.change)]
     lead = helpful[0] if helpful else None
     if lead and symptom in lead.cleared and symptom not in (lead.target, diagnosis.start):
         return _explained(finding, symptom, lead, remedies)
@@ -89,8 +92,11 @@ def _finding(symptom: str, remedies: Remedies) -> Finding:
     tried = [remedies.of_change(each.change) for each in own]
     standing = _standing_remedies(symptom, finding, remedies)
     if not own:
-        changes_only_errors = ".robust(" in (next(filter(None, standing), None) or "")
-        return finding._replace(remedies=_calls(standing), outcome=_ONLY_ERRORS if changes_only_errors else "")
+        first = next(filter(None, standing), "")
+        words = _ONLY_ERRORS if ".robust(" in first else ""
+        if first in remedies.covariances:
+            words = outcome_of_robust_errors(remedies.covariances[first], covariance, remedies)
+        return finding._replace(remedies=_calls(standing), outcome=words)
     # The second choice for a curve is another curve. For the others it is to keep the model and allow for the fault.
     # A glm is another kind of model, so it is followed by a change that keeps this kind.
     has_second = symptom == "linearity" or own[0].change.kind == "family" or _second_is_straighter(own)
@@ -126,20 +132,11 @@ def _standing_remedies(symptom: str, finding: Finding, remedies: Remedies) -> li
     if symptom == "constant variance":
         return remedies.for_unequal_variances(finding.variable)
     if symptom == "influence":
-        return [_resistant_fit(remedies), f"{remedies.name}.influence_measures()"]
+        return [remedies.resistant_fit(), f"{remedies.name}.influence_measures()"]
     if symptom == "normality":
         has_heavy_tails = remedies.diagnosis.symptoms[symptom].detail > 1
         return [remedies.robust_regression() if has_heavy_tails else None, f"{remedies.name}.plot(2)"]
     return [f"{remedies.name}.plot(1)"]
-
-
-def _resistant_fit(remedies: Remedies) -> str | None:
-    """Huber's fit resists rows of little leverage. Against others the bisquare is offered, if it works."""
-    whole, rows = remedies.diagnosis.whole, remedies.diagnosis.symptoms["influence"].rows
-    if whole.leverage[np.isin(whole.positions, rows)].sum() < _MOST_LEVERAGE_RESISTED:
-        return remedies.robust_regression()
-    call = remedies.robust_regression('psi="bisquare"')
-    return call if call and bisquare_ignores(whole, rows) else None
 
 
 def _calls(calls: list[str | None]) -> tuple[str, ...]:

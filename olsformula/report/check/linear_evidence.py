@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+from olsformula.design.design import INTERCEPT
+from olsformula.inference.diagnostics.check.outliers import most_influential
 from olsformula.inference.diagnostics.check.spread import ALARMING_SHAPE, moments, shape_size
 from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.report.check.finding import Finding
@@ -11,6 +13,7 @@ from olsformula.report.check.linear_outcomes import in_words
 from olsformula.report.check.linear_remedies import Remedies
 
 _MOST_ROWS_NAMED = 8
+_MOST_INFLUENTIAL = 3
 
 
 def evidence(name: str, remedies: Remedies) -> Finding:
@@ -27,7 +30,7 @@ def evidence(name: str, remedies: Remedies) -> Finding:
 
 
 def _finding(symptom: Symptom, words: str) -> Finding:
-    variable = symptom.variables[0] if symptom.variables else ""
+    variable = next((key for key in symptom.variables if key != INTERCEPT), "")
     return Finding(symptom.grade.name.lower(), words, symptom.effect, symptom.p_value, variable=variable)
 
 
@@ -36,6 +39,9 @@ def _linearity(symptom: Symptom, remedies: Remedies) -> Finding:
         return Finding("ok", "The model leaves no room for a curve.", effect=0)
     if not symptom.grade:
         words = f"No curve or interaction stands out. The best explains {symptom.effect:.1%} of the residual variation"
+        return _finding(symptom, words)
+    if symptom.variables == (INTERCEPT,):
+        words = f"The model has no intercept, and one explains {symptom.effect:.1%} of the residual variation"
         return _finding(symptom, words)
     form = "A curve in" if len(symptom.variables) == 1 else "An interaction of"
     where = " and ".join(symptom.variables)
@@ -121,7 +127,9 @@ def _influence(symptom: Symptom, remedies: Remedies) -> Finding:
         more = remedies.labels(further)
         words += f". A refit also shows up {'row' if len(more) == 1 else 'rows'} {_named(more)}"
         labels += more
-    return _finding(symptom, words)._replace(rows=labels)
+    strongest = remedies.labels(most_influential(remedies.diagnosis.whole, _MOST_INFLUENTIAL))
+    aside = f"Most influential: {_named(strongest)}." if strongest else ""
+    return _finding(symptom, words)._replace(rows=labels, aside=aside)
 
 
 def _errors(size: float) -> str:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from olsformula.design.design import INTERCEPT
+from olsformula.errors import DataError, FormulaError, ModelError
 from olsformula.inference.diagnostics.check.changes import Change
 from olsformula.inference.diagnostics.check.explanations import Explanation
 from olsformula.inference.diagnostics.check.symptom import Grade
+from olsformula.models.covariance import Covariance
 from olsformula.report.check.linear_remedies import Remedies
 
 ASSUMPTION_OF = {"groups": "independence", "series": "independence"}
@@ -25,7 +28,30 @@ def assumption_of(symptom: str) -> str:
 
 
 def outcome(explanation: Explanation, remedies: Remedies) -> str:
-    return f"{_on_symptoms(explanation, remedies)} {_on_estimates(explanation.change, remedies)}".strip()
+    change = explanation.change
+    words = f"{_on_symptoms(explanation, remedies)} {_on_estimates(change, remedies)}".strip()
+    if change.drops_too_many:
+        advice = f"{len(change.rows)} rows are too many to leave out: look for what they share."
+        return f"{advice} {words.replace('Refitted, this', 'A fit that ignores them', 1)}"
+    return words
+
+
+def outcome_of_robust_errors(covariance: Callable[[], Covariance], present: Covariance, remedies: Remedies) -> str:
+    """Of the slope whose standard error changes by the largest factor."""
+    model = remedies.model
+    try:
+        after = model.estimates(covariance()).coefficients.errors
+    except (DataError, FormulaError, ModelError) as error:
+        return f"As the data stand, this is refused: {error}"
+    before = model.estimates(present).coefficients.errors
+    names = model.kept_names
+    usable = np.flatnonzero((before > 0) & (after > 0)).tolist()
+    slopes = [column for column in usable if names[column] != INTERCEPT] or usable
+    if not slopes:
+        return "The estimates stay as they are."
+    most = max(slopes, key=lambda column: abs(math.log(after[column] / before[column])))
+    words = f"The estimates stay as they are. The standard error of {names[most]} goes from {before[most]:.3g}"
+    return f"{words} to {after[most]:.3g}{', the largest change' if len(slopes) > 1 else ''}."
 
 
 def in_words(names: list[str]) -> str:
@@ -54,6 +80,8 @@ def _on_estimates(change: Change, remedies: Remedies) -> str:
     base = remedies.diagnosis.base
     fall = 1 - math.exp(change.trial.log_sigma - base.log_sigma)
     sigma = f"The residual standard error falls by {fall:.0%}"
+    if change.kind == "intercept":
+        return f"{sigma}, and the fit need no longer pass through the origin."
     if change.kind == "interaction":
         return f"{sigma}, and the effect of {change.variables[0]} comes to depend on {change.variables[1]}."
     if change.kind in ("predictor", "square", "spline"):

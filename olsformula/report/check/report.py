@@ -160,6 +160,8 @@ class Check(Displayed):
         """All that is said of a look or a warning."""
         finding = self._findings[name]
         lines = [_Line(_with_p_value(finding))]
+        if finding.aside:
+            lines.append(_Line(finding.aside))
         remedies = finding.remedies
         if cause := self._findings.get(finding.explained_by):
             lines.append(_Line(f"Explained by {finding.explained_by}: mend that first."))
@@ -222,7 +224,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def _first_sentence(finding: Finding) -> str:
     sentence = _SENTENCE_END.split(finding.evidence)[0]
-    return with_controls_escaped([sentence.rstrip(".") + "."])[0]
+    return with_controls_escaped([f"{sentence.rstrip('.')}. {finding.aside}".rstrip()])[0]
 
 
 def _with_p_value(finding: Finding) -> str:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.design import INTERCEPT
 from olsformula.design.request import RESPONSE
 from olsformula.inference.diagnostics.check.curves import FormTest, interaction_columns
 from olsformula.inference.diagnostics.check.dependence import Groups
@@ -21,9 +22,10 @@ from olsformula.inference.diagnostics.check.symptom import FITTED, Grade, Sympto
 from olsformula.inference.diagnostics.check.trial import Trial, dummies, natural_spline
 from olsformula.inference.diagnostics.residuals import z_scores
 
-Kind = Literal["rows", "square", "spline", "predictor", "interaction", "power", "logs", "term", "family"]
+Kind = Literal["rows", "intercept", "square", "spline", "predictor", "interaction", "power", "logs", "term", "family"]
 
 FEWEST_DF = 5
+MOST_ROWS_DROPPED = 5
 _MOST_FURTHER_ROWS = 2
 _OTHER_POWERS = (0.5, -1.0, -0.5)
 # A log is the easiest scale to read, so another power must beat it by more than chance would.
@@ -39,6 +41,11 @@ class Change(NamedTuple):
     rows: tuple[int, ...] = ()
     family: str = ""
 
+    @property
+    def drops_too_many(self) -> bool:
+        """More than a few rows are no slips, but a part of the data that the model does not describe."""
+        return len(self.rows) > MOST_ROWS_DROPPED
+
 
 def without_rows(base: Trial, influence: Symptom) -> Iterator[Change]:
     """The rows of the symptom, and then each further row that stands out once those are gone."""
@@ -47,7 +54,7 @@ def without_rows(base: Trial, influence: Symptom) -> Iterator[Change]:
         trial = base.without(rows)
         price = 3 * math.log(base.size) * len(rows)
         yield Change("rows", trial, _gain(base, trial) - price, rows=rows)
-        if len(rows) - len(influence.rows) >= _MOST_FURTHER_ROWS or trial.is_exact:
+        if len(rows) - len(influence.rows) >= _MOST_FURTHER_ROWS or len(rows) == MOST_ROWS_DROPPED or trial.is_exact:
             return
         further = influence_symptom(trial)
         row = further.rows[0] if further.grade is Grade.WARNING else most_outlying(trial)
@@ -57,9 +64,12 @@ def without_rows(base: Trial, influence: Symptom) -> Iterator[Change]:
 
 
 def other_forms(base: Trial, forms: list[FormTest]) -> Iterator[Change]:
-    """Curves in the two predictors that most want one, and the likeliest interaction."""
+    """A missing intercept, curves in the two predictors that most want one, and the likeliest interaction."""
+    if not base.rows.model.design.constant:
+        yield from _added(base, "intercept", (), np.ones((1, base.size)))
     ranked = sorted(forms, key=lambda test: test.p_value)
-    curved = [test.variables[0] for test in ranked if len(test.variables) == 1 and test.variables != (FITTED,)]
+    curved = [test.variables[0] for test in ranked if len(test.variables) == 1]
+    curved = [key for key in curved if key not in (FITTED, INTERCEPT)]
     values = {predictor.name: predictor.values for predictor in base.predictors}
     for key in list(dict.fromkeys(curved))[:2]:
         yield from _best(_transforms(base, key, values[key]))
@@ -79,7 +89,7 @@ def other_scales(base: Trial) -> Iterator[Change]:
     """The log of the response, the best other power of it, and the log of both sides."""
     model, y = base.rows.model, base.rows.response
     is_transformed = any(word in model.formula.response.text for word in ("log(", "log2(", "log10(", "sqrt(", "1/"))
-    if y.min() < 0 or model.data.request.offsets or not model.design.constant or is_transformed:
+    if y.min() < 0 or model.data.request.offsets or is_transformed:
         return
     if y.min() == 0:
         yield _powered(base, 0.5)
@@ -94,6 +104,8 @@ def other_scales(base: Trial) -> Iterator[Change]:
 def _powered(base: Trial, power: float, logs: dict[str, Array] | None = None) -> Change:
     y = base.rows.response / base.rows.response.max()  # so that its powers are finite in any units
     trial = base.with_values({RESPONSE: _ladder(power)(y), **(logs or {})})
+    if not base.rows.model.design.constant:  # the origin means something only on the original scale
+        trial = trial.with_columns(np.ones((1, base.size)))
     floored = np.where(y > 0, y, y[y > 0].min() / 2)  # a zero stands for something below the least value seen
     log_jacobian = (power - 1) * float(np.log(floored).mean()) + math.log(abs(power) or 1)
     log_jacobian -= math.log(base.rows.response.max())

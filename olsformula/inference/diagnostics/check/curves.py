@@ -1,4 +1,4 @@
-"""Whether the mean has the wrong form: a curve in a predictor, or an interaction that the model lacks.
+"""Whether the mean has the wrong form: a curve in a predictor, or an interaction or intercept that the model lacks.
 
 Each candidate adds columns to the design and gets an F test. Unequal variances and dependence between rows inflate F,
 so it is divided by the ratio of a sandwich variance to the classical one. But the sandwich has no power when the
@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.design.design import INTERCEPT
 from olsformula.distributions import f_tail
 from olsformula.inference.diagnostics.check.dependence import Dependence
 from olsformula.inference.diagnostics.check.symptom import ALPHA, FITTED, Symptom, graded
@@ -34,7 +35,9 @@ class FormTest(NamedTuple):
     excess: float  # the share beyond what as many columns of noise would explain
 
     def merit(self) -> float:
-        """A curve in a named predictor is the easiest to act on."""
+        """A curve in a named predictor is easy to act on. A missing intercept comes first, since curves mimic it."""
+        if self.variables == (INTERCEPT,):
+            return 1.25 * self.excess
         is_named_curve = len(self.variables) == 1 and self.variables != (FITTED,)
         return self.excess if is_named_curve else 0.75 * self.excess
 
@@ -111,6 +114,8 @@ def _batches(trial: Trial) -> Iterator[list[tuple[tuple[str, ...], Array]]]:
 
 
 def _candidates(trial: Trial) -> Iterator[tuple[tuple[str, ...], Array]]:
+    if not trial.rows.model.design.constant:
+        yield (INTERCEPT,), np.ones((1, trial.size))
     for predictor in trial.predictors:
         x, ranks = z_scores(predictor.values), predictor.ranks
         yield (predictor.name,), np.array([x * x])

@@ -20,6 +20,7 @@ class Groups(NamedTuple):
     codes: Array
     is_cluster: bool  # too many levels for a term
     searched: float  # the factor by which a p-value must grow, since other columns were tried
+    is_material: bool = True  # whether allowing for it changes the estimates or their standard errors
 
 
 class Structure(NamedTuple):
@@ -112,4 +113,6 @@ def group_symptom(trial: Trial, structure: Structure) -> Symptom:
         grade = graded(p_value, share, visible=0.05, matters=0.2, alarming=0.5)
         if p_value > 0.001:
             grade = min(grade, Grade.LOOK)
+    if not groups.is_material:
+        grade = min(grade, Grade.LOOK)
     return Symptom(grade, p_value, share, severity=share, variables=(groups.name,), detail=correlation)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olsformula.inference.diagnostics.check import changes
+from olsformula.inference.diagnostics.check.consequences import clusters_are_material, factor_is_material
 from olsformula.inference.diagnostics.check.dependence import Groups, Structure, group_symptom
 from olsformula.inference.diagnostics.check.examination import SYMPTOMS, examine
 from olsformula.inference.diagnostics.check.explanations import Explanation, explanations
@@ -23,6 +24,7 @@ from olsformula.models.linear import LinearModel
 
 _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
 _ROWS_IN_RUN = 10
+_FEW_LEVELS = 10
 _PLAIN_CURVE = 0.1
 _BEYOND_DOUBT = 1e-4
 _SLIGHT_GAIN = 0.2  # for each row: the residual standard error falls by 10%
@@ -83,8 +85,15 @@ class Diagnosis:
             groups = Groups(grouping.name, codes, is_cluster=not grouping.is_term, searched=1.0)
             alone = group_symptom(self.base, Structure(groups)).p_value
             searched = max(grouping.p_value / max(alone, 1e-300), 1.0)
-            structure = structure._replace(groups=groups._replace(searched=searched))
+            groups = groups._replace(searched=searched, is_material=self._is_material(grouping))
+            structure = structure._replace(groups=groups)
         return structure
+
+    def _is_material(self, grouping: OmittedGrouping) -> bool:
+        """Nearly any real frame has a factor with few levels that the residuals follow, and it may change nothing."""
+        if grouping.is_term:
+            return factor_is_material(self.base, grouping.codes)
+        return grouping.levels > _FEW_LEVELS or clusters_are_material(self.base, grouping.codes)
 
     def _handled(self, allowance: Allowance) -> set[str]:
         handled = {"constant variance"} if allowance.unequal_variances else set()
@@ -135,12 +144,18 @@ class Diagnosis:
             if not family or family.family != "binomial":
                 yield from changes.other_scales(base)
 
+    def may_be_cause(self, explanation: Explanation) -> bool:
+        """A factor that changes nothing material is a remedy only for its own symptom."""
+        groups = self.structure.groups
+        return explanation.target != "groups" or bool(groups and groups.is_material)
+
     def _start(self) -> str | None:
         """The symptom to deal with first. The cause of a warning is a warning, even if it shows less itself."""
         warnings = [name for name in SYMPTOMS if self.grade(name) is Grade.WARNING]
         if not warnings:
             return None
-        lead = next((each for each in self.explanations if {each.target, *each.cleared}.intersection(warnings)), None)
+        causes = filter(self.may_be_cause, self.explanations)
+        lead = next((each for each in causes if {each.target, *each.cleared}.intersection(warnings)), None)
         if lead is None:
             return warnings[0]
         if lead.change.kind == "rows" and (source := self._source_of_outliers(lead, warnings)):

@@ -17,6 +17,7 @@ from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 
 _PRICES = {
     "family": 0.0,
+    "intercept": 0.0,
     "predictor": 0.1,
     "power": 0.15,
     "logs": 0.2,
@@ -38,7 +39,7 @@ _CLEAR_GAIN = 20.0
 _HUGE_GAIN = 2.0  # for each row: the errors shrink to about a third
 _PLAIN_CURVE = 0.1
 _LEAST_RELIEF = 0.25
-_OF_FORM = ("predictor", "square", "spline", "interaction")
+_OF_FORM = ("intercept", "predictor", "square", "spline", "interaction")
 _OF_SCALE = ("linearity", "constant variance", "normality")
 
 
@@ -94,6 +95,8 @@ def explanations(
     best_form = max([0.0, *(change.gain for change in tried if change.kind in _OF_FORM)])
     if any(_makes_the_curve(each, before, best_form) for each in found):
         found = [each for each in found if each.change.kind not in _OF_FORM]
+    if any(each.change.kind != "rows" and not _has_warning(each.after) for each in found):
+        found = [each for each in found if not each.change.drops_too_many]
     return sorted(found, key=lambda each: -each.merit)
 
 

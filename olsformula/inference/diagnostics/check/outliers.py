@@ -59,6 +59,15 @@ def influence_symptom(trial: Trial) -> Symptom:
     )
 
 
+def most_influential(trial: Trial, count: int) -> list[int]:
+    """The positions of the rows with the largest Cook's distances, the largest first."""
+    room = np.where(trial.leverage > 1 - 1e-9, np.inf, 1 - trial.leverage)
+    distances = (trial.scaled / room) ** 2 * trial.leverage
+    largest = np.argpartition(-distances, count - 1)[:count]
+    ranked = sorted(largest, key=lambda row: (-distances[row], row))
+    return [int(trial.positions[row]) for row in ranked if distances[row] > 0]
+
+
 def most_outlying(trial: Trial) -> int | None:
     """The position of the row that is furthest from the others' fit, if chance can hardly have put it there."""
     shares = trial.scaled**2 / np.maximum(1 - trial.leverage, 1e-9)

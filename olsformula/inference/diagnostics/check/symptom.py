@@ -41,7 +41,7 @@ def graded(p_value: float, size: float, *, visible: float, matters: float, alarm
     if p_value < ALPHA and size >= matters:
         return Grade.WARNING
     # In a handful of rows chance alone makes large effects, so only a huge one needs no evidence at all.
-    is_large = size >= 1.7 * alarming or (size >= alarming and p_value < 0.08)
+    is_large = size >= 1.7 * alarming or (size >= alarming and p_value < 0.05)
     if is_large or (p_value < ALPHA and size >= visible) or (p_value < 3 * ALPHA and size >= matters):
         return Grade.LOOK
     return Grade.OK

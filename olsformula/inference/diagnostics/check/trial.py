@@ -91,6 +91,17 @@ class Trial:
         values = model.solution.factor.inverse @ self.rows.coordinates(response[np.newaxis] / unit) * unit
         return dict(zip(model.kept_names, values.ravel().tolist()))
 
+    @cached_property
+    def standard_errors(self) -> Array:
+        """The classical ones of `coefficients`. They grow with the added columns' own regression on the design."""
+        inverse = self.rows.model.solution.factor.inverse
+        roots = inverse
+        if len(self._basis):
+            columns = self.rows.whitened(self.added)
+            through_added = np.linalg.pinv(self._basis @ columns.T, rcond=1e-8)
+            roots = np.hstack([inverse, inverse @ self.rows.coordinates(columns) @ through_added])
+        return np.array([norm(row) for row in roots]) * math.exp(self.log_sigma)
+
     def _response_less_added(self) -> Array:
         response = self.rows.whitened(self.rows.of_rows(lambda _, batch: batch.less_offset(batch.response)))
         if not len(self._basis):
