@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import bandwidth, blas, cholesky, lapack
 
 from olsformula.arrays import Array
 from olsformula.solve.mixed.one_factor import whitened
@@ -83,6 +83,9 @@ def diagonal_blocks(matrix: Matrix, width: int) -> Array:
 
 def squares_by_level(matrix: Matrix, half: Matrix, width: int) -> Array:
     """The diagonal blocks of (matrix half')(matrix half')', without holding all of a dense product."""
+    if width == 1 and isinstance(matrix, np.ndarray) and _is_dense_triangle(half):  # that halves the work
+        product = blas.dtrmm(1.0, half, matrix.T, lower=True)
+        return np.asarray(np.einsum("ij,ij->j", product, product)).reshape(1, 1, -1)
     effects = by_effect(matrix, width)
     levels = effects[0].shape[0]
     step = levels
@@ -96,8 +99,19 @@ def squares_by_level(matrix: Matrix, half: Matrix, width: int) -> Array:
         rows = [effect[some] @ transposed for effect in effects]
         for a in range(width):
             for b in range(a + 1):
-                squares[a, b, some] = squares[b, a, some] = (rows[a] * rows[b]).sum(axis=1)
+                squares[a, b, some] = squares[b, a, some] = _row_products(rows[a], rows[b])
     return squares
+
+
+def _is_dense_triangle(matrix: Matrix) -> bool:
+    """Whether it is an array with nothing above its diagonal."""
+    return isinstance(matrix, np.ndarray) and bandwidth(matrix)[1] == 0
+
+
+def _row_products(left: Matrix, right: Matrix) -> Array:
+    if sparse.issparse(left):
+        return np.asarray((left * right).sum(axis=1))
+    return np.asarray(np.einsum("ij,ij->i", left, right))
 
 
 def half_covariance(squares: Matrix, root: Array, batches: Sequence[Array]) -> tuple[Matrix, float]:
