@@ -93,3 +93,10 @@ def test_standard_errors_with_added_columns_are_those_of_the_refit(random):
     base = Trial(Residuals(ols("y ~ x + z", frame, weights="w")._model, "check"))
     errors = base.with_columns(dummies(pd.factorize(frame["kind"])[0])).standard_errors
     close(errors[1:], np.sqrt(np.diag(ols("y ~ x + z + kind", frame, weights="w").vcov()))[1:3])
+
+
+def test_at_most_a_quarter_of_small_sound_reports_hold_a_look():
+    reports = [
+        check_calibration.sound_report(design, 15, seed) for design in check_calibration.SOUND for seed in range(20)
+    ]
+    assert np.mean([(report.table["verdict"] == "look").any() for report in reports]) <= 0.25

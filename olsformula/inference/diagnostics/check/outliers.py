@@ -46,7 +46,8 @@ def influence_symptom(trial: Trial) -> Symptom:
     is_outlier = (distances > 0.2) & (p_values * trial.size < 0.01)
     fails = is_dominant | is_outlier
     is_surprising = (p_values * trial.size < 0.03) & ((distances > 0.2) | (sizes > 5))
-    is_notable = (distances > 1) | ((distances > 0.5) & (p_values < 0.03)) | is_surprising
+    large = max(0.5, 12 / trial.size)  # distances grow as rows get fewer, and in a handful one often passes 0.5
+    is_notable = (distances > 1) | ((distances > large) & (p_values < 0.03)) | is_surprising
     grades = np.where(fails, Grade.WARNING, is_notable.astype(int))
     worst = np.lexsort((distances, grades))[-1]
     return Symptom(

@@ -100,7 +100,8 @@ class Trial:
             columns = self.rows.whitened(self.added)
             through_added = np.linalg.pinv(self._basis @ columns.T, rcond=1e-8)
             roots = np.hstack([inverse, inverse @ self.rows.coordinates(columns) @ through_added])
-        return np.array([norm(row) for row in roots]) * math.exp(self.log_sigma)
+        deviation = math.exp(self.log_sigma)
+        return np.array([deviation * norm(row) for row in roots])
 
     def _response_less_added(self) -> Array:
         response = self.rows.whitened(self.rows.of_rows(lambda _, batch: batch.less_offset(batch.response)))
