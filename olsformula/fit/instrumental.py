@@ -23,7 +23,7 @@ from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
-from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
+from olsformula.fit.splitting import fit_one_or_many, group_names
 from olsformula.inference.diagnostics.instruments import instrument_tests
 from olsformula.language.formula import FormulaLike
 from olsformula.language.parts import Part
@@ -209,11 +209,4 @@ def ivreg(
     options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=_PARTS)
-    responses = responses_of(request, source)
-    if groups and responses:
-        raise ModelError("by= needs one response, and a frame in memory")
-    if groups:
-        return fit_by_group(request, source, groups, _fit)
-    if responses:
-        return fit_by_response(request, source, responses, _fit)
-    return _fit(request, source)
+    return fit_one_or_many(request, source, groups, _fit)

@@ -11,7 +11,7 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, warn
+from olsformula.errors import warn
 from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.fit import Fit
@@ -27,7 +27,7 @@ from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.selecting import Selecting
 from olsformula.fit.methods.simulating import Simulating
 from olsformula.fit.methods.summarising import SummarisedAs
-from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
+from olsformula.fit.splitting import fit_one_or_many, group_names
 from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.selection.absorbed import AbsorbedNeighbours
 from olsformula.inference.selection.neighbours import LeastSquaresNeighbours
@@ -222,11 +222,6 @@ def ols(
     options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
-    responses = responses_of(request, source)
-    if groups and responses:
-        raise ModelError("by= needs one response, and a frame in memory")
-    if groups:
-        return fit_by_group(request, source, groups, _fit, None if request.formula.absorbed else _fit_together)
-    if responses:
-        return fit_by_response(request, source, responses, _fit, None if request.formula.absorbed else _fit_responses)
-    return _fit(request, source)
+    if request.formula.absorbed:
+        return fit_one_or_many(request, source, groups, _fit)
+    return fit_one_or_many(request, source, groups, _fit, fit_together=_fit_together, fit_all=_fit_responses)

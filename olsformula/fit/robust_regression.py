@@ -13,7 +13,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.design import Batch
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, choose, warn, whole_number
+from olsformula.errors import choose, warn, whole_number
 from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
 from olsformula.fit.covariance import Cluster
 from olsformula.fit.fit import Fit
@@ -23,7 +23,7 @@ from olsformula.fit.methods.resampling import Resampling
 from olsformula.fit.methods.robust import Robust
 from olsformula.fit.methods.summarising import SummarisedAs
 from olsformula.fit.methods.updating import Updating
-from olsformula.fit.splitting import fit_by_group, fit_by_response, group_names, responses_of
+from olsformula.fit.splitting import fit_one_or_many, group_names
 from olsformula.inference.covariance.kinds import Heteroskedastic, RobustKind
 from olsformula.language.formula import FormulaLike
 from olsformula.models.covariance import Covariance
@@ -213,11 +213,4 @@ def rlm(
     options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
-    responses = responses_of(request, source)
-    if groups and responses:
-        raise ModelError("by= needs one response, and a frame in memory")
-    if groups:
-        return fit_by_group(request, source, groups, fit)
-    if responses:
-        return fit_by_response(request, source, responses, fit)
-    return fit(request, source)
+    return fit_one_or_many(request, source, groups, fit)

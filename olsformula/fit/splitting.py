@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from olsformula.arrays import Array
 from olsformula.design.request import Request
 from olsformula.design.split import Split, shared_by_fits
-from olsformula.errors import DataError, OlsFormulaError, counted, listed, texts, warn
+from olsformula.errors import DataError, ModelError, OlsFormulaError, counted, listed, texts, warn
 from olsformula.fit.fit import Fit
 from olsformula.fit.many import Fits
 from olsformula.language.parser import parse
@@ -50,6 +50,26 @@ def responses_of(request: Request, source: Source) -> dict[str, Node]:
 
 def _name_of(response: Node) -> str:
     return response.head if response.kind == "name" else response.text
+
+
+def fit_one_or_many(
+    request: Request,
+    source: Source,
+    by: Sequence[str],
+    fit_one: FitOne[F],
+    *,
+    fit_together: FitTogether[F] | None = None,
+    fit_all: FitAll[F] | None = None,
+) -> F | Fits[F]:
+    """One fit, or one for each group or each response, for a model that reads `cbind` as several responses."""
+    responses = responses_of(request, source)
+    if by and responses:
+        raise ModelError("by= needs one response, and a frame in memory")
+    if by:
+        return fit_by_group(request, source, by, fit_one, fit_together)
+    if responses:
+        return fit_by_response(request, source, responses, fit_one, fit_all)
+    return fit_one(request, source)
 
 
 def fit_by_response(
