@@ -163,10 +163,6 @@ class ReferenceGrid:
         means = dict(zip(targets, np.unravel_index(np.arange(size), sizes, order="F") if targets else ()))
         return Averaging(means, size, points=means, mean_of_point=np.arange(size), weights=np.ones(size), shares={})
 
-    def averaged_rows(self, targets: Sequence[str]) -> tuple[Array, Array]:
-        """The design row and the offset of each combination of the targets, averaged equally over all else."""
-        return self.weighted_rows(self.equal_averaging(targets))
-
     def weighted_rows(self, averaging: Averaging) -> tuple[Array, Array]:
         """The design row and the offset of each mean. The offset is NaN for one that has no points.
 
