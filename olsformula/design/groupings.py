@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, add_each
 from olsformula.design.census import Census
 from olsformula.design.data import ModelData, stream_sample
 from olsformula.design.frame import ModelFrame
@@ -119,13 +119,13 @@ def without_singletons(data: ModelData, names: Iterable[str]) -> tuple[ModelData
     the sum of its rows' codes in every other grouping. Once it has one row left, those sums are that row's codes.
     """
     groupings = [data.recipe.groupings[name] for name in dict.fromkeys(names)]
-    counts = data.fold(partial(_row_counts, groupings), _added)
+    counts = data.fold(partial(_row_counts, groupings), add_each)
     if not any((count == 1).any() for count in counts):
         return data, 0
     if len(groupings) == 1:
         counts[0][counts[0] == 1] = 0
     else:
-        _peel(counts, data.fold(partial(_code_sums, groupings), _added))
+        _peel(counts, data.fold(partial(_code_sums, groupings), add_each))
     if not counts[0].any():
         raise DataError(
             f"there are no rows to fit: each is alone in its level of {listed([each.name for each in groupings])}, "
@@ -148,33 +148,29 @@ def _weighted_codes(groupings: Sequence[Grouping], frame: ModelFrame) -> Iterabl
         yield [each.all_codes(frame)[rows].astype(np.intp, copy=False) for each in groupings]
 
 
-def _row_counts(groupings: Sequence[Grouping], frame: ModelFrame) -> list[Array]:
+def _row_counts(groupings: Sequence[Grouping], frame: ModelFrame) -> tuple[Array, ...]:
     counts = [np.zeros(each.size, dtype=np.intp) for each in groupings]
     for codes in _weighted_codes(groupings, frame):
         for count, own in zip(counts, codes):
             np.add.at(count, own, 1)
-    return counts
+    return tuple(counts)
 
 
-def _code_sums(groupings: Sequence[Grouping], frame: ModelFrame) -> list[Array]:
+def _code_sums(groupings: Sequence[Grouping], frame: ModelFrame) -> tuple[Array, ...]:
     """For each grouping, an array of the other groupings by its levels."""
     sums = [np.zeros((len(groupings) - 1, each.size), dtype=np.intp) for each in groupings]
     for codes in _weighted_codes(groupings, frame):
         for position, own in enumerate(codes):
             for total, other in zip(sums[position], _others(codes, position)):
                 np.add.at(total, own, other)
-    return sums
+    return tuple(sums)
 
 
 def _others(items: list[Array], position: int) -> list[Array]:
     return items[:position] + items[position + 1 :]
 
 
-def _added(first: list[Array], second: list[Array]) -> list[Array]:
-    return [one + another for one, another in zip(first, second)]
-
-
-def _peel(counts: list[Array], sums: list[Array]) -> None:
+def _peel(counts: Sequence[Array], sums: Sequence[Array]) -> None:
     """Take rows that are alone in a level out of the counts and sums, until there is none."""
     pending = [np.flatnonzero(count == 1) for count in counts]
     while any(map(len, pending)):

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from olsformula.arrays import Array, ratio
+from olsformula.arrays import Array, merge_ranges, ratio
 from olsformula.design.centres import SampledRows
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
@@ -57,7 +57,7 @@ class LeastSquaresModel(WithLikelihood, WithSampler):
     def weights_vary(self) -> bool:
         if not self.data.request.weights:
             return False
-        least, most = self.fold(_weight_range, _merge_ranges)
+        least, most = self.fold(_weight_range, merge_ranges)
         return bool(least < most)
 
     def log_likelihood(self) -> float:
@@ -113,10 +113,6 @@ def normal_loglik(rss: float, rows: int) -> float:
 def _weight_range(model: Model, batch: Batch) -> tuple[float, float]:
     weights = np.ones(1) if batch.weights is None else batch.weights
     return weights.min(initial=np.inf), weights.max(initial=-np.inf)
-
-
-def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
-    return min(first[0], second[0]), max(first[1], second[1])
 
 
 def _sum_of_log_weights(model: Model, batch: Batch) -> float:

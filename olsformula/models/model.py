@@ -260,5 +260,10 @@ class Model(ABC):
         return self.data.per_row(labelled)
 
 
+def prior_weights_or_ones(model: Model, batch: Batch) -> Array:
+    weights = model.prior_weights(batch)
+    return np.ones(batch.size) if weights is None else weights
+
+
 def _column_sums(model: Model, batch: Batch) -> Array:
     return batch.uncentred_block().transposed_times(np.ones(batch.size))

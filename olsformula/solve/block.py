@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, product_of_columns
 from olsformula.solve import policy
 
 _STACK_ROWS = 512
@@ -140,7 +140,7 @@ class Block:
         stored = self.layout.stored(coefficients)
         total: Array = stored[: self.layout.dense - 1] @ self.numbers[:-1]
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
-            total += _product(stored[start:].take(codes), values)
+            total += product_of_columns(stored[start:].take(codes), values)
         return total
 
     def times_matrix(self, matrix: Array) -> Array:
@@ -150,7 +150,9 @@ class Block:
         stored = self.layout.stored(matrix)
         total: Array = self.numbers[:-1].T @ stored[: self.layout.dense - 1]
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
-            total += _product(stored[start:].take(codes, axis=0), None if values is None else values[:, np.newaxis])
+            total += product_of_columns(
+                stored[start:].take(codes, axis=0), None if values is None else values[:, np.newaxis]
+            )
         return total.T
 
     def transposed_times(self, vector: Array) -> Array:
@@ -160,7 +162,8 @@ class Block:
         if vector.ndim > 1:
             return np.array([self.transposed_times(row) for row in vector]).T
         counted = [
-            np.bincount(s.codes, _product(vector, s.values), n) for s, n in zip(self.coded_columns, self.layout.cells)
+            np.bincount(s.codes, product_of_columns(vector, s.values), n)
+            for s, n in zip(self.coded_columns, self.layout.cells)
         ]
         return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, [0.0], *counted]))
 
@@ -170,18 +173,18 @@ class Block:
         dense = _gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
         if not self.coded_columns:
             return (dense,)
-        weighted = [_product(column.values, weights) for column in self.coded_columns]
+        weighted = [product_of_columns(column.values, weights) for column in self.coded_columns]
         mixed = np.empty((layout.dense, layout.starts[-1] - layout.dense))
         for (codes, _), values, start, cells in zip(self.coded_columns, weighted, layout.starts, layout.cells):
             for sums, column in zip(mixed, self.numbers):
                 first = start - layout.dense
-                sums[first : first + cells] = np.bincount(codes, _product(column, values), cells)
+                sums[first : first + cells] = np.bincount(codes, product_of_columns(column, values), cells)
         tables = []
         for a, b in layout.pairs:
             codes, cells = self.coded_columns[a].codes, layout.cells[a]
             if layout.groups[a] != layout.groups[b]:
                 codes, cells = codes * layout.cells[b] + self.coded_columns[b].codes, cells * layout.cells[b]
-            tables.append(np.bincount(codes, _product(weighted[a], self.coded_columns[b].values), cells))
+            tables.append(np.bincount(codes, product_of_columns(weighted[a], self.coded_columns[b].values), cells))
         return (dense, mixed, *tables)
 
     def quadratic(self, stored: Array) -> Array:
@@ -190,12 +193,12 @@ class Block:
         total: Array = np.einsum("jm,jm->m", stored[: len(dense), : len(dense)] @ dense, dense)
         for start, (codes, values) in zip(layout.starts, self.coded_columns):
             with_dense = stored[: len(dense), start:].take(codes, axis=1)
-            total += 2 * _product(np.einsum("jm,jm->m", with_dense, dense), values)
+            total += 2 * product_of_columns(np.einsum("jm,jm->m", with_dense, dense), values)
         for a, b in layout.pairs:
             first, second = self.coded_columns[a], self.coded_columns[b]
             entries = stored[layout.starts[a] + first.codes, layout.starts[b] + second.codes]
             occurrences = 1 if a == b else 2
-            total += occurrences * _product(_product(entries, first.values), second.values)
+            total += occurrences * product_of_columns(product_of_columns(entries, first.values), second.values)
         return total
 
     def diagonal_quadratic(self, stored: Array) -> Array:
@@ -203,7 +206,7 @@ class Block:
         diagonal, dense = stored.diagonal(), self.numbers[:-1]
         total: Array = np.einsum("j,jm,jm->m", diagonal[: len(dense)], dense, dense)
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
-            total += _product(diagonal[start:].take(codes), _product(values, values))
+            total += product_of_columns(diagonal[start:].take(codes), product_of_columns(values, values))
         return total
 
     def add_by_group(self, totals: Array, groups: Array, vector: Array) -> None:
@@ -211,7 +214,9 @@ class Block:
         for sums, column in zip(totals, self.numbers[:-1]):
             np.add.at(sums, groups, column * vector)
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
-            np.add.at(totals.reshape(-1), (start + codes) * totals.shape[1] + groups, _product(vector, values))
+            np.add.at(
+                totals.reshape(-1), (start + codes) * totals.shape[1] + groups, product_of_columns(vector, values)
+            )
 
     def dense(self) -> Array:
         """[X y]', in full."""
@@ -239,15 +244,6 @@ class Block:
         part = Block(self.layout, self.numbers[:, rows], coded_columns)
         part.weights = None if self.weights is None else self.weights[rows]
         return part
-
-
-def _product(first: Array | None, second: Array | None) -> Any:
-    """None stands for ones."""
-    if first is None:
-        return second
-    if second is None:
-        return first
-    return first * second
 
 
 def _gram(numbers: Array) -> Array:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE, WEIGHTS
 from olsformula.language.values import Factor, Matrix, Value, exact_integers, labelled, missing, numbers
-from olsformula.models.model import Model
+from olsformula.models.model import Model, prior_weights_or_ones
 
 
 class Cells(NamedTuple):
@@ -49,13 +48,8 @@ def _count(model: Model, values: Mapping[str, Value], frame: ModelFrame) -> Cell
 
 def _weights(model: Model, frame: ModelFrame) -> Array:
     if isinstance(frame.value(RESPONSE), Matrix):  # a row of cbind(successes, failures) stands for its trials
-        return model.of_frame(_prior_weights, frame)
+        return model.of_frame(prior_weights_or_ones, frame)
     return numbers(frame.value(WEIGHTS)) if WEIGHTS in frame.values else np.ones(frame.size)
-
-
-def _prior_weights(model: Model, batch: Batch) -> Array:
-    weights = model.prior_weights(batch)
-    return np.ones(batch.size) if weights is None else weights
 
 
 def _positions(column: Value, listed: Value) -> Array:

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError
 from olsformula.inference.covariance.clusters import Clustering, Groups
 from olsformula.language.sample import Extent
 from olsformula.models.capabilities import Refittable
-from olsformula.models.model import Model
+from olsformula.models.model import prior_weights_or_ones
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Units:
         """Without a clustering, the smallest units that the model takes to be independent."""
         frame = model.data.whole(purpose)
         if model.nobs < frame.size:
-            frame = frame.only(model.of_frame(_prior_weights, frame) > 0)
+            frame = frame.only(model.of_frame(prior_weights_or_ones, frame) > 0)
         own = _dependent_groups(model, frame)
         if clustering is None:
             return own
@@ -94,11 +93,6 @@ class Units:
         draws = np.repeat(np.arange(len(drawn)), sizes)
         place_in_unit = np.arange(len(draws)) - (np.cumsum(sizes) - sizes)[draws]
         return self.order[self.starts[drawn][draws] + place_in_unit], draws
-
-
-def _prior_weights(model: Model, batch: Batch) -> Array:
-    weights = model.prior_weights(batch)
-    return np.ones(batch.size) if weights is None else weights
 
 
 def _dependent_groups(model: Refittable, frame: ModelFrame) -> Units:

@@ -12,13 +12,18 @@ from olsformula.design.request import Request
 from olsformula.models.absorbed.data import grouped, prepare_absorbed, slopes_design
 from olsformula.models.absorbed.projection import Absorber
 from olsformula.models.absorbed.scaling import project_at_any_scale
-from olsformula.models.absorbed.within import Absorption, WithAbsorbed, columns_of, solve_within
+from olsformula.models.absorbed.within import (
+    SINGLETONS,
+    Absorption,
+    WithAbsorbed,
+    columns_of,
+    linear_target,
+    solve_within,
+)
 from olsformula.models.capabilities import Refittable
 from olsformula.models.linear import LeastSquaresModel, require_numeric_response
 from olsformula.solve.block import Block
 from olsformula.sources.table import Source
-
-_SINGLETONS = "singletons"
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
         return prepare_absorbed(request, source)[0]
 
     def refit(self, data: ModelData, design: Design) -> AbsorbedLinearModel:
-        singletons = self.absorption.dropped.get(_SINGLETONS, 0)
+        singletons = self.absorption.dropped.get(SINGLETONS, 0)
         if not data.recipe.groupings:
             data, singletons = grouped(data)
         return fit_absorbed(data, singletons, design)
@@ -67,11 +72,7 @@ def fit_absorbed(data: ModelData, singletons: int, terms_of: Design | None = Non
     require_numeric_response(data)
     design = slopes_design(data, terms_of)
     absorber = Absorber(data, design)
-    projected = project_at_any_scale(absorber, design, partial(columns_of, _target))
-    solution, within = solve_within(data, design, projected, _target)
-    absorption = Absorption.of(absorber, within, solution.coefficients, dropped={_SINGLETONS: singletons})
+    projected = project_at_any_scale(absorber, design, partial(columns_of, linear_target))
+    solution, within = solve_within(data, design, projected, linear_target)
+    absorption = Absorption.of(absorber, within, solution.coefficients, dropped={SINGLETONS: singletons})
     return AbsorbedLinearModel(data, design, solution, absorption=absorption, troubles=absorption.troubles)
-
-
-def _target(batch: Batch) -> tuple[Array, Array | None]:
-    return batch.less_offset(batch.response), batch.weights

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from olsformula.arrays import Array, add_each
+from olsformula.arrays import Array, add_each, product_of_columns
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
@@ -19,7 +19,7 @@ from olsformula.language.values import numbers as as_numbers
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, Solution
 from olsformula.solve.absorption.rank import components, rank_of
-from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape, times
+from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
 from olsformula.solve.absorption.tally import Tally, Totals
 from olsformula.solve.absorption.whitening import Whitening
 
@@ -78,7 +78,7 @@ class Effects:
             codes, terms = factor.rows(batch)
             of_rows = values.T.take(codes, axis=0).T
             for position, term in enumerate(terms):
-                numbers -= times(of_rows[:, position], term)
+                numbers -= product_of_columns(of_rows[:, position], term)
             if codes.min(initial=0) < 0:
                 numbers[:, codes < 0] = np.nan
 

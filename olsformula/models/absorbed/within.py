@@ -34,8 +34,13 @@ from olsformula.solve.solution import Solution
 # The response of a least-squares step, less any offset, and its weights.
 TargetOf: TypeAlias = Callable[[Batch], tuple[Array, Array | None]]
 
+SINGLETONS = "singletons"  # a key of `Absorption.dropped`
 _ABSORBED_SHARE = 1e-7  # of a column's spread, as in lm's test of rank
 _TYPICAL_ROWS = 500
+
+
+def linear_target(batch: Batch) -> tuple[Array, Array | None]:
+    return batch.less_offset(batch.response), batch.weights
 
 
 def columns_of(target_of: TargetOf, batch: Batch) -> tuple[Array, Array | None]:

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from olsformula.arrays import merge_ranges
 from olsformula.design.design import Batch
 from olsformula.errors import ModelError
 from olsformula.models.folds import fold_batches
@@ -83,7 +84,7 @@ def _constant_start(search: Search) -> Iterate | None:
     if not math.isfinite(level):
         return None
     ones = search.least_squares.nearest_to_ones(origin)
-    lowest, highest = fold_batches(data, design, _offset_range, _merge_ranges)
+    lowest, highest = fold_batches(data, design, _offset_range, merge_ranges)
     # Without an intercept the predictor is only roughly constant, so other multiples may be the valid ones.
     multiples = (level - lowest, level - highest, level / 10, level * 10)
     points = [ones.scaled(multiple) for multiple in dict.fromkeys(multiples)]
@@ -96,10 +97,6 @@ def _offset_range(batch: Batch) -> tuple[float, float]:
     if batch.weights is not None:
         offset = offset[batch.weights > 0]
     return float(offset.min(initial=math.inf)), float(offset.max(initial=-math.inf))
-
-
-def _merge_ranges(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
-    return min(first[0], second[0]), max(first[1], second[1])
 
 
 def _by_newton(search: Search, scored: Descent) -> Descent | None:

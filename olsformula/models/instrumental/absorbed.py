@@ -19,7 +19,15 @@ from olsformula.design.design import Batch, Design
 from olsformula.models.absorbed.data import grouped, slopes_design
 from olsformula.models.absorbed.projection import Absorber, Effects
 from olsformula.models.absorbed.scaling import project_at_any_scale
-from olsformula.models.absorbed.within import Absorption, WithAbsorbed, Within, columns_of, solve_within
+from olsformula.models.absorbed.within import (
+    SINGLETONS,
+    Absorption,
+    WithAbsorbed,
+    Within,
+    columns_of,
+    linear_target,
+    solve_within,
+)
 from olsformula.models.instrumental.auxiliary import AuxiliaryRegression
 from olsformula.models.instrumental.columns import Designs
 from olsformula.models.instrumental.model import InstrumentalModel, fields_of
@@ -27,15 +35,13 @@ from olsformula.models.instrumental.stages import solve_stages
 from olsformula.models.linear import require_numeric_response
 from olsformula.solve.block import Block
 
-_SINGLETONS = "singletons"
-
 
 @dataclass(frozen=True)
 class AbsorbedInstrumentalModel(WithAbsorbed, InstrumentalModel):
     joint_within: Within | None = None  # the effects of [J y], which a loaded fit does not have
 
     def refit(self, data: ModelData, design: Design) -> AbsorbedInstrumentalModel:
-        singletons = self.absorption.dropped.get(_SINGLETONS, 0)
+        singletons = self.absorption.dropped.get(SINGLETONS, 0)
         if not data.recipe.groupings:
             data, singletons = grouped(data)
         return fit_absorbed_instrumental(data, singletons, design)
@@ -65,7 +71,7 @@ class AbsorbedInstrumentalModel(WithAbsorbed, InstrumentalModel):
         Both are combinations of [J y]. Their effects are combined first, so that fewer are looked up.
         """
         combinations, effects = self._scored_combinations
-        numbers = combinations @ columns_of(_target, self._joint_batch(batch))[0]
+        numbers = combinations @ columns_of(linear_target, self._joint_batch(batch))[0]
         effects.subtract_from(numbers, batch)
         return Block(self.design.layout, numbers, [])
 
@@ -115,11 +121,11 @@ def fit_absorbed_instrumental(
     centred = Designs.of(data, design)
     designs = Designs(design, slopes_design(data, centred.instruments), slopes_design(data, centred.joint))
     absorber = Absorber(data, designs.joint)
-    projected = project_at_any_scale(absorber, designs.joint, partial(columns_of, _target))
-    joint, joint_within = solve_within(data, designs.joint, projected, _target)
+    projected = project_at_any_scale(absorber, designs.joint, partial(columns_of, linear_target))
+    joint, joint_within = solve_within(data, designs.joint, projected, linear_target)
     stages = solve_stages(designs, joint, level=0.0)
     within = _of_columns(joint_within, designs.positions(design))
-    absorption = Absorption.of(absorber, within, stages.second.coefficients, dropped={_SINGLETONS: singletons})
+    absorption = Absorption.of(absorber, within, stages.second.coefficients, dropped={SINGLETONS: singletons})
     return AbsorbedInstrumentalModel(
         data,
         design,
@@ -129,10 +135,6 @@ def fit_absorbed_instrumental(
         absorption=absorption,
         troubles=absorption.troubles,
     )
-
-
-def _target(batch: Batch) -> tuple[Array, Array | None]:
-    return batch.less_offset(batch.response), batch.weights
 
 
 def _of_columns(within: Within, columns: Array) -> Within:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, product_of_columns
 from olsformula.solve import policy
 
 Matrix: TypeAlias = Any  # dense or sparse
@@ -44,13 +44,6 @@ class FactorRows(NamedTuple):
     terms: Sequence[Array | None] = (None,)
 
 
-def times(first: Array | None, second: Array | None) -> Array | None:
-    """The product of two columns, either of which may be None for all ones."""
-    if first is None:
-        return second
-    return first if second is None else first * second
-
-
 def products_of(first: Array, second: Array) -> Array:
     """The product of each row of one with each of the other. For a few rows, BLAS and its threads only cost time."""
     if len(first) > _MOST_PLAIN_ROWS:
@@ -81,7 +74,7 @@ class CrossTable:
         for (i, left), (j, right) in product(enumerate(first.terms), enumerate(second.terms)):
             rows = first.codes + i * self.first.levels if i else first.codes
             columns = second.codes + j * self.second.levels if j else second.codes
-            values = times(times(left, right), weights)
+            values = product_of_columns(product_of_columns(left, right), weights)
             if self._dense is not None:
                 _add_at(self._dense.reshape(-1), rows * self.shape[1] + columns, values)
             else:
@@ -161,9 +154,9 @@ class Gram:
     def add(self, factors: Sequence[FactorRows], weights: Array | None) -> None:
         for blocks, factor in zip(self.blocks, factors):
             for i, term in enumerate(factor.terms):
-                weighted = times(term, weights)
+                weighted = product_of_columns(term, weights)
                 for j in range(i + 1):
-                    _add_at(blocks[i, j], factor.codes, times(weighted, factor.terms[j]))
+                    _add_at(blocks[i, j], factor.codes, product_of_columns(weighted, factor.terms[j]))
         for (f, g), table in self.tables.items():
             table.add(factors[f], factors[g], weights)
 
@@ -197,7 +190,7 @@ class ColumnSums:
         self.products += products_of(weighted, numbers)
         for sums, factor in zip(self.by_factor, factors):
             for (i, column), (j, term) in product(enumerate(weighted), enumerate(factor.terms)):
-                _add_at(sums[i, j], factor.codes, times(column, term))
+                _add_at(sums[i, j], factor.codes, product_of_columns(column, term))
 
     def merge(self, other: ColumnSums) -> ColumnSums:
         for sums, more in zip(self.by_factor, other.by_factor):
