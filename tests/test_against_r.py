@@ -3,7 +3,8 @@
 import pytest
 
 from olsformula import examples, ols
-from tests.oracle.agreement import outcome
+from tests.oracle.agreement.kinds.linear import listed_difference
+from tests.oracle.agreement.outcomes import outcome
 from tests.oracle.cases import difference
 from tests.oracle.record import read_answers, recorded_cases
 
@@ -22,7 +23,7 @@ def test_chosen_case(case):
 @pytest.mark.parametrize("case", RANDOM, ids=lambda case: case.name)
 def test_random_model(case):
     for probe, answer in zip(case.probes, ANSWERS[case.name], strict=True):
-        kind, detail = outcome(case, probe, answer)
+        kind, detail = outcome(case, probe, answer, listed_difference)
         assert detail is None, f"{kind}: {case.py}; {probe.py}"
 
 

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from olsformula import OlsFormulaError
-from tests.oracle.agreement import outcome
+from tests.oracle.agreement.kinds.linear import listed_difference
+from tests.oracle.agreement.outcomes import outcome
 from tests.oracle.cases import fitted
 from tests.oracle.record import read_answers, recorded_cases
 from tests.solve.paths import POLICIES, force, watch
@@ -33,7 +34,7 @@ def fit_or_none(case):
 def differences(case, chosen=slice(None), fit=None):
     fit = fit_or_none(case) if fit is None else fit
     for probe, answer in list(zip(case.probes, ANSWERS[case.name], strict=True))[chosen]:
-        kind, detail = outcome(case, probe, answer, fit)
+        kind, detail = outcome(case, probe, answer, listed_difference, fit)
         if detail:
             yield f"{case.name}: {case.py}; {probe.py}: {kind}: {detail}"
 
