@@ -1,4 +1,4 @@
-# Answer the cases in a JSON file: Rscript answer.R cases.json answers.json
+# Answer the cases in a JSON file: Rscript answer.R cases.json frames.bin answers.json
 suppressMessages({
   library(splines); library(jsonlite); library(car); library(sandwich); library(lmtest)
   library(nlme); library(emmeans); library(estimatr); library(broom)
@@ -6,11 +6,22 @@ suppressMessages({
 options(useFancyQuotes = FALSE, width = 80, warn = -1)
 invisible(icuSetCollate(locale = "en_US"))
 
-as_frame <- function(columns) {
-  as.data.frame(lapply(columns, function(column) {
-    values <- unlist(lapply(column$values, function(value) if (is.null(value)) NA else value))
-    if (is.null(column$levels)) values else factor(values, unlist(column$levels), ordered = column$ordered)
-  }), check.names = FALSE)
+as_column <- function(column, values) {
+  values[is.nan(values)] <- NA
+  levels <- unlist(column$levels)
+  switch(column$class,
+    factor = factor(values, seq_along(levels), levels, ordered = column$ordered),
+    character = levels[values],
+    Date = .Date(values),
+    POSIXct = .POSIXct(values, tz = "UTC"),
+    difftime = as.difftime(values, units = column$units),
+    as.vector(values, column$class)
+  )
+}
+
+# The columns of all frames lie one after another in a file of doubles.
+next_frame <- function(frame, doubles) {
+  list2DF(lapply(frame$columns, function(column) as_column(column, readBin(doubles, "double", frame$rows))))
 }
 
 ask <- function(code, is_text) {
@@ -33,8 +44,9 @@ is_steady <- function(first, second) {
 }
 
 files <- commandArgs(trailingOnly = TRUE)
+doubles <- file(files[2], "rb")
 results <- lapply(fromJSON(files[1], simplifyVector = FALSE), function(case) {
-  frame <- as_frame(case$frame)
+  frame <- next_frame(case$frame, doubles)
   answers <- answers_for(case, frame)
   for (sign in case$nudges) {
     nudged <- frame
@@ -43,4 +55,4 @@ results <- lapply(fromJSON(files[1], simplifyVector = FALSE), function(case) {
   }
   answers
 })
-write_json(list(version = R.version.string, answers = results), files[2], auto_unbox = TRUE)
+write_json(list(version = R.version.string, answers = results), files[3], auto_unbox = TRUE)

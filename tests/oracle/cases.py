@@ -17,6 +17,10 @@ import pandas as pd
 
 import olsformula
 
+EPOCH = pd.Timestamp(0, tz="UTC")
+# A duration goes to R in seconds, unless frame.attrs["difftime units"] names another of these.
+DIFFTIME_UNITS = {"secs": pd.Timedelta(seconds=1), "days": pd.Timedelta(days=1)}
+
 
 class Probe(NamedTuple):
     """The same question in both languages. Without a tolerance, the printed text is compared."""
@@ -35,28 +39,49 @@ class Case(NamedTuple):
 
 
 def _encoded(column):
-    encoded = {"values": [None if pd.isna(value) else value for value in column.tolist()]}
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        encoded |= {"levels": column.cat.categories.tolist(), "ordered": bool(column.cat.ordered)}
-    return encoded
+    """The column's class in R, and its values as doubles, with NaN for the missing. Times with a zone go as UTC."""
+    content = pd.api.types.infer_dtype(column)
+    if content in ("categorical", "string"):
+        coded = pd.Categorical(column)
+        r_class = "factor" if content == "categorical" else "character"
+        described = {"class": r_class, "levels": coded.categories.tolist(), "ordered": bool(coded.ordered)}
+        return described, np.where(coded.codes < 0, np.nan, coded.codes + 1.0)
+    if content == "date":
+        return {"class": "Date"}, (pd.to_datetime(column, utc=True) - EPOCH) / pd.Timedelta(days=1)
+    if content in ("datetime64", "datetime"):
+        return {"class": "POSIXct"}, (pd.to_datetime(column, utc=True) - EPOCH) / pd.Timedelta(seconds=1)
+    if content in ("timedelta64", "timedelta"):
+        units = column.attrs.get("difftime units", "secs")
+        return {"class": "difftime", "units": units}, pd.to_timedelta(column) / DIFFTIME_UNITS[units]
+    r_class = {"boolean": "logical", "integer": "integer"}.get(content, "numeric")
+    return {"class": r_class}, column.to_numpy(float, na_value=np.nan)
+
+
+def _written(frame, doubles):
+    """Append the frame's columns to a binary file, and describe them."""
+    columns = {}
+    for name, column in frame.items():
+        columns[name], values = _encoded(column)
+        doubles.write(np.asarray(values, float).tobytes())
+    return {"rows": len(frame), "columns": columns}
+
+
+def _question(case, doubles, steady_only):
+    return {
+        "frame": _written(case.frame, doubles),
+        "fit": case.r,
+        "nudges": [-1, 1] if steady_only else [],
+        "probes": [{"code": probe.r, "text": probe.tolerance is None} for probe in case.probes],
+    }
 
 
 def ask_r(cases, steady_only=True):
-    questions = [
-        {
-            "frame": {name: _encoded(column) for name, column in case.frame.items()},
-            "fit": case.r,
-            "nudges": [-1, 1] if steady_only else [],
-            "probes": [{"code": probe.r, "text": probe.tolerance is None} for probe in case.probes],
-        }
-        for case in cases
-    ]
     with tempfile.TemporaryDirectory() as folder:
-        asked, answered = Path(folder, "cases.json"), Path(folder, "answers.json")
-        asked.write_text(json.dumps(questions))
-        subprocess.run(
-            [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("answer.R"), asked, answered], check=True
-        )
+        asked, frames, answered = (Path(folder, name) for name in ("cases.json", "frames.bin", "answers.json"))
+        with frames.open("wb") as doubles:
+            asked.write_text(json.dumps([_question(case, doubles, steady_only) for case in cases]))
+        script = Path(__file__).with_name("answer.R")
+        subprocess.run([os.environ.get("RSCRIPT", "Rscript"), script, asked, frames, answered], check=True)
         return json.loads(answered.read_text(encoding="utf-8"))
 
 
