@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+import numpy as np
+import pandas as pd
+
 from olsformula.design.variables import find_label
 from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, choose, finite_numbers, flag, texts, whole_number
@@ -126,7 +129,7 @@ class Plotting(Extracting, Predicting):
     def iplot(self, term: str | None = None, *, level: float = 0.95, ax: Axes | None = None) -> Figure:
         """An event-study plot: the coefficients of an `i()` term against time, with the reference period at zero.
 
-        The intervals are those of `confint`, so they follow `robust`.
+        The intervals are those of `tidy`, so they follow `robust`.
 
         Args:
             term: The `i()` term, by default the first.
@@ -148,8 +151,9 @@ class Plotting(Extracting, Predicting):
             raise ModelError("iplot draws a term such as i(year, treated, ref = 2015), and the model has none")
         key = next(iter(layouts)) if term is None else find_label(term, layouts, "the model has no i() term")
         level = checked_level(level)
-        table = self.confint(level=level)
-        table.insert(0, "estimate", self.coef().to_numpy())
+        model = self._model
+        ends = self._intervals(range(model.rank), level)
+        table = pd.DataFrame(np.vstack([self._estimates.coefficients.values, ends]).T, model.kept_names)
         table = table[~table.index.duplicated()].reindex(layouts[key].labels)
         errors = self._estimates.covariance.description
         return draw_event_study(
