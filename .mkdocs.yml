@@ -2,7 +2,8 @@ site_name: olsformula
 site_dir: .site
 use_directory_urls: false
 exclude_docs: "*.py"
-theme: {name: mkdocs, color_mode: auto, highlightjs: false}
+theme: {name: mkdocs, color_mode: auto, highlightjs: false, navigation_depth: 3}
+extra_css: [site.css]
 markdown_extensions: [pymdownx.superfences]
 plugins:
   - search
@@ -10,7 +11,6 @@ plugins:
       handlers:
         python:
           options:
-            inherited_members: true
             show_bases: false
             show_root_heading: true
             show_root_full_path: false
@@ -21,19 +21,7 @@ plugins:
             filters: ["!^_"]
             docstring_options: {warn_missing_types: false}
 nav:
-  - Tutorial: index.md
-  - Guides:
-      - formulas.md
-      - questions.md
-      - from-r.md
-      - from-statsmodels.md
-      - assumptions.md
-      - panels.md
-      - grouped.md
-      - large-data.md
-      - saving.md
-  - Reference: reference.md
-  - About:
-      - differences.md
-      - performance.md
-      - architecture.md
+  - Start: [index.md, from-r.md, from-statsmodels.md]
+  - Fit a model: [formulas.md, glm.md, grouped.md, panels.md, large-data.md]
+  - Use a fit: [assumptions.md, standard-errors.md, effects.md, selection.md, reporting.md, saving.md]
+  - Look up: [methods.md, reference.md, differences.md, performance.md, architecture.md]

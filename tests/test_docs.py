@@ -1,6 +1,7 @@
 """The examples of the README, the manual and the notebooks run."""
 
 import doctest
+import html
 import re
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from olsformula.language.table import FUNCTIONS
 ROOT = Path(__file__).parent.parent
 # A fenced block, or Python in the last cell of a table's row.
 CALLS = "|".join(olsformula.__all__)
-EXAMPLE = re.compile(rf"^```(python|pycon)\n(.*?)^```|\| `((?:fit\.|(?:{CALLS})\()[^`]*)` \|$", re.S | re.M)
+BLOCK = r"^```(python|pycon)\n(.*?)^```"
+CELL = rf"\| (?:`|<code>)((?:fit\.|(?:{CALLS})\()[^`\n]*)(?:`|</code>) \|$"
+EXAMPLE = re.compile(f"{BLOCK}|{CELL}", re.S | re.M)
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text("utf-8"))
 ]
@@ -28,17 +31,23 @@ def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
         if language == "pycon":
             shown = re.sub(r"^$(?=\n.)", "<BLANKLINE>", block, flags=re.M)
             session = doctest.DocTestParser().get_doctest(shown, scope, page.name, None, 0)
+            assert session.examples, "a session without prompts would not run"
             assert runner.run(session, clear_globs=False).failed == 0
             scope = session.globs
         elif cell:
-            str(eval(cell, scope))  # it runs, and its result prints
+            str(eval(html.unescape(cell), scope))  # it runs, and its result prints
         else:
             exec(block, scope)
 
 
 def test_the_listed_functions_are_those_that_exist():
-    listing = (ROOT / "docs/formulas.md").read_text("utf-8").split("## Functions")[1].split("\n\n")[1]
+    listing = (ROOT / "docs/formulas.md").read_text("utf-8").split("## Transform a variable")[1].split("\n\n")[1]
     assert set(" ".join(re.findall("`(.*?)`", listing)).split()) == set(FUNCTIONS)
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: olsformula\.(.*)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(olsformula.__all__)
 
 
 @pytest.mark.parametrize("name", ["quadratic", "analysis", "assumptions", "panel", "split_plot"])
