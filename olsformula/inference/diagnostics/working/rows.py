@@ -103,7 +103,7 @@ class WorkingRows:
         if self.unit and self.groups[self.unit].max() >= _MANY_GROUPS:
             blocks = self.groups[self.unit]
         is_chosen = np.random.default_rng(0).uniform(size=blocks.max() + 1) < wanted / self.size
-        return WorkingRows(self.model, self.frame.only(is_chosen[blocks]))
+        return type(self)(self.model, self.frame.only(is_chosen[blocks]))
 
     @cached_property
     def predictors(self) -> list[Predictor]:

@@ -63,10 +63,11 @@ class Checker(Generic[Kind]):
 
     assumptions: tuple[str, ...] = ("linearity", "independence", "constant variance", "influence")
     least_variance: float = 0.0  # of a residual, where the family fixes it
+    rows_type = WorkingRows
 
     def __init__(self, subject: Subject[Kind]) -> None:
         self.subject, self.model = subject, subject.model
-        self.all_rows = WorkingRows(subject.model)
+        self.all_rows = self.rows_type(subject.model)
         self._rows_by_name: dict[str, Row | None] = {}
 
     @cached_property

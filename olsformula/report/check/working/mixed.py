@@ -9,6 +9,7 @@ from olsformula.inference.diagnostics.check.spread import shape_symptom
 from olsformula.inference.diagnostics.check.symptom import Symptom
 from olsformula.inference.diagnostics.omitted import OmittedGrouping
 from olsformula.inference.diagnostics.working import dependence
+from olsformula.inference.diagnostics.working.mixed_rows import MixedRows
 from olsformula.language.tree import Node, is_chain_of, name_text
 from olsformula.models.mixed.model import MixedModel
 from olsformula.report.check.finding import Finding
@@ -22,6 +23,7 @@ _FEWEST_LEVELS = 5  # from which a factor's variance can be estimated
 
 class MixedChecker(Checker[MixedModel]):
     assumptions = ("linearity", "independence", "constant variance", "normality")
+    rows_type = MixedRows
 
     def _bars(self) -> list[Node]:
         """The random effects as they were written."""

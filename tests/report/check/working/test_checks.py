@@ -109,6 +109,25 @@ def test_a_singular_fit_is_simplified():
     assert remedied(fit, "rank").formula() == "y ~ x + (1 | firm)"
 
 
+def groups_far_apart(seed, *, fan=0.0):
+    """Eight groups whose lines differ by far more than the errors do."""
+    random = np.random.default_rng(seed)
+    group, x = np.repeat(np.arange(8), 20), np.tile(np.linspace(0, 3, 20), 8)
+    intercepts, slopes = random.normal(0, 3, (2, 8))
+    y = intercepts[group] + slopes[group] * x + random.normal(0, 1 + fan * x)
+    return lmer("y ~ x + (x | group)", {"y": y, "x": x, "group": group})
+
+
+def test_groups_that_differ_widely_are_not_taken_for_a_changing_spread():
+    verdicts = [groups_far_apart(seed).check().table.loc["constant variance", "verdict"] for seed in range(10)]
+    assert "warning" not in verdicts
+
+
+def test_a_fan_is_found_among_groups_that_differ_widely():
+    row = groups_far_apart(0, fan=1.5).check().table.loc["constant variance"]
+    assert (row["verdict"], row["evidence"][-6:]) == ("warning", "with x")
+
+
 def test_skewed_random_effects_are_named():
     frame, random = simulated.draw(0, 800)
     df = frame.assign(y=3 * random.exponential(size=100)[frame["firm"]] + random.normal(size=800))
