@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby, repeat
+from textwrap import wrap
 from typing import NamedTuple
 
 WIDTH = 80
@@ -22,7 +23,14 @@ class Grid(NamedTuple):
     gap: int = 1
 
 
-Document = list[str | Grid]
+class Paragraph(NamedTuple):
+    """Prose, which wraps at `WIDTH` as text and at the page's edge as HTML. `indent` begins each line but the first."""
+
+    words: str
+    indent: str = ""
+
+
+Document = list[str | Paragraph | Grid]
 
 
 class Displayed(ABC):
@@ -43,6 +51,8 @@ def as_text(document: Document) -> str:
     for part in document:
         if isinstance(part, str):
             lines.append(part)
+        elif isinstance(part, Paragraph):
+            lines += wrap(part.words, WIDTH, subsequent_indent=part.indent)
         else:
             lines += _vector_lines(part) if part.labels is None else _table_lines(part, part.labels)
     return "\n".join(lines)
@@ -112,6 +122,7 @@ def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
 _TEXT_STYLE = "margin:0.6em 0;white-space:pre-wrap;tab-size:4"
 TABLE_STYLE = "border-collapse:collapse;margin:0.4em 0;font-variant-numeric:tabular-nums;width:auto;table-layout:auto"
 CELL_STYLE = "padding:0.15em 0.6em;border:none;vertical-align:top"
+_UNBROKEN_STYLE = ";white-space:nowrap"  # a browser would break 1e-16 at its minus sign
 RULE_STYLE = ";border-bottom:1px solid rgba(128,128,128,0.6)"
 
 
@@ -128,17 +139,28 @@ def html_frame(body: str) -> str:
     return f'<div class="olsformula tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
+def html_scrolling(table: str) -> str:
+    """A table that is wider than the page scrolls on its own."""
+    return f'<div style="overflow-x:auto">{table}</div>'
+
+
+def _html_paragraph(text: str) -> str:
+    lines = map(html_text, text.split("\n"))
+    return f'<p style="{_TEXT_STYLE}">{"<br>".join(lines)}</p>'
+
+
 def as_html(document: Document) -> str:
     pieces = []
     for is_text, parts in groupby(document, key=lambda part: isinstance(part, str)):
         if is_text:
             text = "\n".join(line.rstrip() for line in parts if isinstance(line, str) and line != "---")
-            paragraphs = (each.strip("\n").lstrip("\t") for each in text.split("\n\n") if each.strip())
-            pieces += [
-                f'<p style="{_TEXT_STYLE}">{html_text(each).replace(chr(10), "<br>")}</p>' for each in paragraphs
-            ]
-        else:
-            pieces += [html_table(part) for part in parts if isinstance(part, Grid)]
+            pieces += [_html_paragraph(each.strip("\n").lstrip("\t")) for each in text.split("\n\n") if each.strip()]
+            continue
+        for part in parts:
+            if isinstance(part, Paragraph):
+                pieces.append(_html_paragraph(part.words))
+            elif isinstance(part, Grid):
+                pieces.append(html_scrolling(html_table(part)))
     return html_frame("".join(pieces))
 
 
@@ -151,21 +173,30 @@ def html_table(grid: Grid) -> str:
         holds_stars = position > 0 and not name
         aligns.append("left" if is_padded_on_right or holds_stars else "right")
     corner = "" if grid.labels is None else html_cell("th", "", "left", RULE_STYLE)
-    head = "".join(html_cell("th", name.strip(), side, RULE_STYLE) for name, side in zip(grid.header, aligns))
+    head = "".join(
+        html_cell("th", name.strip(), side, RULE_STYLE + _UNBROKEN_STYLE) for name, side in zip(grid.header, aligns)
+    )
     rows = []
     for position, texts in enumerate(zip(*grid.columns)):
-        cells = [html_cell("td", text.strip(), side) for text, side in zip(texts, aligns)]
+        cells = [html_cell("td", text.strip(), side, _UNBROKEN_STYLE) for text, side in zip(texts, aligns)]
         if grid.labels is not None:
-            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal"))
+            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal" + _UNBROKEN_STYLE))
         rows.append(f"<tr>{''.join(cells)}</tr>")
     return f'<table style="{TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
 
 
-def html_records(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table of prose, whose cells are HTML already."""
-    style = f"text-align:left;{CELL_STYLE}{RULE_STYLE}"
-    head = "".join(html_cell("th", name, "left", RULE_STYLE) for name in header)
-    body = "".join(
-        "<tr>" + "".join(f'<td align="left" style="{style}">{cell}</td>' for cell in row) + "</tr>" for row in rows
-    )
-    return f'<table style="{TABLE_STYLE};max-width:56em"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+def html_records(header: Sequence[str], rows: Sequence[Sequence[str]], *, widths: Sequence[float]) -> str:
+    """A table of prose, whose cells are HTML already. `widths` are in em.
+
+    The last column takes the room that is left, or goes below the others where that is less than its width.
+    """
+    sizes = [f"flex:0 0 {width:g}em" for width in widths[:-1]] + [f"flex:1 1 {widths[-1]:g}em;min-width:0"]
+
+    def row_of(tag: str, cells: Sequence[str]) -> str:
+        style = f"text-align:left;box-sizing:border-box;{CELL_STYLE}"
+        marked = (f'<{tag} align="left" style="{style};{size}">{cell}</{tag}>' for cell, size in zip(cells, sizes))
+        return f'<tr style="display:flex;flex-wrap:wrap{RULE_STYLE}">{"".join(marked)}</tr>'
+
+    head = row_of("th", header)
+    body = "".join(row_of("td", row) for row in rows)
+    return f'<table style="{TABLE_STYLE};max-width:56em"><thead>{head}</thead><tbody>{body}</tbody></table>'

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from olsformula.errors import counted
 from olsformula.inference.diagnostics.stress import Study
-from olsformula.report.document import WIDTH, Displayed, Document, Grid, with_controls_escaped
+from olsformula.report.document import Displayed, Document, Grid, Paragraph, with_controls_escaped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,10 +121,10 @@ class Stress(Displayed):
         order = f"within each {study.panel[0]}" if study.panel else "in the order of the rows"
         for row, scenario in enumerate(study.scenarios):
             description = _DESCRIPTIONS[scenario].format(order=order, confounded=study.confounded)
-            lines += wrap(f"{scenario}: {description}. {self._meaning(row)}", WIDTH, subsequent_indent="  ")
+            lines.append(Paragraph(f"{scenario}: {description}. {self._meaning(row)}", indent="  "))
         closing = (
             "Coverage is how often an interval holds the truth, and ~0 is within Monte Carlo error of zero. "
             "Robust intervals are HC3, or Newey-West (NW) under "
             f"autocorrelation. {self._method()} Every coefficient, with Monte Carlo errors, is in .table."
         )
-        return [*lines, "", *wrap(closing, WIDTH)]
+        return [*lines, "", Paragraph(closing)]

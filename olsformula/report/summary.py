@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
-from olsformula.report.document import WIDTH, Displayed, Document
+from olsformula.report.document import Displayed, Document, Paragraph
 from olsformula.report.fit_rows import FitRow
 
 NO_RESIDUALS = "(not shown: the rows of the data are no longer at hand)"
@@ -121,12 +120,12 @@ class Summary(Displayed):
             *self._replacement_lines(),
         ]
 
-    def _replacement_lines(self) -> list[str]:
+    def _replacement_lines(self) -> Document:
         subjects = self._estimates.replaced_variances()
-        return wrap(replacement_in_words(" and of ".join(subjects)), WIDTH) if subjects else []
+        return [Paragraph(replacement_in_words(" and of ".join(subjects)))] if subjects else []
 
-    def _trouble_lines(self) -> list[str]:
-        return [line for trouble in self._model.troubles for line in ("", *wrap(trouble, WIDTH))]
+    def _trouble_lines(self) -> Document:
+        return [part for trouble in self._model.troubles for part in ("", Paragraph(trouble))]
 
     def _correlation_lines(self) -> Document:
         names = self._model.kept_names

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from olsformula import anova, compare, glm, gls, ols
+from olsformula.report.document import Paragraph, as_html, as_text
 
 NAME, LEVEL = "<b>a&b</b>_$1%", "<script>x</script>"
 
@@ -52,3 +53,10 @@ def test_html_has_the_digits_of_the_text_and_no_markup_of_the_user(hostile, show
     assert page.tags <= {"div", "p", "br", "span", "code", "strong", "table", "thead", "tbody", "tr", "th", "td"}
     assert sorted(re.findall(number, page.text)) == sorted(re.findall(number, str(shown)))
     assert all((text in page.text) == (text in str(shown)) for text in (NAME, LEVEL))
+
+
+def test_a_paragraph_wraps_as_text_and_stays_whole_as_html():
+    words = " ".join(["word"] * 20)
+    document = [Paragraph(words, indent="  ")]
+    assert as_text(document) == " ".join(["word"] * 16) + "\n  word word word word"
+    assert f">{words}</p>" in as_html(document)

@@ -17,6 +17,7 @@ from olsformula.report.document import (
     WIDTH,
     Displayed,
     Document,
+    Paragraph,
     html_frame,
     html_records,
     html_text,
@@ -184,7 +185,7 @@ class Check(Displayed):
             verdict = "WARNING" if finding.verdict == "warning" else finding.verdict
             lines.append(f"{name:{_NAME_WIDTH}}{verdict:{_VERDICT_WIDTH}}{first}")
             lines += [" " * indent + line for line in rest]
-        return [*lines, "", *wrap(_RULE, WIDTH)]
+        return [*lines, "", Paragraph(_RULE)]
 
     def _repr_html_(self) -> str:
         rows = []
@@ -196,11 +197,12 @@ class Check(Displayed):
             else:
                 verdict = finding.verdict
                 evidence = html_text(_first_sentence(finding))
-            rows.append([f'<span style="white-space:nowrap">{name}</span>', verdict, evidence])
+            rows.append([name, verdict, evidence])
+        table = html_records(["Assumption", "Verdict", "Evidence and remedy"], rows, widths=[11, 7.5, 20])
         return html_frame(
             f"<p><strong>{_as_html(self._conclusion())}</strong></p>"
             f"<p>{_as_html(self._subject())}</p>"
-            f"{html_records(['Assumption', 'Verdict', 'Evidence and remedy'], rows)}"
+            f"{table}"
             f'<p style="opacity:0.75">{html_text(_RULE)}</p>'
         )
 
