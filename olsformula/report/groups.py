@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.document import Document, padded
+from olsformula.report.plotted_tables import PlottedTable
 from olsformula.report.tables import AnovaTable, PrintedTable, ShownColumn
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class TukeyTable(PrintedTable):
+class TukeyTable(PlottedTable):
     """What `tukey_hsd` returns: a DataFrame that prints as R's `TukeyHSD`, and can draw its intervals.
 
     Examples:
@@ -44,10 +45,13 @@ class TukeyTable(PrintedTable):
             >>> ols("weight ~ soil", examples.plants()).tukey_hsd().plot().axes[0].get_xlabel()
             'Difference in mean weight'
         """
+        return self._draw(self, ax)
+
+    def _draw(self, rows: pd.DataFrame, ax: Axes | None) -> Figure:
         from olsformula.report.plots.intervals import draw_intervals
 
-        terms, pairs = self._terms_and_pairs()
-        differences, lower, upper = self.to_numpy(float).T[:3]
+        terms, pairs = self._terms_and_pairs(rows.index)
+        differences, lower, upper = rows.to_numpy(float).T[:3]
         return draw_intervals(
             pairs,
             differences,
@@ -60,11 +64,11 @@ class TukeyTable(PrintedTable):
             ax=ax,
         )
 
-    def _terms_and_pairs(self) -> tuple[list[str], list[str]]:
-        pairs = [str(label) for label in self.index.get_level_values(-1)]
-        if self.index.nlevels == 1:
-            return [self._term] * len(self), pairs
-        return [str(label) for label in self.index.get_level_values(0)], pairs
+    def _terms_and_pairs(self, index: pd.Index[Any]) -> tuple[list[str], list[str]]:
+        pairs = [str(label) for label in index.get_level_values(-1)]
+        if index.nlevels == 1:
+            return [self._term] * len(index), pairs
+        return [str(label) for label in index.get_level_values(0)], pairs
 
     def _cells(self, column: ShownColumn) -> list[str]:
         if column.role is Role.P_VALUE:
@@ -72,7 +76,7 @@ class TukeyTable(PrintedTable):
         return super()._cells(column)
 
     def _body(self, labels: list[str], columns: list[ShownColumn]) -> Document:
-        terms, pairs = self._terms_and_pairs()
+        terms, pairs = self._terms_and_pairs(self.index)
         document: Document = []
         for term, members in groupby(range(len(terms)), key=terms.__getitem__):
             rows = list(members)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class MeansTable(MeansLayout):
     """A DataFrame of marginal means, trends or contrasts, which prints as emmeans does.
 
-    Its methods work from the fit's estimates. A selection of its rows or columns is a plain DataFrame.
+    Its methods work from the fit's estimates. Sorted or selected rows keep only `plot`.
 
     Examples:
         >>> from olsformula import examples, ols
@@ -147,6 +147,9 @@ class MeansTable(MeansLayout):
             >>> ols("weight ~ soil", examples.plants()).emmeans("soil").plot().axes[0].get_xlabel()
             'weight: emmean'
         """
+        return self._draw(self, ax)
+
+    def _draw(self, rows: pd.DataFrame, ax: Axes | None) -> Figure:
         from olsformula.report.plots.intervals import draw_intervals
 
         marginals, inferred = self._marginals, Inferred(self._marginals)
@@ -161,18 +164,22 @@ class MeansTable(MeansLayout):
         no_difference = 1 if are_ratios else 0
         notes = [*means_notes.of_estimates(marginals), *means_notes.of_intervals(marginals, adjustments)]
         labels = [", ".join(label[:shown]) for label in marginals.labels]
+        index = _index_of(marginals)
+        drawn = np.arange(len(index))
+        if index.is_unique and set(rows.index) <= set(index):  # else the user has relabelled the table
+            drawn = index.get_indexer(rows.index)
         if GROUP in self.columns:
-            groups = self[GROUP].reindex(_index_of(marginals), fill_value="").str.replace(" ", "")
+            groups = self[GROUP].reindex(index, fill_value="").str.replace(" ", "")
             labels = [f"{label} ({group})" if group else label for label, group in zip(labels, groups)]
             notes.append("Rows that share a symbol in parentheses do not differ significantly.")
         return draw_intervals(
-            labels,
-            inferred.values,
-            lower,
-            upper,
+            [labels[row] for row in drawn],
+            inferred.values[drawn],
+            lower[drawn],
+            upper[drawn],
             x_label=f"{response}: {_value_name(marginals)}",
             y_label=", ".join(marginals.names[:shown]),
-            panels=panels if marginals.by_count else None,
+            panels=[panels[row] for row in drawn] if marginals.by_count else None,
             reference=no_difference if marginals.is_contrast else None,
             log_scale=are_ratios,
             caption="\n".join(note.strip() for note in notes),

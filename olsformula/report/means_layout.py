@@ -11,13 +11,14 @@ from olsformula.inference.results import Role
 from olsformula.language.numerals import format_numbers
 from olsformula.report import numbers
 from olsformula.report.document import Document, Grid, padded
+from olsformula.report.plotted_tables import PlottedTable
 from olsformula.report.tables import PrintedTable, ShownColumn, first_with_role
 
 GROUP = ".group"  # the one column of text
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{8,}")
 
 
-class MeansLayout(PrintedTable):
+class MeansLayout(PlottedTable):
     """The layout of emmeans. The last `by_count` levels of the index split the table into panels."""
 
     _metadata = [*PrintedTable._metadata, "by_count"]  # noqa: RUF012
@@ -69,15 +70,12 @@ def _shortened(labels: Iterable[object]) -> list[str]:
 
 
 def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:
-    """From 3 to 7: more where the estimates, give or take an error, span a range that is small for their size."""
-    ends = []
-    for estimate, error in zip(estimates, errors):
-        if math.isfinite(estimate + error):
-            ends += [estimate - error, estimate + error]
-    if not ends or max(ends) == min(ends):
+    """From 3 to 7: enough to tell each estimate from the ends of its interval. The factor is measured from emmeans."""
+    ratios = [abs(estimate) / error for estimate, error in zip(estimates, errors) if error > 0]
+    largest = max(filter(math.isfinite, ratios), default=0.0)
+    if not largest:
         return 7
-    size_over_range = max(map(abs, ends)) / (max(ends) - min(ends))
-    return min(7, max(3, round(1.25 + math.log10(size_over_range))))
+    return min(7, max(3, round(math.log10(8 * largest))))
 
 
 def _mean_cells(column: ShownColumn, digits: int) -> list[str]:

@@ -6,18 +6,20 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from olsformula.inference.results import Role
 from olsformula.language.numerals import format_numbers
 from olsformula.report import numbers
 from olsformula.report.document import Document, Grid, padded
+from olsformula.report.plotted_tables import PlottedTable
 from olsformula.report.tables import PrintedTable, ShownColumn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class AveragesTable(PrintedTable):
+class AveragesTable(PlottedTable):
     """A DataFrame of average slopes or predictions, with the columns of R's marginaleffects.
 
     Examples:
@@ -38,15 +40,18 @@ class AveragesTable(PrintedTable):
             >>> ols("weight ~ soil", examples.plants()).avg_slopes().plot().axes[0].get_xlabel()
             'Average effect on weight'
         """
+        return self._draw(self, ax)
+
+    def _draw(self, rows: pd.DataFrame, ax: Any) -> Figure:
         from olsformula.report.plots.intervals import draw_intervals
 
         names = [str(name) for name in self.index.names]
-        rows = [tuple(map(str, row)) for row in self.index.to_frame(index=False).itertuples(index=False)]
-        estimates = self["estimate"], self["conf.low"], self["conf.high"]
+        labels = [tuple(map(str, row)) for row in rows.index.to_frame(index=False).itertuples(index=False)]
+        estimates = rows["estimate"], rows["conf.low"], rows["conf.high"]
         caption = f"{100 * self._level:g}% confidence intervals"
         if names[:2] != ["term", "contrast"]:
             return draw_intervals(
-                [", ".join(row) for row in rows],
+                [", ".join(row) for row in labels],
                 *estimates,
                 x_label=f"Average predicted {self._predicted}",
                 caption=caption,
@@ -54,13 +59,13 @@ class AveragesTable(PrintedTable):
                 ax=ax,
             )
         return draw_intervals(
-            [row[1] for row in rows],
+            [row[1] for row in labels],
             *estimates,
             x_label=f"Average effect on {self._predicted}",
             caption=caption,
-            panels=[row[0] for row in rows],
+            panels=[row[0] for row in labels],
             separate_scales=ax is None or isinstance(ax, list | tuple | np.ndarray),
-            groups=[", ".join(row[2:]) for row in rows],
+            groups=[", ".join(row[2:]) for row in labels],
             group_title=", ".join(names[2:]),
             reference=0.0,
             ax=ax,
@@ -82,7 +87,7 @@ class AveragesTable(PrintedTable):
         return [Grid(header, cells, labels=[""] * len(self)), ""]
 
 
-class DeltaTable(PrintedTable):
+class DeltaTable(PlottedTable):
     """A DataFrame of functions of the coefficients, with the columns of car's `deltaMethod`.
 
     Examples:
@@ -102,10 +107,13 @@ class DeltaTable(PrintedTable):
             >>> ols("Y ~ X", examples.quadratic()).delta_method("exp(X)").plot().axes[0].get_xlabel()
             'Estimate'
         """
+        return self._draw(self, ax)
+
+    def _draw(self, rows: pd.DataFrame, ax: Any) -> Figure:
         from olsformula.report.plots.intervals import draw_intervals
 
         lower, upper = (name for name, role in self._roles.items() if role is Role.LIMIT)
         caption = f"Intervals from {lower} to {upper}"
         return draw_intervals(
-            list(self.index), self["Estimate"], self[lower], self[upper], x_label="Estimate", caption=caption, ax=ax
+            list(rows.index), rows["Estimate"], rows[lower], rows[upper], x_label="Estimate", caption=caption, ax=ax
         )
