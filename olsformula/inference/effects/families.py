@@ -53,7 +53,7 @@ class Inferred:
         else:
             adjusted = [family.critical_values(marginals.adjust, marginals.level) for family in self._families]
             critical, adjustments = self._gathered(adjusted)
-        margins = critical * self.linear_errors
+        margins = np.where(self.linear_errors == 0, 0.0, critical * self.linear_errors)  # such a member has no test
         lower, upper = self.linear_values - margins, self.linear_values + margins
         if marginals.back_transform:
             lower, upper = marginals.back_transform.interval(self.linear_values, lower, upper)

@@ -19,6 +19,7 @@ from olsformula.design.frame import ModelFrame
 from olsformula.design.variables import find_label
 from olsformula.errors import ModelError
 from olsformula.language.convert import as_value
+from olsformula.language.functions.dates import read_times
 from olsformula.language.functions.factors import LevelCount
 from olsformula.language.functions.indicators import factor_arguments
 from olsformula.language.times import dates
@@ -115,7 +116,7 @@ class ReferenceGrid:
         self.typical: dict[str, Value] = typical.values
         self.values: dict[str, Value] = dict(typical.values)
         for name, given in (at or {}).items():
-            self.values[self.column(name)] = as_value(given, name)
+            self.values[self.column(name)] = self.read(self.column(name), given)
 
     def column(self, given: str) -> str:
         """The column that a name, or a variable such as factor(cyl), refers to."""
@@ -123,6 +124,13 @@ class ReferenceGrid:
             name: name for name in self.values
         }
         return meanings[find_label(given, meanings, "the model has no predictor")]
+
+    def read(self, name: str, given: Any) -> Value:
+        """The user's values for a column. Those of a column of dates may be written as text."""
+        values, typical = as_value(given, name), self.typical[name]
+        if isinstance(typical, Dates) and isinstance(values, Factor):
+            return read_times(values, typical.zone)
+        return values
 
     def why_tied_to_absorbed(self, name: str) -> str:
         """Why a change in the column is more than one in the terms, if it is."""

@@ -19,7 +19,6 @@ from olsformula.inference.effects import slopes
 from olsformula.inference.effects.averages import Group, Quantities
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.results import Column, Columns, Role
-from olsformula.language.convert import as_value
 from olsformula.language.times import dates
 from olsformula.language.values import Dates, Factor, Matrix, Value, missing, numbers, words
 from olsformula.models.combinations import Combinations
@@ -43,7 +42,7 @@ def average_slopes(
     chosen: list[tuple[str, list[str] | None, Quantities]] = []
     notes, left_out = [], []
     for name, given in (variables or dict.fromkeys(sorted(grid.values))).items():
-        levels = _given_values(name, given) if given is not None else _levels(estimates, grid, name)
+        levels = _given_values(grid, name, given) if given is not None else _levels(estimates, grid, name)
         obstacle = _obstacle(estimates, grid, name)
         steps = [] if obstacle or levels is not None else _variables_with_steps(estimates, grid, name)
         if steps and len(steps) == len(slopes.variables_holding(estimates, [name])):
@@ -101,7 +100,7 @@ def average_predictions(
 def values_to_set(model: Model, estimates: Estimates, grid: ReferenceGrid, name: str, given: Any) -> Value:
     """By default the levels, or else Tukey's five numbers."""
     if given is not None:
-        return _given_values(name, given)
+        return _given_values(grid, name, given)
     levels = _levels(estimates, grid, name)
     if levels is not None:
         return levels
@@ -121,8 +120,8 @@ def _present_numbers(name: str, frame: ModelFrame) -> Array:
     return np.asarray(column[~np.isnan(column)])
 
 
-def _given_values(name: str, given: Any) -> Value:
-    values = as_value(given, name)
+def _given_values(grid: ReferenceGrid, name: str, given: Any) -> Value:
+    values = grid.read(name, given)
     if isinstance(values, Matrix) or not len(values) or missing(values).any():
         raise ModelError(f"the values of {name} must be a list with none missing, not {given!r}")
     return values

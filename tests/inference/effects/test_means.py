@@ -2,11 +2,12 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from olsformula import ModelError, ModelWarning, glm, load, ols
+from olsformula import ModelError, ModelWarning, examples, glm, load, ols
 from tests.oracle.cases import difference, fitted
 from tests.oracle.means.cases import ANSWERS, CASES, WEIGHTS, trial
 
@@ -167,3 +168,28 @@ def test_a_plot_of_letters_explains_them():
 
     figure = ols("y ~ a", trial()).emmeans("a").cld().plot()
     assert any("share a symbol" in text.get_text() for text in figure.findobj(text_class))
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_values_of_a_date_may_be_text(zone):
+    plants = examples.plants().assign(day=pd.date_range("2021-03-01", periods=120, tz=zone))
+    fit = ols("weight ~ soil * (day + I(as.numeric(day - mean(day))^2))", plants)
+    written = ["2021-03-15", "2021-05-01"]
+    days = list(pd.DatetimeIndex(written, tz=zone))
+    for ask in (
+        lambda given: fit.emtrends("soil | day", "day", at={"day": given}),
+        lambda given: fit.avg_slopes({"day": given}),
+        lambda given: fit.avg_predictions({"day": given}),
+    ):
+        assert str(ask(written)) == str(ask(days))
+
+
+def test_a_contrast_that_the_model_fixes_at_zero_has_an_interval_of_that_point():
+    differences = ols("weight ~ light + soil", examples.plants()).emtrends("soil", "light").pairs().confint()
+    assert not differences.drop(columns="df").to_numpy().any()
+
+
+@pytest.mark.parametrize(("origin", "printed"), [(10, "10.1"), (1000, "1000.1"), (100000, "100000.1")])
+def test_printed_means_have_the_digits_that_their_errors_call_for(origin, printed):
+    data = {"g": ["a", "a", "b", "b"], "y": origin + np.array([-0.1, 0.3, 4.9, 5.3])}
+    assert str(ols("y ~ g", data).emmeans("g")).splitlines()[1].split()[:2] == ["a", printed]
