@@ -22,7 +22,16 @@ def critical_value(level: float, df: Any) -> Any:
     tail = (1 - checked_level(level)) / 2
     if isinstance(df, float) and math.isinf(df):
         return -scipy.special.ndtri(tail)
-    return -scipy.special.stdtrit(df, tail)
+    return t_quantile(tail, df)
+
+
+def t_quantile(upper_tail: Any, df: Any) -> Any:
+    """The t with this area above it. Older SciPy finds only about 10 digits, and one Newton step gives the rest."""
+    t = -scipy.special.stdtrit(df, upper_tail)
+    with np.errstate(all="ignore"):  # where t or df is infinite, no step is taken
+        log_density = -(df + 1) / 2 * np.log1p(t**2 / df) - scipy.special.betaln(df / 2, 0.5) - np.log(df) / 2
+        step = (scipy.special.stdtr(df, -t) - upper_tail) / np.exp(log_density)
+    return t + np.where(np.isfinite(step), step, 0)
 
 
 def f_tail(statistic: Any, numerator_df: Any, denominator_df: Any) -> Any:
