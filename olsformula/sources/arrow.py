@@ -22,7 +22,7 @@ from olsformula.sources.table import Table
 
 _DIGITS_OF_INT64 = 18
 _DOUBLE = pa.float64()
-_DECODING_ERRORS = (pa.ArrowException, UnicodeError, OverflowError)
+_DECODING_ERRORS = (pa.ArrowException, UnicodeError, OverflowError, KeyError)  # the last is pytz's for an unknown zone
 
 pa.array(pd.PeriodIndex([], freq="D").array)  # pandas tells pyarrow of its periods and intervals only on first use
 
@@ -72,7 +72,11 @@ class ArrowTable(Table):
         if name in self.index_names:
             return super().peek(name, rows)
         column = sole_label(self.names, name)
-        return ArrowTable(pa.table({column: self._stored(column).take(rows)}), self.metadata).column(name)
+        try:
+            taken = self._stored(column).take(rows)
+        except pa.ArrowNotImplementedError:  # pyarrow takes no rows from its view types
+            return super().peek(name, rows)
+        return ArrowTable(pa.table({column: taken}), self.metadata).column(name)
 
     def _read(self, name: str) -> Value:
         column = sole_label(self.names, name)
@@ -193,8 +197,7 @@ def _codes(chunk: Any) -> Array:
 
 
 def _as_dictionary(text: Any) -> Any:
-    plain = text.cast(pa.large_string()) if pa.types.is_string_view(text.type) else text
-    return pa.chunked_array([plain.dictionary_encode().combine_chunks()])
+    return pa.chunked_array([text.dictionary_encode().combine_chunks()])
 
 
 def _dictionary_as_factor(encoded: Any, name: str) -> Factor:
@@ -203,4 +206,7 @@ def _dictionary_as_factor(encoded: Any, name: str) -> Factor:
         return labelled(as_value(pd.arrays.ArrowExtensionArray(encoded), name))
     chunk = encoded.chunk(0)
     kind: FactorKind = "ordered" if encoded.type.ordered else "factor"
-    return dictionary_factor(_codes(chunk), chunk.dictionary, kind)
+    entries = chunk.dictionary
+    if pa.types.is_string_view(entries.type):  # pandas does not read views, and older pyarrow cannot cast them
+        entries = pa.array(entries.to_numpy(zero_copy_only=False), pa.large_string())
+    return dictionary_factor(_codes(chunk), entries, kind)

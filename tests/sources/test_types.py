@@ -112,6 +112,8 @@ def _one_thread():
     ("source", "column"), [(source, column) for source in SOURCES for column in COLUMNS if is_kept(source, column)]
 )
 def test_a_column_gives_the_fit_in_memory(source, column, tmp_path):
+    if source.startswith("Polars") and column == "period" and pl.__version__.startswith("1."):
+        pytest.skip("Polars 1 turns periods into whole numbers as it builds the frame")
     frame = frame_with(COLUMNS[column])
     data = SOURCES[source](frame, tmp_path)
     same_fit(ols("y ~ .", data), ols("y ~ .", frame))
@@ -174,6 +176,19 @@ def test_rarer_arrow_types(array, values):
     y = np.random.default_rng(0).normal(size=2 * len(array))
     expected = pd.concat([pd.DataFrame({"v": values})] * 2, ignore_index=True).assign(y=y)
     same_fit(ols("y ~ v", pa.table({"y": y, "v": pa.chunked_array([array, array])})), ols("y ~ v", expected))
+
+
+@pytest.mark.parametrize("levels", [20, 1500])
+def test_text_views_are_absorbed_and_are_searched_for_groups(levels):
+    random = np.random.default_rng(0)
+    group = np.arange(3000) % levels
+    frame = pd.DataFrame({"x": random.normal(size=3000), "y": random.normal(size=levels)[group]})
+    frame = frame.assign(y=frame["y"] + random.normal(size=3000), v=[f"the group numbered {each}" for each in group])
+    table = pa.table({"y": frame["y"], "x": frame["x"], "v": pa.array(frame["v"].tolist(), pa.string_view())})
+    same_fit(ols("y ~ x | v", table), ols("y ~ x | v", frame))
+    report = ols("y ~ x", table).check()
+    pd.testing.assert_frame_equal(report.table, ols("y ~ x", frame).check().table)
+    assert 'cluster="v"' in str(report)
 
 
 @pytest.mark.parametrize("dtype", [pl.Int128, pl.Decimal(38, 0)])
