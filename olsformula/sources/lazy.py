@@ -13,6 +13,8 @@ from olsformula.sources.polars import PolarsTable
 from olsformula.sources.sequential import SequentialStream
 from olsformula.sources.table import PILOT_ROWS, Table
 
+_OLDEST_POLARS = (1, 37)  # in older ones, the batches of a query that fails just end, and the fit would lack rows
+
 
 @contextmanager
 def _as_data_errors() -> Iterator[None]:
@@ -29,6 +31,12 @@ class LazyStream(SequentialStream):
     remedy = "sort it, or call .collect() on it first"
 
     def __init__(self, frame: pl.LazyFrame) -> None:
+        major, minor, *_ = pl.__version__.split(".")
+        if (int(major), int(minor)) < _OLDEST_POLARS:
+            raise DataError(
+                f"a LazyFrame needs Polars 1.37 or later, not {pl.__version__}. "
+                "Run pip install --upgrade polars, or call .collect() on it first"
+            )
         self.frame = frame
         with _as_data_errors():
             self.names = dict.fromkeys(frame.collect_schema().names())

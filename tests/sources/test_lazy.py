@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -26,3 +27,16 @@ def test_a_query_that_fails_or_is_empty(df):
             ols("y ~ x", query)
     with pytest.raises(DataError, match="no rows"):
         ols("y ~ x", frame.head(0))
+
+
+def test_a_query_that_fails_after_its_first_rows():
+    text = pl.Series(np.arange(600_000) % 97).cast(pl.String).scatter(599_995, "no number")
+    query = pl.LazyFrame({"y": np.arange(600_000.0), "x": text}).with_columns(pl.col("x").cast(pl.Float64))
+    with pytest.raises(DataError, match="cannot be collected"):
+        ols("y ~ x", query)
+
+
+def test_a_polars_that_hides_such_a_failure_is_refused(df, monkeypatch):
+    monkeypatch.setattr(pl, "__version__", "1.36.1")
+    with pytest.raises(DataError, match=r"Polars 1\.37 or later, not 1\.36\.1.*collect"):
+        ols("y ~ x", pl.from_pandas(df).lazy())
