@@ -160,7 +160,7 @@ def _draw_bars(
     # A bootstrap interval need not hold its estimate, so each bar is measured from its own left end.
     lower = np.where(np.isnan(lower), estimates, lower)
     upper = np.where(np.isnan(upper), estimates, upper)
-    lengths = [np.zeros(len(places)), np.abs(upper - lower)]
+    lengths = np.array([np.zeros(len(places)), np.abs(upper - lower)])
     bars = ax.errorbar(np.minimum(lower, upper), places, xerr=lengths, fmt=marker, color=colour, markersize=5)
     bars.lines[0].set_xdata(estimates)
     ax.update_datalim(np.column_stack([estimates, places]))
