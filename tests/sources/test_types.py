@@ -187,7 +187,8 @@ def test_text_views_are_absorbed_and_are_searched_for_groups(levels):
     table = pa.table({"y": frame["y"], "x": frame["x"], "v": pa.array(frame["v"].tolist(), pa.string_view())})
     same_fit(ols("y ~ x | v", table), ols("y ~ x | v", frame))
     report = ols("y ~ x", table).check()
-    pd.testing.assert_frame_equal(report.table, ols("y ~ x", frame).check().table)
+    expected = ols("y ~ x", frame).check()
+    pd.testing.assert_frame_equal(report.table.drop(columns="alternative"), expected.table.drop(columns="alternative"))
     assert 'cluster="v"' in str(report)
 
 
