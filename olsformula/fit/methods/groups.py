@@ -86,9 +86,9 @@ class GroupVariation(FitState):
         test_type = named_type(type)
         self._estimates.require_classical("eta_squared", "Call it on the fit before robust()")
         if test_type == 1:
-            squares = sequential_squares(self._model, "none")
+            squares = sequential_squares(self._model, "none", relative=True)
         else:
             model = with_sum_contrasts(self._model) if test_type == 3 else self._model
-            squares = marginal_squares(model, test_type, "none")
+            squares = marginal_squares(model, test_type, "none", relative=True)
         table = eta_squared_table(squares, partial=flag("partial", partial), level=checked_level(level))
         return effect_size_report(table, test_type)

@@ -9,5 +9,8 @@ from olsformula.models.capabilities import Refittable
 
 def marginal_squares_within(model: Refittable, test_type: int, test: str) -> Tabulated:
     """Each submodel keeps the factors, which get no row."""
-    df, sums = marginal_changes(model.design, AbsorbedSubmodels(model), test_type)
-    return with_residual_row(model, model.design.labels, df=df, sums=sums, test=test, residual_squares=model.deviance)
+    submodels = AbsorbedSubmodels(model)
+    df, sums = marginal_changes(model.design, submodels, test_type)
+    labels, unit = model.design.labels, submodels.unit
+    residual_squares = unit.squared(model.deviance_root)
+    return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=residual_squares, unit=unit)

@@ -14,6 +14,7 @@ from olsformula.errors import ModelError
 from olsformula.inference.hypotheses.nesting import are_nested, is_within
 from olsformula.inference.hypotheses.terms import change_tests, named_test, usual_test
 from olsformula.inference.results import Column, Columns, Role, Tabulated
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.model import Model
 
@@ -29,36 +30,37 @@ class _Comparison(NamedTuple):
     not_nested: tuple[int, int] | None
 
 
-def _compared(models: Sequence[Model], test: str | None) -> _Comparison:
+def _compared(models: Sequence[Model], deviances: Array, test: str | None, unit: SquaresUnit = AS_GIVEN) -> _Comparison:
     """Each model against the one before it, with the dispersion of the largest."""
     largest = min(range(len(models)), key=lambda position: models[position].df_residual)
     not_nested = _pair_not_nested(models, largest)
-    residual_df, deviances = np.array([(model.df_residual, model.deviance) for model in models]).T
+    residual_df = np.array([model.df_residual for model in models], dtype=float)
     df = -np.diff(residual_df, prepend=np.nan)
     change = -np.diff(deviances, prepend=np.nan)
     is_rounding_error = (df == 0) & (np.abs(change) < 1e-10 * deviances)
     change[is_rounding_error] = 0.0
     tested_change = np.full(len(models), np.nan) if not_nested else change
     test = named_test(test, default=usual_test(models[largest].test_df))
-    tests = change_tests(df, tested_change, models[largest], test)
+    tests = change_tests(df, tested_change, models[largest], test, unit=unit)
     return _Comparison(residual_df, deviances, df, change, tests, not_nested)
 
 
 def squares_changes(models: Sequence[Model], test: str | None) -> Tabulated:
     """The analysis of variance between least-squares fits."""
-    compared = _compared(models, test)
+    unit = SquaresUnit.of(models[0])
+    compared = _compared(models, unit.squared(np.array([model.deviance_root for model in models])), test, unit)
     columns = {
         "Res.Df": Column(Role.RESIDUAL_DF, compared.residual_df),
-        "RSS": Column(Role.SUM_OF_SQUARES, compared.deviances),
+        "RSS": Column(Role.SUM_OF_SQUARES, unit.restored(compared.deviances)),
         "Df": Column(Role.DF, compared.df),
-        "Sum of Sq": Column(Role.SUM_OF_SQUARES, compared.change),
+        "Sum of Sq": Column(Role.SUM_OF_SQUARES, unit.restored(compared.change)),
     }
     return Tabulated(rows=_numbers(models), columns=columns | compared.tests, not_nested=compared.not_nested)
 
 
 def deviance_changes(models: Sequence[Model], test: str | None) -> Tabulated:
     """The analysis of deviance between generalised linear models."""
-    compared = _compared(models, test)
+    compared = _compared(models, np.array([model.deviance for model in models]), test)
     columns = {
         "Resid. Df": Column(Role.RESIDUAL_DF, compared.residual_df),
         "Resid. Dev": Column(Role.DEVIANCE, compared.deviances),

@@ -19,61 +19,89 @@ from olsformula.inference.hypotheses.terms import (
 from olsformula.inference.hypotheses.wald import wald_tests
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import LinearSubmodels, extra_squares
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
 from olsformula.models.covariance import ModelBased
 from olsformula.models.linear import LeastSquaresModel, LinearModel
 from olsformula.models.model import Model
 
 
-def sequential_squares(model: LeastSquaresModel, test: str) -> Tabulated:
-    """A term's sum of squares is that of its columns' effects. A term that is aliased whole has no row."""
-    basis = model.solution.eliminated
-    squared_effects = (model.solution.factor.effects**2 if basis is None else basis.sequential_squares()).tolist()
+def sequential_squares(model: LeastSquaresModel, test: str, *, relative: bool = False) -> Tabulated:
+    """A term's sum of squares is that of its columns' effects. A term that is aliased whole has no row.
+
+    With `relative` the sums stay in a unit of their own, in which they are finite for any response.
+    """
+    unit, basis = SquaresUnit.of(model), model.solution.eliminated
+    effects = model.solution.factor.effects if basis is None else np.sqrt(basis.sequential_squares())
+    squared_effects = unit.squared(effects).tolist()
     spans = {label: span for label, span in zip(model.design.labels, kept_spans(model)) if span.stop > span.start}
     term_df = [span.stop - span.start for span in spans.values()]
     term_sums = [sum(squared_effects[span]) for span in spans.values()]
     df = np.array([*term_df, model.df_residual], dtype=float)
-    sums = np.array([*term_sums, model.deviance])
+    sums = np.array([*term_sums, unit.squared(model.deviance_root)])
+    shown = AS_GIVEN if relative else unit
     with np.errstate(all="ignore"):
         mean_squares = sums / df
     columns = {
         "Df": Column(Role.DF, df),
-        "Sum Sq": Column(Role.SUM_OF_SQUARES, sums),
-        "Mean Sq": Column(Role.MEAN_SQUARE, mean_squares),
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, shown.restored(sums)),
+        "Mean Sq": Column(Role.MEAN_SQUARE, shown.restored(mean_squares)),
     }
     tested_df = np.array([*term_df, 0.0])  # the residuals get no test
-    columns |= change_tests(tested_df, sums, model, test, f_name="F value")
+    columns |= change_tests(tested_df, sums, model, test, f_name="F value", unit=unit)
     return Tabulated(rows=[*spans, RESIDUALS], columns=columns, residual_row=RESIDUALS)
 
 
-def marginal_squares(model: LinearModel | AbsorbedLinearModel, test_type: int, test: str) -> Tabulated:
-    """Types 2 and 3. The latter tests the intercept too."""
+def marginal_squares(
+    model: LinearModel | AbsorbedLinearModel, test_type: int, test: str, *, relative: bool = False
+) -> Tabulated:
+    """Types 2 and 3. The latter tests the intercept too. `relative` is as in `sequential_squares`."""
+    unit = SquaresUnit.of(model)
     if model.solution.eliminated is not None and model.rank == model.design.width:
-        return _squares_by_wald(model, test_type, test)
+        labels, df, sums = _squares_by_wald(model, test_type, unit)
+    else:
+        labels, df, sums = _squares_by_submodels(model, test_type, unit)
+    residual_squares = unit.squared(model.deviance_root)
+    return with_residual_row(
+        model, labels, df=df, sums=sums, test=test, residual_squares=residual_squares, unit=unit, relative=relative
+    )
+
+
+def _squares_by_submodels(
+    model: LinearModel | AbsorbedLinearModel, test_type: int, unit: SquaresUnit
+) -> tuple[list[str], Array, Array]:
     labels = model.design.labels
-    df, sums = marginal_changes(model.design, LinearSubmodels(model), test_type)
+    df, sums = marginal_changes(model.design, LinearSubmodels(model, unit=unit), test_type)
     if test_type == 3 and model.design.intercept:
         labels = [INTERCEPT, *labels]
         df = np.append(1.0, df)
-        sums = np.append(extra_squares(model.solution.factor, [slice(0, 1)]), sums)
-    return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=model.deviance)
+        sums = np.append(extra_squares(model.solution.factor, [slice(0, 1)], unit), sums)
+    return labels, df, sums
 
 
-def _squares_by_wald(model: LeastSquaresModel, test_type: int, test: str) -> Tabulated:
+def _squares_by_wald(model: LeastSquaresModel, test_type: int, unit: SquaresUnit) -> tuple[list[str], Array, Array]:
     """With a unit variance, Wald's statistic is the sum of squares. It needs no submodel's dense triangle."""
-    tests = wald_tests(model, model.estimates(ModelBased(deviation=1.0, df=model.df_residual)), test_type)
+    tests = wald_tests(model, model.estimates(ModelBased(deviation=unit.root, df=model.df_residual)), test_type)
     mean_squares, df, _ = np.array(list(tests.values())).T
-    sums = mean_squares * df
-    return with_residual_row(model, list(tests), df=df, sums=sums, test=test, residual_squares=model.deviance)
+    return list(tests), df, mean_squares * df
 
 
 def with_residual_row(
-    model: Model, labels: list[str], *, df: Array, sums: Array, test: str, residual_squares: float
+    model: Model,
+    labels: list[str],
+    *,
+    df: Array,
+    sums: Array,
+    test: str,
+    residual_squares: float,
+    unit: SquaresUnit = AS_GIVEN,
+    relative: bool = False,
 ) -> Tabulated:
-    """car's table of the terms' sums of squares, with a last row for the residuals."""
+    """car's table of the terms' sums of squares, which come in `unit`, with a last row for the residuals."""
+    shown = AS_GIVEN if relative else unit
     columns = {
-        "Sum Sq": Column(Role.SUM_OF_SQUARES, np.append(sums, residual_squares)),
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, shown.restored(np.append(sums, residual_squares))),
         "Df": Column(Role.DF, np.append(df, model.df_residual)),
     }
-    columns |= change_tests(np.append(df, 0), np.append(sums, 0), model, test, f_name="F value")
+    columns |= change_tests(np.append(df, 0), np.append(sums, 0), model, test, f_name="F value", unit=unit)
     return Tabulated(rows=[*labels, RESIDUALS], columns=columns, residual_row=RESIDUALS)

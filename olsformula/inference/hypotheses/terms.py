@@ -20,6 +20,7 @@ from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError, choose
 from olsformula.inference.results import Column, Columns, Role
 from olsformula.inference.selection.submodels import Submodels
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.language.values import Contrast, Matrix
 from olsformula.models.capabilities import Refittable
 from olsformula.models.model import Model
@@ -51,7 +52,9 @@ def usual_test(df: float) -> str:
     return "Chisq" if math.isinf(df) else "F"
 
 
-def change_tests(df: Array, change: Array, largest: Model, test: str, *, f_name: str = "F") -> Columns:
+def change_tests(
+    df: Array, change: Array, largest: Model, test: str, *, f_name: str = "F", unit: SquaresUnit = AS_GIVEN
+) -> Columns:
     """The columns that test changes in deviance against the dispersion of the largest model.
 
     The change over the dispersion is chi-square on `df`, and that over `df` is F. A row gets no test if it
@@ -61,7 +64,7 @@ def change_tests(df: Array, change: Array, largest: Model, test: str, *, f_name:
         return {}
     with np.errstate(all="ignore"):
         is_testable = (df != 0) & (change * df >= 0)
-        chi_squares = np.where(is_testable, np.abs(change) / largest.dispersion, np.nan)
+        chi_squares = np.where(is_testable, np.abs(change) / unit.squared(largest.dispersion_root), np.nan)
         df = np.abs(df)
         if test == "Chisq":
             return {"Pr(>Chi)": Column(Role.P_VALUE, chi_square_tail(chi_squares, df))}
@@ -87,7 +90,7 @@ def left_out_terms(design: Design, test_type: int) -> list[list[int]]:
 
 
 def marginal_changes(design: Design, submodels: Submodels, test_type: int) -> tuple[Array, Array]:
-    """For each term, the degrees of freedom that it takes and the deviance that it removes."""
+    """For each term, the degrees of freedom that it takes and the deviance that it removes, in the submodels' unit."""
     terms = design.coded
     tested_together: dict[tuple[int, ...], list[CodedTerm]] = {}  # terms whose tests leave out the same others
     for term, others in zip(terms, left_out_terms(design, test_type)):

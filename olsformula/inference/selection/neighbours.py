@@ -9,7 +9,6 @@ A term moves only if marginality allows: it stays while an interaction contains 
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
@@ -23,6 +22,7 @@ from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError, listed
 from olsformula.inference.results import Column, Columns, Role
 from olsformula.inference.selection.submodels import LinearSubmodels, Score, Submodels
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.language.formula import Term, term_label
 from olsformula.models.generalized import GeneralizedModel
 from olsformula.models.linear import LinearModel
@@ -138,9 +138,10 @@ class Neighbours(ABC, Generic[M]):
             return self._columns(terms, _Changes(ranks, deviances, direction), test)
 
 
-def _normal_minus_two_loglik(sums_of_squares: Array, rows: int) -> Array:
+def _normal_minus_two_loglik(sums_of_squares: Array | float, rows: int, unit: SquaresUnit = AS_GIVEN) -> Array:
     """Minus twice the log-likelihood of normal errors, less a constant."""
-    return np.asarray(rows * np.log(sums_of_squares / rows))
+    with np.errstate(divide="ignore"):
+        return np.asarray(rows * (np.log(sums_of_squares / rows) + unit.log))
 
 
 class LeastSquaresNeighbours(Neighbours[LinearModel]):
@@ -152,18 +153,19 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
         score = self.submodels.score(self.coded(terms))
         census = self.data.census
         df = score.rank + census.kept - census.weighted
-        minus_two_loglik = census.kept * math.log(score.deviance / census.kept) if score.deviance else -math.inf
+        minus_two_loglik = float(_normal_minus_two_loglik(score.deviance, census.kept, self.submodels.unit))
         return df, minus_two_loglik + self.penalty * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
-        census = self.data.census
+        census, unit = self.data.census, self.submodels.unit
         columns = {
             "Df": Column(Role.DF, changes.df),
-            "Sum of Sq": Column(Role.SUM_OF_SQUARES, changes.change),
-            "RSS": Column(Role.SUM_OF_SQUARES, changes.deviances),
+            "Sum of Sq": Column(Role.SUM_OF_SQUARES, unit.restored(changes.change)),
+            "RSS": Column(Role.SUM_OF_SQUARES, unit.restored(changes.deviances)),
         }
         columns["AIC"] = Column(
-            Role.CRITERION, _normal_minus_two_loglik(changes.deviances, census.kept) + self.penalty * changes.ranks
+            Role.CRITERION,
+            _normal_minus_two_loglik(changes.deviances, census.kept, unit) + self.penalty * changes.ranks,
         )
         if test == "F":
             columns |= changes.f_columns(census.weighted)

@@ -21,6 +21,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.design.coding import CodedTerm
 from olsformula.design.data import ModelData
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.models.capabilities import Refittable
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import independent_rows
@@ -28,7 +29,10 @@ from olsformula.solve.triangle import triangle_of
 
 
 class Score(NamedTuple):
-    """How large a submodel is, and how well it fits. For least squares the deviance is the residual sum of squares."""
+    """How large a submodel is, and how well it fits.
+
+    For least squares the deviance is the residual sum of squares, in the `unit` of the submodels.
+    """
 
     rank: int
     deviance: float
@@ -36,6 +40,8 @@ class Score(NamedTuple):
 
 class Submodels:
     """Submodels by refitting. `data` may have more variables than the model's own."""
+
+    unit = AS_GIVEN
 
     def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
         self._original = model
@@ -86,11 +92,12 @@ class Submodels:
 class _Pool:
     """A least-squares fit, from which any submodel of its terms follows."""
 
-    def __init__(self, model: Refittable) -> None:
+    def __init__(self, model: Refittable, unit: SquaresUnit) -> None:
+        self.unit = unit
         self.factor = model.solution.factor
         self.columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
         self.has_intercept = model.design.intercept
-        self._rss = model.deviance
+        self._rss = unit.squared(model.deviance_root)
         self._rows = model.data.census.weighted
         self._latest_terms = list(self.columns)
         self._latest_factor = self.factor
@@ -121,19 +128,21 @@ class _Pool:
             self._latest_factor = self.factor.of_columns(self.positions(terms))
         return self._latest_factor
 
-    def score(self, rank: int, rss: float) -> Score:
+    def score(self, rank: int, residual_norm: float) -> Score:
         """The pool's own sum of squares may have been refined beyond its factor's, so only the excess is new."""
         if rank == self._rows:
             return Score(rank, 0.0)
-        return Score(rank, self._rss + max(0.0, rss - self.factor.rss))
+        excess = self.unit.squared(residual_norm) - self.unit.squared(self.factor.residual_norm)
+        return Score(rank, self._rss + max(0.0, excess))
 
 
 class LinearSubmodels(Submodels):
     """Submodels from one factorisation, which is made anew only when a term comes up that it lacks."""
 
-    def __init__(self, model: Refittable, data: ModelData | None = None) -> None:
+    def __init__(self, model: Refittable, data: ModelData | None = None, unit: SquaresUnit | None = None) -> None:
         super().__init__(model, data)
-        self._pool = _Pool(model) if self.data is model.data else None
+        self.unit = unit or SquaresUnit.of(model)
+        self._pool = _Pool(model, self.unit) if self.data is model.data else None
 
     def prepare_for(self, terms: Iterable[CodedTerm]) -> None:
         self._extend_pool(terms)
@@ -143,13 +152,13 @@ class LinearSubmodels(Submodels):
         new = [term for term in terms if term not in pooled]
         if new or self._pool is None:
             by_degree = sorted([*pooled, *new], key=lambda coded: len(coded.term))
-            self._pool = _Pool(self.move_to(by_degree))
+            self._pool = _Pool(self.move_to(by_degree), self.unit)
         return self._pool
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
         pool = self._extend_pool(terms)
         factor = pool.factorise(terms)
-        return pool.score(factor.rank, factor.rss)
+        return pool.score(factor.rank, factor.residual_norm)
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         pool = self._extend_pool(terms)
@@ -158,9 +167,9 @@ class LinearSubmodels(Submodels):
             return self._scores_without_each(terms, dropped)
         span_of = dict(zip(terms, pool.spans(terms, start=int(pool.has_intercept))))
         spans = [span_of[term] for term in dropped]
-        whole = pool.score(factor.rank, factor.rss)
+        whole = pool.score(factor.rank, factor.residual_norm)
         scores = [whole]
-        for span, squares in zip(spans, extra_squares(factor, spans)):
+        for span, squares in zip(spans, extra_squares(factor, spans, self.unit)):
             scores.append(Score(whole.rank - (span.stop - span.start), whole.deviance + squares))
         return scores
 
@@ -171,23 +180,24 @@ class LinearSubmodels(Submodels):
         present, candidates = positions[factor.kept], positions[factor.width :]
         triangle = triangle_of(pool.factor.columns_and_response(np.append(present, candidates)))
         left_over = triangle[factor.rank :, factor.rank :]  # of the candidates and the response
-        scores = [pool.score(factor.rank, factor.rss)]
+        scores = [pool.score(factor.rank, factor.residual_norm)]
         for span in pool.spans(added, start=0):
             own_and_response = left_over[:, [*range(span.start, span.stop), -1]]
             sizes = pool.factor.sizes.select(candidates[span])
             _, kept, residual_norm = independent_rows(triangle_of(own_and_response), sizes)
-            scores.append(pool.score(factor.rank + len(kept), residual_norm * residual_norm))
+            scores.append(pool.score(factor.rank + len(kept), residual_norm))
         return scores
 
 
-def extra_squares(factor: Factorisation, spans: Sequence[slice]) -> list[float]:
+def extra_squares(factor: Factorisation, spans: Sequence[slice], unit: SquaresUnit) -> list[float]:
     """What each span S of kept columns adds to the fit after all the others: b_S' (V_SS)^-1 b_S."""
-    coefficients = factor.inverse @ factor.effects
+    effects = factor.effects / unit.root
+    coefficients = factor.inverse @ effects
     singly = ((coefficients / factor.unit_errors) ** 2).tolist()
 
     def jointly(span: slice) -> float:
         """The squared length of the effects' projection on the rows S of R^-1, which spares inverting V_SS."""
-        projection = triangle_of(np.vstack([factor.inverse[span], factor.effects]).T)[:-1, -1]
+        projection = triangle_of(np.vstack([factor.inverse[span], effects]).T)[:-1, -1]
         return float(projection @ projection)
 
     return [singly[span.start] if span.stop - span.start == 1 else jointly(span) for span in spans]
