@@ -110,6 +110,7 @@ def test_in_memory_it_sees_all_the_rows(df):
         (lambda x: x / max(10, x.max()), [20.0]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")  # from the user's own median of only NaN, on pandas 2.2
 def test_a_dependence_that_only_new_rows_bring_out_is_refused(df, run, new):
     fit = ols("y ~ f(x)", df, env={"f": run})
     with pytest.raises(FormulaError, match=r"in f\(x\).*for new rows"):
