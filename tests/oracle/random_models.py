@@ -86,10 +86,11 @@ def random_frame(random, rows, with_gaps):
     return frame
 
 
-def random_side(random, depth):
+def random_side(random, depth, numeric=NUMERIC, factors=FACTORS):
     if depth == 0 or random.uniform() < 0.25:
-        return str(random.choice(NUMERIC if random.uniform() < 0.55 else FACTORS))
-    left, right = random_side(random, depth - 1), random_side(random, depth - 1 - (depth > 1))
+        return str(random.choice(numeric if random.uniform() < 0.55 else factors))
+    left = random_side(random, depth - 1, numeric, factors)
+    right = random_side(random, depth - 1 - (depth > 1), numeric, factors)
     shape = random.choice(
         ["{} + {}"] * 6 + ["({}) * ({})", "({}):({})", "({})/({})", "({}) %in% ({})", "({} + {})^2", "{} - ({})"]
     )

@@ -1,0 +1,71 @@
+"""The rows of docs/differences.md that no twin in twins.R stands for."""
+
+import re
+
+from tests.oracle.cases import fitted
+
+WITHOUT_A_ROW = re.compile(r"dfbetas|rstudent|dffits|covratio|influence_measures|\.sigma'")
+
+
+def listed_difference(case, probe, found):
+    """The row of docs/differences.md that explains a difference, if one does."""
+    if "+Separation:" in found or "+The fit did not converge" in found:  # in the recorded cases, which have glms
+        return "separation is named"
+    if found.startswith("refused"):
+        return _listed_refusal(case, probe, found)
+    fit = fitted(case)
+    if ("add1" in probe.py or "step('~" in probe.py) and (reason := _listed_addition(fit)):
+        return reason
+    if WITHOUT_A_ROW.search(probe.py) and fit.df_residual() < 2:
+        return "no variance is left without the row"
+    if "se_fit" in probe.py and not fit.df_residual() and re.search(r"\[(nan ?)+\], where R has \[(0\. ?)+\]", found):
+        return "no variance is left for any error"
+    if "test='Chisq', k" in probe.py and _has_zero_weights(fit) and _differ_only_in_p_values(found):
+        return "R counts rows of weight zero"
+    if _only_we_count_deleted_rows(found) and (fit.coef().isna().all() or case.py.startswith("aov")):
+        return "deleted rows are always counted"
+    return None
+
+
+def _listed_refusal(case, probe, found):
+    if "needs residuals, but the model has as many coefficients as rows" in found:
+        return "a test of residuals needs residuals"
+    order = re.search(r"bgtest\((\d+)\)", probe.py)
+    if order and int(order[1]) >= fitted(case).df_residual():
+        return "a test of residuals needs residuals"
+    return None
+
+
+def _listed_addition(fit):
+    design, formula = fit._model.design, fit._model.formula
+    if not design.intercept or any(term.in_full for term in design.coded):
+        return "R recodes the present terms while adding"
+    if not set(design.labels) <= set(fit.update(". ~ . + x2 + whole + o")._model.design.labels):
+        return "R recodes the present terms while adding"
+    if set(formula.variables) - formula.used:
+        return "R brings back rows while adding"
+    return None
+
+
+def _changed_lines(found, sign):
+    return [line[1:] for line in found.splitlines()[2:] if line.startswith(sign)]
+
+
+def _has_zero_weights(fit):
+    return fit.weights() is not None and (fit.weights() == 0).any()
+
+
+def _differ_only_in_p_values(found):
+    """With their stars, and the legend of the stars."""
+
+    def before_p_values(sign):
+        rows = [line for line in _changed_lines(found, sign) if not line.startswith(("---", "Signif. codes"))]
+        words = [re.sub(r"< ?|[ *.]+$", "", row).split() for row in rows]
+        return [row if row[0] == "none>" else row[:-1] for row in words]
+
+    return before_p_values("-") == before_p_values("+")
+
+
+def _only_we_count_deleted_rows(found):
+    ours = _changed_lines(found, "+")
+    return not _changed_lines(found, "-") and len(ours) == 1 and "deleted due to missingness" in ours[0]

@@ -1,0 +1,160 @@
+# R's answers where docs/differences.md says that we differ on purpose. Asking for what we promise, and not for R's
+# default, keeps the numbers of such cases under comparison.
+
+# A time counts in days.
+in_days <- function(df) {
+  df$stamp <- as.numeric(df$stamp) / 86400
+  df
+}
+
+# Influence measures stay on their own rows.
+omitting <- function(fit) {
+  if (!is.null(fit$na.action)) class(fit$na.action) <- "omit"
+  fit
+}
+
+# The rows of positive weight and the columns that are not aliased.
+parts_of <- function(fit) {
+  frame <- model.frame(fit)
+  w <- if (is.null(fit$weights)) rep(1, nrow(frame)) else fit$weights
+  offset <- if (is.null(fit$offset)) 0 else fit$offset
+  used <- w > 0
+  list(
+    X = model.matrix(fit)[used, !is.na(fit$coefficients), drop = FALSE], y = (model.response(frame) - offset)[used],
+    w = w[used], e = (fit$residuals * sqrt(w))[used], fitted = fit$fitted.values[used], rows = rownames(frame)[used]
+  )
+}
+
+# Zero weights are absent from sandwiches.
+bare <- function(fit) lm(y ~ 0 + X, parts_of(fit), weights = w)
+clusters <- function(fit, names) df[parts_of(fit)$rows, names, drop = FALSE]
+
+# Tests of residuals see weighted residuals.
+whitened <- function(fit) {
+  parts <- parts_of(fit)
+  lm(y ~ 0 + X, list(y = parts$y * sqrt(parts$w), X = parts$X * sqrt(parts$w)))
+}
+
+# R knows a leverage of 1 only if rounding leaves it within ten units of the last place.
+is_one <- function(leverage) leverage > 1 - 1e-12
+at_leverage_one <- function(values, fit, value) {
+  values <- as.matrix(values)
+  values[which(is_one(hatvalues(fit))), ] <- value
+  values
+}
+outlier_test <- function(fit, ...) outlierTest(structure(omitting(fit), class = c("exact", class(fit))), ...)
+rstudent.exact <- function(model, ...) drop(at_leverage_one(NextMethod(), model, NaN))
+
+# A row with leverage 1 adds nothing to HC2, HC3 and HC4.
+hc <- function(fit, type) {
+  fit <- bare(fit)
+  h <- hatvalues(fit)
+  if (!any(is_one(h)) || type %in% c("HC0", "HC1")) return(vcovHC(fit, type))
+  power <- switch(type, HC2 = 1, HC3 = 2, HC4 = pmin(4, h / mean(h)))
+  vcovHC(fit, omega = ifelse(is_one(h), 0, (fit$weights * fit$residuals)^2 / (1 - h)^power))
+}
+
+# In units of the classical errors, so that the entries of small coefficients count as much as those of large ones.
+relative <- function(covariance, fit) {
+  errors <- sqrt(diag(vcov(fit, complete = FALSE)))
+  covariance / outer(errors, errors)
+}
+
+# Not where the scores cancel within every cluster, and leave an error of rounding noise.
+cr2 <- function(fit) {
+  parts <- c(parts_of(fit), clusters(fit, "firm"))
+  parts$X <- scale(parts$X, center = FALSE)
+  robust <- with(parts, if (is.null(fit$weights)) lm_robust(y ~ 0 + X, clusters = firm)
+                        else lm_robust(y ~ 0 + X, clusters = firm, weights = w))
+  is_noise <- robust$std.error / attr(parts$X, "scaled:scale") < 1e-7 * sqrt(diag(vcov(fit, complete = FALSE)))
+  cbind(robust$statistic, robust$p.value) * ifelse(is_noise, NA, 1)
+}
+
+# Type II tests give the sums of squares of refitting, where car loses rank: in an aliased or ill-conditioned fit.
+type_two <- function(fit) {
+  table <- Anova(fit)
+  if (length(labels(terms(fit))) == 0) return(table)
+  parts <- parts_of(fit)
+  X <- model.matrix(fit)
+  has <- attr(terms(fit), "factors") > 0
+  score <- function(left_out) {
+    smaller <- lm.wfit(X[parts$rows, !attr(X, "assign") %in% left_out, drop = FALSE], parts$y, parts$w)
+    c(sum(parts$w * smaller$residuals^2), -smaller$rank)
+  }
+  changes <- vapply(seq_len(ncol(has)), function(term) {
+    containing <- which(colSums(has[has[, term], , drop = FALSE]) == sum(has[, term]))
+    score(containing) - score(setdiff(containing, term))
+  }, numeric(2))
+  degrees <- changes[2, ]
+  if (!anyNA(fit$coefficients) && all(head(table$Df, -1) == degrees)) return(table)
+  sums <- ifelse(degrees == 0, NA, changes[1, ])
+  f <- sums / degrees / sigma(fit)^2
+  table[seq_along(sums), ] <- cbind(sums, degrees, f, pf(f, degrees, fit$df.residual, lower.tail = FALSE))
+  table
+}
+
+# Type III tests always use contrasts that sum to zero.
+summing_to_zero <- function(fit) {
+  if (length(fit$contrasts) == 0) return(fit)
+  do.call(update, list(fit, contrasts = lapply(fit$contrasts, function(old) "contr.sum")), envir = globalenv())
+}
+
+# The rows that the fit left out may have levels that it never saw, or be beyond what an aliased fit can determine.
+new_rows <- function(fit) df[rev(parts_of(fit)$rows), ]
+
+# The hypothesis that the last coefficients that are not aliased are zero.
+restricted <- function(fit, count, ...) linearHypothesis(fit, tail(diag(fit$rank), count), singular.ok = TRUE, ...)
+
+is_plain <- function(fit) is.null(fit$weights) && is.null(fit$offset) && !anyNA(fit$coefficients)
+
+with_whitened <- function(fit) {
+  parts <- lapply(parts_of(fit), unname)
+  c(parts, list(whitened = parts$X * sqrt(parts$w)))
+}
+
+breusch_pagan <- function(fit, studentize) {
+  if (is_plain(fit)) return(bptest(fit, studentize = studentize))
+  bptest(e ~ 0 + whitened, ~ 0 + X, studentize = studentize, data = with_whitened(fit))
+}
+
+score_test <- function(fit) {
+  if (is_plain(fit) && nobs(fit) == nrow(df)) {
+    test <- ncvTest(fit)
+    return(list(statistic = test$ChiSquare, p.value = test$p))
+  }
+  bptest(e ~ 0 + whitened, ~ fitted, studentize = FALSE, data = with_whitened(fit))
+}
+
+# Powers of centred fitted values span the same columns as resettest's, which rounding can make collinear.
+ramsey <- function(fit, powers) {
+  parts <- parts_of(fit)
+  spans_constant <- max(abs(lm.fit(parts$X, parts$w * 0 + 1)$residuals)) < 1e-9
+  if (attr(terms(fit), "intercept") || spans_constant && is.null(fit$offset)) parts$fitted <- parts$fitted - mean(parts$fitted)
+  test <- anova(bare(fit), lm(y ~ 0 + X + outer(fitted, powers, `^`), parts, weights = w))
+  stopifnot(test$Df[2] > 0, test$Res.Df[2] > 0)
+  list(statistic = test$F[2], p.value = test$`Pr(>F)`[2])
+}
+
+box_cox <- function(fit, powers) {
+  stopifnot(is.null(fit$offset), fit$df.residual > 0)
+  if (is.null(fit$weights)) return(MASS::boxcox(update(fit, y = TRUE), powers, plotit = FALSE)$y)
+  parts <- parts_of(fit)
+  stopifnot(parts$y > 0)
+  scaled <- parts$y / exp(mean(log(parts$y)))
+  sapply(powers, function(power) logLik(lm(bcPower(scaled, power) ~ 0 + X, parts, weights = w)))
+}
+
+aliases <- function(fit) if (anyNA(fit$coefficients)) t(unclass(alias(fit)$Complete))
+
+# Without the rows of weight zero, for which broom fills in a sigma of 0.
+augmented <- function(fit, column) {
+  fit <- as_lm(omitting(fit))
+  values <- augment(fit)[[column]][rownames(model.frame(fit)) %in% parts_of(fit)$rows]
+  if (column %in% c(".cooksd", ".std.resid")) at_leverage_one(values, fit, NaN) else values
+}
+
+as_lm <- function(fit) structure(fit, class = "lm")
+
+# What a call prints, as a value that prints the same.
+as_printed <- function(call) structure(capture.output(call), class = "printed")
+print.printed <- function(x, ...) writeLines(x)
