@@ -34,7 +34,7 @@ S_co = TypeVar("S_co", bound=Summary, covariant=True)
 
 
 class _Summarised(Protocol[S_co]):
-    def summary(self) -> S_co: ...
+    def summary(self, correlation: bool = ..., digits: int = ...) -> S_co: ...
 
 
 class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
@@ -104,15 +104,16 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         table = pd.DataFrame(values, self._index(), text_index(list(labels.values())))
         return table if self._by else table.T
 
-    def summary(self: Mapping[Any, _Summarised[S]]) -> Summaries[S]:
-        """The summary of each fit, as a mapping that prints them in turn.
+    def summary(self: Mapping[Any, _Summarised[S]], correlation: bool = False, digits: int = 4) -> Summaries[S]:
+        """`Fit.summary` of each, as a mapping that prints them in turn.
 
         Examples:
             >>> from olsformula import examples, ols
             >>> round(ols("weight ~ light", examples.plants(), by="soil").summary()["clay"].df[1])
             38
         """
-        return Summaries({key: fit.summary() for key, fit in self.items()}, cast("Fits[Fit]", self))
+        summaries = {key: fit.summary(correlation, digits) for key, fit in self.items()}
+        return Summaries(summaries, cast("Fits[Fit]", self))
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """Predict with `Fit.predict`'s options.
@@ -177,7 +178,7 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
             >>> ols("weight ~ light", examples.plants(), by="soil").glance()["nobs"].tolist()
             [40, 40, 40]
         """
-        rows = [fit._plain_summary()._glance_row() for fit in self.values()]
+        rows = [fit._glance_row() for fit in self.values()]
         return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)
 
     def _title(self, key: Any) -> str:

@@ -20,7 +20,8 @@ def tidy_columns(estimates: Estimates, intervals: Array | None, exponentiate: bo
     if intervals is not None:
         columns |= zip(("conf.low", "conf.high"), estimates.with_aliased(intervals))
     if exponentiate:
-        columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf.low", "conf.high") if name in columns}
+        with np.errstate(over="ignore"):  # under separation, an end is infinite
+            columns |= {name: np.exp(columns[name]) for name in columns.keys() & {"estimate", "conf.low", "conf.high"}}
     return {"term": estimates.design.names, **columns}
 
 

@@ -8,7 +8,7 @@ from tests.sweep.fits import firms
 # What the plainest call of a method needs: its required arguments, and those that make it quick and repeatable.
 PLAIN = {
     "add1": {"scope": "~ . + v"},
-    "boot": {"n": 8, "seed": 1},
+    "boot": {"n": 4, "seed": 1},
     "cv": {"folds": 3, "seed": 1},
     "delta_method": {"expression": "x / 2"},
     "emmeans": {"specs": "g"},
@@ -68,10 +68,10 @@ OTHERS_IF_KNOWN = {
     "summary": [{"correlation": True}],
     "tidy": [{"conf_int": True, "exponentiate": True}],
 }
-# Methods of results, by the name of their class.
+# Methods of results with their arguments, by the name of their class.
 FOLLOWING = {
-    "Bootstrap": ("confint", "vcov"),
-    "MeansTable": ("pairs", "cld", "confint"),
+    "Bootstrap": {"confint": {"type": "perc"}, "vcov": {}},
+    "MeansTable": {"pairs": {}, "cld": {}, "confint": {"level": 0.8}},
 }
 
 

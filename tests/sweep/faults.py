@@ -98,8 +98,16 @@ def outcomes_of(make, *, thorough, wanted):
     for name in filter(wanted, methods_of(made.result)):
         for label, arguments in calls_of(made.result, name, thorough=thorough).items():
             found[label] = outcome = attempt(partial(getattr(made.result, name), **arguments))
-            for following in FOLLOWING.get(type(outcome.result).__name__, ()) if label.endswith("()") else ():
-                found[f"{label}.{following}()"] = attempt(getattr(outcome.result, following))
+            if thorough and label.endswith("()"):
+                found |= _outcomes_of_result(outcome, label)
+    return found
+
+
+def _outcomes_of_result(outcome, label):
+    found = {}
+    for name, arguments in FOLLOWING.get(type(outcome.result).__name__, {}).items():
+        found[f"{label}.{name}()"] = following = attempt(partial(getattr(outcome.result, name), **arguments))
+        following.is_disowned |= outcome.is_disowned
     return found
 
 

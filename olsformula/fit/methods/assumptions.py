@@ -33,7 +33,7 @@ class Assumptions(FitState):
     _model: LinearModel
 
     def _residuals_for(self, method: str) -> Residuals:
-        return Residuals(self._model, method)
+        return Residuals.to_test(self._model, method)
 
     def _name(self) -> str:
         """What the caller calls this fit."""
@@ -155,5 +155,5 @@ class Assumptions(FitState):
         """
         tried = np.arange(-20, 21) / 10 if powers is None else finite_numbers("powers", powers)
         return BoxCox(
-            power_profile(self._residuals_for("boxcox"), tried, level), level, self._model.formula.response.text
+            power_profile(Residuals(self._model, "boxcox"), tried, level), level, self._model.formula.response.text
         )

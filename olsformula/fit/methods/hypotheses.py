@@ -46,6 +46,8 @@ class Hypotheses(FitState):
                 raise ModelError("type= is for the terms of one fit. Leave it out to compare fits")
             fits = (self, *others)
             for fit in fits:
+                fit._warn_if_perfect()
+            for fit in fits:
                 if isinstance(fit, Hypotheses) and fit._compares_other_kinds:
                     return fit._compared(fits, test)
             return self._compared(fits, test)
@@ -98,6 +100,7 @@ class Hypotheses(FitState):
         test = named_test(test, "F" if has_few_clusters else self._hypothesis_test)
         if test == "none":
             raise ModelError("test must be 'F' or 'Chisq'")
+        self._warn_if_perfect()
         matrix, right = restrictions(hypothesis, rhs, estimates)
         with_squares = self._has_sums_of_squares and not self._robust
         table = hypothesis_test(model, estimates, matrix, right, test=test, with_squares=with_squares)

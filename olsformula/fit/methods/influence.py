@@ -38,12 +38,15 @@ class InfluenceMeasures(Tidying):
         return partial(measure, self._influence_type, of)
 
     def _measure_series(self, of: Callable[[Influence], Array]) -> pd.Series[float]:
+        self._warn_if_perfect()
         return self._model.per_row(self._statistic(of), weighted_only=True)
 
     def _measure_table(self, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
+        self._warn_if_perfect()
         return self._model.per_row(self._statistic(of), columns, fill=fill, weighted_only=True)
 
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
+        self._warn_if_perfect()
         return [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"], self._statistic(Influence.augmented)
 
     def hatvalues(self) -> pd.Series[float]:
@@ -154,7 +157,7 @@ class InfluenceMeasures(Tidying):
         """
         cutoff = math.inf if cutoff == math.inf else real_number("cutoff", cutoff, 0)
         n_max = self._model.nobs if n_max == math.inf else whole_number("n_max", n_max, 1)
-        residuals = Residuals(self._model, "outlier_test")
+        residuals = Residuals.to_test(self._model, "outlier_test")
         found, has_outliers = residual_tests.outliers(residuals, self._influence_type, cutoff=cutoff, most=n_max)
         heading = []
         if not has_outliers:

@@ -16,6 +16,7 @@ class Likelihood(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).loglik(), 2)
             -47.55
         """
+        self._warn_if_perfect()
         return self._model.loglik
 
     def aic(self, k: float = 2) -> float:
@@ -26,6 +27,7 @@ class Likelihood(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).aic(), 1)
             103.1
         """
+        self._warn_if_perfect()
         return self._model.aic(real_number("k", k, 0))
 
     def bic(self) -> float:
@@ -36,4 +38,5 @@ class Likelihood(FitState):
             >>> round(ols("Y ~ X + I(X**2)", examples.quadratic()).bic(), 1)
             108.7
         """
+        self._warn_if_perfect()
         return self._model.bic()

@@ -133,6 +133,7 @@ class Selecting(Updating):
         return self._model
 
     def _neighbours(self, data: ModelData, k: float) -> Neighbours[Any]:
+        self._warn_if_perfect()
         return self._neighbours_type(self._model, data, real_number("k", k, 0))
 
 

@@ -53,9 +53,11 @@ class Tidying(Extracting, Summarising):
                r.squared  nobs
             0      0.635    30
         """
-        return pd.DataFrame(
-            {name: np.array([value]) for name, value in self._plain_summary()._glance_row().items()}, copy=False
-        )
+        return pd.DataFrame({name: np.array([value]) for name, value in self._glance_row().items()}, copy=False)
+
+    def _glance_row(self) -> dict[str, Any]:
+        self._warn_if_perfect()
+        return self._plain_summary()._glance_row()
 
     def augment(self, newdata: Any = None) -> pd.DataFrame:
         """The model's variables with `.fitted`, `.resid` and the influence measures, or new data with `.fitted`.

@@ -40,6 +40,13 @@ class Residuals:
             raise ModelError(f"{purpose} needs residuals, but the model has as many coefficients as rows")
         self._is_one_batch = self.size <= model.design.layout.block_rows
 
+    @classmethod
+    def to_test(cls, model: WithLeverages, purpose: str) -> Residuals:
+        """Refuses those of a perfect fit, whose pattern would be that of the arithmetic."""
+        if model.is_perfect:
+            raise ModelError(f"{purpose} needs residuals, but the fit is perfect: they are only rounding error")
+        return cls(model, purpose)
+
     def _batches(self) -> Iterator[Batch] | list[Batch]:
         if self._is_one_batch:
             return self._only_batch

@@ -24,7 +24,8 @@ def influential_row(rows: WorkingRows, least_variance: float = 0.0) -> tuple[Sym
     squares = rows.residuals**2 / (1 - leverage)
     total = float(rows.residuals @ rows.residuals)
     variance = max(total / model.df_residual, least_variance)
-    distances = squares * leverage / ((1 - leverage) * (model.rank + model.absorbed_df) * variance)
+    coefficients = max(model.rank + model.absorbed_df, 1)  # with none, no row has leverage
+    distances = squares * leverage / ((1 - leverage) * coefficients * variance)
     suspects = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
 
     is_suspect = np.zeros(rows.size, dtype=bool)

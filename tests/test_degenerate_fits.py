@@ -1,0 +1,64 @@
+"""A part of the sweep in tests/sweep, and the right answers for the faults that it has found."""
+
+import numpy as np
+import pytest
+
+from olsformula import ModelError, ModelWarning, glm, lmer, ols
+from tests.checks import close
+from tests.sweep.fits import EVERY_KIND, firms
+from tests.sweep.situations import SITUATIONS
+
+
+def fit_of(kind, situation):
+    chosen = SITUATIONS[situation]
+    return EVERY_KIND[kind](chosen.frame, chosen.terms, **chosen.options)
+
+
+@pytest.mark.parametrize(
+    "method", ["aic", "bic", "loglik", "extract_aic", "glance", "drop1", "augment", "rstudent", "dfbetas"]
+)
+def test_a_measure_of_rounding_error_comes_with_a_warning(method):
+    with pytest.warns(ModelWarning, match="essentially perfect"):
+        getattr(fit_of("ols", "perfect"), method)()
+
+
+def test_a_test_against_rounding_error_comes_with_a_warning():
+    fit = fit_of("ols", "perfect")
+    for call in (lambda: fit.linear_hypothesis("gb = gc"), lambda: fit.update(". ~ x").anova(fit)):
+        with pytest.warns(ModelWarning, match="essentially perfect"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "method", ["bptest", "ncv_test", "dwtest", "bgtest", "resettest", "shapiro_test", "outlier_test", "stress"]
+)
+def test_rounding_errors_are_not_tested_as_residuals(method):
+    with pytest.raises(ModelError, match=f"{method} needs residuals, but the fit is perfect"):
+        getattr(fit_of("ols", "perfect"), method)()
+
+
+@pytest.mark.parametrize("kind", ["glm", "absorbed glm"])
+def test_check_finds_no_pattern_in_counts_that_are_fitted_exactly(kind):
+    assert "The fit is exact" in str(fit_of(kind, "constant response").check())
+
+
+def test_no_row_has_influence_without_a_coefficient():
+    assert "The largest Cook's distance is 0," in str(fit_of("glm", "no terms").check())
+
+
+def test_the_ratios_of_a_separated_fit_reach_infinity():
+    with pytest.warns(ModelWarning, match="Separation"):
+        fit = fit_of("absorbed glm", "level of zeros")
+    assert fit.tidy(conf_int=True, exponentiate=True)["conf.high"].tolist()[1:] == [np.inf, np.inf]
+
+
+def test_the_summaries_of_many_fits_take_the_arguments_of_one():
+    many = glm("count ~ x", firms(), "poisson", by="g").summary(correlation=True, digits=7)
+    alone = glm("count ~ x", firms(), "poisson", subset="g == 'a'").summary(correlation=True, digits=7)
+    assert str(many["a"]).split("Coefficients:", 1)[1] == str(alone).split("Coefficients:", 1)[1]
+
+
+def test_iplot_draws_the_fixed_effects_of_a_mixed_model():
+    drawn = lmer("y ~ i(g, ref = 'a') + (1 | firm)", firms()).iplot().axes[0]
+    heights = np.concatenate([line.get_ydata() for line in drawn.lines if line.get_marker() == "o"])
+    close(np.sort(heights[heights != 0]), np.sort(ols("y ~ g", firms()).coef().iloc[1:]))  # the design is balanced
