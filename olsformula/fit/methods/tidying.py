@@ -104,4 +104,4 @@ def _augmented(
 
 
 def _fitted_and_residuals(model: Model, batch: Batch) -> Array:
-    return np.array([model.fitted(batch), model.residuals(batch, "response")])
+    return np.array([model.predictor(batch), model.residuals(batch, model.residual_types[0])])
