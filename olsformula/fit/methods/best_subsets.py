@@ -46,6 +46,7 @@ class SubsetSearching(FitState):
             raise ModelError(f"nvmax includes the {counted(len(forced), 'column')} of force_in, so it must be larger")
         if not model.solution.explained_norm and not model.solution.residual_norm:
             raise ModelError("the response is constant, so no subset fits it better than another")
+        self._warn_if_perfect()
         subsets = best_subsets(model, forced=forced, largest=largest, nbest=nbest)
         return BestSubsets.of(subsets, design.names, intercept=design.intercept)
 

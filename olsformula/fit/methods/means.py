@@ -97,6 +97,7 @@ class Means(FitState):
         return _table(trends, asked.method, level)
 
     def _estimates_of_means(self) -> Estimates:
+        self._warn_if_perfect()
         if self._robust:
             return self._estimates
         return self._model.estimates(self._model.covariance_of_means())

@@ -61,6 +61,7 @@ class Resampling(FitState):
                 raise ModelError("method='clusters' needs cluster=, such as the name of a column")
             method = "cases"
         result = Bootstrap(bootstrap(model, units, method, count, random))
+        self._warn_if_perfect()
         for note in result.notes:
             warn(note)
         return result

@@ -119,6 +119,7 @@ class Slopes(FitState):
             raise ModelError("give an expression of the coefficients, such as 'x1 / x2'")
         given = mapping("constants", constants, "{'dose': 2}")
         known = {name: finite_numbers(f"the constant {name}", value) for name, value in given.items()}
+        self._warn_if_perfect()
         combinations = delta.delta_method(self._estimates, expressions, known)
         df = slope_tables.reference_df(self._model, combinations)
         limits = [f"{100 * tail:.4g} %" for tail in ((1 - level) / 2, (1 + level) / 2)]
@@ -159,6 +160,7 @@ class Slopes(FitState):
     def _averages_table(
         self, averages: slope_tables.Averages, names: list[str], scale: str, level: float
     ) -> AveragesTable:
+        self._warn_if_perfect()
         index: pd.Index[Any]
         if len(names) > 1:
             index = pd.MultiIndex.from_tuples(averages.labels, names=names)
