@@ -29,6 +29,7 @@ METHODS = {
     "trt.vs.ctrl": "dunnett",
     "trt.vs.ctrlk": "dunnett",
 }
+_ROUNDING = 1e-14  # of a sum, relative to the sizes of its terms
 _MOST_CONTRASTS = 100_000
 _DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
 
@@ -121,8 +122,8 @@ def _applied(means: Marginals, blocks: list[Any], names: list[str], labels: list
     by_names = means.names[means.shown_count :]
     return replace(
         means,
-        rows=matrix @ means.rows,
-        offsets=matrix @ means.offsets,
+        rows=_combined(matrix, means.rows),
+        offsets=_combined(matrix, means.offsets),
         names=[*(f"{name}1" if name in by_names else name for name in names), *by_names],
         labels=labels,
         linear_name="estimate",
@@ -133,6 +134,13 @@ def _applied(means: Marginals, blocks: list[Any], names: list[str], labels: list
         adjust="none",
         pairs=None,
     )
+
+
+def _combined(matrix: Any, values: Array) -> Array:
+    """What cancels is exactly zero. Else a contrast that the model fixes at zero would test rounding errors."""
+    combined = np.asarray(matrix @ values)
+    combined[np.abs(combined) < _ROUNDING * (abs(matrix) @ np.abs(values))] = 0.0
+    return combined
 
 
 def _sign(means: Marginals) -> str:

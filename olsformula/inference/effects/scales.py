@@ -54,10 +54,15 @@ class Scale:
 
     def of_contrasts(self) -> Scale | None:
         """The scale on which differences are logarithms of ratios, if there is one."""
-        if self.then is not None or self.shift or self.function not in ("log", "logit"):
+        if self.shift or self.function not in ("log", "logit"):
             return None
-        name = "log odds ratio" if self.function == "logit" else self.name
-        return Scale(name, "log", self.multiplier)
+        first = self.then
+        if first is None:
+            name = "log odds ratio" if self.function == "logit" else self.name
+            return Scale(name, "log", self.multiplier)
+        if self.function == "logit" or isinstance(first.function, str) or first.shift or first.then is not None:
+            return None
+        return Scale(self.name, "log", self.multiplier * first.function)  # the logarithm of a power
 
     def _undone(self, transformed: Array) -> tuple[Array, Array]:
         if self.function == "log":  # the link's own has a floor, which a ratio must not

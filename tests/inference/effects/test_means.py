@@ -1,5 +1,7 @@
 import json
 import pickle
+from functools import partial
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -193,3 +195,27 @@ def test_a_contrast_that_the_model_fixes_at_zero_has_an_interval_of_that_point()
 def test_printed_means_have_the_digits_that_their_errors_call_for(origin, printed):
     data = {"g": ["a", "a", "b", "b"], "y": origin + np.array([-0.1, 0.3, 4.9, 5.3])}
     assert str(ols("y ~ g", data).emmeans("g")).splitlines()[1].split()[:2] == ["a", printed]
+
+
+@pytest.mark.parametrize("weights", ["equal", "proportional"])
+def test_effects_that_the_model_fixes_at_zero_get_no_test_of_rounding_errors(weights):
+    effects = ols("y ~ b + c * log(x)", trial()).emtrends("b", "x", weights=weights).contrast("eff")
+    assert not effects[["estimate", "SE"]].to_numpy().any()
+    assert effects["p.value"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "fit_to", [partial(glm, "sqrt(y) ~ a", family='Gamma("log")'), partial(ols, "log(sqrt(y)) ~ a")]
+)
+def test_contrasts_on_the_logarithm_of_a_power_are_ratios_of_the_means(fit_to):
+    means = fit_to(trial()).emmeans("a", type="response")
+    assert_allclose(means.pairs()["ratio"][:3], means["response"].iloc[0] / means["response"][1:])
+
+
+@pytest.mark.parametrize(
+    "ask", [methodcaller("emmeans", "c"), *map(methodcaller, ["tukey_hsd", "avg_slopes", "regsubsets", "boot"])]
+)
+def test_a_perfect_fit_warns(ask):
+    fit = ols("I(12 + 0.7 * x) ~ x + c", trial())
+    with pytest.warns(ModelWarning, match="perfect fit"):
+        ask(fit)
