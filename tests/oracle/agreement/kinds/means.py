@@ -1,0 +1,170 @@
+"""Marginal means, trends and their contrasts, of every kind of fit, beside emmeans."""
+
+import re
+
+import numpy as np
+
+from tests.oracle.agreement.any_model import COVARIATES, FACTORS, perhaps_robust, pick, random_fit
+from tests.oracle.cases import Probe, difference
+
+MODELS = 700
+KINDS = [
+    "ols",
+    "glm",
+    "lmer",
+    "ols",
+    "glm_nb",
+    "rlm",
+    "gls",
+    "ols",
+    "glm",
+    "ivreg",
+    "absorbed",
+    "absorbed_glm",
+    "strata",
+]
+WEIGHTS = ["proportional", "outer", "cells", "flat"]
+ADJUSTMENTS = ["tukey", "bonferroni", "holm", "sidak", "scheffe", "fdr", "none"]
+METHODS = ["pairwise", "revpairwise", "consec", "poly", "eff", "trt.vs.ctrl", "trt.vs.ctrlk"]
+TOLERANCE_OF_TRENDS = 1e-4  # R takes a forward difference
+WITHOUT_UNITS = ["df", "null", "t.ratio", "z.ratio", "p.value", ".group"]
+NOTES = re.compile(
+    r"NOTE: (Results may|A nesting)| +\w+ %in% |Degrees-of-freedom method: user|P value adjustment: .* for 1 tests"
+)
+NOTES_OF_LETTERS = re.compile(r"Note: contrasts are still| +regrid\(\) if|Tests are performed")
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+    fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
+    tables = [_next_step(random, fit, *_means(random, fit)) for _ in range(1 if fit.kind in ("gls", "lmer") else 2)]
+    return fit.case(seed, [probe for r, py in tables for probe in _probes(fit, r, py)])
+
+
+def _probes(fit, r, py):
+    """The numbers with units, those without, and the printed text. R computes the table once."""
+    is_trend = "emtrends" in py
+    unit = fit.response_unit / (fit.units["x1"] if is_trend and "'x1'" in py else 1)
+    tolerance = max(10 * fit.tolerance, TOLERANCE_OF_TRENDS if is_trend else 0)
+    theirs, ours = "shown", py
+    if "/ b" in fit.terms or "inner" in fit.terms:  # emmeans puts nested means in another order
+        theirs, ours = "by_estimate(shown)", f"{py}.pipe(lambda table: table.sort_values(table.columns[0]))"
+    theirs_in_units = f"in_units({theirs})"
+    ours_in_units = f"{ours}.drop(columns={WITHOUT_UNITS}, errors='ignore')"
+    if _is_gls_by_ml(fit.py):  # the limits follow the degrees of freedom
+        theirs_in_units, ours_in_units = f"{theirs_in_units}[1:2]", f"{ours_in_units}.iloc[:, :2]"
+    probes = [
+        Probe(f"shown <- NULL; shown <- tabled({r}); {unit} * {theirs_in_units}", ours_in_units, tolerance),
+        Probe(
+            f"stopifnot(!is.null(shown)); without_units({theirs})",
+            f"{ours}.filter(['df', 'p.value']).replace(np.inf, -1)",
+            10 * tolerance,
+        ),
+    ]
+    if fit.kind in ("ols", "glm", "glm_nb") and not fit.covariance and not is_trend and unit == 1:
+        probes.append(Probe("stopifnot(!is.null(shown)); shown", py))
+    return probes
+
+
+def _is_gls_by_ml(call):
+    return call.startswith("gls") and "'ML'" in call
+
+
+def _means(random, fit):
+    """A call of emmeans or emtrends, in R and in Python."""
+    others, covariates = fit.uses(FACTORS[1:]), fit.uses(COVARIATES)
+    specs = "a"
+    if others and random.random() < 0.6:
+        specs = pick(random, ["a | {}", "{} | a", "a * {}", "{}"]).format(pick(random, others))
+    r, py = ["as_lm(fit)" if fit.kind == "ivreg" else "fit", f"~ {specs}"], [f"'~ {specs}'"]
+    function = "emtrends" if covariates and random.random() < 0.3 else "emmeans"
+    if function == "emtrends":
+        name = pick(random, covariates)
+        r += [f"'{name}'", f"delta.var = 1e-7 * diff(range(as.numeric(rows${name}), na.rm = TRUE))"]
+        py += [f"'{name}'"]
+    elif random.random() < 0.6:
+        r, py = [*r, "type = 'response'"], [*py, "type='response'"]
+    if random.random() < 0.35:
+        weights = pick(random, WEIGHTS)
+        py.append(f"weights='{weights}'")
+        if fit.kind != "strata":  # emmeans fails on these, which are balanced, so that all weights are equal
+            r.append(f"weights = '{weights}'")
+    if "x2" in covariates and random.random() < 0.3:
+        r, py = [*r, "at = list(x2 = c(2, 5))"], [*py, "at={'x2': [2, 5]}"]
+    elif "day" in covariates and random.random() < 0.4:
+        day = pick(random, ["'2021-03-15'", "pd.Timestamp('2021-03-15')"])
+        r, py = [*r, "at = list(day = as.Date('2021-03-15'))"], [*py, f"at={{'day': {day}}}"]
+    if random.random() < 0.2:
+        r, py = [*r, "level = 0.8"], [*py, "level=0.8"]
+    if fit.covariance or fit.kind == "ivreg":
+        r.append(f"vcov. = {fit.covariance or 'vcov(fit)'}")
+    if fit.df:
+        r.append(f"df = {fit.df}")
+    if fit.kind.startswith("absorbed"):  # only differences have errors
+        py[0] = f"'pairwise ~ {specs}'"
+        return f"pairs({function}({', '.join(r)}))", f"fit.{function}({', '.join(py)})"
+    return f"{function}({', '.join(r)})", f"fit.{function}({', '.join(py)})"
+
+
+def _next_step(random, fit, r, py):
+    adjust, method = pick(random, ADJUSTMENTS), pick(random, METHODS)
+    level = 0.8 if "level=0.8" in py else 0.95  # our tables keep their level, where R's confint() goes back to 0.95
+    steps = [(r, py), (f"confint({r}, level = {level}, adjust = '{adjust}')", f"{py}.confint(adjust='{adjust}')")]
+    if fit.kind.startswith("absorbed"):
+        return pick(random, steps)
+    contrast = f"contrast({r}, '{method}', adjust = '{adjust}')", f"{py}.contrast('{method}', adjust='{adjust}')"
+    steps += [
+        (r, py),
+        (f"pairs({r})", f"{py}.pairs()"),
+        (f"confint(pairs({r}, reverse = TRUE), level = 0.9)", f"{py}.pairs(reverse=True).confint(0.9)"),
+        contrast,
+        contrast,
+        (f"confint({contrast[0]}, level = {level})", f"{contrast[1]}.confint()"),
+        (f"multcomp::cld({r})", f"{py}.cld()"),
+    ]
+    if "emmeans" in py:
+        steps.append((f"pairs(regrid({r}))", f"{py}.regrid().pairs()"))
+    if "a * " in py:
+        steps += [
+            (f"contrast({r}, interaction = 'pairwise')", f"{py}.contrast(interaction='pairwise')"),
+            (f"pairs({r}, by = 'a')", f"{py}.pairs(by='a')"),
+        ]
+    return pick(random, steps)
+
+
+def listed_difference(case, probe, found):
+    """The row of docs/differences.md that explains a difference, if one does."""
+    if probe.tolerance is None and _is_only_in_notes(found, has_letters=".cld(" in probe.py):
+        return "notes, padding and order of means"
+    if found.startswith("refused"):
+        return None
+    is_of_df, is_nested = "'p.value'])" in probe.py, "a / b" in case.py or "inner" in case.py
+    if "| site" in case.py and re.search("weights='(cells|flat)'", probe.py):
+        return "means hold absorbed factors fixed"
+    if is_of_df and "regrid" in probe.py and case.py.startswith(("lmer", "gls", "aov")):
+        return "each contrast after regrid has its own degrees of freedom"
+    if is_of_df and _is_gls_by_ml(case.py):
+        return "degrees of freedom of a gls under ML"
+    if is_nested and "weights='outer'" in probe.py:
+        return "outer weights of nested means"
+    if "a / b" in case.py and "sqrt(x2):b" in case.py:
+        return "a factor with slopes of its own is not nested"
+    if probe.tolerance and _is_fixed_at_zero(case, probe):
+        return "a contrast that the model fixes at zero"
+    return None
+
+
+def _is_fixed_at_zero(case, probe):
+    errors = probe._replace(py=re.split(r"\.filter\(|\.drop\(", probe.py)[0] + "['SE'].max()")
+    return difference(case, errors, {"values": ["0"]}) is None
+
+
+def _is_only_in_notes(found, *, has_letters):
+    """Whether both sides print the same words on the same lines, but for their order and some notes."""
+    words = {"-": [], "+": []}
+    for line in found.splitlines()[2:]:
+        sign, text = line[0], line[1:]
+        is_note = NOTES.match(text) or (has_letters and NOTES_OF_LETTERS.match(text))
+        if sign in words and text and not is_note:
+            words[sign].append(sorted(text.replace(",", "").split()))
+    return found.startswith("--- R") and sorted(words["-"]) == sorted(words["+"])

@@ -1,0 +1,86 @@
+"""Average slopes and predictions of every kind of fit, beside marginaleffects."""
+
+import re
+
+import numpy as np
+
+from tests.oracle.agreement.any_model import COVARIATES, FACTORS, is_undetermined, perhaps_robust, pick, random_fit
+from tests.oracle.cases import Probe
+
+MODELS = 200
+STEADY_ONLY = False
+KINDS = ["ols", "glm", "lmer", "glm", "glm_nb", "rlm", "gls", "ivreg", "absorbed", "absorbed_glm"]
+TOLERANCE = 1e-4  # R differentiates numerically, twice over for the error of a slope
+# marginaleffects has no slope for a date, loses digits to its distant origin, and cannot pass over an unused level.
+R_ROWS = "rows <- droplevels(rows); rows$day <- as.numeric(rows$day - min(rows$day))"
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+    fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
+    fit = fit._replace(r=f"{R_ROWS}; {fit.r}")
+    return fit.case(seed, [_average(random, fit)])
+
+
+def _average(random, fit):
+    is_slope = (
+        fit.kind.startswith("absorbed") or random.random() < 0.65
+    )  # with absorbed factors, only these have errors
+    name = pick(random, fit.uses([*FACTORS, "d", *COVARIATES * 3]))
+    r, py = _rows_and_scale(random, fit)
+    by = []
+    if name == "x2" and random.random() < 0.3:
+        r, py = [*r, "variables = list(x2 = c(2, 5))"], [*py, "variables={'x2': [2, 5]}"]
+    else:
+        r, py = [*r, f"variables = '{name}'"], [*py, f"variables='{name}'"]
+    groups = [group for group in fit.uses(["a", "o", "flag"]) if group != name]
+    if groups and random.random() < 0.35:
+        by = [pick(random, groups)]
+        r_by = by if is_slope else [name, *by]
+        r, py = [*r, f"by = c({', '.join(map(repr, r_by))})"], [*py, f"by={by}"]
+    function = "avg_slopes" if is_slope else "avg_predictions"
+    r_function = "avg_comparisons" if is_slope and "list(x2" in "".join(r) else function
+    theirs = f"marginaleffects::{r_function}(fit, {', '.join(r)}, numderiv = list('fdcenter', eps = 1e-6))"
+    ours = f"fit.{function}({', '.join(py)})"
+    if is_slope or name in FACTORS:
+        labels = ["contrast" if is_slope else name, *by]
+        theirs = f"by_label({theirs}, c({', '.join(map(repr, labels))}))"
+        ours += ".sort_index(key=lambda labels: labels.astype(str))"
+    columns = ["estimate", "std.error"]
+    if fit.kind not in ("lmer", "gls") and "cluster" not in fit.py:  # those have degrees of freedom of their own
+        columns += ["conf.low", "conf.high"]
+    unit = fit.response_unit / (fit.units["x1"] if is_slope and name == "x1" else 1)
+    tolerance = max(TOLERANCE, 10 * fit.tolerance)
+    return Probe(f"{unit} * as.data.frame({theirs})[c{tuple(columns)}]", f"{ours}[{columns}]", tolerance)
+
+
+def _rows_and_scale(random, fit):
+    """The arguments that slopes and predictions share, in R and in Python."""
+    scale = pick(random, ["response", "response", "link"]) if "glm" in fit.kind else "response"
+    r, py = [f"type = '{scale}'"], [f"type='{scale}'"]
+    if random.random() < 0.25:
+        r, py = [*r, "wts = 'survey'"], [*py, "weights='survey'"]
+    if random.random() < 0.25:
+        r, py = [*r, "newdata = head(na.omit(rows), 25)"], [*py, "newdata=df.dropna().head(25)"]
+    else:
+        r.append("newdata = fitted_rows(fit)")
+    if fit.covariance:
+        r.append(f"vcov = {fit.covariance}")
+    if fit.kind == "lmer":
+        r.append("re.form = NA")
+    return r, py
+
+
+def listed_difference(case, probe, found):
+    """The row of docs/differences.md that explains a difference, if one does."""
+    if is_undetermined(case, found):
+        return "what an aliased fit cannot determine is NaN"
+    if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
+        return "errors leave out those of absorbed effects"
+    return None
+
+
+def _spares_estimates(found):
+    """Whether at most the three columns that follow from the error differ."""
+    counts = re.match(r"(\d+) of (\d+) values differ", found)
+    return bool(counts) and int(counts[1]) <= int(counts[2]) * 3 / 4
