@@ -187,7 +187,7 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
 
     def criterion(self, terms: Sequence[Term]) -> tuple[int, float]:
         model = self._move_to(terms)
-        df = model.rank + self.data.census.kept - model.nobs
+        df = model.rank + model.absorbed_df + self.data.census.kept - model.nobs
         return df, model.aic() + (self.penalty - 2) * df
 
     def _columns(self, terms: Sequence[Term], changes: _Changes, test: str) -> Columns:
@@ -203,7 +203,7 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
             penalised = minus_two_loglik(self.data.census.kept) + self.penalty * changes.ranks
             columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + self.criterion(terms)[1])
         if test == "F":
-            columns |= changes.f_columns(model.nobs)
+            columns |= changes.f_columns(model.nobs - model.absorbed_df)
         elif test == "Chisq":
             statistics = changes.fall_in(minus_two_loglik(model.nobs))
             name = "LRT" if model.dispersion == 1 else "scaled dev."
