@@ -85,6 +85,7 @@ class GroupVariation(FitState):
         """
         test_type = named_type(type)
         self._estimates.require_classical("eta_squared", "Call it on the fit before robust()")
+        self._warn_if_perfect()
         if test_type == 1:
             squares = sequential_squares(self._model, "none", relative=True)
         else:
