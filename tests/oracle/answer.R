@@ -38,10 +38,12 @@ answers_for <- function(case, frame) {
 }
 
 # An answer that changes when the data move by a rounding error is noise, and is not compared.
-is_steady <- function(first, second) {
+is_steady <- function(first, second, tolerance) {
   if (is.null(first$values) || is.null(second$values)) return(identical(first, second))
-  isTRUE(all.equal(as.numeric(first$values), as.numeric(second$values), tolerance = 1e-7))
+  isTRUE(all.equal(as.numeric(first$values), as.numeric(second$values), tolerance = tolerance))
 }
+
+if_steady <- function(first, second, probe) if (is_steady(first, second, probe$steadiness)) first else list(noise = TRUE)
 
 files <- commandArgs(trailingOnly = TRUE)
 doubles <- file(files[2], "rb")
@@ -51,7 +53,7 @@ results <- lapply(fromJSON(files[1], simplifyVector = FALSE), function(case) {
   for (sign in case$nudges) {
     nudged <- frame
     for (name in intersect(c("y", "size", "x1"), names(frame))) nudged[[name]] <- frame[[name]] * (1 + sign * 1e-12 * (1 + sin(seq_len(nrow(frame))) * (name != "x1")))
-    answers <- Map(function(first, second) if (is_steady(first, second)) first else list(noise = TRUE), answers, answers_for(case, nudged))
+    answers <- Map(if_steady, answers, answers_for(case, nudged), case$probes)
   }
   answers
 })

@@ -66,12 +66,17 @@ def _written(frame, doubles):
     return {"rows": len(frame), "columns": columns}
 
 
+def _asked(probe):
+    """Its steadiness is how far R's own answer may move with a rounding error in the data."""
+    return {"code": probe.r, "text": probe.tolerance is None, "steadiness": max(1e-7, (probe.tolerance or 0) / 100)}
+
+
 def _question(case, doubles, steady_only):
     return {
         "frame": _written(case.frame, doubles),
         "fit": case.r,
         "nudges": [-1, 1] if steady_only else [],
-        "probes": [{"code": probe.r, "text": probe.tolerance is None} for probe in case.probes],
+        "probes": [_asked(probe) for probe in case.probes],
     }
 
 
@@ -97,13 +102,19 @@ def _computed(result):
     return result.compute() if hasattr(result, "dask") else result
 
 
+def _reloaded(fit):
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(Path(folder, "fit.json"))
+        return olsformula.load(Path(folder, "fit.json"))
+
+
 def _run(code, case, **names):
     scope = {name: getattr(olsformula, name) for name in olsformula.__all__} | {"df": case.frame, "np": np, "pd": pd}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", olsformula.ModelWarning)
         warnings.simplefilter("error", RuntimeWarning)
         eager = re.sub(r"^fit\.\w+\([^()]*\)", r"computed(\g<0>)", code)
-        return eval(eager, scope | names | {"computed": _computed})
+        return eval(eager, scope | names | {"computed": _computed, "reloaded": _reloaded})
 
 
 def fitted(case):

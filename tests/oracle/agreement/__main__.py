@@ -33,8 +33,9 @@ def fit_or_none(case):
 def compare(name, seeds):
     kind = kind_named(name)
     cases = [kind.random_case(seed) for seed in seeds]
+    reply = ask_r(cases, steady_only=getattr(kind, "STEADY_ONLY", True))
     results = []
-    for case, answers in zip(cases, ask_r(cases)["answers"], strict=True):
+    for case, answers in zip(cases, reply["answers"], strict=True):
         fit = fit_or_none(case)
         for probe, answer in zip(case.probes, answers, strict=True):
             verdict, detail = outcome(case, probe, answer, kind.listed_difference, fit)

@@ -26,12 +26,12 @@ SMALL_ROWS = [9, 14, 25, 40, 40, 80, 80, 200]
 # Rows, the levels of `many`, and the right side. Each is named by the path that it is meant to reach.
 LARGE = {
     "Cholesky": (6000, 4, "x1 + x2 + huge + day + f + o"),
-    "blocked QR": (6000, 4, "x2 + I(x2 + whole/1e5) + tiny + f + o"),
+    "blocked QR": (20000, 4, "x2 + I(x2 + whole/1e5) + tiny + f + o"),
     "plain step": (6000, 4, "x2 + I(x2 + whole/200) + far + f + o"),
     "exact step": (300, 4, "poly(I(x2 + 20), 4, raw = TRUE) + f"),
     "QR of scores": (6000, 4, "x1 + x2 + rare + f + o"),
-    "coded factors": (11000, 14, "x1 + stamp + many + f"),
-    "elimination": (800, 330, "x1 + tiny + many"),
+    "coded factors": (14000, 14, "x1 + stamp + many + f"),
+    "elimination": (1000, 380, "x1 + tiny + many"),
     "short QR": (130, 100, "many * x2 * b"),
 }
 SEEDS_PER_LARGE_MODEL = 41
