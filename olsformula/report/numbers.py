@@ -112,6 +112,7 @@ def coefficient_table(
     decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
     test_digits = max(1, min(5, digits - 1))
     shared = padded(format_numbers(rounded(together, decimals), digits, "NaN"))
+    shared = ["NaN" if math.isnan(value) else cell for value, cell in zip(together, shared)]  # which R does not pad
     ratios = format_numbers(rounded(statistics, test_digits), digits, "NaN")
     table = [shared[at * count : (at + 1) * count] for at in range(len(on_one_scale))]
     table += [ratios, p_values(tails, test_digits, "NaN")]
