@@ -1,0 +1,58 @@
+"""Negative binomial regression: `glm_nb` beside MASS's `glm.nb`. Their steps differ, so both iterate for long."""
+
+import numpy as np
+
+from tests.oracle.agreement.iterated import (
+    Call,
+    glm_probes,
+    pick,
+    quick,
+    random_predictors,
+    random_rows,
+    random_side,
+    some_of,
+)
+from tests.oracle.cases import Probe, fitted
+
+MODELS = 400
+
+ALWAYS = [
+    Probe(
+        "c(logLik(fit), fit$theta, fit$SE.theta)", "[fit.loglik(), fit.summary().theta, fit.summary().se_theta]", 1e-4
+    ),
+    Probe("coef(summary(fit))[, 1:3]", "fit.summary().coefficients.iloc[:, :3]", 1e-4),
+]
+COMPARED = [
+    *glm_probes(1e-4),
+    Probe(
+        "anova(at_optimum(update(fit, . ~ . + extra)), fit)[, -c(1, 5)]", "fit.anova(fit.update('. ~ . + extra'))", 1e-4
+    ),
+]
+
+
+def random_case(seed):
+    random = np.random.RandomState(seed)
+    rows = random_rows(random)
+    frame, signal = random_predictors(random, rows)
+    link, theta = pick(random, ["log"] * 4 + ["sqrt", "identity"]), pick(random, [0.3, 1, 3, 10])
+    means = pick(random, [2, 10, 1e3, 1e6]) * np.exp(0.6 * signal) if link == "log" else 30 * np.exp(0.2 * signal)
+    frame["count"] = random.poisson(random.gamma(theta, means / theta))
+
+    call = Call()
+    call.add(f"link = {link}", f"link={link!r}")
+    if weights := pick(random, [None] * 5 + ["k", "w", "w0", "survey"]):
+        call.add_expression("weights", weights)
+    side = random_side(random, rows, may_alias=True)
+    # R's tolerance for aliasing shrinks with epsilon, so a design that may be aliased keeps a larger one.
+    epsilon = 1e-11 if any(name in side for name in ("twice", "coarse", "holed")) else 1e-13
+    call.add(f"control = glm.control({epsilon}, 100)", f"epsilon={epsilon}, maxit=100")
+    if link == "log":
+        side += pick(random, [""] * 3 + [" + offset(log(exposure))", " + f - 1"])
+    call.add_rows_and_coding(random, frame, side)
+    probes = [*ALWAYS, *some_of(random, quick(COMPARED, rows), 4)]
+    return call.case(seed, frame, f"count ~ {side}", "library(MASS); at_optimum(glm.nb({}))", "glm_nb", probes)
+
+
+def listed_difference(case, probe, found):
+    """The row of docs/differences.md that explains a difference, if one does."""
+    return None
