@@ -9,6 +9,7 @@ import pandas as pd
 from olsformula.language.numerals import format_number, format_numbers
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.generalized import ReweightedModel
+from olsformula.models.glm.separation import has_infinite_estimate
 from olsformula.report import numbers
 from olsformula.report.absorbed_summary import absorbed_lines, absorbed_rows
 from olsformula.report.broom import likelihood_columns, size_columns
@@ -67,8 +68,8 @@ class GeneralizedSummary(Summary):
 
     @property
     def converged(self) -> bool:
-        """Whether the deviance stopped changing before the last iteration allowed."""
-        return self._model.converged
+        """Whether the deviance stopped changing before the last iteration allowed, with every estimate finite."""
+        return self._model.converged and not has_infinite_estimate(self._model)
 
     @property
     def cov_scaled(self) -> pd.DataFrame:

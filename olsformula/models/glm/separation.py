@@ -13,6 +13,8 @@ from olsformula.errors import counted, listed
 from olsformula.models.generalized import ReweightedModel
 
 _ITERATIONS_TO_TELL = 15  # an unfinished fit with fewer may just be far from its maximum
+_RUNNING_SHARE = 5e-3  # of an estimate, by which the last step must have moved it
+_NO_FINITE_ESTIMATE = "Separation: the model predicts"
 
 
 def troubles(model: ReweightedModel) -> tuple[str, ...]:
@@ -36,6 +38,11 @@ def reasons_to_discard(model: ReweightedModel) -> tuple[str, ...]:
     if _separation(model):
         return ("separation, so that an estimate is infinite",)
     return () if model.converged else ("no convergence",)
+
+
+def has_infinite_estimate(model: ReweightedModel) -> bool:
+    """Whether the troubles that were found, which a saved fit keeps, include a coefficient that runs off."""
+    return any(trouble.startswith(_NO_FINITE_ESTIMATE) for trouble in model.troubles)
 
 
 def _rows_on_edge(model: ReweightedModel, batch: Batch) -> int:
@@ -62,7 +69,7 @@ def _separation(model: ReweightedModel) -> str | None:
     running = [
         name
         for name, step, size in zip(model.kept_names, change, np.abs(model.solution.coefficients[factor.kept]))
-        if step > 5e-3 * size
+        if step > _RUNNING_SHARE * size
     ]
     if model.absorbed_df and not running:
         return (
@@ -70,7 +77,7 @@ def _separation(model: ReweightedModel) -> str | None:
             "effects have no finite estimate. Those rows add nothing to the estimates of the coefficients."
         )
     return (
-        f"Separation: the model predicts {counted(rows, 'row')} perfectly, "
+        f"{_NO_FINITE_ESTIMATE} {counted(rows, 'row')} perfectly, "
         f"so there is no finite estimate of {listed(running)}. "
         "Their standard errors and p-values mean nothing. Merge or drop what separates them, or test with drop1()."
     )
@@ -79,13 +86,14 @@ def _separation(model: ReweightedModel) -> str | None:
 def _rows_still_moving(model: ReweightedModel, batch: Batch) -> int:
     """The rows whose mean is running towards an outcome that only an infinite predictor would give."""
     with np.errstate(all="ignore"):
-        outcomes, _, earlier_means = model.previous.state(batch)
-        means = model.fitted(batch)
+        outcomes, earlier_predictor, earlier_means = model.previous.state(batch)
+        predictor = model.predictor(batch)
+        means = model.link.inverse(predictor)
     distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier_means)
     is_unreachable = np.isin(outcomes.y, model.link.asymptotes) & (outcomes.weights_or_ones > 0)
     unit = model.family.unit(model.totals)
     is_moving = is_unreachable & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
-    if not is_moving.any():
-        return 0
-    has_arrived = is_unreachable & (distance < 1e-14 * unit)
-    return int(np.count_nonzero(is_moving | has_arrived))
+    has_arrived = is_unreachable & (distance < 1e-12 * unit)
+    # Rounding holds such a mean still, so only its predictor shows that it moves.
+    is_moving |= has_arrived & (np.abs(predictor) > (1 + _RUNNING_SHARE) * np.abs(earlier_predictor))
+    return int(np.count_nonzero(is_moving))

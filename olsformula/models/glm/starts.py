@@ -115,12 +115,15 @@ def _by_newton(search: Search, scored: Descent) -> Descent | None:
         point = found.point._replace(uses_newton=False, shrinkage=0.0)
     assert found is not None
     least_squares = search.least_squares
-    solution = least_squares.with_coefficients(least_squares.solve(point), found.solution.centred_coefficients)
+    # Separation shows in the last step, so its start is kept, unless a barrier is what moved it.
+    may_diverge = found.may_diverge and not search.origin.family.has_edge
+    previous = found.previous._replace(uses_newton=False) if may_diverge else point
+    solution = least_squares.with_coefficients(least_squares.solve(previous), found.solution.centred_coefficients)
     return found._replace(
         solution=solution,
-        previous=point,
+        previous=previous,
         point=point,
         deviance=search.deviance_at(point),
         iterations=iterations,
-        may_diverge=False,
+        may_diverge=may_diverge,
     )

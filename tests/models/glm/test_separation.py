@@ -25,3 +25,24 @@ def test_a_coefficient_of_zero_costs_no_search_for_separation(frame, monkeypatch
     mirrored = pd.concat([frame.assign(side=-1.0), frame.assign(side=1.0)])
     mirrored["side"] += 1e-3 * mirrored["x"] ** 3
     assert glm("y ~ x + side", mirrored, "binomial").coef()["side"] == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize("epsilon", [1e-8, 1e-14])
+def test_separation_is_found_whichever_method_ends_the_search(frame, link, epsilon):
+    with pytest.warns(ModelWarning) as warned:
+        fit = glm("y ~ x + rare", frame[:60], f"binomial({link})", epsilon=epsilon)
+    assert "predicts 3 rows perfectly, so there is no finite estimate of 'rareTRUE'" in str(warned[0].message)
+    assert not fit.summary().converged
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_separation_is_found_when_rounding_has_stopped_the_means(frame, link):
+    with pytest.warns(ModelWarning, match="predicts 3 rows perfectly"):
+        glm("y ~ x + rare", frame[:60], f"binomial({link})", epsilon=1e-15, maxit=200)
+
+
+def test_a_mean_that_rounds_to_its_outcome_is_not_separation(frame):
+    frame = frame[3:200].copy()
+    frame.loc[3, ["x", "y"]] = 500.0, True
+    assert glm("y ~ x", frame, "binomial", epsilon=1e-14).summary().converged
