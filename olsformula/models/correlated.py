@@ -21,7 +21,7 @@ from olsformula.arrays import Array
 from olsformula.design.data import COPY, ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
-from olsformula.errors import ModelError, warn
+from olsformula.errors import ModelError, counted, warn
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable, WithLikelihood
 from olsformula.models.covariance import Covariance
@@ -155,6 +155,7 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
     previous = None
     for _ in range(_ROUNDS):
         whitener = Whitener(errors, data, model.of_frame(type(model).fitted, frame))
+        _require_enough_residuals(plain.df_residual, whitener.free_count)
         free, troubles = most_likely(whitener, whitener.ordered(basis), restricted=restricted, start=previous)
         model = _solved(plain, columns, whitener, free, errors, restricted=restricted)
         has_settled = previous is not None and np.allclose(free, previous, rtol=0, atol=1e-5)
@@ -168,6 +169,14 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
         )
     assert isinstance(model, CorrelatedModel)
     return replace(model, troubles=troubles)
+
+
+def _require_enough_residuals(df_residual: int, free_count: int) -> None:
+    if df_residual <= free_count:
+        raise ModelError(
+            f"the residuals have {counted(df_residual, 'degree')} of freedom, too few to estimate sigma and "
+            f"{counted(free_count, 'parameter')} of the errors' structure. Drop terms, or simplify the structure"
+        )
 
 
 def _columns_and_residuals(model: Model, frame: ModelFrame) -> Array:

@@ -58,3 +58,8 @@ def test_bad_structures(df):
 def test_methods_that_assume_independence_refuse(df, method):
     with pytest.raises(ModelError):
         getattr(gls("y ~ x", df, "corAR1()"), method)()
+
+
+def test_one_residual_cannot_estimate_sigma_and_a_correlation():
+    with pytest.raises(ModelError, match="1 degree of freedom, too few to estimate sigma and 1 parameter"):
+        gls("y ~ x + I(x^2)", {"x": [1, 2, 3, 4], "y": [2.0, 1.0, 5.0, 3.0]}, "corAR1()")
