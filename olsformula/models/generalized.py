@@ -69,11 +69,20 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
 
     @property
     def deviance(self) -> float:
-        return self.residual_deviance
+        return max(self.residual_deviance, 0.0)  # rounding can take that of an exact fit below 0
 
     @property
     def dispersion(self) -> float:
         return self.per_degree_of_freedom(self.working_squares) if self.family.has_dispersion else 1.0
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(self.dispersion)
+
+    @property
+    def pearson_squares(self) -> float:
+        """Pearson's chi-square statistic."""
+        return float(self.fold(_pearson_squares, operator.add))
 
     @property
     def dispersion_root(self) -> float:
@@ -226,6 +235,11 @@ def _working_squares(model: ReweightedModel, batch: Batch) -> float:
     return float(weights @ np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
 
 
+def _pearson_squares(model: ReweightedModel, batch: Batch) -> float:
+    residuals = model.residuals(batch, "pearson")
+    return float(residuals @ residuals)
+
+
 def _deviance_about(mean: float | None, model: ReweightedModel, batch: Batch) -> float:
     """The deviance if every row had this mean. With None, the means are what the offset alone predicts."""
     outcomes, family = model.family.outcomes(batch), model.family
@@ -235,13 +249,18 @@ def _deviance_about(mean: float | None, model: ReweightedModel, batch: Batch) ->
         else:
             means = np.full(batch.size, mean)
         units, weights = family.unit_deviance(outcomes.y, means), outcomes.weights_or_ones
+        is_impossible = (means < family.support.low) | (means > family.support.high)
+        units = np.where(is_impossible, np.nan, np.maximum(units, 0.0))
         return float(np.where(weights > 0, units, 0.0) @ weights)
 
 
 def _log_likelihood(dispersion: float, model: ReweightedModel, batch: Batch) -> float:
     with np.errstate(all="ignore"):
         outcomes, _, means = model.current.state(batch)
-        return float(model.family.log_density(outcomes, means, dispersion).sum())
+        densities = model.family.log_density(outcomes, means, dispersion)
+    if outcomes.weights is not None:
+        densities = densities[outcomes.weights > 0]
+    return float(densities.sum())
 
 
 def fit_generalized(data: ModelData, design: Design, family: Family, control: Control) -> GeneralizedModel:

@@ -79,3 +79,28 @@ def test_impossible_requests(df, formula, family, words):
 def test_methods_of_least_squares_refuse(df, method):
     with pytest.raises(ModelError, match="no meaning for glm"):
         getattr(glm("count ~ x", df, "poisson"), method)()
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative.binomial(2)", "gaussian"])
+def test_rows_of_weight_zero_add_nothing_to_the_likelihood(df, family):
+    df = df.assign(used=np.arange(len(df)) % 3)
+    without = glm("count ~ z", df[df["used"] > 0], family, weights="used")
+    close(glm("count ~ z", df, family, weights="used").aic(), without.aic(), 1e-8)
+
+
+def test_sigma_is_the_root_of_the_dispersion(df):
+    assert glm("count ~ z", df, "poisson").sigma() == 1
+    fit = glm("count ~ z", df, "quasipoisson", epsilon=1e-14)
+    close(fit.sigma() ** 2, (fit.residuals("pearson") ** 2).sum() / fit.df_residual(), 1e-6)
+
+
+def test_a_null_model_with_probabilities_above_1_has_no_deviance(df):
+    fit = glm("event ~ 0 + g", df.assign(shift=0.1), 'binomial(link = "log")', offset="shift")
+    assert np.isnan(fit.summary().null_deviance)
+
+
+@pytest.mark.parametrize("counts", [(3, 7), (5, 11), (6, 6)])
+def test_the_deviance_of_an_exact_fit_is_not_negative(counts):
+    summary = glm("y ~ g", {"y": np.repeat(counts, 7), "g": np.repeat(["a", "b"], 7)}, "poisson").summary()
+    assert 0 <= summary.deviance < 1e-12
+    assert summary.null_deviance >= 0

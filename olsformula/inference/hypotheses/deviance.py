@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from olsformula.distributions import chi_square_tail
-from olsformula.inference.hypotheses.squares import with_residual_row
+from olsformula.arrays import Array
+from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.inference.hypotheses.terms import change_tests, marginal_changes
-from olsformula.inference.results import Column, Role, Tabulated
+from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import Score, Submodels
 from olsformula.models.generalized import ReweightedModel
 
@@ -31,12 +31,11 @@ def sequential_deviance(model: ReweightedModel, test: str) -> Tabulated:
 
 
 def marginal_deviance(model: ReweightedModel, test_type: int, test: str) -> Tabulated:
-    """Types 2 and 3. An F test is against Pearson's estimate of the dispersion, where the family has one."""
+    """Types 2 and 3."""
     labels = model.design.labels
     df, change = marginal_changes(model.design, Submodels(model), test_type)
     if test == "F":
-        pearson_squares = model.dispersion * model.df_residual
-        return with_residual_row(model, labels, df=df, sums=change, test=test, residual_squares=pearson_squares)
+        return _against_pearson(model, df, change)
     if test == "none":
         columns = {"Deviance": Column(Role.DEVIANCE_CHANGE, change), "Df": Column(Role.DF, df)}
     else:
@@ -47,3 +46,17 @@ def marginal_deviance(model: ReweightedModel, test_type: int, test: str) -> Tabu
             "Pr(>Chisq)": Column(Role.P_VALUE, chi_square_tail(chi_squares, df)),
         }
     return Tabulated(rows=labels, columns=columns)
+
+
+def _against_pearson(model: ReweightedModel, df: Array, change: Array) -> Tabulated:
+    """car's F tests, which use Pearson's estimate of the dispersion even where the family fixes it."""
+    squares = model.pearson_squares
+    with np.errstate(all="ignore"):
+        f_values = np.where(df > 0, change / df / model.per_degree_of_freedom(squares), np.nan)
+    columns = {
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, np.append(change, squares)),
+        "Df": Column(Role.DF, np.append(df, model.df_residual)),
+        "F value": Column(Role.STATISTIC, np.append(f_values, np.nan)),
+        "Pr(>F)": Column(Role.P_VALUE, np.append(f_tail(f_values, df, model.df_residual), np.nan)),
+    }
+    return Tabulated(rows=[*model.design.labels, RESIDUALS], columns=columns, residual_row=RESIDUALS)

@@ -141,7 +141,7 @@ class Family(ABC):
 
     @abstractmethod
     def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
-        """Each row's term of the log-likelihood, with its weight."""
+        """Each row's term of the log-likelihood, with its weight. It is not used where that is 0."""
 
     def information(self, mean: Array, slope: Array) -> Array:
         """The expected information on the predictor in a row of weight 1: (d mu / d eta)^2 / V."""
@@ -213,7 +213,7 @@ class Gaussian(Family):
     def log_density(self, outcomes: Outcomes, mean: Array, dispersion: float) -> Array:
         weights = outcomes.weights_or_ones
         twice = np.log(weights / (2 * np.pi * dispersion)) - weights * (outcomes.y - mean) ** 2 / dispersion
-        return np.where(weights > 0, twice / 2, 0.0)
+        return np.asarray(twice / 2)
 
     def likelihood_dispersion(self, deviance: float, totals: ResponseTotals) -> float:
         """Weights are precisions here, not counts of rows."""
