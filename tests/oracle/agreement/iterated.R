@@ -14,6 +14,12 @@ at_optimum <- function(fit) {
   fit
 }
 
+# The family, starting from the response's mean. From its usual start R often finds no valid step, or diverges.
+from_the_mean <- function(family) {
+  family$initialize <- c(family$initialize, expression(mustart <- rep(weighted.mean(y, weights), nobs)))
+  family
+}
+
 settled <- function(fit) {
   stopifnot("R did not converge" = fit$converged)
   fit

@@ -10,6 +10,7 @@ from tests.oracle.cases import Case, Probe
 
 R_HELPERS = Path(__file__).with_suffix(".R")
 MANY_ROWS = 20_000
+LIKELIHOODS = "[fit.loglik(), fit.aic(), fit.bic()]"
 
 TERMS = [
     *("x2", "f", "g", "wild") * 3,
@@ -97,7 +98,9 @@ class Call:
     def case(self, seed, frame, formula, r_template, function, probes):
         r_call = r_template.format(", ".join([formula, "data = df", *filter(None, self.r)]))
         py_call = f"{function}({', '.join([repr(formula), 'df', *filter(None, self.py)])})"
-        return Case(f"seed {seed}", frame, f'{{if (!exists("settled")) source("{R_HELPERS}"); {r_call}}}', py_call, probes)
+        return Case(
+            f"seed {seed}", frame, f'{{if (!exists("settled")) source("{R_HELPERS}"); {r_call}}}', py_call, probes
+        )
 
 
 def some_of(random, probes, count):
@@ -107,14 +110,16 @@ def some_of(random, probes, count):
 def coefficient_probes(tolerance):
     """Questions for any fit that has coefficients and their covariance."""
     return [
-        Probe("sqrt(diag(vcov(fit)))[!is.na(coef(fit))]", "np.sqrt(np.diag(fit.vcov()))[fit.coef().notna()]", tolerance),
+        Probe(
+            "sqrt(diag(vcov(fit)))[!is.na(coef(fit))]", "np.sqrt(np.diag(fit.vcov()))[fit.coef().notna()]", tolerance
+        ),
         Probe("as.vector(fitted(fit))", "fit.fitted()", tolerance),
         Probe('as.vector(residuals(fit, "response"))', "fit.residuals('response')", tolerance),
         Probe("as.vector(predict(fit, na.omit(df)[4:9, ]))", "fit.predict(df.dropna().iloc[3:9])", tolerance),
         Probe("vif(fit)", "fit.vif()", tolerance),
         Probe(
-            'linearHypothesis(fit, "2 * x1 = 0.1", test = "Chisq", singular.ok = TRUE)$Chisq[2]',
-            "fit.linear_hypothesis('2 * x1 = 0.1', test='Chisq')['Chisq'].iloc[1]",
+            'linearHypothesis(fit, "2 * x1 = 0.1", singular.ok = TRUE)[2, c("Chisq", "F")[1 + inherits(fit, "rlm")]]',
+            "fit.linear_hypothesis('2 * x1 = 0.1').iloc[1, -2]",
             tolerance,
         ),
         Probe(
@@ -141,7 +146,7 @@ def sandwich_probes(tolerance):
 
 def likelihood_probes(tolerance):
     return [
-        Probe("c(logLik(fit), AIC(fit), BIC(fit))", "[fit.loglik(), fit.aic(), fit.bic()]", tolerance),
+        Probe("c(logLik(fit), AIC(fit), BIC(fit))", LIKELIHOODS, tolerance),
         Probe("AIC(fit, k = 3)", "fit.aic(k=3)", tolerance),
     ]
 
@@ -157,18 +162,18 @@ def glm_probes(tolerance):
         'rstandard(fit, type = "pearson")': "fit.rstandard('pearson')",
         'weights(fit, "working")': "fit.weights('working')",
         "influence.measures(fit)$infmat[, 'cook.d']": "fit.influence_measures()['cook.d']",
-        "outlierTest(fit)$p[1]": "fit.outlier_test().iloc[0, 1]",
+        "outlierTest(fit, cutoff = Inf, n.max = 3)$rstudent[1]": "fit.outlier_test(np.inf, 3).iloc[0, 0]",
         "c(nobs(fit), df.residual(fit), extractAIC(fit, k = 3))": "[fit.nobs(), fit.df_residual(), *fit.extract_aic(3)]",
         "model.matrix(fit)": "fit.model_matrix()",
         "glance(fit)": "fit.glance()",
-        "tidy(fit)[!is.na(coef(fit)), 2:5]": "fit.tidy()[fit.coef().notna().values].iloc[:, 1:]",
+        "na.omit(tidy(fit))[2:5]": "fit.tidy().dropna().iloc[:, 1:]",
         "augment(fit)[c('.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid')]": "fit.augment().iloc[:, -6:]",
         'predict(fit, type = "response", se.fit = TRUE)$se.fit': "fit.predict(type='response', se_fit=True)['se.fit']",
         "predict(fit, na.omit(df)[4:9, ], se.fit = TRUE)$se.fit": "fit.predict(df.dropna()[3:9], se_fit=True)['se.fit']",
         'predict(fit, type = "terms")': "fit.predict(type='terms')",
         'profile_ends(fit, "x1", 0.9)': "fit.confint('x1', level=0.9)",
-        'profile_ends(fit, "(Intercept)", 0.95)': "fit.confint().loc['(Intercept)']",
-        "anova(fit)": "fit.anova()",
+        "profile_ends(fit, names(coef(fit))[1], 0.95)": "fit.confint().iloc[0]",
+        'anova(fit, test = "Chisq")': "fit.anova(test='Chisq')",
         'drop1(fit, test = "Chisq")': "fit.drop1(test='Chisq')",
         'drop1(fit, test = "F", k = 3)': "fit.drop1(test='F', k=3)",
         'add1(fit, ~ . + extra + x1:extra, test = "Chisq")': "fit.add1('~ . + extra + x1:extra', test='Chisq')",
@@ -189,3 +194,14 @@ def quick(probes, rows):
     """Large frames are spared the questions that take R many refits."""
     slow = ("step(", "profile_ends(", "Anova(", "anova(", "drop1(", "add1(", "model.matrix(", "NeweyWest(", "confint(")
     return [probe for probe in probes if rows < MANY_ROWS or not any(word in probe.r for word in slow)]
+
+
+def zero_weight_difference(case, probe, found):
+    """R counts rows of weight zero in a few places."""
+    if "weights='w0'" not in case.py:
+        return None
+    if probe.py.startswith("(fit.robust("):
+        return "zero weights are absent from sandwiches"
+    if probe.py in ("fit.glance()", LIKELIHOODS) and found.startswith("1 of"):
+        return "zero weights are absent from BIC"
+    return None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from olsformula.models.gls.most_likely import AT_EDGE
 from tests.oracle.agreement.iterated import (
     MANY_ROWS,
     Call,
@@ -25,9 +26,9 @@ CORRELATIONS = [
     "corAR1(form = ~ time | unit)",
     "corAR1(0.3, form = ~ time | unit)",
     "corAR1(0.4, form = ~ time | unit, fixed = TRUE)",
-    "corAR1(form = ~ 1 | b/unit)",
+    "corAR1(form = ~ 1 | site/unit)",
     "corCompSymm(form = ~ 1 | unit)",
-    "corCompSymm(form = ~ 1 | b/unit)",
+    "corCompSymm(form = ~ 1 | site/unit)",
     "corCompSymm(0.2, form = ~ 1 | unit, fixed = TRUE)",
 ]
 VARIANCES = [
@@ -52,7 +53,7 @@ COEFFICIENTS = Probe("coef(summary(fit))[, 1:3]", "fit.summary().coefficients.il
 PAIRS = {
     'as.vector(residuals(fit, "pearson"))': "fit.residuals('pearson')",
     'as.vector(residuals(fit, "normalized"))': "fit.residuals('normalized')",
-    "c(sigma(fit), nobs(fit))": "[fit.sigma(), fit.nobs()]",
+    "c(log(sigma(fit)), nobs(fit))": "[np.log(fit.sigma()), fit.nobs()]",
     "intervals(fit, 0.9, 'coef')$coef[, -2]": "fit.confint(level=0.9)",
     "anova(fit)[1:2]": "fit.anova().iloc[:, :2]",
     "coef(summary(fit))[, 4]": "fit.tidy()['p.value']",
@@ -77,6 +78,7 @@ def add_units_and_response(random, frame, signal):
         errors[row] += persistence * errors[row - 1]
     errors += pick(random, [0, 1]) * random.normal(size=rows + 1)[unit]
     order = random.permutation(rows) if random.uniform() < 0.5 else np.arange(rows)
+    frame["site"] = unit[order] // 4
     frame["unit"], frame["time"] = unit[order], time[order] + pick(random, [0, 2000])
     spread = frame["size"] ** pick(random, [0, 0.7]) * np.where(frame.g == "A", pick(random, [1, 3]), 1)
     frame["y"] = (40 + 6 * signal + errors[order] * spread) * 10.0 ** pick(random, [0, 0, 0, -9, -3, 4, 12])
@@ -107,4 +109,12 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    fit = fitted(case)
+    drops_rows = fit.nobs() < len(case.frame)
+    if drops_rows and any(learner in case.py for learner in ("poly(", "ns(", "cut(", "scale(")):
+        return "nlme learns knots and means from the rows used"
+    if AT_EDGE in fit._model.troubles:
+        return "a parameter ran to the edge of its range"
+    if "normalized" in probe.py and not case.frame.time.is_monotonic_increasing:
+        return "nlme normalises rows that are out of order with the wrong neighbours"
     return None

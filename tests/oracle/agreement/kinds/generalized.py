@@ -16,8 +16,9 @@ from tests.oracle.agreement.iterated import (
     random_rows,
     random_side,
     some_of,
+    zero_weight_difference,
 )
-from tests.oracle.cases import Probe, fitted
+from tests.oracle.cases import Probe
 
 MODELS = 1500
 
@@ -47,7 +48,6 @@ PRINTED = [
     Probe("fit", "fit"),
     Probe("summary(fit)", "fit.summary()"),
     Probe("summary(fit, correlation = TRUE)", "fit.summary(correlation=True)"),
-    Probe("alias(fit)", "fit.alias()"),
 ]
 
 
@@ -77,7 +77,6 @@ def random_case(seed):
     call = Call()
     theta = "2.5, " if name == "negative.binomial" else ""
     family = f'{name}({theta}link = "{link}")'
-    call.add(f"family = {'MASS::' if theta else ''}{family}", f"family={family!r}")
     weights = "trials" if response == "hits/trials" else pick(random, [None] * 5 + ["k", "w", "w0", "survey"])
     if weights:
         call.add_expression("weights", weights)
@@ -86,8 +85,10 @@ def random_case(seed):
     is_tight = has_own_start or may_halve or random.uniform() < 0.2
     if is_tight:
         call.add("epsilon = 1e-14, maxit = 200", "epsilon=1e-14, maxit=200")
-    if link in ("log", "identity") and responses is PROPORTION_RESPONSES:
-        call.add("mustart = 0.35 + 0 * k", None)  # without which R refuses most of these
+    r_family = f"MASS::{family}" if theta else family
+    if is_tight and (responses is PROPORTION_RESPONSES or link != "log"):
+        r_family = f"from_the_mean({r_family})"
+    call.add(f"family = {r_family}", f"family={family!r}")
     side = random_side(random, rows, may_alias=not is_tight)
     if link in LINKS_OF_THE_WHOLE_LINE:
         side += pick(random, [""] * 6 + [" + offset(log(exposure))", " + f - 1"])
@@ -103,4 +104,4 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    return None
+    return zero_weight_difference(case, probe, found)

@@ -11,8 +11,9 @@ from tests.oracle.agreement.iterated import (
     random_rows,
     random_side,
     some_of,
+    zero_weight_difference,
 )
-from tests.oracle.cases import Probe, fitted
+from tests.oracle.cases import Probe
 
 MODELS = 400
 
@@ -43,9 +44,7 @@ def random_case(seed):
     if weights := pick(random, [None] * 5 + ["k", "w", "w0", "survey"]):
         call.add_expression("weights", weights)
     side = random_side(random, rows, may_alias=True)
-    # R's tolerance for aliasing shrinks with epsilon, so a design that may be aliased keeps a larger one.
-    epsilon = 1e-11 if any(name in side for name in ("twice", "coarse", "holed")) else 1e-13
-    call.add(f"control = glm.control({epsilon}, 100)", f"epsilon={epsilon}, maxit=100")
+    call.add("control = glm.control(1e-10, 100)", "epsilon=1e-12")  # with less, the turns in MASS never end
     if link == "log":
         side += pick(random, [""] * 3 + [" + offset(log(exposure))", " + f - 1"])
     call.add_rows_and_coding(random, frame, side)
@@ -55,4 +54,4 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    return None
+    return zero_weight_difference(case, probe, found)

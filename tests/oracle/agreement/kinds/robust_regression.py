@@ -13,7 +13,7 @@ from tests.oracle.agreement.iterated import (
     sandwich_probes,
     some_of,
 )
-from tests.oracle.cases import Probe, fitted
+from tests.oracle.cases import Probe
 
 MODELS = 400
 
@@ -45,6 +45,7 @@ def random_case(seed):
     random = np.random.RandomState(seed)
     rows = random_rows(random)
     frame, signal = random_predictors(random, rows)
+    frame["f"] = frame.f.cat.remove_unused_categories()  # which MASS would keep, and then refuse
     errors = random.standard_t(pick(random, [1, 2, 5, 50]), rows)
     errors[random.uniform(size=rows) < pick(random, [0, 0.05, 0.15])] += pick(random, [8, 1e3])
     frame["y"] = (pick(random, [0, 3, 1e4]) + 2 * signal + errors) * 10.0 ** pick(random, [0, 0, 0, -9, -3, 4, 12])
@@ -70,4 +71,4 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    return None
+    return
