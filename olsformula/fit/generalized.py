@@ -35,7 +35,7 @@ from olsformula.inference.selection.neighbours import DevianceNeighbours
 from olsformula.language.formula import FormulaLike
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel, fit_absorbed_generalized
 from olsformula.models.generalized import GeneralizedModel, Reweighted, ReweightedModel, fit_generalized
-from olsformula.models.glm.families import Family
+from olsformula.models.glm.families import Family, family_named
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
 from olsformula.models.model import Model
@@ -56,7 +56,7 @@ class ReweightedFit(Checking, Likelihood, Robust, Selecting, Simulating, Fit):
     _settings = ("family", "start", "epsilon", "maxit")
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> ReweightedModel:
-        family = Family.read(settings["family"]) if "family" in settings else self._model.family
+        family = family_named(settings["family"]) if "family" in settings else self._model.family
         changes = {name: value for name, value in settings.items() if name != "family"}
         return _model(request, source, family, self._model.control._replace(**changes))
 
@@ -232,5 +232,5 @@ def glm(
     options["panel"] = panel
     groups = group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
-    fit = partial(_fit, Family.read(family), Control(epsilon, maxit, start))
+    fit = partial(_fit, family_named(family), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

@@ -18,7 +18,7 @@ from olsformula.models.absorbed.projection import Effects, FactorTerms
 from olsformula.models.absorbed.within import Absorption, Within
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.generalized import GeneralizedModel, Reweighted
-from olsformula.models.glm.families import EstimatedNegativeBinomial, Family, NegativeBinomial
+from olsformula.models.glm.families import EstimatedNegativeBinomial, Family, NegativeBinomial, family_named
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.outcomes import ResponseTotals
 from olsformula.models.glm.reweighting import Control
@@ -81,7 +81,7 @@ declare_kind(
     )
 )
 
-declare_form("family", Family, lambda family: {"text": family.text}, lambda text: Family.read(text))
+declare_form("family", Family, lambda family: {"text": family.text}, lambda text: family_named(text))
 declare_record("glm control", Control, "epsilon", "maxit")
 declare_record(
     "response totals",

@@ -9,7 +9,7 @@ import pytest
 import scipy
 
 from olsformula import glm
-from olsformula.models.glm.families import FAMILIES, Counts, Family, y_log_ratio
+from olsformula.models.glm.families import FAMILIES, Counts, family_named, y_log_ratio
 from tests.checks import close
 
 
@@ -60,7 +60,7 @@ def test_the_parts_of_a_family_agree_with_its_variance(kind):
     y, mean, step = np.array([0.2, 0.9]), np.array([0.6, 0.3]), 1e-6
     theta = "2, " if kind.name == "negative.binomial" else ""
     for link in kind.links:
-        family = Family.read(f"{kind.name}({theta}link = '{link.name}')")
+        family = family_named(f"{kind.name}({theta}link = '{link.name}')")
         assert pickle.loads(pickle.dumps(family)) == family
         variance, slope = family.variance(mean), link.slope(link.apply(mean), mean)
         close(family.information(mean, slope), slope**2 / variance)
