@@ -20,6 +20,12 @@ from_the_mean <- function(family) {
   family
 }
 
+if_refits_converge <- function(answer) {
+  withCallingHandlers(answer, warning = function(found) {
+    if (grepl("did not converge|boundary|truncated|limit reached", conditionMessage(found))) stop("R's refit failed")
+  })
+}
+
 settled <- function(fit) {
   stopifnot("R did not converge" = fit$converged)
   fit

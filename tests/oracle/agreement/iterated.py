@@ -1,6 +1,7 @@
 """What the kinds that are fitted by iteration share: their predictors, options and questions."""
 
 import datetime
+import re
 from pathlib import Path
 
 import numpy as np
@@ -98,9 +99,8 @@ class Call:
     def case(self, seed, frame, formula, r_template, function, probes):
         r_call = r_template.format(", ".join([formula, "data = df", *filter(None, self.r)]))
         py_call = f"{function}({', '.join([repr(formula), 'df', *filter(None, self.py)])})"
-        return Case(
-            f"seed {seed}", frame, f'{{if (!exists("settled")) source("{R_HELPERS}"); {r_call}}}', py_call, probes
-        )
+        with_helpers = f'{{if (!exists("settled")) source("{R_HELPERS}"); {r_call}}}'
+        return Case(f"seed {seed}", frame, with_helpers, py_call, probes)
 
 
 def some_of(random, probes, count):
@@ -163,13 +163,14 @@ def glm_probes(tolerance):
         'weights(fit, "working")': "fit.weights('working')",
         "influence.measures(fit)$infmat[, 'cook.d']": "fit.influence_measures()['cook.d']",
         "outlierTest(fit, cutoff = Inf, n.max = 3)$rstudent[1]": "fit.outlier_test(np.inf, 3).iloc[0, 0]",
-        "c(nobs(fit), df.residual(fit), extractAIC(fit, k = 3))": "[fit.nobs(), fit.df_residual(), *fit.extract_aic(3)]",
+        "extractAIC(fit, k = 3)": "fit.extract_aic(k=3)",
+        "c(nobs(fit), df.residual(fit))": "[fit.nobs(), fit.df_residual()]",
         "model.matrix(fit)": "fit.model_matrix()",
         "glance(fit)": "fit.glance()",
         "na.omit(tidy(fit))[2:5]": "fit.tidy().dropna().iloc[:, 1:]",
         "augment(fit)[c('.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid')]": "fit.augment().iloc[:, -6:]",
         'predict(fit, type = "response", se.fit = TRUE)$se.fit': "fit.predict(type='response', se_fit=True)['se.fit']",
-        "predict(fit, na.omit(df)[4:9, ], se.fit = TRUE)$se.fit": "fit.predict(df.dropna()[3:9], se_fit=True)['se.fit']",
+        "predict(fit, na.omit(df)[1:9, ], se.fit = TRUE)$se.fit": "fit.predict(df.dropna()[:9], se_fit=True)['se.fit']",
         'predict(fit, type = "terms")': "fit.predict(type='terms')",
         'profile_ends(fit, "x1", 0.9)': "fit.confint('x1', level=0.9)",
         "profile_ends(fit, names(coef(fit))[1], 0.95)": "fit.confint().iloc[0]",
@@ -183,7 +184,7 @@ def glm_probes(tolerance):
         "deviance(step(fit, ~ . + extra, k = 4, trace = 0))": "fit.step('~ . + extra', k=4, trace=False).deviance()",
     }
     return [
-        *(Probe(r, py, tolerance) for r, py in pairs.items()),
+        *(Probe(f"if_refits_converge({r})", py, tolerance) for r, py in pairs.items()),
         *coefficient_probes(tolerance),
         *sandwich_probes(tolerance),
         *likelihood_probes(1e-7),
@@ -204,4 +205,8 @@ def zero_weight_difference(case, probe, found):
         return "zero weights are absent from sandwiches"
     if probe.py in ("fit.glance()", LIKELIHOODS) and found.startswith("1 of"):
         return "zero weights are absent from BIC"
+    if "gaussian(" in case.py and re.search(r"R has \[ ?-?inf|-.*AIC: Inf", found):
+        return "zero weights are absent from a Gaussian likelihood"
+    if "null_deviance" in probe.py and found.endswith("[inf], where R has [nan]"):
+        return "zero weights are absent from an infinite null deviance"
     return None

@@ -4,6 +4,8 @@ A fit at the default `epsilon` takes R's very steps, so its printed text is comp
 purpose, both sides iterate until the path no longer matters.
 """
 
+import re
+
 import numpy as np
 from scipy.special import expit
 
@@ -41,8 +43,12 @@ OPTIMUM = Probe("c(deviance(fit), fit$null.deviance)", "[fit.deviance(), fit.sum
 COEFFICIENTS = Probe("coef(summary(fit))[, 1:3]", "fit.summary().coefficients.iloc[:, :3]", 1e-4)
 COMPARED = [
     *glm_probes(1e-4),
-    Probe('anova(fit, test = "F")', "fit.anova(test='F')", 1e-4),
-    Probe("anova(update(fit, . ~ . - x1), fit)", "anova(fit.update('. ~ . - x1'), fit)", 1e-4),
+    Probe('if_refits_converge(anova(fit, test = "F"))', "fit.anova(test='F')", 1e-4),
+    Probe(
+        'anova(fit, at_optimum(update(fit, . ~ . + extra)), test = "Chisq")',
+        "anova(fit, fit.update('. ~ . + extra'), test='Chisq')",
+        1e-4,
+    ),
 ]
 PRINTED = [
     Probe("fit", "fit"),
@@ -104,4 +110,6 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if "+Separation:" in found and not re.search("^-(?!--)", found, re.MULTILINE):
+        return "separation is named"
     return zero_weight_difference(case, probe, found)
