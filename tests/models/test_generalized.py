@@ -104,3 +104,9 @@ def test_the_deviance_of_an_exact_fit_is_not_negative(counts):
     summary = glm("y ~ g", {"y": np.repeat(counts, 7), "g": np.repeat(["a", "b"], 7)}, "poisson").summary()
     assert 0 <= summary.deviance < 1e-12
     assert summary.null_deviance >= 0
+
+
+def test_words_and_numbers_give_the_same_residuals_in_rows_of_weight_zero(df):
+    df = df.assign(one=df["event"].astype(int), word=np.where(df["event"], "yes", "no"), used=np.arange(len(df)) % 3)
+    words, ones = (glm(f"{response} ~ z", df, "binomial", weights="used") for response in ("word", "one"))
+    close(words.residuals("working"), ones.residuals("working"))

@@ -78,16 +78,16 @@ class Proportions(Family):
 
     def outcomes(self, batch: Batch) -> Outcomes:
         value, weights = batch.value(RESPONSE), batch.weights
-        if isinstance(value, Factor):  # whose first level is failure
-            return Outcomes((value.codes > 0).astype(np.float64), weights)
         if isinstance(value, Matrix) and len(value.columns) == 2:
             successes, failures = value.columns
             trials = successes + failures
             shares = successes / np.where(trials, trials, 1)
             return Outcomes(shares, trials if weights is None else trials * weights, trials)
+        # A factor's first level is failure.
+        shares = (value.codes > 0).astype(np.float64) if isinstance(value, Factor) else numbers(value)
         if weights is None:
-            return Outcomes(numbers(value), None)
-        return Outcomes(np.where(weights, numbers(value), 0.0), weights)
+            return Outcomes(shares, None)
+        return Outcomes(np.where(weights, shares, 0.0), weights)
 
     def is_impossible(self, outcomes: Outcomes) -> Array:
         impossible, trials = super().is_impossible(outcomes), outcomes.trials
