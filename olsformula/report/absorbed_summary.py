@@ -5,9 +5,8 @@ from __future__ import annotations
 from textwrap import wrap
 
 from olsformula.errors import counted, listed
-from olsformula.models.absorbed.linear import AbsorbedLinearModel
+from olsformula.models.absorbed.linear import AbsorbedLinearModel, LinearWithAbsorbed
 from olsformula.models.absorbed.within import WithAbsorbed
-from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel
 from olsformula.report import numbers
 from olsformula.report.document import WIDTH, Document
 from olsformula.report.fit_rows import FitRow
@@ -38,7 +37,7 @@ def absorbed_rows(model: WithAbsorbed) -> list[FitRow]:
 class WithinSummary(Summary):
     """What absorbed factors add to the summary of a linear model."""
 
-    _model: AbsorbedLinearModel | AbsorbedInstrumentalModel
+    _model: LinearWithAbsorbed
 
     @property
     def within_r_squared(self) -> float:

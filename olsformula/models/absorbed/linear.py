@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from olsformula.arrays import Array, ratio
 from olsformula.design.data import ModelData
@@ -26,31 +28,26 @@ from olsformula.solve.block import Block
 from olsformula.sources.table import Source
 
 
-@dataclass(frozen=True)
-class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
+class LinearWithAbsorbed(WithAbsorbed, Refittable):
+    """What least squares in one stage and in two share, beside absorbed factors. It comes first among the bases."""
+
+    @abstractmethod
+    def _refit_grouped(self, data: ModelData, singletons: int, design: Design) -> Self:
+        """As `refit`, for data that have their groupings."""
+
     def prepared(self, request: Request, source: Source) -> ModelData:
         return prepare_absorbed(request, source)[0]
 
-    def refit(self, data: ModelData, design: Design) -> AbsorbedLinearModel:
+    def refit(self, data: ModelData, design: Design) -> Self:
         singletons = self.absorption.dropped.get(SINGLETONS, 0)
         if not data.recipe.groupings:
             data, singletons = grouped(data)
-        return fit_absorbed(data, singletons, design)
-
-    def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
-        """The residuals are My - MX b, so the effects are looked up only once."""
-        block = self.absorption.within.block(batch, batch.less_offset(batch.response))
-        residuals = block.response - block.times(self.solution.coefficients)
-        return block, residuals if batch.weights is None else residuals * batch.weights
+        return self._refit_grouped(data, singletons, design)
 
     @property
     def _total_norm(self) -> float:
         """Of the response less any offset, about its mean."""
         return float(self.absorption.within.effects.total_norms[-1])
-
-    @property
-    def _fitted_norm(self) -> float:
-        return max(self._total_norm, self.solution.fitted_norm)
 
     @property
     def r_squared(self) -> float:
@@ -63,8 +60,25 @@ class AbsorbedLinearModel(WithAbsorbed, LeastSquaresModel, Refittable):
 
     @property
     def within_r_squared(self) -> float:
-        """The share that the terms explain of what the factors leave."""
-        return super().r_squared
+        """The share that the terms explain of what the factors leave, which is the other base's R squared."""
+        share: float = super().r_squared  # type: ignore[misc]
+        return share
+
+
+@dataclass(frozen=True)
+class AbsorbedLinearModel(LinearWithAbsorbed, LeastSquaresModel):
+    def _refit_grouped(self, data: ModelData, singletons: int, design: Design) -> AbsorbedLinearModel:
+        return fit_absorbed(data, singletons, design)
+
+    def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
+        """The residuals are My - MX b, so the effects are looked up only once."""
+        block = self.absorption.within.block(batch, batch.less_offset(batch.response))
+        residuals = block.response - block.times(self.solution.coefficients)
+        return block, residuals if batch.weights is None else residuals * batch.weights
+
+    @property
+    def _fitted_norm(self) -> float:
+        return max(self._total_norm, self.solution.fitted_norm)
 
 
 def fit_absorbed(data: ModelData, singletons: int, terms_of: Design | None = None) -> AbsorbedLinearModel:

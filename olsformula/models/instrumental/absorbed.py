@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from olsformula.arrays import Array, ratio
+from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
-from olsformula.models.absorbed.data import grouped, slopes_design
+from olsformula.models.absorbed.data import slopes_design
+from olsformula.models.absorbed.linear import LinearWithAbsorbed
 from olsformula.models.absorbed.projection import Absorber, Effects
 from olsformula.models.absorbed.scaling import project_at_any_scale
 from olsformula.models.absorbed.within import (
@@ -37,28 +38,11 @@ from olsformula.solve.block import Block
 
 
 @dataclass(frozen=True)
-class AbsorbedInstrumentalModel(WithAbsorbed, InstrumentalModel):
+class AbsorbedInstrumentalModel(LinearWithAbsorbed, InstrumentalModel):
     joint_within: Within | None = None  # the effects of [J y], which a loaded fit does not have
 
-    def refit(self, data: ModelData, design: Design) -> AbsorbedInstrumentalModel:
-        singletons = self.absorption.dropped.get(SINGLETONS, 0)
-        if not data.recipe.groupings:
-            data, singletons = grouped(data)
+    def _refit_grouped(self, data: ModelData, singletons: int, design: Design) -> AbsorbedInstrumentalModel:
         return fit_absorbed_instrumental(data, singletons, design)
-
-    @property
-    def r_squared(self) -> float:
-        """With what the factors explain."""
-        total_norm = float(self.absorption.within.effects.total_norms[-1])
-        return 1 - ratio(self.deviance_root, total_norm) ** 2
-
-    @property
-    def adjusted_r_squared(self) -> float:
-        return 1 - self.per_degree_of_freedom((1 - self.r_squared) * (self.nobs - 1))
-
-    @property
-    def within_r_squared(self) -> float:
-        return super().r_squared
 
     def joint_block(self, batch: Batch) -> Block:
         rows = self._joint_batch(batch)
