@@ -123,7 +123,7 @@ class Influence:
         return np.vstack([dfbetas, dffits, covratio, cooks, self.leverage, is_influential])
 
     def augmented(self) -> Array:
-        """bone_minus_h's columns."""
+        """broom's columns."""
         model = self.model
         residuals = model.residuals(self.batch, model.residual_types[0])
         return np.array(
