@@ -259,3 +259,14 @@ def test_update_adds_and_removes_factors():
     assert_allclose(absorbed.coef()["x"], plain.update(". ~ . + factor(a)").coef()["x"], rtol=1e-6)
     assert isinstance(absorbed.update(". ~ . | 0"), GlmFit)
     assert "Absorbed: a" in str(compare(plain, absorbed))
+
+
+@pytest.mark.parametrize("absorbed", ["a + b", "a + b[t]"])
+@pytest.mark.parametrize("family", ['Gamma(link = "log")', "poisson"])
+def test_dropping_and_adding_terms_counts_the_effects(family, absorbed):
+    data, response = frame(), response_of(family)
+    fit = glm(f"{response} ~ x + g | {absorbed}", data, family, weights="w", **TIGHT)
+    dummies = glm(f"{response} ~ {DUMMIES[absorbed]} + x + g", data, family, weights="w", **TIGHT)
+    assert_allclose(fit.extract_aic(k=3), dummies.extract_aic(k=3))
+    assert_allclose(fit.drop1(test="F", k=4), dummies.drop1(["x", "g"], test="F", k=4), rtol=1e-6)
+    assert_allclose(fit.add1("~ . + u", test="F"), dummies.add1("~ . + u", test="F"), rtol=1e-6)

@@ -86,8 +86,10 @@ own_names <- function(fit = dummies) {
   estimates <- coef(fit)
   names(own(estimates[!is.na(estimates)]))
 }
+last_name <- function() tail(rownames(own_block(vcov(dummies))), 1)
 used <- function(name) rows[rows$keep, name]
 
+offsets <- function(fit) replace(rows$w * 0, rows$keep, if (is.null(fit$offset)) 0 else fit$offset)
 sum_contrasts <- function(fit) if (length(fit$contrasts)) lapply(fit$contrasts, function(each) "contr.sum")
 
 # Wald's F that the coefficients with these names are zero.
@@ -120,6 +122,16 @@ aliases <- function(fit) {
 counted_alike <- function() {
   if (degrees_freedom(fixed, "resid", vcov = "iid") != df.residual(dummies)) stop("fixest counts redundant effects")
   fixed
+}
+
+# Bartlett's weights within each unit, with fixest's small-sample factor.
+newey_west_within <- function(fit, lag, period = used("period")) {
+  scores <- estfun(fit)
+  gaps <- abs(outer(period, period, "-"))
+  kernel <- outer(used("unit"), used("unit"), "==") * pmax(1 - gaps / (lag + 1), 0)
+  periods <- length(unique(period))
+  factor <- (nobs(fit) - 1) / df.residual(fit) * periods / (periods - 1)
+  sandwich(fit, meat. = crossprod(scores, kernel %*% scores) / nrow(scores)) * factor
 }
 
 # The minimum of two-step GMM, with the weights that the residuals of two-stage least squares give.

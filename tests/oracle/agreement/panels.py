@@ -33,8 +33,15 @@ ABSORBED = [
 ]
 # Many levels with few rows each would leave nothing to fit after slopes or combinations.
 ABSORBED_IF_SPARSE = ["unit", "unit + period", "period + unit", "unit + period + shift"]
-# `.WEIGHTED` in a question leaves out the rows of weight zero and the incomplete ones, which the references lack.
-_WEIGHTED = ".loc[lambda found: df.w[found.index] > 0].dropna()"
+# Short forms in our side of the questions.
+_SHORT_FORMS = {
+    # The references lack the rows of weight zero and the incomplete ones.
+    ".WEIGHTED": ".loc[lambda found: df.w[found.index] > 0].dropna()",
+    # Lags need all rows, and a level that was not fitted would be refused.
+    "NEW_ROWS": "df.assign(g=df.g.where(df.g.isin(df.g[fit.model_frame().index])))",
+    # Outside pyplot, which would keep every figure.
+    "AXES": "__import__('matplotlib.figure').figure.Figure().subplots()",
+}
 SUBSETS = ["x2 > 2", 'g != "a"', "period != 2"]
 
 
@@ -245,19 +252,22 @@ def asked(random, setting, questions, tolerance):
     probes = []
     for r, py, *own_tolerance in (suitable[position] for position in [0, *others]):
         in_r = f"{{dummies; {r}}}" if _asks_dummies(r) else r  # the helpers read what that fit leaves behind
-        probes.append(Probe(in_r, py.replace(".WEIGHTED", _WEIGHTED), *(own_tolerance or [tolerance])))
+        for short, full in _SHORT_FORMS.items():
+            py = py.replace(short, full)
+        probes.append(Probe(in_r, py, *(own_tolerance or [tolerance])))
     return probes
 
 
 def _suits(setting, r, py):
-    if _asks_fixest(r) and not setting.suits_fixest:
+    if asks_fixest(r) and not setting.suits_fixest:
         return False
     if _asks_dummies(r) and not setting.suits_dummies:
         return False
-    return not (".plot" in py and setting.graph == "large")  # which draws only a sample
+    # A plot of many rows draws only a sample, and R's kernel has a cell for each pair of rows.
+    return setting.graph != "large" or not (".plot" in py or "newey_west_within" in r)
 
 
-def _asks_fixest(code):
+def asks_fixest(code):
     return bool(re.search(r"\bfixed\b|counted_alike", code))
 
 
@@ -306,13 +316,14 @@ SHARED_QUESTIONS = [
         f"fit.robust('HC0').linear_hypothesis(list({KEPT}[-2:]), test='F')['F'].iloc[1]",
     ),
     (
-        "{last <- tail(own_names(), 1); deltaMethod(c(b = coef(dummies)[[last]]), 'b^2', vcov(dummies)[last, last])[1:2]}",
-        f"fit.delta_method(f'`{{{KEPT}[-1]}}`^2').iloc[0, :2]",
+        "{b <- last_name(); deltaMethod(c(b = coef(dummies)[[b]]), 'b^2', vcov(dummies)[b, b])[1:2]}",
+        f"fit.delta_method([f'`{{name}}`^2' for name in {KEPT}[-1:]]).iloc[0, :2]",
     ),
     ("inflation(dummies)", "np.c_[fit.vif()][:, 0]"),
     ("aliases(dummies)", "fit.alias().to_numpy() != 0"),
     ("{dummies; TRUE}", "fit.update(fit.formula()).coef().equals(fit.coef())"),
     ("{dummies; TRUE}", "fit.check().table['verdict'].notna().all()"),  # R has no counterpart
+    ("own_block(sandwich(dummies))", f"reloaded(fit.robust('HC0')).vcov().loc[{KEPT}, {KEPT}]"),
     ("nobs(fixed)", "fit.nobs()"),
     ("resid(fixed, 'response')", "fit.residuals('response').WEIGHTED"),
     _errors_of("fixed, vcov = 'hetero', ssc = ssc(K.adj = FALSE)", "'HC0'"),
@@ -330,11 +341,11 @@ REFITTED_QUESTIONS = [
     ),
     (
         "predict(dummies, transform(rows, x1 = 1.1 * x1))[rows$keep]",
-        "fit.predict(df.assign(x1=1.1 * df.x1)).loc[fit.fitted().WEIGHTED.index]",
+        "fit.predict(NEW_ROWS.assign(x1=1.1 * df.x1)).loc[fit.fitted().WEIGHTED.index]",
     ),
     (
         "predict(dummies)",
-        "fit.plot(which=1).axes[0].collections[0].get_offsets()[:, 0]",
+        "fit.plot(which=1, ax=AXES).axes[0].collections[0].get_offsets()[:, 0]",
     ),
 ]
 FIXEF = (
@@ -343,9 +354,12 @@ FIXEF = (
 )
 EVENT_STUDY = (
     "{estimates <- coef(dummies); estimates[grepl('^i[(]shift', names(estimates))]}",
-    "np.asarray(fit.iplot().axes[0].containers[0].lines[0].get_ydata(), float)",
+    "np.asarray(fit.iplot(ax=AXES).axes[0].containers[0].lines[0].get_ydata(), float)",
 )
-PANEL_QUESTIONS = [_errors_of("counted_alike(), vcov = NW(2)", "lag=2")]
+PANEL_QUESTIONS = [
+    _errors_of("counted_alike(), vcov = NW(2)", "lag=2"),
+    ("sqrt(diag(own_block(newey_west_within(dummies, 1))))", f"fit.robust(lag=1).{ERRORS}"),
+]
 
 
 def shared_difference(case, probe, found):
@@ -357,8 +371,17 @@ def shared_difference(case, probe, found):
     absorbed = fit._model.formula.absorbed
     if "fixef" in probe.py and len(absorbed) > 1 and any(factor.slopes for factor in absorbed):
         return "intercepts beside varying slopes may differ by a constant"
-    if fit.coef().isna().any() and "[nan" in found and ("delta_method" in probe.py or "df.assign" in probe.py):
+    if fit.coef().isna().any() and "[nan" in found and ("delta_method" in probe.py or "x1=1.1" in probe.py):
         return "what an aliased fit cannot determine is NaN"
-    if fit.df_residual() == 0 and "resid" in probe.py and re.search(r"R has \[[-0. ]+\]", found):
-        return "residuals are rounding error"
+    if fit.df_residual() == 0 and re.search(r"resid|robust\(|vcov\('|plot\(which", probe.py):
+        return "a saturated fit has no residuals"
+    return _difference_from_fixest(case, probe, fit) if asks_fixest(probe.r) else None
+
+
+def _difference_from_fixest(case, probe, fit):
+    if "subset=" in case.py and re.search(r"\b(poly|ns)\(", case.py):
+        return "fixest takes the subset before it computes a basis"
+    periods = np.unique(case.frame.loc[fit.fitted().dropna().index].query("w > 0").period)
+    if "NW(" in probe.r and (np.diff(periods) > 1).any():
+        return "fixest's Newey-West closes a gap that all units have"
     return None

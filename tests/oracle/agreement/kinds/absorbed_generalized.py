@@ -49,7 +49,7 @@ QUESTIONS = [
     ],
     ("weights(dummies, 'working')", "fit.weights('working').WEIGHTED"),
     ("predict(dummies)", "fit.augment()['.fitted'].WEIGHTED"),
-    ("fitted(dummies)", "fit.predict(df, type='response').loc[fit.fitted().WEIGHTED.index]"),
+    ("fitted(dummies)", "fit.predict(NEW_ROWS, type='response').loc[fit.fitted().WEIGHTED.index]"),
     ("own(anova(dummies, test = 'Chisq'))[-1, 1:5]", "fit.anova(test='Chisq').iloc[1:]"),
     ("own(Anova(dummies))[, 1:2]", "fit.anova(type=2).iloc[:, :2]"),
     (

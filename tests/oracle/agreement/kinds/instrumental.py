@@ -13,6 +13,7 @@ from tests.oracle.agreement.panels import (
     SHARED_QUESTIONS,
     Setting,
     asked,
+    asks_fixest,
     pick,
     promised,
     shared_difference,
@@ -44,13 +45,13 @@ QUESTIONS = [
     ("with(summary(dummies), c(r.squared, adj.r.squared))", "fit.glance()[['r.squared', 'adj.r.squared']]"),
     ("wald_f(dummies, vcov(dummies), setdiff(own_names(), '(Intercept)'))", "fit.summary().waldtest.value"),
     ("cbind(fitted(dummies), residuals(dummies))", "fit.augment()[['.fitted', '.resid']].WEIGHTED"),
-    ("fitted(dummies)", "fit.predict(df.drop(columns=['z1', 'z2', 'z3'])).loc[fit.fitted().WEIGHTED.index]"),
+    ("fitted(dummies)", "fit.predict(NEW_ROWS.drop(columns=['z1', 'z2', 'z3'])).loc[fit.fitted().WEIGHTED.index]"),
     *[(DIAGNOSTICS.format(""), "fit.summary().diagnostics")] * 3,
     (
         f"head({DIAGNOSTICS.format(', vcov = function(fit) sandwich(fit, adjust = TRUE)')}, -1)",
         "fit.robust('HC1').summary().diagnostics.iloc[:-1]",
     ),
-    ("fitted(dummies)", "fit.plot(which=1).axes[0].collections[0].get_offsets()[:, 0]"),
+    ("fitted(dummies)", "fit.plot(which=1, ax=AXES).axes[0].collections[0].get_offsets()[:, 0]"),
     ("hansen_j(dummies)", "fit.robust().summary().diagnostics.loc['Sargan', 'statistic']"),
     ("own(Anova(dummies, test = 'F'))[, c('Df', 'F')]", "fit.anova(type=2)[['Df', 'F']]"),
     (
@@ -59,7 +60,7 @@ QUESTIONS = [
     ),
     ("sapply(fixed$iv_first_stage, deviance)", "[stage.deviance() for stage in fit.first_stages().values()]"),
     (
-        "sapply(counted_alike()$iv_first_stage, function(stage) wald(stage, 'z[123]|^h', cluster = ~unit, print = FALSE)$stat)",
+        "sapply(counted_alike()$iv_first_stage, function(m) wald(m, 'z[123]|^h', cluster = ~unit, print = FALSE)$stat)",
         "fit.robust(cluster='unit').summary().diagnostics['statistic'].iloc[:-2]",
     ),
 ]
@@ -99,9 +100,19 @@ def random_case(seed):
     return Case(f"seed {seed}, {setting.graph}", setting.frame, references, setting.our_call("ivreg", formula), probes)
 
 
+def _differs_in_sargans_df(case, probe, found):
+    """Whether all that differs is the degrees of freedom of that test, and so its p-value."""
+    ours = re.match(r"[12] of \d+ values differ: \[ ?([01])\.0*(e\+00)?[ \]]", found)
+    if not (ours and probe.py.endswith("diagnostics")):
+        return False
+    return fitted(case).summary().diagnostics.loc["Sargan", "df1"] == int(ours[1])
+
+
 def listed_difference(case, probe, found):
-    is_last_row = re.match(r"[12] of \d+ values differ: \[([01])\.[ \]]", found)
-    if probe.py.endswith("diagnostics") and "I(2 * z1)" in case.py and is_last_row:
-        if fitted(case).summary().diagnostics.loc["Sargan", "df1"] == int(is_last_row[1]):
-            return "AER counts a redundant instrument in Sargan's test"
+    if "I(2 * z1)" in case.py and _differs_in_sargans_df(case, probe, found):
+        return "AER counts a redundant instrument in Sargan's test"
+    if asks_fixest(probe.r) and "cut(d2" in case.py:
+        return "fixest takes an endogenous factor as its codes"
+    if asks_fixest(probe.r) and "| region[[x4]] |" in case.py and "robust(" in probe.py:
+        return "fixest's robust errors are wrong for instruments beside slopes alone"
     return shared_difference(case, probe, found)
