@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.distributions import checked_level
+from olsformula.distributions import checked_level, t_quantile
 from olsformula.errors import choose
 from olsformula.inference.effects.largest_t import LargestT
 from olsformula.inference.effects.multivariate_t import largest_of_correlated
@@ -72,7 +72,7 @@ class Comparisons:
         elif method == "scheffe":
             critical = np.array([_scheffe_critical_value(level, self.dimension, each) for each in df])
         else:
-            critical = -scipy.special.stdtrit(df, _error_rate_of_each(level, self.size, method) / 2)
+            critical = t_quantile(_error_rate_of_each(level, self.size, method) / 2, df)
         return Adjusted(self._for_all_members(critical[positions]), method)
 
     @cached_property

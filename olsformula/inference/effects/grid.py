@@ -128,6 +128,8 @@ class ReferenceGrid:
     def read(self, name: str, given: Any) -> Value:
         """The user's values for a column. Those of a column of dates may be written as text."""
         values, typical = as_value(given, name), self.typical[name]
+        if not isinstance(values, Matrix) and not len(values):
+            raise ModelError(f"the values of {name} must be a list of one or more, not {given!r}")
         if isinstance(typical, Dates) and isinstance(values, Factor):
             return read_times(values, typical.zone)
         return values

@@ -16,6 +16,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
+from olsformula.distributions import t_quantile
 
 _NORMAL_DF = 1e8  # beyond this, s is taken to be 1
 _BLOCK = 2048  # statistics at a time, to bound memory
@@ -45,7 +46,7 @@ class LargestT:
         def excess(t: float) -> float:
             return float(self._normal_tail(t * scales) @ shares) - (1 - level)
 
-        single, bonferroni = -scipy.special.stdtrit(df, (1 - level) / np.array([2, 2 * self.count]))
+        single, bonferroni = t_quantile((1 - level) / np.array([2, 2 * self.count]), df)
         if excess(single) <= 0:
             return float(single)
         if excess(bonferroni) >= 0:

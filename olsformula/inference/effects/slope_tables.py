@@ -122,7 +122,7 @@ def _present_numbers(name: str, frame: ModelFrame) -> Array:
 
 def _given_values(grid: ReferenceGrid, name: str, given: Any) -> Value:
     values = grid.read(name, given)
-    if isinstance(values, Matrix) or not len(values) or missing(values).any():
+    if isinstance(values, Matrix) or missing(values).any():
         raise ModelError(f"the values of {name} must be a list with none missing, not {given!r}")
     return values
 

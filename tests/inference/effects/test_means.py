@@ -219,3 +219,8 @@ def test_a_perfect_fit_warns(ask):
     fit = ols("I(12 + 0.7 * x) ~ x + c", trial())
     with pytest.warns(ModelWarning, match="perfect fit"):
         ask(fit)
+
+
+def test_an_empty_list_of_values_is_refused():
+    with pytest.raises(ModelError, match="values of x must be a list of one or more"):
+        ols("y ~ a + x", trial()).emmeans("a", at={"x": []})
