@@ -49,6 +49,8 @@ by_label <- function(table, columns) {
   table[do.call(order, c(unname(labels), method = "radix")), ]
 }
 
+rank_of <- function(fit) sum(!is.na(if (inherits(fit, "merMod")) lme4::fixef(fit) else coef(fit)))
+
 # The mean squared error of predicting each fold from a fit to the others.
 held_out_error <- function(fit, folds) {
   observed <- if (inherits(fit, "glm")) fit$y else fitted(fit) + residuals(fit)
@@ -57,7 +59,7 @@ held_out_error <- function(fit, folds) {
     others <<- rows[folds != fold, ]
     trained <- update(fit, data = droplevels(others))
     held_out <- rows[used & folds == fold, ]
-    if (inherits(fit, "lm") && length(coef(trained)) - trained$rank > sum(is.na(coef(fit)))) stop("a fold loses rank")
+    if (rank_of(trained) < rank_of(fit)) stop("a fold loses rank")
     observed[rownames(held_out)] - predict(trained, held_out, type = "response", re.form = NA)
   })
   mean(unlist(errors)^2)

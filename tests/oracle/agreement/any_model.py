@@ -67,12 +67,12 @@ class Drawn(NamedTuple):
     def in_plain_units(self):
         """R gets y and x1 in units near 1, for the packages whose arithmetic fails in others."""
         rescaling = f"rows$y <- rows$y / {self.response_unit}; rows$x1 <- rows$x1 / {self.units['x1']}"
-        return self._replace(r=f"{rescaling}; {self.r}")
+        call = self.r.replace("offset(x2/20)", f"offset(x2/{20 * self.response_unit})")
+        return self._replace(r=f"{rescaling}; {call}")
 
     @property
     def response_unit(self):
-        """That in which R gets y. Beside an offset, y cannot be rescaled."""
-        return self.units["y"] if "'y ~" in self.py and "offset" not in self.terms else 1
+        return self.units["y"] if "'y ~" in self.py else 1
 
     def case(self, seed, probes):
         r = f"{{if (!exists('as_lm')) source('{_R_HELPERS}'); rows <- with_dates(df); {self.r}}}"
@@ -211,7 +211,8 @@ def _lmer(random, frame):
 
 def _ivreg(random, frame):
     exogenous = random_terms(random, without=["x1", "offset", "twice", "inner"])
-    formula = f"{pick(random, RESPONSES[:-1])} ~ {exogenous} + x1 | {exogenous} + z + z2"
+    response = pick(random, RESPONSES[:-1]).removeprefix("2 * ")  # which AER cannot read
+    formula = f"{response} ~ {exogenous} + x1 | {exogenous} + z + z2"
     r, py = _options(random, ["w", "survey"], contrasts=False)
     return Drawn(
         "ivreg", frame, f"{exogenous} + x1", f"AER::ivreg({formula}, data = rows{r})", f"ivreg('{formula}', df{py})"
@@ -240,7 +241,7 @@ def _strata(random, frame):
         [["I", "II", "III", "IV"][: random.integers(3, 5)], ["lo", "mid", "hi"], ["u", "V", "w x"], [0, 1]],
         names=["block", "a", "b", "repeat"],
     ).to_frame(index=False)
-    responses = frame[["y", "size", "share"]].dropna().sample(len(design), replace=True, random_state=random)
+    responses = frame[["y", "size", "share", "x1"]].dropna().sample(len(design), replace=True, random_state=random)
     frame = design.join(responses.reset_index(drop=True)).assign(unit=design.block + design.a)
     terms = pick(random, ["a * b", "a + b"])
     strata = pick(random, ["block/a", "unit", "unit/b", "block/(a * b)"])
@@ -291,3 +292,8 @@ def perhaps_robust(random, fit):
 def is_undetermined(case, found):
     """Whether we give NaN where R gives numbers, for a fit with aliased coefficients."""
     return bool(re.search(r"differ: \[ *nan( +nan)*\],", found)) and fitted(case).coef().isna().any()
+
+
+def has_leverage_one_under_hc3(case, found):
+    """Whether R gives NaN because it divides by zero."""
+    return "HC3" in case.py and "where R has [nan" in found and fitted(case).hatvalues().max() > 1 - 1e-9

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from tests.oracle.agreement.any_model import COVARIATES, is_undetermined, perhaps_robust, pick, random_fit
+from tests.oracle.agreement.any_model import (
+    COVARIATES,
+    has_leverage_one_under_hc3,
+    is_undetermined,
+    perhaps_robust,
+    pick,
+    random_fit,
+)
 from tests.oracle.cases import Probe
 
 MODELS = 400
@@ -27,7 +34,9 @@ EXPRESSIONS = ["{0} / {1}", "{0} * {1} - {0}^2", "sqrt({0}^2 + {1}^2)", "{0} / (
 def random_case(seed):
     random = np.random.default_rng(seed)
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)]))
-    questions = [_tukey, _delta_method, _cross_validation, _design, _criteria, _levene, _eta_squared, _best_subsets]
+    if random.random() < 0.25:
+        return fit.in_plain_units().case(seed, _tukey(random, fit))
+    questions = [_delta_method, _cross_validation, _design, _criteria, _levene, _eta_squared, _best_subsets]
     asked = [probes for question in questions if (probes := question(random, fit))]
     return fit.case(seed, [probe for position in random.permutation(len(asked))[:4] for probe in asked[position]])
 
@@ -39,7 +48,7 @@ def _tukey(random, fit):
         arguments.append(f"vcov. = {fit.covariance or 'vcov(fit)'}")
     if fit.df:
         arguments.append(f"df = {fit.df}")
-    r = f"tukey_by_means(emmeans({', '.join(arguments)}), {level})"
+    r = f"{fit.response_unit} * tukey_by_means(emmeans({', '.join(arguments)}), {level})"
     return [Probe(r, f"fit.tukey_hsd('{term}', {level}).iloc[:, :3].sort_values('diff')", 100 * fit.tolerance)]
 
 
@@ -112,6 +121,10 @@ def _best_subsets(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if has_leverage_one_under_hc3(case, found):
+        return "a row with leverage 1 adds nothing to HC3"
+    if "eta_squared" in probe.py and found.endswith("[nan], where R has [1.]"):
+        return "a term without degrees of freedom has no interval"
     if "delta_method" in probe.py and is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
     return None

@@ -4,7 +4,15 @@ import re
 
 import numpy as np
 
-from tests.oracle.agreement.any_model import COVARIATES, FACTORS, perhaps_robust, pick, random_fit
+from tests.oracle.agreement.any_model import (
+    COVARIATES,
+    FACTORS,
+    has_leverage_one_under_hc3,
+    is_undetermined,
+    perhaps_robust,
+    pick,
+    random_fit,
+)
 from tests.oracle.cases import Probe, difference
 
 MODELS = 700
@@ -29,7 +37,7 @@ METHODS = ["pairwise", "revpairwise", "consec", "poly", "eff", "trt.vs.ctrl", "t
 TOLERANCE_OF_TRENDS = 1e-4  # R takes a forward difference
 WITHOUT_UNITS = ["df", "null", "t.ratio", "z.ratio", "p.value", ".group"]
 NOTES = re.compile(
-    r"NOTE: (Results may|A nesting)| +\w+ %in% |Degrees-of-freedom method: user|P value adjustment: .* for 1 tests"
+    r"NOTE: (Results may|A nesting)| +\w+ %in% |Degrees-of-freedom method: user|.* adjustment: .* for 1 "
 )
 NOTES_OF_LETTERS = re.compile(r"Note: contrasts are still| +regrid\(\) if|Tests are performed")
 
@@ -139,6 +147,7 @@ def listed_difference(case, probe, found):
     if found.startswith("refused"):
         return None
     is_of_df, is_nested = "'p.value'])" in probe.py, "a / b" in case.py or "inner" in case.py
+    is_contrast = ".pairs(" in probe.py or ".contrast(" in probe.py
     if "| site" in case.py and re.search("weights='(cells|flat)'", probe.py):
         return "means hold absorbed factors fixed"
     if is_of_df and "regrid" in probe.py and case.py.startswith(("lmer", "gls", "aov")):
@@ -149,14 +158,23 @@ def listed_difference(case, probe, found):
         return "outer weights of nested means"
     if "a / b" in case.py and "sqrt(x2):b" in case.py:
         return "a factor with slopes of its own is not nested"
-    if probe.tolerance and _is_fixed_at_zero(case, probe):
+    if "emtrends('~" in probe.py and "'x2'" in probe.py and "offset" in case.py and not is_contrast:
+        return "a trend includes the slope of an offset"
+    if has_leverage_one_under_hc3(case, found):
+        return "a row with leverage 1 adds nothing to HC3"
+    if "day" in case.py and is_undetermined(case, found):
+        return "estimability beside a large covariate"
+    if _is_zero(case, probe, "['SE'].max()"):
         return "a contrast that the model fixes at zero"
+    if probe.tolerance is None and _is_zero(case, probe, "['SE'].count()"):
+        return "columns keep their names when no row is estimable"
     return None
 
 
-def _is_fixed_at_zero(case, probe):
-    errors = probe._replace(py=re.split(r"\.filter\(|\.drop\(", probe.py)[0] + "['SE'].max()")
-    return difference(case, errors, {"values": ["0"]}) is None
+def _is_zero(case, probe, summary):
+    """Whether that summary of our table is zero."""
+    table = re.split(r"\.filter\(|\.drop\(", probe.py)[0]
+    return difference(case, Probe("", table + summary, 0), {"values": ["0"]}) is None
 
 
 def _is_only_in_notes(found, *, has_letters):

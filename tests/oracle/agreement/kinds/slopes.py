@@ -4,7 +4,15 @@ import re
 
 import numpy as np
 
-from tests.oracle.agreement.any_model import COVARIATES, FACTORS, is_undetermined, perhaps_robust, pick, random_fit
+from tests.oracle.agreement.any_model import (
+    COVARIATES,
+    FACTORS,
+    has_leverage_one_under_hc3,
+    is_undetermined,
+    perhaps_robust,
+    pick,
+    random_fit,
+)
 from tests.oracle.cases import Probe
 
 MODELS = 200
@@ -73,6 +81,8 @@ def _rows_and_scale(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if has_leverage_one_under_hc3(case, found):
+        return "a row with leverage 1 adds nothing to HC3"
     if is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
     if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
