@@ -68,6 +68,7 @@ class Policy:
     zero_variance_share: float = 1e-14  # of the largest variance in its block
     least_curvature: float = 1e-10  # where each coordinate alone has 1
     unturned_inflation: float = 1e4  # beyond which the effects' columns are turned to their principal axes
+    invertible_variance_ratio: float = 1e4  # of the largest variance of a factor's effects to the smallest
     criterion_rounding: float = 1e-13
     near_decrement: float = 2
     newton_decrement: float = 1e-14

@@ -1,52 +1,24 @@
-"""Matrices over the columns of grouping factors, each held sparse or dense as suits it.
+"""Matrices over the columns of grouping factors.
 
 Effect a at level i of a factor has the index a * levels + i.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import bandwidth, blas, cholesky, lapack
+from scipy.linalg import cholesky, lapack
 
 from olsformula.arrays import Array
+from olsformula.solve.mixed.matrices import Matrix, compact, identity, row_products, times
 from olsformula.solve.mixed.one_factor import whitened
 from olsformula.solve.mixed.products import congruent
 
-Matrix: TypeAlias = Any  # a dense array or a sparse one, which share their operators
-
-# Past this share of nonzeros, or below this many cells, dense arithmetic is the faster.
-_DENSE_SHARE = 0.1
-_FEW_CELLS = 10_000
 # Blocks up to this size are factorised all at once, and larger ones by a call of LAPACK each.
 _SMALL_BLOCK = 8
 _CELLS_AT_A_TIME = 500_000
-
-
-def compact(matrix: Matrix) -> Matrix:
-    if isinstance(matrix, np.ndarray):
-        return matrix
-    if math.prod(matrix.shape) <= max(matrix.nnz / _DENSE_SHARE, _FEW_CELLS):
-        return matrix.toarray()
-    return matrix.tocsr()
-
-
-def cross(left: Matrix, right: Matrix) -> Matrix:
-    """left' right."""
-    return compact(left.T @ right)
-
-
-def elementwise(left: Matrix, right: Matrix) -> Matrix:
-    """The products of matching entries, sparse if either matrix is."""
-    return right * left if sparse.issparse(right) else left * right
-
-
-def inner(left: Matrix, right: Matrix) -> float:
-    return float(elementwise(left, right).sum())
 
 
 def by_effect(matrix: Matrix, width: int) -> list[Matrix]:
@@ -69,23 +41,17 @@ def sums_as_matrix(sums: Array) -> Array:
     return sums.transpose(0, 2, 1).reshape(width * levels, columns)
 
 
-def times_root(matrix: Array, root: Array) -> Array:
+def times_root(matrix: Matrix, root: Array) -> Matrix:
     """matrix L, where L is `root` at every level."""
     if len(root) == 1:
-        return np.asarray(matrix * root[0, 0])
-    return np.asarray(root.T @ matrix.reshape(len(matrix), len(root), -1)).reshape(matrix.shape)
-
-
-def diagonal_blocks(matrix: Matrix, width: int) -> Array:
-    """The block of each level, as effects by effects by levels."""
-    return _gathered(matrix, np.arange(matrix.shape[0]).reshape(width, -1))
+        return matrix * root[0, 0]
+    if sparse.issparse(matrix):
+        return matrix @ sparse.kron(root, identity(matrix.shape[1] // len(root)), format="csr")
+    return (root.T @ matrix.reshape(len(matrix), len(root), -1)).reshape(matrix.shape)
 
 
 def squares_by_level(matrix: Matrix, half: Matrix, width: int) -> Array:
     """The diagonal blocks of (matrix half')(matrix half')', without holding all of a dense product."""
-    if width == 1 and isinstance(matrix, np.ndarray) and _is_dense_triangle(half):  # that halves the work
-        product = blas.dtrmm(1.0, half, matrix.T, lower=True)
-        return np.asarray(np.einsum("ij,ij->j", product, product)).reshape(1, 1, -1)
     effects = by_effect(matrix, width)
     levels = effects[0].shape[0]
     step = levels
@@ -96,22 +62,11 @@ def squares_by_level(matrix: Matrix, half: Matrix, width: int) -> Array:
     squares = np.empty((width, width, levels))
     for start in range(0, levels, step):
         some = slice(start, start + step)
-        rows = [effect[some] @ transposed for effect in effects]
+        rows = [times(effect[some], transposed) for effect in effects]
         for a in range(width):
             for b in range(a + 1):
-                squares[a, b, some] = squares[b, a, some] = _row_products(rows[a], rows[b])
+                squares[a, b, some] = squares[b, a, some] = row_products(rows[a], rows[b])
     return squares
-
-
-def _is_dense_triangle(matrix: Matrix) -> bool:
-    """Whether it is an array with nothing above its diagonal."""
-    return isinstance(matrix, np.ndarray) and bandwidth(matrix)[1] == 0
-
-
-def _row_products(left: Matrix, right: Matrix) -> Array:
-    if sparse.issparse(left):
-        return np.asarray((left * right).sum(axis=1))
-    return np.asarray(np.einsum("ij,ij->i", left, right))
 
 
 def half_covariance(squares: Matrix, root: Array, batches: Sequence[Array]) -> tuple[Matrix, float]:

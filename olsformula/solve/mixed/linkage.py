@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import ModelError, listed
-from olsformula.solve.mixed.blocks import Matrix
+from olsformula.solve.mixed.matrices import Matrix
 from olsformula.solve.mixed.products import CrossProducts, consecutive_slices
 
 # Blocks up to this size take memory in proportion to the levels, however many there are.

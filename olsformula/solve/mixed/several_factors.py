@@ -11,6 +11,9 @@ so the work is linear. A crossed factor is one dense block, with one Cholesky fa
 M = Z'V^-1 Z is dense even for nested factors, and is never formed. All derivatives come from its parts: for j <= m,
 
     M_jm = F_jm - sum over k >= m of F_jk C_k F_mk'.
+
+The term k = m is taken with the first, as F_jm Q_m, where Q_m = I - C_m F_mm. That is also C_m Psi_m^-1, which needs
+no product of large matrices.
 """
 
 from __future__ import annotations
@@ -20,22 +23,19 @@ from functools import cached_property
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-from scipy import sparse
 
 from olsformula.arrays import Array
+from olsformula.solve import policy
 from olsformula.solve.mixed.blocks import (
-    Matrix,
     by_effect,
-    compact,
-    cross,
-    diagonal_blocks,
     half_covariance,
-    inner,
     level_diagonal,
     squares_by_level,
     sums_as_matrix,
+    times_root,
 )
 from olsformula.solve.mixed.linkage import Linkage
+from olsformula.solve.mixed.matrices import Matrix, compact, cross, identity, inner, times
 from olsformula.solve.mixed.products import CrossProducts, congruent, consecutive_slices
 
 # Up to this many random effects, the exact curvature costs little more than the steps that it saves.
@@ -88,7 +88,7 @@ class Elimination:
             half, log_determinant = half_covariance(tables[k, k], root, form.batches[k])
             self._halves.append(half)
             self.log_determinant += log_determinant
-            whitened = {m: compact(half @ tables[k, m]) for m in range(k + 1, form.count + 1)}
+            whitened = {m: times(half, tables[k, m]) for m in range(k + 1, form.count + 1)}
             for j, m in combinations_with_replacement(whitened, 2):
                 tables[j, m] = compact(tables[j, m] - cross(whitened[j], whitened[m]))
         self.gram = tables[form.count, form.count]
@@ -99,18 +99,24 @@ class Elimination:
         tables = dict(self._forward)
         for k, half in enumerate(self._halves):
             for m in range(k + 1, self._form.count + 1):
-                solved = cross(half, half @ self._forward[k, m])
+                solved = cross(half, times(half, self._forward[k, m]))
                 for j in range(k + 1):
-                    tables[j, m] = compact(tables[j, m] - tables[j, k] @ solved)
+                    tables[j, m] = compact(tables[j, m] - times(tables[j, k], solved))
         return tables
 
-    def _explained(self, j: int, factors: range) -> Array:
-        """The diagonal blocks of the sum of F_jk C_k F_jk' over these factors k."""
-        width = self._form.widths[j]
-        total = np.zeros((width, width, self._halves[j].shape[0] // width))
-        for k in factors:
-            total += squares_by_level(self._tables[j, k], self._halves[k], width)
-        return total
+    @cached_property
+    def _covariances(self) -> list[Matrix]:
+        """C."""
+        return [cross(half, half) for half in self._halves]
+
+    def _remainder(self, k: int) -> Matrix:
+        """Q_k."""
+        psi = self._roots[k] @ self._roots[k].T
+        variances = np.linalg.eigvalsh(psi)
+        if variances[-1] < policy.current.invertible_variance_ratio * variances[0]:
+            return times_root(self._covariances[k], np.linalg.inv(psi))
+        half = self._halves[k]
+        return identity(half.shape[0]) - cross(half, times(half, self._tables[k, k]))
 
     def scores(self) -> list[Array]:
         form = self._form
@@ -121,8 +127,12 @@ class Elimination:
         form = self._form
         traces = []
         for j, width in enumerate(form.widths):
-            precisions = diagonal_blocks(self._tables[j, j], width) - self._explained(j, range(j, form.count))
-            traces.append(precisions.sum(axis=2))
+            own = _inner_products(by_effect(self._tables[j, j], width), by_effect(self._remainder(j).T, width))
+            for k in range(j + 1, form.count):
+                effects = by_effect(self._tables[j, k], width)
+                for a, b in combinations_with_replacement(range(width), 2):
+                    own[a, b] -= inner(cross(effects[a], effects[b]), self._covariances[k])
+            traces.append(np.triu(own) + np.triu(own, 1).T)
         return form.in_callers_order(traces)
 
     def conditional_variances(self) -> list[Array]:
@@ -130,21 +140,24 @@ class Elimination:
         form = self._form
         variances = []
         for j, (half, root) in enumerate(zip(self._halves, self._roots, strict=True)):
-            given_later = squares_by_level(_identity(half.shape[0]), half, len(root))
-            from_later = congruent(root @ root.T, self._explained(j, range(j + 1, form.count)))
-            variances.append(given_later + from_later)
+            width = len(root)
+            variance = squares_by_level(identity(half.shape[0]), half, width)
+            for k in range(j + 1, form.count):
+                variance += congruent(root @ root.T, squares_by_level(self._tables[j, k], self._halves[k], width))
+            variances.append(variance)
         return form.in_callers_order(variances)
 
     def quadratic_products(self, vectors: Sequence[Array]) -> Array:
         form = self._form
         placed = [_at_each_effect(vectors[k]) for k in form.order]
         whitened = {
-            (j, k): self._halves[k] @ (self._tables[j, k].T @ placed[j])
+            (j, k): times(self._halves[k], cross(self._tables[j, k], placed[j]))
             for j, k in combinations_with_replacement(range(form.count), 2)
         }
         sums = np.zeros((sum(form.widths),) * 4)
         for j, m in combinations_with_replacement(range(form.count), 2):
-            products = _summed_over_vectors(placed[j], self._tables[j, m] @ placed[m], form.widths[j], form.widths[m])
+            applied = times(self._tables[j, m], placed[m])
+            products = _summed_over_vectors(placed[j], applied, form.widths[j], form.widths[m])
             for k in range(m, form.count):
                 products -= _summed_over_vectors(whitened[j, k], whitened[m, k], form.widths[j], form.widths[m])
             left, right = form.effects[j], form.effects[m]
@@ -154,54 +167,51 @@ class Elimination:
 
     def trace_products(self) -> Array:
         form = self._form
-        covariances = [cross(half, half) for half in self._halves]
         sums = np.zeros((sum(form.widths),) * 4)
         for j, m in combinations_with_replacement(range(form.count), 2):
             if j == m:
-                products = self._trace_products_within(j, covariances)
+                products = self._trace_products_within(j)
             else:
-                products = self._trace_products_between(j, m, covariances)
+                products = self._trace_products_between(j, m)
             left, right = form.effects[j], form.effects[m]
             sums[left, left, right, right] = products
             sums[right, right, left, left] = products.transpose(2, 3, 0, 1)
         return sums
 
-    def _trace_products_between(self, j: int, m: int, covariances: Sequence[Matrix]) -> Array:
-        """M_jm is the sum of F_jk Q_k' over k >= m, so its products are those of the F'F and the Q'Q."""
+    def _trace_products_between(self, j: int, m: int) -> Array:
+        """M_jm is a sum of F_jk R_k' over k >= m, so its products are those of the F'F and the R'R."""
         left_width, right_width = self._form.widths[j], self._form.widths[m]
-        right = {k: -compact(self._tables[m, k] @ covariances[k]) for k in range(m, self._form.count)}
-        right[m] = right[m] + _identity(right[m].shape[0])
+        right = {k: -times(self._tables[m, k], self._covariances[k]) for k in range(m + 1, self._form.count)}
+        right[m] = self._remainder(m).T
         products = np.zeros((left_width, left_width, right_width, right_width))
         for s, t in product(right, repeat=2):
             left_grams = _grams(self._tables[j, s], self._tables[j, t], left_width)
             products += _inner_products(left_grams, _grams(right[s], right[t], right_width)).reshape(products.shape)
         return products
 
-    def _trace_products_within(self, j: int, covariances: Sequence[Matrix]) -> Array:
+    def _trace_products_within(self, j: int) -> Array:
         """M_jj is a block diagonal S, less the sum of F_jk C_k F_jk' over k > j. The square is multiplied out."""
         width = self._form.widths[j]
         later = range(j + 1, self._form.count)
-        whitened = self._halves[j] @ self._tables[j, j]
-        own = compact(self._tables[j, j] - cross(whitened, whitened))
+        own = times(self._tables[j, j], self._remainder(j))
         own_parts = [part.T for rows in by_effect(own, width) for part in by_effect(rows.T, width)]
         products = _inner_products(own_parts, own_parts).reshape((width,) * 4).transpose(0, 2, 1, 3)
 
         for k in later:
             effects = by_effect(self._tables[j, k], width)
             for a, b, c, d in np.ndindex(products.shape):
-                mixed = inner(cross(effects[b], own_parts[a * width + c] @ effects[d]), covariances[k])
+                mixed = inner(cross(effects[b], times(own_parts[a * width + c], effects[d])), self._covariances[k])
                 products[a, b, c, d] -= mixed
                 products[b, a, d, c] -= mixed
 
+        weighted = {}  # C_s F_js'F_jt, for each pair of effects
         for s, t in product(later, repeat=2):
             grams = _grams(self._tables[j, s], self._tables[j, t], width)
-            weighted = [covariances[s] @ gram @ covariances[t] for gram in grams]
-            products += _inner_products(grams, weighted).reshape(products.shape)
+            weighted[s, t] = [times(self._covariances[s], gram) for gram in grams]
+        for s, t in weighted:
+            traces = _inner_products(weighted[s, t], [each.T for each in weighted[t, s]])
+            products += traces.reshape(products.shape).transpose(0, 1, 3, 2)
         return products
-
-
-def _identity(size: int) -> sparse.csr_array:
-    return sparse.csr_array(sparse.identity(size))
 
 
 def _grams(left: Matrix, right: Matrix, width: int) -> list[Matrix]:
@@ -222,5 +232,5 @@ def _at_each_effect(vectors: Array) -> Array:
 
 def _summed_over_vectors(left: Array, right: Array, left_width: int, right_width: int) -> Array:
     """The inner products of columns laid out by `_at_each_effect`, summed over n."""
-    products = left.reshape(-1, left_width**2).T @ right.reshape(-1, right_width**2)
+    products = cross(left.reshape(-1, left_width**2), right.reshape(-1, right_width**2))
     return np.asarray(products.reshape(left_width, left_width, right_width, right_width))

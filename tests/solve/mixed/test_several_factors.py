@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
 from olsformula import ModelError, limits
-from olsformula.solve.mixed import blocks
+from olsformula.solve.mixed import blocks, matrices
 from olsformula.solve.mixed.few_levels import FewLevels
 from olsformula.solve.mixed.linkage import Linkage, require_room
 from olsformula.solve.mixed.optimum import optimum
@@ -41,8 +41,9 @@ def intercepts(codes, numbers):
 @pytest.fixture(params=["few levels", "dense", "sparse"])
 def form_class(request, monkeypatch):
     if request.param == "sparse":
-        monkeypatch.setattr(blocks, "_FEW_CELLS", 0)
-        monkeypatch.setattr(blocks, "_DENSE_SHARE", 0.6)
+        monkeypatch.setattr(matrices, "_FEW_CELLS", 0)
+        monkeypatch.setattr(matrices, "_DENSE_SHARE", 0.6)
+        monkeypatch.setattr(matrices, "_PAIRS_AT_A_TIME", 50)
         monkeypatch.setattr(blocks, "_CELLS_AT_A_TIME", 50)
     return FewLevels if request.param == "few levels" else SeveralFactors
 
