@@ -169,10 +169,7 @@ class Elimination:
         form = self._form
         sums = np.zeros((sum(form.widths),) * 4)
         for j, m in combinations_with_replacement(range(form.count), 2):
-            if j == m:
-                products = self._trace_products_within(j)
-            else:
-                products = self._trace_products_between(j, m)
+            products = self._trace_products_within(j) if j == m else self._trace_products_between(j, m)
             left, right = form.effects[j], form.effects[m]
             sums[left, left, right, right] = products
             sums[right, right, left, left] = products.transpose(2, 3, 0, 1)
