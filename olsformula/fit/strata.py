@@ -119,6 +119,7 @@ class StrataFit(_UpdatingAov, Updating, GroupDifferences, Displayed):
             >>> list(aov("harvest ~ nitrogen + Error(plot)", examples.split_plot()).summary())
             ['plot', 'Within']
         """
+        self._warn_if_perfect()
         return report.StrataSummary(self._model.strata, whole_number("digits", digits, 1, 17))
 
     def tidy(self) -> pd.DataFrame:
@@ -129,6 +130,7 @@ class StrataFit(_UpdatingAov, Updating, GroupDifferences, Displayed):
             >>> list(aov("harvest ~ nitrogen + Error(plot)", examples.split_plot()).tidy())
             ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p.value']
         """
+        self._warn_if_perfect()
         return report.tidy_strata(self._model.strata)
 
     def eta_squared(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -139,6 +141,7 @@ class StrataFit(_UpdatingAov, Updating, GroupDifferences, Displayed):
             >>> aov("harvest ~ nitrogen + Error(plot)", examples.split_plot()).eta_squared().index.tolist()
             [('Within', 'nitrogen')]
         """
+        self._warn_if_perfect()
         return report.effect_sizes_by_stratum(*partial_eta_squared(self._model.strata, checked_level(level)))
 
     def nobs(self) -> int:

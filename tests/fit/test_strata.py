@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from olsformula import AovFit, DataError, FormulaError, ModelError, StrataFit, aov, load, ols
+from olsformula import AovFit, DataError, FormulaError, ModelError, ModelWarning, StrataFit, aov, load, ols
 from tests.oracle.cases import difference, fitted
 from tests.oracle.strata.record import ANSWERS, CASES, GAPS, INCOMPLETE, PLOTS, factorial
 
@@ -154,3 +154,23 @@ def test_a_number_made_a_factor_in_both_places_is_one():
     fit = aov("y ~ factor(dose) + Error(s/factor(dose))", PLOTS)
     expected = aov("y ~ dose + Error(s/dose)", PLOTS.astype({"dose": str}))
     np.testing.assert_allclose(fit.tidy()["statistic"], expected.tidy()["statistic"])
+
+
+@pytest.mark.parametrize("method", ["summary", "tidy", "eta_squared"])
+@pytest.mark.parametrize("between_units", [0, 1])
+def test_residuals_that_are_only_rounding_get_a_warning(method, between_units):
+    exact = 12 + 0.7 * PLOTS.x + (PLOTS.a == "a1") + between_units * PLOTS.groupby("s").y.transform("mean")
+    fit = aov("y ~ x + a + Error(s)", PLOTS.assign(y=exact))
+    with pytest.warns(ModelWarning, match="essentially perfect fit"):
+        getattr(fit, method)()
+
+
+def test_an_offset_is_taken_from_the_response():
+    expected = aov("I(y - x) ~ a + Error(s)", PLOTS).tidy()
+    pd.testing.assert_frame_equal(aov("y ~ a + offset(x) + Error(s)", PLOTS).tidy(), expected)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_the_units_of_a_covariate_change_no_stratum(unit):
+    formula = "y ~ x + a + Error(s/a)"
+    pd.testing.assert_frame_equal(aov(formula, PLOTS.assign(x=unit * PLOTS.x)).tidy(), aov(formula, PLOTS).tidy())

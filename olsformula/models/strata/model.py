@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,8 @@ from olsformula.models.strata.stratum import WITHIN, Stratum, projected_stratum
 from olsformula.models.strata.units import balanced_units
 from olsformula.solve.solution import Solution
 
+_ROUNDING_SHARE = 1e-14  # of the response's norm
+
 
 @dataclass(frozen=True)
 class AovModel(LinearModel):
@@ -47,6 +50,12 @@ class StratifiedModel(Model):
     grand_mean: float | None
 
     function_name = "aov"
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the residuals of some stratum are only rounding error."""
+        rounding = _ROUNDING_SHARE * math.hypot(self.solution.fitted_norm, self.solution.residual_norm)
+        return any(stratum.residual_df and stratum.residual_norm <= rounding for stratum in self.strata)
 
     def covariance(self) -> Covariance:
         return StratifiedCovariance(df=self.strata[-1].residual_df, satterthwaite=self.errors)
