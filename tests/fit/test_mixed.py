@@ -233,3 +233,8 @@ def test_levels_are_named_as_in_r(df):
     first_levels = effects.to_frame().groupby("grpvar")["grp"].first()
     assert first_levels.to_dict() == {"room:school": "a:s00", "school": "s00", "rater": "0"}
     assert "a:s00" in [tick.get_text() for tick in effects.plot().axes[0].get_yticklabels()]
+
+
+def test_ngrps_counts_the_levels_in_the_rows_used(df):
+    summary = lmer("y ~ x + (1 | rater) + (1 | school/room)", df, subset="school != 's03'").summary()
+    assert list(summary.ngrps.items()) == [("room:school", 33), ("school", 11), ("rater", 8)]

@@ -7,6 +7,7 @@ lmerTest differentiates numerically, which fails in extreme units. So its tests,
 `tame`: the same model of data in ordinary units.
 """
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,7 @@ REFITS = [
     Probe("anova(fit, update(fit, . ~ . + far))[1:5]", "anova(fit, fit.update('. ~ . + far')).iloc[:, :5]", 1e-6),
     Probe("confint(fit, '.sigma', quiet = TRUE, level = 0.9)", "fit.confint('.sigma', level=0.9)", 2e-3),
     Probe("confint(fit, '.sig01', quiet = TRUE)", "fit.confint('.sig01')", 5e-3),
-    Probe("confint(fit, 'x', quiet = TRUE)", "fit.confint('x')", 5e-3),
+    Probe("confint(fit, names(lme4::fixef(fit))[1], quiet = TRUE)", "fit.confint(fit.fixef().index[0])", 5e-3),
 ]
 # Fitted again at each nudge, since a last digit can be noise.
 PRINTED = [Probe("summary(without_control(refitted()))", "fit.summary()"), Probe("without_control(refitted())", "fit")]
@@ -157,6 +158,8 @@ def random_case(seed):
     if method == "ML":
         options["REML"] = "FALSE"
     units = {"y": pick(random, draws.UNITS), "x": pick(random, [1.0] * 8 + [1e-5, 1e6])}
+    if "offset" in formula:  # which has the response's units
+        units["y"] = 1.0
     frame = tame.assign(y=tame.y * units["y"], x=tame.x * units["x"])
     if "weights" in options and tame.w.mean() > 10:
         units[options["weights"]] = float(tame.w.mean())
@@ -166,8 +169,8 @@ def random_case(seed):
     def call(package, data):
         return f"{package}::lmer({formula}, {data}{draws.r_arguments(options)})"
 
-    def search(package, data, fit):
-        return f"searched_from({theta_of(fit)}, quote({call(package, data)}))"
+    def search(data, fit):
+        return f"searched_from({theta_of(fit)}, quote({call('lmerTest', data)}))"
 
     fit = our_fit(ours, frame)
     steps = [
@@ -176,12 +179,12 @@ def random_case(seed):
         f"own <- once('own {seed}', {call('lme4', 'df')})",
     ]
     if is_tame:
-        steps.append(f"refitted <- function() {search('lmerTest', 'df', fit)}")
+        steps.append(f"refitted <- function() {search('df', fit)}")
         steps.append(f"tame <- once('tame {seed}', refitted())")
     else:
         steps.append(f"rescaled <- transform(df, {', '.join(f'{name} = {name} / {units[name]}' for name in units)})")
-        steps.append(f"tame <- once('tame {seed}', {search('lmerTest', 'rescaled', our_fit(ours, tame))})")
-        steps.append(f"once('fit {seed}', {search('lme4', 'df', fit)})")
+        steps.append(f"tame <- once('tame {seed}', {search('rescaled', our_fit(ours, tame))})")
+        steps.append(f"once('fit {seed}', evaluated_at({theta_of(fit)}, quote({call('lme4', 'df')})))")
 
     probes = [CRITERION, TABLE, *draws.some(random, ESTIMATES, 3), pick(random, TESTS)]
     if not has_zero_weights:
@@ -198,4 +201,7 @@ def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
     if probe.py == "fit.vif()" and "since 'twice' is aliased" in found:
         return "vif of an aliased mixed fit is refused"
+    is_one_zero = re.fullmatch(r"1 of \d+ values differ: \[0\.\], where R has \[nan\]", found)
+    if is_one_zero and probe in TESTS and "twice" in case.py:
+        return "an aliased term has 0 degrees of freedom"
     return None
