@@ -1,12 +1,57 @@
 """A part of the sweep in tests/sweep, and the right answers for the faults that it has found."""
 
+import re
+
 import numpy as np
 import pytest
 
 from olsformula import ModelError, ModelWarning, glm, lmer, ols
 from tests.checks import close
-from tests.sweep.fits import EVERY_KIND, firms
+from tests.sweep.faults import faults_of
+from tests.sweep.fits import EVERY_KIND, ROUTES, firms
 from tests.sweep.situations import SITUATIONS
+
+# Every situation, each with a kind of fit that it is hard for, and a route to compare with the fit in memory.
+SAMPLE = [
+    ("usual", "by", "loaded"),
+    ("no residual df", "absorbed glm", "from_arrow"),
+    ("one residual df", "ols HC3", "from_dict"),
+    ("perfect", "absorbed ols", "loaded"),
+    ("constant response", "absorbed glm", "pickled"),
+    ("zero response", "rlm", "loaded"),
+    ("intercept only", "gls", "from_polars"),
+    ("no terms", "ivreg", "from_parquet"),
+    ("no intercept", "aov with Error", "from_lazy_polars"),
+    ("all aliased", "glm_nb", "loaded"),
+    ("constant predictor", "aov", "rounded_otherwise"),
+    ("one aliased", "lmer", "loaded"),
+    ("one row", "ols", "from_parquet"),
+    ("two rows", "ols CR2", "pickled"),
+    ("one group", "absorbed ivreg", "loaded"),
+    ("singleton groups", "ols clustered", "rounded_otherwise"),
+    ("singleton level", "Gamma", "loaded"),
+    ("zero weights", "two absorbed", "from_parquet"),
+    ("weightless level", "ivreg clustered", "loaded"),
+    ("gaps", "cbind", "from_dask"),
+    ("offset", "varIdent", "loaded"),
+    ("empty cell", "rlm clustered", "loaded"),
+    ("no group variance", "random slopes", "loaded"),
+    ("separation", "logit", "loaded"),
+    ("level of zeros", "glm clustered", "loaded"),
+    ("duplicate index", "ols", "from_parquet"),
+    ("multi-index", "absorbed ols clustered", "from_parquet"),
+    ("odd names", "ols", "loaded"),
+]
+QUICK_METHODS = re.compile("(?!i?plot|save|stress|boxcox)")
+
+
+@pytest.mark.parametrize(("situation", "kind", "route"), SAMPLE)
+def test_each_method_gives_one_answer_or_an_error_of_our_own(situation, kind, route, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = faults_of(
+        EVERY_KIND[kind], SITUATIONS[situation], [ROUTES[route]], thorough=False, wanted=QUICK_METHODS.match
+    )
+    assert list(found) == []
 
 
 def fit_of(kind, situation):
@@ -40,6 +85,10 @@ def test_rounding_errors_are_not_tested_as_residuals(method):
 @pytest.mark.parametrize("kind", ["glm", "absorbed glm"])
 def test_check_finds_no_pattern_in_counts_that_are_fitted_exactly(kind):
     assert "The fit is exact" in str(fit_of(kind, "constant response").check())
+
+
+def test_cr2_has_no_errors_without_residuals():
+    assert fit_of("ols CR2", "two rows").tidy()["std.error"].isna().all()
 
 
 def test_no_row_has_influence_without_a_coefficient():

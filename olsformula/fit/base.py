@@ -42,7 +42,8 @@ class FitState:
         return None if ends is None else ends[:, positions]
 
     def _warn_if_perfect(self) -> None:
-        if self._model.is_perfect:
+        is_perfect = self._model.fits_exactly if self._robust else self._model.is_perfect
+        if is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so errors and tests are unreliable.")
 
     def __setattr__(self, name: str, value: Never) -> NoReturn:

@@ -169,6 +169,11 @@ class Model(ABC):
         """Whether the residuals are only rounding error, as they are for a constant response."""
         return False
 
+    @property
+    def fits_exactly(self) -> bool:
+        """`is_perfect`, also where the dispersion is known, and so only a sandwich rests on the residuals."""
+        return self.is_perfect
+
     def per_degree_of_freedom(self, squares: float) -> float:
         return squares / self.df_residual if self.df_residual > 0 else math.nan
 

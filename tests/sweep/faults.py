@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from olsformula import Fit, ModelWarning, OlsFormulaError
 from tests.sweep.calls import FOLLOWING, calls_of, methods_of
-from tests.sweep.fits import WITH_ALL_METHODS, in_memory
+from tests.sweep.fits import WITH_ALL_METHODS, in_memory, pickled
 
 
 @dataclass
@@ -136,7 +136,8 @@ def faults_of(kind, situation, routes, *, thorough, wanted):
         expected = expected or found
         for label, outcome in found.items():
             fault = outcome.fault
-            if not fault and label in expected:
+            lacks_columns = route is pickled and label == "check()"  # which looks for groups in unused columns
+            if not fault and label in expected and not lacks_columns:
                 fault = difference(expected[label], outcome, may_refuse=route not in WITH_ALL_METHODS)
             if fault:
                 yield route.__name__, label, fault

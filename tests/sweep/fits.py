@@ -116,5 +116,6 @@ def from_dask(make, frame, folder):
     return make(pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2, sort=False))
 
 
-WITH_ALL_METHODS = (rounded_otherwise, pickled, from_dict, from_arrow, from_polars)
-ROUTES = {route.__name__: route for route in (*WITH_ALL_METHODS, loaded, from_parquet, from_lazy_polars, from_dask)}
+WITH_ALL_METHODS = (rounded_otherwise, from_dict, from_arrow, from_polars)
+WITH_SOME_METHODS = (pickled, loaded, from_parquet, from_lazy_polars, from_dask)
+ROUTES = {route.__name__: route for route in (*WITH_ALL_METHODS, *WITH_SOME_METHODS)}

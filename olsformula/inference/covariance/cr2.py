@@ -67,6 +67,8 @@ def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
     require_two_clusters(len(totals))
     description = cluster_description(clustering, [len(totals)], "CR2 with Satterthwaite df")
     root, df = root_of_totals(totals.T), len(totals) - 1
+    if model.df_residual < 1:
+        root = np.full_like(root, np.nan)
     return Sandwich(
         root=root,
         noise=noise_of(root, model),
