@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from olsformula import ModelError, ModelWarning, glm, lmer, ols
+from olsformula import DataError, ModelError, ModelWarning, glm, lmer, ols
 from tests.checks import close
 from tests.sweep.faults import faults_of
 from tests.sweep.fits import EVERY_KIND, ROUTES, firms
@@ -105,6 +105,22 @@ def test_the_summaries_of_many_fits_take_the_arguments_of_one():
     many = glm("count ~ x", firms(), "poisson", by="g").summary(correlation=True, digits=7)
     alone = glm("count ~ x", firms(), "poisson", subset="g == 'a'").summary(correlation=True, digits=7)
     assert str(many["a"]).split("Coefficients:", 1)[1] == str(alone).split("Coefficients:", 1)[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"interval": "confidence"}])
+def test_several_responses_are_predicted_lazily(options):
+    frame = firms().set_axis(np.tile(["r", "s"], 36))
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=3, sort=False)
+    found = ols("cbind(y, w) ~ x", frame).predict(lazy, **options).compute()
+    for response in ("y", "w"):
+        close(found[response], ols(f"{response} ~ x", frame).predict(frame, **options))
+
+
+def test_a_stream_is_not_predicted_by_the_wrong_groups(tmp_path):
+    pytest.importorskip("pyarrow")
+    firms().to_parquet(tmp_path / "new.parquet")
+    with pytest.raises(DataError, match="by its group's fit needs the rows in memory"):
+        ols("y ~ x", firms(), by="g").predict(tmp_path / "new.parquet")
 
 
 def test_iplot_draws_the_fixed_effects_of_a_mixed_model():

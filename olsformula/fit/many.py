@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from olsformula.errors import ModelError, counted, listed, warn
+from olsformula.errors import DataError, ModelError, counted, listed, warn
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import missing_method_of_many
 from olsformula.fit.methods.storing import StoringMany
@@ -130,9 +131,15 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         rows: Source | None = self._table
         if self._by and newdata is not None:
             rows = open_source(newdata)
-        if isinstance(rows, Table) and self._by and set(self._by) <= set(rows.names):
+        if rows is not None and self._by and set(self._by) <= set(rows.names):
+            if not isinstance(rows, Table):
+                raise DataError("predicting each row by its group's fit needs the rows in memory. Read them in first")
             return self._predict_by_group(rows, options)
-        return pd.concat({key: fit.predict(newdata, **options) for key, fit in self.items()}, axis=1)
+        first, *others = [fit.predict(newdata, **options) for fit in self.values()]
+        side_by_side = partial(_side_by_side, list(self))
+        if isinstance(first, pd.Series | pd.DataFrame):
+            return side_by_side(first, *others)
+        return first.map_partitions(side_by_side, *others)  # they are lazy
 
     def _predict_by_group(self, table: Table, options: Mapping[str, Any]) -> Any:
         fits = {_labels(key): fit for key, fit in self.items()}
@@ -231,6 +238,10 @@ class Summaries(dict[Any, S], Displayed):
         ]
 
     __repr__ = Displayed.__repr__
+
+
+def _side_by_side(keys: Sequence[Any], *predictions: Any) -> pd.DataFrame:
+    return pd.concat(dict(zip(keys, predictions)), axis=1)
 
 
 def _and_more(count: int, where: str) -> list[str]:

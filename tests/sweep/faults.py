@@ -33,8 +33,6 @@ def attempt(call):
         warnings.simplefilter("always")
         try:
             outcome.result = call()
-            if hasattr(outcome.result, "compute"):
-                outcome.result = outcome.result.compute()
             show(outcome.result)
             outcome.numbers = numbers_in(outcome.result)
         except OlsFormulaError as error:
@@ -72,6 +70,8 @@ def show(result):
 
 def numbers_in(result):
     """All the numbers of a result, from its public attributes if it is a record."""
+    if hasattr(type(result), "compute"):
+        result = result.compute()
     if isinstance(result, Real):
         return np.array([result], dtype=float)
     if isinstance(result, pd.DataFrame | pd.Series):
