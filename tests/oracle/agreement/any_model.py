@@ -294,6 +294,14 @@ def is_undetermined(case, found):
     return bool(re.search(r"differ: \[ *nan( +nan)*\],", found)) and fitted(case).coef().isna().any()
 
 
-def has_leverage_one_under_hc3(case, found):
-    """Whether R gives NaN because it divides by zero."""
-    return "HC3" in case.py and "where R has [nan" in found and fitted(case).hatvalues().max() > 1 - 1e-9
+def difference_of_fits(case, found):
+    """The row of docs/differences.md by which the fits themselves differ, and so all that is asked of them."""
+    if found.startswith("refused"):
+        return None
+    fit = fitted(case)
+    has_leverage_one = hasattr(fit, "hatvalues") and fit.hatvalues().max() > 1 - 1e-9
+    if ".robust(" in case.py and "where R has [nan" in found and has_leverage_one:
+        return "a row with leverage 1 adds nothing to a sandwich"
+    if case.py.startswith("glm('hit") and fit.fitted().round(6).isin([0, 1]).any():
+        return "separated estimates depend on the last step"
+    return None

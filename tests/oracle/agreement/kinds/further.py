@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.oracle.agreement.any_model import (
     COVARIATES,
-    has_leverage_one_under_hc3,
+    difference_of_fits,
     is_undetermined,
     perhaps_robust,
     pick,
@@ -121,10 +121,8 @@ def _best_subsets(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    if has_leverage_one_under_hc3(case, found):
-        return "a row with leverage 1 adds nothing to HC3"
     if "eta_squared" in probe.py and found.endswith("[nan], where R has [1.]"):
         return "a term without degrees of freedom has no interval"
     if "delta_method" in probe.py and is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
-    return None
+    return difference_of_fits(case, found)

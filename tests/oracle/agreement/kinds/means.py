@@ -7,7 +7,7 @@ import numpy as np
 from tests.oracle.agreement.any_model import (
     COVARIATES,
     FACTORS,
-    has_leverage_one_under_hc3,
+    difference_of_fits,
     is_undetermined,
     perhaps_robust,
     pick,
@@ -39,7 +39,7 @@ WITHOUT_UNITS = ["df", "null", "t.ratio", "z.ratio", "p.value", ".group"]
 NOTES = re.compile(
     r"NOTE: (Results may|A nesting)| +\w+ %in% |Degrees-of-freedom method: user|.* adjustment: .* for 1 "
 )
-NOTES_OF_LETTERS = re.compile(r"Note: contrasts are still| +regrid\(\) if|Tests are performed")
+NOTES_OF_LETTERS = re.compile(r"Note: contrasts are still| +regrid\(\) if|Tests are performed|.* log odds ratio \(not")
 
 
 def random_case(seed):
@@ -55,7 +55,7 @@ def _probes(fit, r, py):
     unit = fit.response_unit / (fit.units["x1"] if is_trend and "'x1'" in py else 1)
     tolerance = max(10 * fit.tolerance, TOLERANCE_OF_TRENDS if is_trend else 0)
     theirs, ours = "shown", py
-    if "/ b" in fit.terms or "inner" in fit.terms:  # emmeans puts nested means in another order
+    if _is_nested(fit.terms):  # emmeans puts nested means in another order
         theirs, ours = "by_estimate(shown)", f"{py}.pipe(lambda table: table.sort_values(table.columns[0]))"
     theirs_in_units = f"in_units({theirs})"
     ours_in_units = f"{ours}.drop(columns={WITHOUT_UNITS}, errors='ignore')"
@@ -84,6 +84,8 @@ def _means(random, fit):
     specs = "a"
     if others and random.random() < 0.6:
         specs = pick(random, ["a | {}", "{} | a", "a * {}", "{}"]).format(pick(random, others))
+    if specs == "a * b" and _is_nested(fit.terms):
+        specs = "b * a"  # as emmeans would turn it, and the signs of the contrasts with it
     r, py = ["as_lm(fit)" if fit.kind == "ivreg" else "fit", f"~ {specs}"], [f"'~ {specs}'"]
     function = "emtrends" if covariates and random.random() < 0.3 else "emmeans"
     if function == "emtrends":
@@ -142,39 +144,74 @@ def _next_step(random, fit, r, py):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    if probe.tolerance is None and _is_only_in_notes(found, has_letters=".cld(" in probe.py):
-        return "notes, padding and order of means"
     if found.startswith("refused"):
         return None
-    is_of_df, is_nested = "'p.value'])" in probe.py, "a / b" in case.py or "inner" in case.py
-    is_contrast = ".pairs(" in probe.py or ".contrast(" in probe.py
-    if "| site" in case.py and re.search("weights='(cells|flat)'", probe.py):
+    if probe.tolerance is None and _is_only_in_notes(found, has_letters=".cld(" in probe.py):
+        return "notes, padding and order of means"
+    return _of_weights(case, probe) or _of_df(case, probe) or _of_model(case, probe, found)
+
+
+def _of_weights(case, probe):
+    asked = re.search(r"weights='(\w+)'", probe.py)
+    if not asked:
+        return None
+    weights, formula = asked[1], case.py.split("'")[1]
+    follows_cells = weights in ("cells", "flat") or (weights == "proportional" and _is_nested(formula))
+    if "| site" in formula and follows_cells:
         return "means hold absorbed factors fixed"
-    if is_of_df and "regrid" in probe.py and case.py.startswith(("lmer", "gls", "aov")):
-        return "each contrast after regrid has its own degrees of freedom"
-    if is_of_df and _is_gls_by_ml(case.py):
-        return "degrees of freedom of a gls under ML"
-    if is_nested and "weights='outer'" in probe.py:
+    if weights == "outer" and _is_nested(formula):
         return "outer weights of nested means"
+    if weights != "flat" and case.py.startswith("gls") and "weights=" in case.py:
+        return "the cells of a gls count their rows"
+    has_factor_after_x2 = re.search(r"x2.*\b(b|o|flag|d|k)\b", formula)
+    if weights != "flat" and "'x2': [2, 5]" in probe.py and has_factor_after_x2:
+        return "the values of a covariate count equally"
+    return None
+
+
+def _of_df(case, probe):
+    if "'p.value'])" not in probe.py:
+        return None
+    if "regrid" in probe.py and case.py.startswith(("lmer", "gls", "aov")):
+        return "each contrast after regrid has its own degrees of freedom"
+    if _is_gls_by_ml(case.py) or ("corCompSymm" in case.py and _has_df_of_lmer(case, probe)):
+        return "a gls has the degrees of freedom of lmerTest"
+    return None
+
+
+def _has_df_of_lmer(case, probe):
+    formula = case.py.split("'")[1]
+    of_gls = f"{_table_of(probe)}['df']"
+    of_lmer = of_gls.replace("fit.", f"lmer('{formula} + (1 | unit)', df).", 1)
+    return difference(case, Probe("", f"({of_gls} / {of_lmer}).mean()", 1e-4), {"values": ["1"]}) is None
+
+
+def _of_model(case, probe, found):
+    is_contrast = ".pairs(" in probe.py or ".contrast(" in probe.py
     if "a / b" in case.py and "sqrt(x2):b" in case.py:
         return "a factor with slopes of its own is not nested"
     if "emtrends('~" in probe.py and "'x2'" in probe.py and "offset" in case.py and not is_contrast:
         return "a trend includes the slope of an offset"
-    if has_leverage_one_under_hc3(case, found):
-        return "a row with leverage 1 adds nothing to HC3"
     if "day" in case.py and is_undetermined(case, found):
         return "estimability beside a large covariate"
     if _is_zero(case, probe, "['SE'].max()"):
         return "a contrast that the model fixes at zero"
     if probe.tolerance is None and _is_zero(case, probe, "['SE'].count()"):
         return "columns keep their names when no row is estimable"
-    return None
+    return difference_of_fits(case, found)
+
+
+def _is_nested(formula):
+    return "a / b" in formula or "inner" in formula
+
+
+def _table_of(probe):
+    return re.split(r"\.filter\(|\.drop\(", probe.py)[0]
 
 
 def _is_zero(case, probe, summary):
     """Whether that summary of our table is zero."""
-    table = re.split(r"\.filter\(|\.drop\(", probe.py)[0]
-    return difference(case, Probe("", table + summary, 0), {"values": ["0"]}) is None
+    return difference(case, Probe("", _table_of(probe) + summary, 0), {"values": ["0"]}) is None
 
 
 def _is_only_in_notes(found, *, has_letters):

@@ -7,7 +7,7 @@ import numpy as np
 from tests.oracle.agreement.any_model import (
     COVARIATES,
     FACTORS,
-    has_leverage_one_under_hc3,
+    difference_of_fits,
     is_undetermined,
     perhaps_robust,
     pick,
@@ -81,13 +81,11 @@ def _rows_and_scale(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    if has_leverage_one_under_hc3(case, found):
-        return "a row with leverage 1 adds nothing to HC3"
     if is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
     if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
         return "errors leave out those of absorbed effects"
-    return None
+    return difference_of_fits(case, found)
 
 
 def _spares_estimates(found):
