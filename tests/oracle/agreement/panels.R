@@ -65,12 +65,22 @@ with_dummies <- function(call, needed, factors, chosen, bounds = NULL) {
 }
 
 # R ties its test of rank to epsilon, so aliased columns are blanked first. Its own start fails under large weights.
-tight_glm_fit <- function(x, y, weights, family, control, mustart = NULL, ...) {
+# This takes the place of glm.fit, since drop1 and add1 use no other method.
+plain_glm_fit <- stats::glm.fit
+tight_glm_fit <- function(x, y, weights = NULL, family, control, mustart = NULL, ...) {
   decomposed <- qr(x)
   x[, decomposed$pivot[-seq_len(decomposed$rank)]] <- 0
   if (family$family == "binomial" && !is.matrix(y)) mustart <- (y + 0.5) / 2
-  fit <- glm.fit(x, y, weights, mustart = mustart, family = family, control = list(epsilon = 1e-14, maxit = 100), ...)
+  control <- list(epsilon = 1e-14, maxit = 60)
+  fit <- plain_glm_fit(x, y, weights, mustart = mustart, family = family, control = control, ...)
   if (max(abs(fit$linear.predictors)) > 1e4) stop("R's search has run off")
+  fit
+}
+unlockBinding("glm.fit", asNamespace("stats"))
+assign("glm.fit", tight_glm_fit, asNamespace("stats"))
+
+at_optimum <- function(fit) {
+  if (deviance(fit) > deviance(dummies) * (1 + 1e-10)) stop("fixest has stopped short of glm's optimum")
   fit
 }
 

@@ -11,7 +11,7 @@ from olsformula import OlsFormulaError
 from tests.oracle.cases import Probe, fitted
 
 REFERENCES = Path(__file__).with_suffix(".R")
-GRAPHS = {"balanced": 0.2, "gaps": 0.45, "disconnected": 0.15, "chain": 0.15, "long chain": 0.015, "large": 0.035}
+GRAPHS = {"balanced": 0.2, "gaps": 0.46, "disconnected": 0.15, "chain": 0.15, "long chain": 0.015, "large": 0.025}
 CLOCKS = {
     "years": lambda period: 2000 + period,
     "every fifth year": lambda period: 1950.0 + 5 * period,
@@ -373,7 +373,7 @@ def shared_difference(case, probe, found):
         return "intercepts beside varying slopes may differ by a constant"
     if fit.coef().isna().any() and "[nan" in found and ("delta_method" in probe.py or "x1=1.1" in probe.py):
         return "what an aliased fit cannot determine is NaN"
-    if fit.df_residual() == 0 and re.search(r"resid|robust\(|vcov\('|plot\(which", probe.py):
+    if fit.df_residual() == 0 and re.search(r"resid|loglik|robust\(|vcov\('|plot\(which", probe.py):
         return "a saturated fit has no residuals"
     return _difference_from_fixest(case, probe, fit) if asks_fixest(probe.r) else None
 

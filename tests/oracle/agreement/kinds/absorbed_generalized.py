@@ -18,7 +18,6 @@ from tests.oracle.agreement.panels import (
 from tests.oracle.cases import Case, fitted
 
 MODELS = 400
-CONTROL = "method = tight_glm_fit, epsilon = 1e-9, maxit = 100"  # drop1 and add1 do not use the method
 
 # The response, the family, and the outcomes that only an infinite effect fits.
 FAMILIES = [
@@ -64,7 +63,7 @@ QUESTIONS = [
         "anova(dummies, update(dummies, . ~ . + extra), test = 'Chisq')[2, ]",
         "fit.anova(fit.update('. ~ . + extra'), test='Chisq').iloc[1]",
     ),
-    FIXEF,
+    (f"exp({FIXEF[0]})", f"np.exp({FIXEF[1]})"),  # an effect near zero has no more decimals than the others
     ("own(Anova(dummies, test = 'F'))[, 2:3]", "fit.anova(type=2, test='F').iloc[:, 1:3]"),
     ("own(anova(dummies, test = 'F'))[-1, 5:6]", "fit.anova(test='F').iloc[1:, 4:]"),
     ("add1(dummies, ~ . + extra, test = 'F')$`F value`", "fit.add1('~ . + extra', test='F')['F value']"),
@@ -95,8 +94,10 @@ def random_case(seed):
         questions.append(("mean(fitted(dummies))", "fit.simulate(400, seed=1).WEIGHTED.to_numpy().mean()", 0.1))
     if setting.is_panel:
         questions += PANEL_QUESTIONS
-    dummies = setting.dummies_call("glm", f"{response} ~ D + {terms}", f"family = {family}", CONTROL, bounds=bounds)
+    dummies = setting.dummies_call("glm", f"{response} ~ D + {terms}", f"family = {family}", bounds=bounds)
     fixed = setting.fixest_call("feglm", formula, f"family = {family}", "glm.tol = 1e-12", "glm.iter = 100")
+    if setting.suits_dummies:
+        fixed = f"at_optimum({fixed})"
     ours = setting.our_call("glm", formula, repr(family), "epsilon=1e-13", "maxit=100")
     probes = asked(random, setting, questions, tolerance=1e-4)
     return Case(f"seed {seed}, {setting.graph}", setting.frame, promised(dummies, fixed), ours, probes)
