@@ -19,6 +19,7 @@ from olsformula.models.estimates import Estimates
 
 _DEPARTURE_SHARE = 1e-5  # of the columns' spread
 _ROUNDING_SHARE = 1e-13
+_CANCELLED_SHARE = 1e-9  # of a function's largest derivative
 _LEVEL_SHARE = 1e-2
 
 
@@ -52,6 +53,15 @@ class AbsorbedEstimates(Estimates):
         columns = self.column_effects.fitted(batch)[:-1]
         columns[:, self.are_unconnected(batch)] = np.nan
         return columns
+
+    def linearised(self, values: Array, jacobian: Array) -> Combinations:
+        """The effects take back all of an absorbed column's derivative, but for rounding."""
+        if self.rank == self.design.width:
+            return super().linearised(values, jacobian)
+        shares = np.abs(jacobian) / self._column_sizes
+        is_rounding = shares < _CANCELLED_SHARE * shares.max(axis=1, keepdims=True)
+        is_absorbed = self.solution.factor.centred_norms == 0
+        return super().linearised(values, np.where(is_rounding & is_absorbed, 0.0, jacobian))
 
     def predictions(self, batch: Batch, *, is_new: bool) -> Combinations:
         return _Predictions(self, batch, is_new=is_new)
