@@ -73,7 +73,9 @@ tight_glm_fit <- function(x, y, weights = NULL, family, control, mustart = NULL,
   if (family$family == "binomial" && !is.matrix(y)) mustart <- (y + 0.5) / 2
   control <- list(epsilon = 1e-14, maxit = 60)
   fit <- plain_glm_fit(x, y, weights, mustart = mustart, family = family, control = control, ...)
-  if (max(abs(fit$linear.predictors)) > 1e4) stop("R's search has run off")
+  is_hopeless <- family$family == "binomial" && any(abs(fit$y - fit$fitted.values) > 1 - 1e-12)
+  has_run_off <- family$link != "identity" && max(abs(fit$linear.predictors)) > 1e4
+  if (is_hopeless || has_run_off) stop("R's search has run off, or has clamped a mean")
   fit
 }
 unlockBinding("glm.fit", asNamespace("stats"))
