@@ -37,6 +37,8 @@ from olsformula.models.links import LOG
 from olsformula.sources.table import Source
 
 _LEAST_PROPORTIONAL_ROWS = 5_000  # on fewer, a start by proportional fitting saves nothing
+_LOOSENING = 100  # of epsilon, in each repeated search
+_LOOSEST_EPSILON = 0.05
 
 
 @dataclass(frozen=True)
@@ -129,12 +131,26 @@ def _proportional_start(search: Search) -> Iterate | None:
 
 def _model_of(search: Search, start: Iterate | None, dropped: Mapping[str, int]) -> AbsorbedGeneralizedModel:
     step = _step_of(search)
-    found = _without_aliased_coefficients(search, optimum(search, start))
+    found = _optimum_with_every_column(search, start)
     _, within = step.solve_within(found.previous)
     absorption = Absorption.of(step.absorber, within, found.solution.coefficients, dropped)
     assert found.point.effects is not None
     absorption = replace(absorption, effects=found.point.effects)  # which differ after a shortened step
     return model_at(AbsorbedGeneralizedModel, search, found, absorption=absorption, troubles=absorption.troubles)
+
+
+def _optimum_with_every_column(search: Search, start: Iterate | None) -> Descent:
+    """The weights of separated rows vanish, and a column that only they determine then looks aliased.
+
+    The fit is far worse without it, so the search is repeated, and stops while those rows still have weight.
+    """
+    while True:
+        reached = optimum(search, start)
+        found = _without_aliased_coefficients(search, reached)
+        epsilon = search.control.epsilon * _LOOSENING
+        if found.deviance <= reached.deviance + 10 * search.tolerance(reached.deviance) or epsilon > _LOOSEST_EPSILON:
+            return found
+        search = Search(search.least_squares, search.origin, search.control._replace(epsilon=epsilon))
 
 
 def _without_aliased_coefficients(search: Search, found: Descent) -> Descent:

@@ -270,3 +270,23 @@ def test_dropping_and_adding_terms_counts_the_effects(family, absorbed):
     assert_allclose(fit.extract_aic(k=3), dummies.extract_aic(k=3))
     assert_allclose(fit.drop1(test="F", k=4), dummies.drop1(["x", "g"], test="F", k=4), rtol=1e-6)
     assert_allclose(fit.add1("~ . + u", test="F"), dummies.add1("~ . + u", test="F"), rtol=1e-6)
+
+
+@pytest.mark.parametrize("control", [{}, TIGHT])
+@pytest.mark.parametrize("weight", [1e2, 1e4, 1e6])
+def test_a_predictor_that_only_a_separated_row_determines_is_kept(weight, control):
+    """Apart from the zero, whose working weight vanishes, x is constant within a."""
+    data = pd.DataFrame({"a": [1, 1, 1, 2, 2, 3, 3], "x": [1, 1, 2, 5, 5, 3, 3], "n": [4, 4, 0, 9, 9, 2, 2]})
+    data["w"] = [weight, weight, 1, weight, weight, weight, weight]
+    with pytest.warns(ModelWarning, match="Separation"):
+        fit = glm("n ~ x | a", data, "poisson", weights="w", **control)
+    assert_allclose(fit.fitted(), data.n, atol=1e-4)
+    assert fit.df_residual() == 3
+
+
+@pytest.mark.parametrize("predictor", ["constant", "of_level"])
+def test_slopes_of_other_terms_stand_beside_an_absorbed_predictor(predictor):
+    data = frame(rows=3000).assign(constant=0.3, of_level=lambda data: 1e4 + data.a / 7)
+    fit = glm(f"n ~ {predictor} + g | a", data, "poisson")
+    assert_allclose(fit.avg_slopes("g"), glm("n ~ g | a", data, "poisson").avg_slopes("g"), rtol=1e-6)
+    assert fit.avg_slopes(predictor).isna().all(axis=None)
