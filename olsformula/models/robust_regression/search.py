@@ -33,7 +33,7 @@ from olsformula.solve.solution import Solution
 USUAL_ITERATIONS = 500
 _NORMAL_QUARTILE = 0.6745  # to the digits that MASS uses
 _HALF = np.array([0.5])
-_SMALL_STEP = 0.02  # these two are shares of the scale
+_SMALL_STEP = {"huber": 0.02, "bisquare": 0.005}  # these two are shares of the scale
 _NEGLIGIBLE_STEP = 1e-9
 _ROUNDING = 2e-15  # of a residual, as a share of a typical response
 _NEARLY_EXACT = 1e4  # in units of that rounding
@@ -70,7 +70,7 @@ def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedP
         iterations += 1
         step = weighted_step(data, design, coefficients, partial(psi.weights, scale=scale))
         change, movement = step.centred_coefficients * is_kept, step.fitted_norm / root_of_rows
-        if 0 < movement < _SMALL_STEP * scale:
+        if 0 < movement < _SMALL_STEP[psi.name] * scale:
             acceleration = acceleration or Acceleration(_units(least_squares, scale))
             coefficients = acceleration.next_point(coefficients, change)
         else:
