@@ -152,16 +152,18 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
     # The search sees an orthonormal basis and the plain residuals, whose cross-products lose no digits.
     basis = _orthonormal(plain, columns)
     model: Model = plain
-    previous = None
+    previous, previous_loglik = None, math.inf
     for _ in range(_ROUNDS):
         whitener = Whitener(errors, data, model.of_frame(type(model).fitted, frame))
         _require_enough_residuals(plain.df_residual, whitener.free_count)
         free, troubles = most_likely(whitener, whitener.ordered(basis), restricted=restricted, start=previous)
         model = _solved(plain, columns, whitener, free, errors, restricted=restricted)
-        has_settled = previous is not None and np.allclose(free, previous, rtol=0, atol=1e-5)
+        # The parameters can pause while the fitted values still move, which the likelihood shows.
+        has_paused = previous is not None and np.allclose(free, previous, rtol=0, atol=1e-5)
+        has_settled = has_paused and math.isclose(model.best_loglik, previous_loglik, abs_tol=1e-6)
         if has_settled or not any(part.uses_fitted for part in errors.variances):
             break
-        previous = free
+        previous, previous_loglik = free, model.best_loglik
     else:
         troubles += (
             "The fit did not converge: the variance as a function of the fitted values did not settle. "

@@ -19,8 +19,10 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
+from olsformula.design.frame import ModelFrame
 from olsformula.errors import DataError, ModelError
 from olsformula.models.gls.correlations import CORRELATION_STRUCTURES, Correlation
+from olsformula.models.gls.groups import grouping
 from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.variances import VARIANCE_FUNCTIONS, ByStratum, Exponential, Variance
 
@@ -71,7 +73,8 @@ class Whitener:
             self.order = self.correlation.order
             self.class_sizes = np.bincount(self.correlation.classes)
             self.estimates_correlation = not self.structure.is_fixed
-        self.variances = [VARIANCE_FUNCTIONS[each.name](each, frame, self.order, fitted) for each in errors.variances]
+        order = self._order_of_strata(frame) if errors.variances else self.order
+        self.variances = [VARIANCE_FUNCTIONS[each.name](each, frame, order, fitted) for each in errors.variances]
         self._centrings = _centre_covariates(self.variances)
         self.known_root = None if errors.known is None else _cholesky(errors.known, data)
         self.correlation_count = int(self.estimates_correlation)
@@ -80,6 +83,12 @@ class Whitener:
             raise ModelError(
                 f"the variance function has {self.free_count:,} parameters, but the limit is {_MOST_PARAMETERS}"
             )
+
+    def _order_of_strata(self, frame: ModelFrame) -> Array:
+        """As in nlme, strata count as they appear once the rows are sorted by group, though not by time."""
+        if self.structure and self.structure.covariate:
+            return grouping(frame, self.structure.groups).codes.argsort(kind="stable")
+        return self.order
 
     def correlation_at(self, free: Array) -> float:
         """The correlation's parameter, on its own scale."""
