@@ -95,6 +95,10 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
         return self.family.has_dispersion and math.sqrt(self.dispersion) <= self._rounding_error
 
     @property
+    def fits_exactly(self) -> bool:
+        return self.is_perfect if self.family.has_dispersion else self.deviance < 1e-10 * self.df_residual
+
+    @property
     def _rounding_error(self) -> float:
         """The size of a Pearson residual that is only the rounding of a typical mean."""
         mean = self.totals.mean
