@@ -16,14 +16,16 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.distributions import critical_value
 from olsformula.errors import listed, warn
-from olsformula.models.generalized import GeneralizedModel
+from olsformula.models.generalized import GeneralizedModel, search_of
 from olsformula.models.glm.iterate import Iterate
 from olsformula.models.glm.least_squares_step import LeastSquaresStep
-from olsformula.models.glm.reweighting import Search
+from olsformula.models.glm.reweighting import Control, Search
+from olsformula.models.glm.starts import constant_start
 from olsformula.progress import tracked
 from olsformula.solve.solution import Solution
 
 _MOST_STEPS = 50
+_SHARE_OF_CONSTANT = 1e-3
 _BARRIER_WEIGHTS = (1e-2, 1e-4, 1e-6, 1e-8)  # see models.glm.starts
 
 
@@ -86,18 +88,24 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
     return math.nan
 
 
+class _LostColumnError(Exception):
+    """The weights have grown so unequal that a column is aliased."""
+
+
 class _HeldStep(LeastSquaresStep):
     """A least-squares step in which one kept coefficient is held at `value`, which the caller moves."""
 
     def __init__(self, model: GeneralizedModel, position: int) -> None:
         super().__init__(model.data, model.design, model.current)
         self.position, self.column = position, int(model.solution.kept[position])
-        self.value = float(model.solution.coefficients[self.column])
+        self.rank, self.value = model.rank, float(model.solution.coefficients[self.column])
         self.direction = np.zeros(model.design.width)
 
     def solve(self, point: Iterate, reduction: Any = None) -> Solution:
         """Also sets `direction`: how all the coefficients follow a unit change in the held one, at this point."""
         free = super().solve(point, reduction)
+        if len(free.kept) != self.rank:
+            raise _LostColumnError
         error = free.unit_errors[self.position]
         self.direction = free.direction_of(self.position) / error
         shortfall = self.value - free.coefficients[self.column]
@@ -107,7 +115,10 @@ class _HeldStep(LeastSquaresStep):
 def _best_coefficients(search: Search, start: Array, shrinkages: Sequence[float]) -> Array | None:
     """Where Newton's method ends, with each barrier weight in turn. None if it fails."""
     for shrinkage in shrinkages:
-        found = search.descend(search.origin.at(start)._replace(uses_newton=True, shrinkage=shrinkage))
+        try:
+            found = search.descend(search.origin.at(start)._replace(uses_newton=True, shrinkage=shrinkage))
+        except _LostColumnError:
+            return None
         if found is None or (shrinkage == shrinkages[-1] and not found.converged):
             return None
         start = found.solution.centred_coefficients
@@ -117,10 +128,12 @@ def _best_coefficients(search: Search, start: Array, shrinkages: Sequence[float]
 def _end_by_refits(model: GeneralizedModel, position: int, side: int, rise: float) -> float:
     """The secant method on the root of the rise, which is nearly linear. An end may be the last value allowed."""
     held = _HeldStep(model, position)
-    search = Search(held, model.current, model.control._replace(maxit=_MOST_STEPS))
+    # A smaller epsilon would press means so near their bounds that the weights alias columns.
+    search = Search(held, model.current, Control(maxit=_MOST_STEPS))
     shrinkages = _BARRIER_WEIGHTS if model.family.has_edge else (0.0,)
     estimate, target = held.value, math.sqrt(rise)
-    inside = model.solution.centred_coefficients
+    inside = _off_the_bounds(model)
+    held.value = float(held.with_coefficients(model.solution, inside).coefficients[held.column])
     tried = [(0.0, 0.0)]  # distances from the estimate, with the roots of their rises
     wanted = model.solution.unit_errors[position] * target
     for _ in range(2 * _MOST_STEPS):
@@ -140,6 +153,17 @@ def _end_by_refits(model: GeneralizedModel, position: int, side: int, rise: floa
         tried.append((distance, root))
         wanted = _next_distance(tried, target)
     return math.nan
+
+
+def _off_the_bounds(model: GeneralizedModel) -> Array:
+    """The centred estimates, moved a little towards a constant mean if a mean may lie on a bound."""
+    estimates = model.solution.centred_coefficients
+    if not model.family.has_edge:
+        return estimates
+    constant = constant_start(search_of(model.data, model.design, Iterate(model.family, model.totals), model.control))
+    if constant is None or constant.coefficients is None:
+        return estimates
+    return np.asarray(estimates + _SHARE_OF_CONSTANT * (constant.coefficients - estimates))
 
 
 def _allowed_step(search: Search, point: Array, direction: Array, step: float) -> float:

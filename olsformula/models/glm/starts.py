@@ -69,11 +69,11 @@ def _starts(search: Search, given: Iterate | None) -> Iterator[Iterate]:
     if given is not None:
         yield given
     yield search.origin
-    if (constant := _constant_start(search)) is not None:
+    if (constant := constant_start(search)) is not None:
         yield constant
 
 
-def _constant_start(search: Search) -> Iterate | None:
+def constant_start(search: Search) -> Iterate | None:
     """The response's mean in every row, as nearly as the design and the offset allow. None if that is not valid."""
     data, design, origin = search.data, search.design, search.origin
     mean = origin.totals.mean
@@ -105,7 +105,7 @@ def _by_newton(search: Search, scored: Descent) -> Descent | None:
     shrinkages: tuple[float, ...] = (0.0,)
     if search.origin.family.has_edge:
         shrinkages = _BARRIER_WEIGHTS
-        point = _constant_start(search) or point  # well inside the bounds
+        point = constant_start(search) or point  # well inside the bounds
     iterations = scored.iterations
     for shrinkage in shrinkages:
         found = search.descend(point._replace(uses_newton=True, shrinkage=shrinkage))
