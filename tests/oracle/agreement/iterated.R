@@ -1,29 +1,46 @@
 # R's iterations can stop short of the optimum. These refuse such fits, so that they are not taken for the truth.
 # They use only R's own results.
 
-# A further scoring step, taken with a rank tolerance that does not depend on epsilon, must gain almost nothing.
-at_optimum <- function(fit) {
-  stopifnot("R did not converge" = fit$converged && !fit$boundary && is.null(fit$th.warn))
+# Whether a further scoring step, with a rank tolerance that does not depend on epsilon, would gain almost nothing.
+is_stationary <- function(fit, x, epsilon) {
   used <- fit$prior.weights > 0
   slope <- fit$family$mu.eta(fit$linear.predictors)
   root <- sqrt(fit$prior.weights / fit$family$variance(fit$fitted.values))
-  x <- model.matrix(fit)[used, , drop = FALSE]
-  stopifnot("R missed an aliased column" = fit$rank <= qr(x, tol = 1e-11)$rank)
-  step <- lm.fit(x * (root * slope)[used], (root * (fit$y - fit$fitted.values))[used], tol = 1e-11)
-  stopifnot("R stopped short" = sum(step$fitted.values^2) < 100 * fit$control$epsilon * (fit$deviance + 1e-300))
+  step <- lm.fit(x[used, , drop = FALSE] * (root * slope)[used], (root * (fit$y - fit$fitted.values))[used], tol = 1e-11)
+  isTRUE(sum(step$fitted.values^2) < 100 * epsilon * fit$deviance)
+}
+
+at_optimum <- function(fit) {
+  stopifnot("R did not converge" = fit$converged && !fit$boundary && is.null(fit$th.warn))
+  x <- model.matrix(fit)
+  stopifnot("R missed an aliased column" = fit$rank <= qr(x[fit$prior.weights > 0, ], tol = 1e-11)$rank)
+  stopifnot("R stopped short" = is_stationary(fit, x, fit$control$epsilon))
   fit
+}
+
+# Tables and searches hide their refits, so glm.fit is watched while one is made.
+watched <- new.env()
+watched$is_on <- FALSE
+check_refit <- function(fit, x) {
+  if (watched$is_on && is.list(fit) && NCOL(x) > 0 && !(fit$converged && is_stationary(fit, as.matrix(x), 1e-8))) {
+    watched$has_failed <- TRUE
+  }
+}
+trace("glm.fit", exit = quote(check_refit(returnValue(), x)), print = FALSE)
+
+if_refits_converge <- function(answer) {
+  watched$is_on <- TRUE
+  watched$has_failed <- FALSE
+  on.exit(watched$is_on <- FALSE)
+  force(answer)
+  stopifnot("a refit of R's stopped short" = !watched$has_failed)
+  answer
 }
 
 # The family, starting from the response's mean. From its usual start R often finds no valid step, or diverges.
 from_the_mean <- function(family) {
   family$initialize <- c(family$initialize, expression(mustart <- rep(weighted.mean(y, weights), nobs)))
   family
-}
-
-if_refits_converge <- function(answer) {
-  withCallingHandlers(answer, warning = function(found) {
-    if (grepl("did not converge|boundary|truncated|limit reached", conditionMessage(found))) stop("R's refit failed")
-  })
 }
 
 settled <- function(fit) {
@@ -47,4 +64,11 @@ profile_ends <- function(fit, name, level) {
   sapply(c(-1, 1), function(side) {
     estimate + side * reach * uniroot(function(t) excess(estimate + side * reach * t), c(0.8, 1.2), extendInt = "upX", tol = 1e-8)$root
   })
+}
+
+# From the curvature at the estimate. MASS takes it one Newton step earlier, which can change the fourth digit.
+se_theta <- function(fit) {
+  loglik <- function(theta) sum(fit$prior.weights * dnbinom(fit$y, size = theta, mu = fit$fitted.values, log = TRUE))
+  step <- 1e-3 * fit$theta
+  step / sqrt(2 * loglik(fit$theta) - loglik(fit$theta - step) - loglik(fit$theta + step))
 }

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tests.oracle.cases import Case, Probe
+from olsformula.models.glm.separation import has_infinite_estimate
+from tests.oracle.cases import Case, Probe, _run, fitted
 
 R_HELPERS = Path(__file__).with_suffix(".R")
 MANY_ROWS = 20_000
@@ -197,6 +198,18 @@ def quick(probes, rows):
     return [probe for probe in probes if rows < MANY_ROWS or not any(word in probe.r for word in slow)]
 
 
+def _shown_values(found):
+    """The first values that differ: ours and R's."""
+    return [np.array(values.split(), float) for values in re.findall(r"\[(.*?)\]", found, re.DOTALL)]
+
+
+def _is_shifted_by_zero_weights(case, probe, found):
+    """Whether R has counted each such row as a parameter."""
+    zeros = np.count_nonzero(fitted(case).weights() == 0)
+    shown = _shown_values(found)
+    return bool(shown) and all(np.isclose(abs(a - b) / zeros, [1, 2, 3], atol=1e-3).any() for a, b in zip(*shown))
+
+
 def zero_weight_difference(case, probe, found):
     """R counts rows of weight zero in a few places."""
     if "weights='w0'" not in case.py:
@@ -205,8 +218,41 @@ def zero_weight_difference(case, probe, found):
         return "zero weights are absent from sandwiches"
     if probe.py in ("fit.glance()", LIKELIHOODS) and found.startswith("1 of"):
         return "zero weights are absent from BIC"
+    is_of_aic = probe.py.startswith(("fit.drop1(", "fit.add1(", "fit.extract_aic("))
+    if case.py.startswith("glm_nb") and is_of_aic and _is_shifted_by_zero_weights(case, probe, found):
+        return "zero weights are absent from the AIC of a glm_nb"
     if "gaussian(" in case.py and re.search(r"R has \[ ?-?inf|-.*AIC: Inf", found):
         return "zero weights are absent from a Gaussian likelihood"
     if "null_deviance" in probe.py and found.endswith("[inf], where R has [nan]"):
         return "zero weights are absent from an infinite null deviance"
+    return None
+
+
+def is_imprecision_near_zero(case, probe, found):
+    """Whether at most three values differ, each by under a tenth of the tolerance as a share of the largest value.
+
+    An iteration gets all the values of an answer equally near, so the smallest have the fewest digits right.
+    """
+    if not re.match("[123] of ", found):
+        return False
+    ours, theirs = _shown_values(found)
+    answer = np.asarray(_run(probe.py, case, fit=fitted(case)), float)
+    if answer.ndim == 2 and not re.search("dfbeta|correlation|partial|terms", probe.py):
+        return False  # the columns of other tables have different units
+    return bool((np.abs(ours - theirs) < probe.tolerance / 10 * np.nanmax(np.abs(answer))).all())
+
+
+def glm_difference(case, probe, found):
+    """The row of docs/differences.md that explains a difference of a `glm` or `glm_nb`, if one does."""
+    if found.startswith("refused"):
+        return None
+    if "+Separation:" in found and not re.search("^-(?!--)", found, re.MULTILINE):
+        return "separation is named"
+    if reason := zero_weight_difference(case, probe, found):
+        return reason
+    if is_imprecision_near_zero(case, probe, found):
+        return "iterations give values near zero fewer digits"
+    is_finite = any(word in probe.py for word in ("deviance()", "loglik()", "aic(", "fitted()", "nobs()"))
+    if "epsilon" in case.py and not is_finite and has_infinite_estimate(fitted(case)._model):
+        return "infinite estimates stop elsewhere"
     return None

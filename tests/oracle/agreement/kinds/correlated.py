@@ -7,6 +7,7 @@ from tests.oracle.agreement.iterated import (
     MANY_ROWS,
     Call,
     coefficient_probes,
+    is_imprecision_near_zero,
     likelihood_probes,
     pick,
     quick,
@@ -73,6 +74,7 @@ def add_units_and_response(random, frame, signal):
     rows = len(frame)
     unit = np.append(np.sort(random.randint(0, max(rows // 6, 1), rows - 1)), rows)  # the last is a singleton
     time = np.cumsum(random.choice([1, 1, 1, 2, 3], rows))
+    frame["f"] = frame.f.cat.remove_unused_categories()  # or car finds no terms in the fit
     errors, persistence = random.normal(size=rows), pick(random, [-0.5, 0, 0.5, 0.9])
     for row in range(1, rows):
         errors[row] += persistence * errors[row - 1]
@@ -109,6 +111,10 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if found.startswith("refused"):
+        return None
+    if is_imprecision_near_zero(case, probe, found):
+        return "iterations give values near zero fewer digits"
     fit = fitted(case)
     drops_rows = fit.nobs() < len(case.frame)
     if drops_rows and any(learner in case.py for learner in ("poly(", "ns(", "cut(", "scale(")):

@@ -4,13 +4,12 @@ A fit at the default `epsilon` takes R's very steps, so its printed text is comp
 purpose, both sides iterate until the path no longer matters.
 """
 
-import re
-
 import numpy as np
 from scipy.special import expit
 
 from tests.oracle.agreement.iterated import (
     Call,
+    glm_difference,
     glm_probes,
     pick,
     quick,
@@ -18,7 +17,6 @@ from tests.oracle.agreement.iterated import (
     random_rows,
     random_side,
     some_of,
-    zero_weight_difference,
 )
 from tests.oracle.cases import Probe
 
@@ -108,8 +106,4 @@ def random_case(seed):
     return call.case(seed, frame, f"{response} ~ {side}", "at_optimum(glm({}))", "glm", probes)
 
 
-def listed_difference(case, probe, found):
-    """The row of docs/differences.md that explains a difference, if one does."""
-    if "+Separation:" in found and not re.search("^-(?!--)", found, re.MULTILINE):
-        return "separation is named"
-    return zero_weight_difference(case, probe, found)
+listed_difference = glm_difference

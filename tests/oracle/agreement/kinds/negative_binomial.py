@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.oracle.agreement.iterated import (
     Call,
+    glm_difference,
     glm_probes,
     pick,
     quick,
@@ -11,7 +12,6 @@ from tests.oracle.agreement.iterated import (
     random_rows,
     random_side,
     some_of,
-    zero_weight_difference,
 )
 from tests.oracle.cases import Probe
 
@@ -19,7 +19,7 @@ MODELS = 400
 
 ALWAYS = [
     Probe(
-        "c(logLik(fit), fit$theta, fit$SE.theta)", "[fit.loglik(), fit.summary().theta, fit.summary().se_theta]", 1e-4
+        "c(logLik(fit), fit$theta, se_theta(fit))", "[fit.loglik(), fit.summary().theta, fit.summary().se_theta]", 1e-4
     ),
     Probe("coef(summary(fit))[, 1:3]", "fit.summary().coefficients.iloc[:, :3]", 1e-4),
 ]
@@ -47,11 +47,11 @@ def random_case(seed):
     call.add("control = glm.control(1e-10, 100)", "epsilon=1e-12")  # with less, the turns in MASS never end
     if link == "log":
         side += pick(random, [""] * 3 + [" + offset(log(exposure))", " + f - 1"])
+    else:
+        call.add("mustart = 30 + 0 * k", None)  # without which R often finds no valid step
     call.add_rows_and_coding(random, frame, side)
     probes = [*ALWAYS, *some_of(random, quick(COMPARED, rows), 4)]
     return call.case(seed, frame, f"count ~ {side}", "library(MASS); at_optimum(glm.nb({}))", "glm_nb", probes)
 
 
-def listed_difference(case, probe, found):
-    """The row of docs/differences.md that explains a difference, if one does."""
-    return zero_weight_difference(case, probe, found)
+listed_difference = glm_difference
