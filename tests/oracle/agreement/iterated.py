@@ -221,7 +221,7 @@ def zero_weight_difference(case, probe, found):
     is_of_aic = probe.py.startswith(("fit.drop1(", "fit.add1(", "fit.extract_aic("))
     if case.py.startswith("glm_nb") and is_of_aic and _is_shifted_by_zero_weights(case, probe, found):
         return "zero weights are absent from the AIC of a glm_nb"
-    if "gaussian(" in case.py and re.search(r"R has \[ ?-?inf|-.*AIC: Inf", found):
+    if "gaussian(" in case.py and re.search(r"R has \[ *-?inf|-.*AIC: Inf", found):
         return "zero weights are absent from a Gaussian likelihood"
     if "null_deviance" in probe.py and found.endswith("[inf], where R has [nan]"):
         return "zero weights are absent from an infinite null deviance"

@@ -84,9 +84,9 @@ def random_case(seed):
     weights = "trials" if response == "hits/trials" else pick(random, [None] * 5 + ["k", "w", "w0", "survey"])
     if weights:
         call.add_expression("weights", weights)
-    has_own_start = (weights and response in ("won", "won > 0", "verdict")) or unit != 1
+    has_own_path = (weights and response in ("won", "won > 0", "verdict")) or unit != 1 or name == "inverse.gaussian"
     may_halve = link not in ("logit", "probit", "log") or (link == "log" and "binomial" in name)
-    is_tight = has_own_start or may_halve or random.uniform() < 0.2
+    is_tight = has_own_path or may_halve or random.uniform() < 0.2
     if is_tight:
         call.add("epsilon = 1e-14, maxit = 200", "epsilon=1e-14, maxit=200")
     r_family = f"MASS::{family}" if theta else family
