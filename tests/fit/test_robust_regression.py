@@ -198,3 +198,9 @@ def test_slopes_and_the_plotted_line_are_the_robust_ones(df):
     x, y = axes.lines[0].get_data()
     pyplot.close(figure)
     assert_allclose(y, fit.predict({"x": x}))
+
+
+@pytest.mark.parametrize("psi", ["huber", "bisquare"])
+def test_anova_finds_nesting_by_span(df, psi):
+    line, curve = rlm("y ~ x", df, psi), rlm("y ~ poly(x, 2)", df, psi)
+    close(line.anova(curve)["F"].iloc[1], curve.summary().coefficients["t value"].iloc[2] ** 2, 1e-6)

@@ -23,7 +23,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import counted, listed
 from olsformula.models.capabilities import Refittable, WithScores
-from olsformula.models.linear import require_numeric_response
+from olsformula.models.linear import LinearModel, fit_linear, require_numeric_response
 from olsformula.models.robust_regression.psi import USUAL_CONSTANTS, Psi
 from olsformula.models.robust_regression.search import USUAL_ITERATIONS, FixedPoint, fixed_point, is_within
 
@@ -112,6 +112,9 @@ class RobustModel(WithScores, Refittable):
 
     def refit(self, data: ModelData, design: Design) -> RobustModel:
         return fit_robust(data, design, self.psi, self.maxit)
+
+    def as_independent(self) -> LinearModel:
+        return fit_linear(self.data, self.design)
 
     def refit_troubles(self) -> tuple[str, ...]:
         """A scale of 0 spoils the standard errors, but not the coefficients."""
