@@ -112,7 +112,9 @@ def coefficient_probes(tolerance):
     """Questions for any fit that has coefficients and their covariance."""
     return [
         Probe(
-            "sqrt(diag(vcov(fit)))[!is.na(coef(fit))]", "np.sqrt(np.diag(fit.vcov()))[fit.coef().notna()]", tolerance
+            "sqrt(diag(vcov(fit)))[names(na.omit(coef(fit)))]",
+            "np.sqrt(np.diag(fit.vcov()))[fit.coef().notna()]",
+            tolerance,
         ),
         Probe("as.vector(fitted(fit))", "fit.fitted()", tolerance),
         Probe('as.vector(residuals(fit, "response"))', "fit.residuals('response')", tolerance),
@@ -198,7 +200,7 @@ def quick(probes, rows):
     return [probe for probe in probes if rows < MANY_ROWS or not any(word in probe.r for word in slow)]
 
 
-def _shown_values(found):
+def shown_values(found):
     """The first values that differ: ours and R's."""
     return [np.array(values.split(), float) for values in re.findall(r"\[(.*?)\]", found, re.DOTALL)]
 
@@ -206,7 +208,7 @@ def _shown_values(found):
 def _is_shifted_by_zero_weights(case, probe, found):
     """Whether R has counted each such row as a parameter."""
     zeros = np.count_nonzero(fitted(case).weights() == 0)
-    shown = _shown_values(found)
+    shown = shown_values(found)
     return bool(shown) and all(np.isclose(abs(a - b) / zeros, [1, 2, 3], atol=1e-3).any() for a, b in zip(*shown))
 
 
@@ -235,7 +237,10 @@ def is_imprecision_near_zero(case, probe, found):
     """
     if not re.match("[123] of ", found):
         return False
-    ours, theirs = _shown_values(found)
+    ours, theirs = shown_values(found)
+    if re.search(r"\.coefficients|fit.tidy\(\)\.", probe.py):  # an estimate, and then its t value
+        is_one_estimate = len(ours) == 2 and np.isclose(*(ours / theirs), rtol=probe.tolerance)
+        return bool(is_one_estimate and abs(ours[1] - theirs[1]) < probe.tolerance)
     answer = np.asarray(_run(probe.py, case, fit=fitted(case)), float)
     if answer.ndim == 2 and not re.search("dfbeta|correlation|partial|terms", probe.py):
         return False  # the columns of other tables have different units

@@ -14,6 +14,7 @@ from tests.oracle.agreement.iterated import (
     random_predictors,
     random_rows,
     random_side,
+    shown_values,
     some_of,
 )
 from tests.oracle.cases import Probe, fitted
@@ -119,6 +120,12 @@ def listed_difference(case, probe, found):
     drops_rows = fit.nobs() < len(case.frame)
     if drops_rows and any(learner in case.py for learner in ("poly(", "ns(", "cut(", "scale(")):
         return "nlme learns knots and means from the rows used"
+    if "method='ML'" in probe.py:
+        fit = fitted(case._replace(py=f"{case.py}.update(method='ML')"))
+    if any("did not converge: the likelihood" in trouble for trouble in fit._model.troubles):
+        return "the likelihood has no maximum"
+    if "varPower()" in case.py and probe.tolerance < CLOSE and np.allclose(*shown_values(found), rtol=0, atol=2e-4):
+        return "a variance of the fitted values settles to fewer digits"
     if AT_EDGE in fit._model.troubles:
         return "a parameter ran to the edge of its range"
     if "normalized" in probe.py and not case.frame.time.is_monotonic_increasing:

@@ -5,6 +5,7 @@ import numpy as np
 from tests.oracle.agreement.iterated import (
     Call,
     coefficient_probes,
+    is_imprecision_near_zero,
     pick,
     quick,
     random_predictors,
@@ -71,4 +72,8 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    return
+    if found.startswith("refused: a sandwich has no value here"):
+        return "no sandwich where all the rows of a coefficient are discounted"
+    if is_imprecision_near_zero(case, probe, found):
+        return "iterations give values near zero fewer digits"
+    return None
