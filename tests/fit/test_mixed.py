@@ -238,3 +238,18 @@ def test_levels_are_named_as_in_r(df):
 def test_ngrps_counts_the_levels_in_the_rows_used(df):
     summary = lmer("y ~ x + (1 | rater) + (1 | school/room)", df, subset="school != 's03'").summary()
     assert list(summary.ngrps.items()) == [("room:school", 33), ("school", 11), ("rater", 8)]
+
+
+@pytest.mark.parametrize("kind", [1, 2])
+def test_rows_of_weight_zero_have_no_part_in_the_hypotheses_of_terms(df, kind):
+    formula, data = "y ~ x * arm + (1 | school)", df.assign(w=df.w.where(df.x < 2.5, 0))
+    expected = lmer(formula, data[data.w > 0], weights="w").anova(type=kind)
+    assert_allclose(lmer(formula, data, weights="w").anova(type=kind), expected, rtol=1e-6)
+
+
+def test_drop1_tests_only_what_an_aliased_column_would_not_replace(df):
+    data = df.assign(twice=2e6 * df.z, is_low=(df.arm == "low") * 1.0)
+    found = lmer("y ~ x + z + arm + twice + is_low + (1 | school)", data).drop1()
+    assert found["NumDF"].tolist() == [1, 0, 1, 0, 0]
+    expected = lmer("y ~ x + z + is_low + I(arm == 'strong') + (1 | school)", data).drop1()
+    assert_allclose(found.loc[["x", "arm"]], expected.iloc[[0, 3]], rtol=1e-6)

@@ -23,7 +23,7 @@ from olsformula.inference.hypotheses.terms import named_test
 from olsformula.inference.mixed.comparison import ratio_tests
 from olsformula.inference.mixed.profile import Profile, variance_parameters
 from olsformula.inference.mixed.random_terms import random_deletions
-from olsformula.inference.mixed.terms import term_tests
+from olsformula.inference.mixed.terms import deletion_tests, term_tests
 from olsformula.models.capabilities import Projection, WithLikelihood
 from olsformula.models.mixed.model import MixedModel
 from olsformula.report.mixed_tables import (
@@ -104,7 +104,7 @@ class MixedTests(Hypotheses, Extracting):
         model = self._model
         present = [frozenset(coded.term) for coded in model.design.coded]
         positions = [present.index(frozenset(term)) for term in terms_to_drop(model, scope)]
-        return fixed_deletions_table(term_tests(model, self._estimates, 2, positions), model.formula)
+        return fixed_deletions_table(deletion_tests(model, self._estimates, positions), model.formula)
 
     def ranova(self) -> pd.DataFrame:
         """A likelihood-ratio test of each random slope, and of each random intercept that has no slope beside it.

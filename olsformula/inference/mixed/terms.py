@@ -27,16 +27,48 @@ from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.models.estimates import Estimates
 from olsformula.models.mixed.model import MixedModel
 from olsformula.models.model import Model
+from olsformula.solve.triangle import column_norms
+
+_NEGLIGIBLE_SHARE = 1e-7  # of an aliased column, below which another column has no part in it
 
 
 def term_tests(model: MixedModel, estimates: Estimates, test_type: int, positions: Sequence[int]) -> Tabulated:
-    """For the terms at these positions. A mean square is F times the residual variance."""
+    """For the terms at these positions."""
     if test_type == 3:
         hypotheses = [_equally_weighted(model, position) for position in positions]
     elif test_type == 2:
         hypotheses = _marginal(model, positions)
     else:
         hypotheses = _sequential(model, positions)
+    return _tested(model, estimates, hypotheses, positions)
+
+
+def deletion_tests(model: MixedModel, estimates: Estimates, positions: Sequence[int]) -> Tabulated:
+    """Type 2 tests, of only as much of each term as aliased columns would not replace if it were dropped."""
+    pairs = zip(positions, _marginal(model, positions), strict=True)
+    return _tested(model, estimates, [_irreplaceable(model, position) @ rows for position, rows in pairs], positions)
+
+
+def _irreplaceable(model: MixedModel, position: int) -> Array:
+    """The combinations of a term's kept coefficients in which the aliased columns of other terms have no part."""
+    terms, factor = model.design.terms, model.solution.factor
+    own = kept_spans(model)[position]
+    is_rival = ~np.isin(np.arange(model.design.width), model.solution.kept)
+    for at in (position, *_containing(terms, position)):
+        is_rival[terms[at].span] = False
+    kept, rivals = factor.kept_columns(factor.raw), factor.raw[:, np.flatnonzero(is_rival)]
+    rivals = rivals[:, rivals.any(axis=0)]
+    norms = column_norms(kept)
+    shares = np.linalg.solve(kept / norms, rivals / column_norms(rivals))[own]
+    if not (np.abs(shares) > _NEGLIGIBLE_SHARE).any():
+        return np.eye(len(shares))
+    axes, sizes, _ = np.linalg.svd(shares)
+    replaced = np.count_nonzero(sizes > _NEGLIGIBLE_SHARE)
+    return np.asarray(axes[:, replaced:].T * norms[own])
+
+
+def _tested(model: MixedModel, estimates: Estimates, hypotheses: list[Array], positions: Sequence[int]) -> Tabulated:
+    """A mean square is F times the residual variance."""
     tests = [estimates.combinations(each, columns=model.solution.kept).joint_test() for each in hypotheses]
     f_values, df, denominator_df = np.array(tests, dtype=float).reshape(-1, 3).T
     mean_squares = f_values * model.sigma**2
@@ -104,6 +136,8 @@ def _design_root(model: MixedModel) -> Array:
 def _products_in_basis(model: Model, batch: Batch) -> Array:
     """X'X in the basis where the coefficients are uncorrelated, in which no origin or unit spoils it."""
     columns = np.array([batch.block.times(direction) for direction in model.solution.factor.centred_inverse.T])
+    if batch.weights is not None:
+        columns = columns[:, batch.weights > 0]
     return np.asarray(columns @ columns.T)
 
 
