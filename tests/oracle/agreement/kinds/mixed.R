@@ -1,4 +1,4 @@
-# Fits of lmer, which are too slow to repeat for each nudge of the data.
+# Fits of lmer and their answers, which are too slow to repeat for each nudge of the data.
 made <- new.env()
 once <- function(key, value) {
   if (!exists(key, made)) assign(key, value, made)
@@ -7,8 +7,8 @@ once <- function(key, value) {
 
 tight <- lme4::lmerControl("bobyqa", calc.derivs = FALSE, optCtrl = list(rhobeg = 1e-3, rhoend = 1e-10))
 
-# A call of lmer, searched from `theta`. update() of the result must find a start of its own.
-searched_from <- function(theta, call, control = quote(tight)) {
+# update() of the result must find a start of its own.
+started_at <- function(theta, call, control) {
   call$start <- theta
   call$control <- control
   fit <- eval(call, globalenv())
@@ -16,9 +16,29 @@ searched_from <- function(theta, call, control = quote(tight)) {
   fit
 }
 
+searched_from <- function(theta, call) with_finer_information(started_at(theta, call, quote(tight)))
+
 # In extreme units the optimiser's first step loses `theta`, so there it is only evaluated.
-evaluated_at <- function(theta, call) {
-  searched_from(theta, call, lme4::lmerControl(optimizer = NULL, calc.derivs = FALSE))
+evaluated_at <- function(theta, call) started_at(theta, call, lme4::lmerControl(optimizer = NULL, calc.derivs = FALSE))
+
+# lmerTest's differences can leave its degrees of freedom wrong in the second digit. These steps suit each parameter.
+with_finer_information <- function(fit) {
+  profiled <- update(fit, devFunOnly = TRUE)
+  state <- environment(profiled)
+  df <- nobs(fit) - lme4::isREML(fit) * length(lme4::fixef(fit))
+  best <- c(lme4::getME(fit, "theta"), sigma(fit))
+  scales <- pmax(abs(best), c(rep(0.5, length(best) - 1), 0))
+  criterion <- function(steps) {
+    parameters <- best + scales * steps
+    least <- profiled(head(parameters, -1))
+    ratio <- (state$resp$wrss() + state$pp$sqrL(1)) / df / tail(parameters, 1)^2
+    least + df * (ratio - 1 - log(ratio))
+  }
+  curvature <- eigen(numDeriv::hessian(criterion, 0 * best, method.args = list(eps = 2e-3, r = 2)), symmetric = TRUE)
+  is_determined <- curvature$values > 1e-5
+  axes <- scales * curvature$vectors[, is_determined, drop = FALSE]
+  fit@vcov_varpar <- 2 * axes %*% (t(axes) / curvature$values[is_determined])
+  fit
 }
 
 without_control <- function(fit) {

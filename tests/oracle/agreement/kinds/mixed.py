@@ -4,7 +4,7 @@ lme4 often stops short of the least criterion. So its `fit` is a tight search fr
 checks that `own`, its search from its own start, ends no lower.
 
 lmerTest differentiates numerically, which fails in extreme units. So its tests, which have no units, are those of
-`tame`: the same model of data in ordinary units.
+`tame`: the same model of data in ordinary units, and near the origin.
 """
 
 import re
@@ -85,6 +85,8 @@ TESTS = [
     ),
 ]
 TABLE = Probe("coef(summary(tame))[, 3:4]", "fit.summary().coefficients[['df', 't value']]", 1e-3)
+# The intercept changes with the origin of a predictor.
+SLOPES = Probe("coef(summary(tame))[-1, 3:4]", "fit.summary().coefficients[['df', 't value']][1:]", 1e-3)
 # lme4 searches again for these, from its own start. That is reliable only for simple effects in ordinary units.
 REFITS = [
     Probe("lmerTest::ranova(fit)[1:3]", "fit.ranova().iloc[:, :3]", 1e-6),
@@ -164,7 +166,8 @@ def random_case(seed):
     if "weights" in options and tame.w.mean() > 10:
         units[options["weights"]] = float(tame.w.mean())
         tame = tame.assign(w=tame.w / tame.w.mean(), w0=tame.w0 / tame.w.mean())
-    is_tame = set(units.values()) == {1}
+    is_far = "far" in formula
+    is_tame = set(units.values()) == {1} and not is_far
 
     def call(package, data):
         return f"{package}::lmer({formula}, {data}{draws.r_arguments(options)})"
@@ -182,18 +185,21 @@ def random_case(seed):
         steps.append(f"refitted <- function() {search('df', fit)}")
         steps.append(f"tame <- once('tame {seed}', refitted())")
     else:
-        steps.append(f"rescaled <- transform(df, {', '.join(f'{name} = {name} / {units[name]}' for name in units)})")
+        rescaled = ", ".join(f"{name} = {name} / {unit}" for name, unit in units.items())
+        steps.append(f"rescaled <- transform(df, {rescaled}, far = far - 1e4)")
         steps.append(f"tame <- once('tame {seed}', {search('rescaled', our_fit(ours, tame))})")
         steps.append(f"once('fit {seed}', evaluated_at({theta_of(fit)}, quote({call('lme4', 'df')})))")
 
-    probes = [CRITERION, TABLE, *draws.some(random, ESTIMATES, 3), pick(random, TESTS)]
+    probes = [CRITERION, SLOPES if is_far else TABLE, *draws.some(random, ESTIMATES, 3), pick(random, TESTS)]
     if not has_zero_weights:
         probes.append(pick(random, ROWS))
     if is_tame and not has_zero_weights and fit is not None and not fit.is_singular() and random.random() < 0.4:
         probes.append(pick(random, PRINTED))
     if is_tame and not is_large and "weights" not in options and effects in ("(1 | a)", "(1 | a/c)", "(x || a)"):
-        for at, probe in enumerate(draws.some(random, REFITS, 2)):
-            probes.append(probe._replace(r=f"once('refit {at} {seed}', {probe.r})"))
+        probes += draws.some(random, REFITS, 2)
+    for at, probe in enumerate(probes):
+        if probe not in PRINTED:
+            probes[at] = probe._replace(r=f"once('answer {at} {seed}', {probe.r})")
     return Case(f"seed {seed}", frame, f"{{{'; '.join(steps)}}}", ours, probes)
 
 
@@ -201,7 +207,7 @@ def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
     if probe.py == "fit.vif()" and "since 'twice' is aliased" in found:
         return "vif of an aliased mixed fit is refused"
-    is_one_zero = re.fullmatch(r"1 of \d+ values differ: \[0\.\], where R has \[nan\]", found)
-    if is_one_zero and probe in TESTS and "twice" in case.py:
+    has_only_zeros = re.fullmatch(r"[12] of \d+ values differ: \[0\.( 0\.)?\], where R has \[nan( nan)?\]", found)
+    if has_only_zeros and probe.py.startswith(("fit.anova(type", "fit.drop1")) and "twice" in case.py:
         return "an aliased term has 0 degrees of freedom"
     return None
