@@ -1,10 +1,17 @@
 # What the questions about fits of every kind share. `rows` is the data frame.
 rlm <- MASS::rlm # as update() calls it
 glm.nb <- MASS::glm.nb
+options(try.outFile = nullfile())
 emm_options(lmer.df = "satterthwaite")
 
 tight_lmer <- function() {
   lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10), check.scaleX = "ignore", calc.derivs = FALSE)
+}
+
+# R's glm can run off to a huge deviance, and with a tight epsilon can miss an aliased column.
+sound <- function(fit) {
+  stopifnot(fit$deviance <= 2 * fit$null.deviance, fit$rank <= qr(model.matrix(fit), 1e-11)$rank)
+  fit
 }
 
 units_of <- function(fit) rows[rownames(model.frame(fit)), "unit"]

@@ -162,7 +162,7 @@ def _ols(random, frame):
 def _glm(random, frame):
     terms, (response, family) = random_terms(random), pick(random, FAMILIES)
     r, py = _options(random, ["k"])
-    r = f"glm({response} ~ {terms}, {family}, rows, epsilon = 1e-10, maxit = 100{r})"
+    r = f"sound(glm({response} ~ {terms}, {family}, rows, epsilon = 1e-10, maxit = 100{r}))"
     py = f"glm('{response} ~ {terms}', df, '{family}', epsilon=1e-10, maxit=100{py})"
     return Drawn("glm", frame, terms, r, py, 1e-5, df="df.residual(fit)" if "quasi" in family else None)
 
@@ -170,7 +170,7 @@ def _glm(random, frame):
 def _glm_nb(random, frame):
     terms = random_terms(random)
     r, py = _options(random, ["k"])
-    r = f"MASS::glm.nb(count ~ {terms}, rows, control = glm.control(1e-10, 100){r})"
+    r = f"sound(glm.nb(count ~ {terms}, rows, control = glm.control(1e-10, 100){r}))"
     return Drawn("glm_nb", frame, terms, r, f"glm_nb('count ~ {terms}', df, epsilon=1e-10, maxit=100{py})", 1e-5)
 
 
@@ -230,7 +230,7 @@ def _absorbed(random, frame):
 def _absorbed_glm(random, frame):
     terms = random_terms(random, without=["0 +"])
     response, family = pick(random, [("count", "poisson"), ("hit", "binomial")])
-    r = f"glm({response} ~ factor(site) + {terms}, {family}, rows, epsilon = 1e-10, maxit = 100)"
+    r = f"sound(glm({response} ~ factor(site) + {terms}, {family}, rows, epsilon = 1e-10, maxit = 100))"
     py = f"glm('{response} ~ {terms} | site', df, '{family}', epsilon=1e-10, maxit=100)"
     return Drawn("absorbed_glm", frame, terms, r, py, 1e-5)
 

@@ -13,7 +13,7 @@ from tests.oracle.agreement.any_model import (
     pick,
     random_fit,
 )
-from tests.oracle.cases import Probe
+from tests.oracle.cases import Probe, difference
 
 MODELS = 200
 STEADY_ONLY = False
@@ -26,7 +26,8 @@ R_ROWS = "rows <- droplevels(rows); rows$day <- as.numeric(rows$day - min(rows$d
 def random_case(seed):
     random = np.random.default_rng(seed)
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
-    fit = fit._replace(r=f"{R_ROWS}; {fit.r}")
+    # For some kinds, marginaleffects would take a variable's quartiles from the rows that the fit left out too.
+    fit = fit._replace(r=f"{R_ROWS}; fit <- {{{fit.r}}}; complete <- na.omit(rows); rows <- fitted_rows(fit); fit")
     return fit.case(seed, [_average(random, fit)])
 
 
@@ -69,9 +70,9 @@ def _rows_and_scale(random, fit):
     if random.random() < 0.25:
         r, py = [*r, "wts = 'survey'"], [*py, "weights='survey'"]
     if random.random() < 0.25:
-        r, py = [*r, "newdata = head(na.omit(rows), 25)"], [*py, "newdata=df.dropna().head(25)"]
+        r, py = [*r, "newdata = head(complete, 25)"], [*py, "newdata=df.dropna().head(25)"]
     else:
-        r.append("newdata = fitted_rows(fit)")
+        r.append("newdata = rows")
     if fit.covariance:
         r.append(f"vcov = {fit.covariance}")
     if fit.kind == "lmer":
@@ -81,6 +82,11 @@ def _rows_and_scale(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if found.startswith("refused"):
+        return None
+    errors = probe._replace(py=f"{probe.py}['std.error'].max()")
+    if difference(case, errors, {"values": ["0"]}) is None:
+        return "a contrast that the model fixes at zero"
     if is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
     if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
