@@ -40,6 +40,7 @@ from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
 
 _TYPICAL_ROWS = 500
+_ROUNDING_SHARE = 1e-13  # of the response: all the residual that a row with leverage 1 has
 _CANCELLED_SHARE = 1e-6  # above what an iteration leaves of the scores' sum
 
 
@@ -281,7 +282,8 @@ def _noise(model: Model) -> float:
     """It is judged by a small residual among the first rows, so that one huge response does not set it."""
     batch = next(model.design.batches(model.data.first_rows(_TYPICAL_ROWS), list(model.data.request.offsets)))
     sizes = np.abs(model.pearson_residuals(batch))
-    sizes = np.sort(sizes[sizes > 0])
+    is_real = np.abs(model.residuals(batch, "response")) > _ROUNDING_SHARE * np.abs(model.observed(batch))
+    sizes = np.sort(sizes[is_real & (sizes > 0)])
     return _CANCELLED_SHARE * float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
 
 

@@ -121,3 +121,13 @@ def test_scores_that_cancel_within_every_cluster_give_no_error(df, fitter, kind)
         assert fit.tidy()[["std.error", "p.value"]].isna().all(axis=None)
     with pytest.warns(ModelWarning, match="singular"):
         assert np.isnan(fit.linear_hypothesis("gb = 0").iloc[1, -1])
+
+
+@pytest.mark.parametrize("kind", ["HC1", "CR2"])
+def test_scores_are_seen_to_cancel_where_many_clusters_have_one_row(kind):
+    random = np.random.default_rng(3)
+    firms = [*range(30), *np.repeat(np.arange(30, 36), 4)]
+    frame = pd.DataFrame({"firm": pd.Categorical(firms), "y": random.normal(size=len(firms))})
+    with pytest.warns(ModelWarning, match="cancel within every cluster"):
+        errors = ols("y ~ firm", frame).robust(kind, cluster="firm").tidy()["std.error"]
+    assert errors.isna().all()
