@@ -226,7 +226,7 @@ def chunks(rows: int) -> list[slice]:
 
 def translated(codes: Array, new_codes: Array) -> Array:
     """`new_codes[codes]`, in which -1 stays -1."""
-    table = np.append(new_codes, -1).astype(code_type(int(new_codes.max(initial=0))))
+    table = np.append(new_codes, [-1]).astype(code_type(int(new_codes.max(initial=0))))
     result = np.empty(len(codes), dtype=table.dtype)
     for chunk in chunks(len(codes)):
         table.take(codes[chunk], out=result[chunk], mode="wrap")
