@@ -71,11 +71,11 @@ tight_glm_fit <- function(x, y, weights = NULL, family, control, mustart = NULL,
   decomposed <- qr(x)
   x[, decomposed$pivot[-seq_len(decomposed$rank)]] <- 0
   if (family$family == "binomial" && !is.matrix(y)) mustart <- (y + 0.5) / 2
-  control <- list(epsilon = 1e-14, maxit = 60)
+  control <- list(epsilon = 2e-14, maxit = 60)
   fit <- plain_glm_fit(x, y, weights, mustart = mustart, family = family, control = control, ...)
   is_hopeless <- family$family == "binomial" && any(abs(fit$y - fit$fitted.values) > 1 - 1e-12)
   has_run_off <- family$link != "identity" && max(abs(fit$linear.predictors)) > 1e4
-  if (is_hopeless || has_run_off) stop("R's search has run off, or has clamped a mean")
+  if (!fit$converged || is_hopeless || has_run_off) stop("R's search has run off, or has clamped a mean")
   fit
 }
 unlockBinding("glm.fit", asNamespace("stats"))

@@ -321,7 +321,7 @@ SHARED_QUESTIONS = [
     ),
     ("inflation(dummies)", "np.c_[fit.vif()][:, 0]"),
     ("aliases(dummies)", "fit.alias().to_numpy() != 0"),
-    ("{dummies; TRUE}", "fit.update(fit.formula()).coef().equals(fit.coef())"),
+    ("fitted(dummies)", "fit.update(fit.formula()).fitted().WEIGHTED"),
     ("{dummies; TRUE}", "fit.check().table['verdict'].notna().all()"),  # R has no counterpart
     ("own_block(sandwich(dummies))", f"reloaded(fit.robust('HC0')).vcov().loc[{KEPT}, {KEPT}]"),
     ("nobs(fixed)", "fit.nobs()"),
@@ -373,7 +373,7 @@ def shared_difference(case, probe, found):
         return "intercepts beside varying slopes may differ by a constant"
     if fit.coef().isna().any() and "[nan" in found and ("delta_method" in probe.py or "x1=1.1" in probe.py):
         return "what an aliased fit cannot determine is NaN"
-    if fit.df_residual() == 0 and re.search(r"resid|loglik|test='F'|robust\(|vcov\('|plot\(which", probe.py):
+    if fit.df_residual() == 0 and re.search(r"resid|loglik|test='F'|robust\(|vcov\(|plot\(which", probe.py):
         return "a saturated fit has no residuals"
     return _difference_from_fixest(case, probe, fit) if asks_fixest(probe.r) else None
 

@@ -1,5 +1,7 @@
 """Least squares with absorbed factors: `ols` beside `lm` with dummies, and beside fixest's `feols`."""
 
+import re
+
 import numpy as np
 
 from tests.oracle.agreement.panels import (
@@ -69,7 +71,8 @@ CRITERIA = [
 def random_case(seed):
     random = np.random.default_rng(seed)
     setting = Setting.drawn(random)
-    terms = setting.terms(random) + pick(random, [""] * 7 + [" + offset(x2/5)"])
+    offset = f" + offset(x2 * {setting.frame.y.std() / 10:.1g})"  # a far larger one would round the response away
+    terms = setting.terms(random) + pick(random, [""] * 7 + [offset])
     formula = f"y ~ {terms} | {setting.absorbed}"
     questions = list(QUESTIONS)
     if setting.weights != "zeros":
@@ -86,4 +89,9 @@ def random_case(seed):
 
 
 def listed_difference(case, probe, found):
+    has_slopes_alone = "| region[[x4]]'" in case.py
+    if has_slopes_alone and "'wr2'" in probe.r and found.startswith("1 of 2 values"):
+        return "beside slopes alone, the within R squared does not credit the intercept"
+    if has_slopes_alone and "type=3" in probe.py and (sizes := re.fullmatch(r"(\d+) values, where R has (\d+)", found)):
+        return "type III has no row for the intercept" if int(sizes[2]) - int(sizes[1]) == 2 else None
     return shared_difference(case, probe, found)
