@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from tests.oracle.cases import fitted
 
 WITHOUT_A_ROW = re.compile(r"dfbetas|rstudent|dffits|covratio|influence_measures|\.sigma'")
@@ -20,6 +22,12 @@ def listed_difference(case, probe, found):
         return "no variance is left without the row"
     if "se_fit" in probe.py and not fit.df_residual() and re.search(r"\[(nan ?)+\], where R has \[(0\. ?)+\]", found):
         return "no variance is left for any error"
+    if "dwtest" in probe.py and fit.df_residual() == 1 and "1 of 2 values differ: [nan]" in found:
+        return "with one residual degree of freedom the statistic is a constant"
+    if "outlier_test" in probe.py and _unsigned_numbers(found, "-") == _unsigned_numbers(found, "+") != []:
+        return "outliers that tie"
+    if "vif" in probe.py and re.search(r"where R has \[(nan ?)+\]", found) and np.isfinite(fit.vif()).all(axis=None):
+        return "variance inflation needs no residuals" if not fit.df_residual() else None
     if "test='Chisq', k" in probe.py and _has_zero_weights(fit) and _differ_only_in_p_values(found):
         return "R counts rows of weight zero"
     if _only_we_count_deleted_rows(found) and (fit.coef().isna().all() or case.py.startswith("aov")):
@@ -49,6 +57,12 @@ def _listed_addition(fit):
 
 def _changed_lines(found, sign):
     return [line[1:] for line in found.splitlines()[2:] if line.startswith(sign)]
+
+
+def _unsigned_numbers(found, sign):
+    """Of each changed row, without its label."""
+    rows = [line.split()[1:] for line in _changed_lines(found, sign) if "rstudent" not in line]
+    return [word.lstrip("-") for row in rows for word in row]
 
 
 def _has_zero_weights(fit):

@@ -60,14 +60,35 @@ relative <- function(covariance, fit) {
   covariance / outer(errors, errors)
 }
 
-# Not where the scores cancel within every cluster, and leave an error of rounding noise.
+# CR2's errors and degrees of freedom from their definition, or NULL if no cluster's block of I - H is singular.
+# Where one is, estimatr can take a rounding error for an eigenvalue.
+singular_cr2 <- function(X, y, w, firm) {
+  estimator <- qr.coef(qr(X * sqrt(w), tol = 1e-12), diag(sqrt(w)))
+  Q <- qr.Q(qr(X * sqrt(w), tol = 1e-12))
+  residual_maker <- diag(length(y)) - tcrossprod(Q / sqrt(w), Q * sqrt(w))
+  blocks <- lapply(split(seq_along(y), firm), function(rows) c(list(rows = rows), svd(residual_maker[rows, , drop = FALSE])))
+  if (min(unlist(lapply(blocks, `[[`, "d"))) > 1e-6) return(NULL)
+  maps <- lapply(blocks, function(block) with(block, estimator[, rows, drop = FALSE] %*% u %*% (t(v) * (d > 1e-6))))
+  residuals <- residual_maker %*% y
+  degrees <- sapply(seq_len(ncol(X)), function(column) {
+    form <- crossprod(sapply(maps, function(map) map[column, ]))
+    sum(diag(form))^2 / sum(form^2)
+  })
+  list(std.error = sqrt(Reduce(`+`, lapply(maps, function(map) drop(map %*% residuals)^2))), df = degrees)
+}
+
+# Scores that cancel within every cluster give NaN, and not an error of rounding noise.
 cr2 <- function(fit) {
   parts <- c(parts_of(fit), clusters(fit, "firm"))
   parts$X <- scale(parts$X, center = FALSE)
-  robust <- with(parts, if (is.null(fit$weights)) lm_robust(y ~ 0 + X, clusters = firm)
-                        else lm_robust(y ~ 0 + X, clusters = firm, weights = w))
-  is_noise <- robust$std.error / attr(parts$X, "scaled:scale") < 1e-7 * sqrt(diag(vcov(fit, complete = FALSE)))
-  cbind(robust$statistic, robust$p.value) * ifelse(is_noise, NA, 1)
+  robust <- if (nobs(fit) <= 300) with(parts, singular_cr2(X, y, w, firm))
+  if (is.null(robust)) {
+    robust <- with(parts, lm_robust(y ~ 0 + X, clusters = firm, weights = if (!is.null(fit$weights)) w))
+  }
+  errors <- robust$std.error / attr(parts$X, "scaled:scale")
+  errors[!(errors > 1e-7 * sqrt(diag(vcov(fit, complete = FALSE)))) | fit$df.residual == 0] <- NA
+  statistics <- coef(fit, complete = FALSE) / errors
+  cbind(statistics, 2 * pt(-abs(statistics), robust$df))
 }
 
 # Type II tests give the sums of squares of refitting, where car loses rank: in an aliased or ill-conditioned fit.
@@ -144,7 +165,11 @@ box_cox <- function(fit, powers) {
   sapply(powers, function(power) logLik(lm(bcPower(scaled, power) ~ 0 + X, parts, weights = w)))
 }
 
-aliases <- function(fit) if (anyNA(fit$coefficients)) t(unclass(alias(fit)$Complete))
+# In the order of the coefficients, which R leaves where there are more columns than rows.
+aliases <- function(fit) {
+  aliased <- names(which(is.na(fit$coefficients)))
+  if (length(aliased)) t(unclass(alias(fit)$Complete)[aliased, , drop = FALSE])
+}
 
 # Without the rows of weight zero, for which broom fills in a sigma of 0.
 augmented <- function(fit, column) {
