@@ -22,6 +22,8 @@ def listed_difference(case, probe, found):
         return "no variance is left without the row"
     if "se_fit" in probe.py and not fit.df_residual() and re.search(r"\[(nan ?)+\], where R has \[(0\. ?)+\]", found):
         return "no variance is left for any error"
+    if re.search(r"residuals\(|\.resid'", probe.py) and "partial" not in probe.py and _fits_exactly(fit):
+        return "the residuals are only rounding error"
     if "dwtest" in probe.py and fit.df_residual() == 1 and "1 of 2 values differ: [nan]" in found:
         return "with one residual degree of freedom the statistic is a constant"
     if "outlier_test" in probe.py and _unsigned_numbers(found, "-") == _unsigned_numbers(found, "+") != []:
@@ -63,6 +65,10 @@ def _unsigned_numbers(found, sign):
     """Of each changed row, without its label."""
     rows = [line.split()[1:] for line in _changed_lines(found, sign) if "rstudent" not in line]
     return [word.lstrip("-") for row in rows for word in row]
+
+
+def _fits_exactly(fit):
+    return fit.residuals().abs().max() < 1e-12 * fit.fitted().abs().max()
 
 
 def _has_zero_weights(fit):

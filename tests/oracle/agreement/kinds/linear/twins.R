@@ -60,14 +60,14 @@ relative <- function(covariance, fit) {
   covariance / outer(errors, errors)
 }
 
-# CR2's errors and degrees of freedom from their definition, or NULL if no cluster's block of I - H is singular.
-# Where one is, estimatr can take a rounding error for an eigenvalue.
+# CR2's errors and degrees of freedom from their definition, or NULL if no cluster's block of I - H is nearly singular.
+# Where one is, estimatr can take a rounding error for an eigenvalue, and its degrees of freedom lose digits.
 singular_cr2 <- function(X, y, w, firm) {
   estimator <- qr.coef(qr(X * sqrt(w), tol = 1e-12), diag(sqrt(w)))
   Q <- qr.Q(qr(X * sqrt(w), tol = 1e-12))
   residual_maker <- diag(length(y)) - tcrossprod(Q / sqrt(w), Q * sqrt(w))
   blocks <- lapply(split(seq_along(y), firm), function(rows) c(list(rows = rows), svd(residual_maker[rows, , drop = FALSE])))
-  if (min(unlist(lapply(blocks, `[[`, "d"))) > 1e-6) return(NULL)
+  if (min(unlist(lapply(blocks, `[[`, "d"))) > 0.02) return(NULL)
   maps <- lapply(blocks, function(block) with(block, estimator[, rows, drop = FALSE] %*% u %*% (t(v) * (d > 1e-6))))
   residuals <- residual_maker %*% y
   degrees <- sapply(seq_len(ncol(X)), function(column) {
