@@ -83,7 +83,7 @@ def _with_gaps(names: Sequence[str], frame: ModelFrame) -> set[str]:
 
 def _with_missing(values: Value) -> Value:
     if isinstance(values, Factor):
-        return Factor(np.append(values.codes, -1), values.levels, values.kind)
+        return Factor(np.append(values.codes, [-1]), values.levels, values.kind)
     if isinstance(values, Matrix):
         return values
     if values.dtype.kind in "iu":
