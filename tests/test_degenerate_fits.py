@@ -87,6 +87,23 @@ def test_check_finds_no_pattern_in_counts_that_are_fitted_exactly(kind):
     assert "The fit is exact" in str(fit_of(kind, "constant response").check())
 
 
+def test_a_sandwich_of_counts_that_are_fitted_exactly_comes_with_a_warning():
+    fit_of("glm", "constant response").tidy()  # the classical errors do not rest on the residuals
+    with pytest.warns(ModelWarning, match="essentially perfect"):
+        fit_of("glm clustered", "constant response").tidy()
+
+
+def test_the_influence_of_counts_that_are_fitted_exactly_comes_with_a_warning():
+    with pytest.warns(ModelWarning, match="essentially perfect"):
+        fit_of("glm", "perfect").dffits()
+
+
+def test_no_residual_is_standardized_by_a_scale_of_zero():
+    with pytest.warns(ModelWarning, match="essentially perfect"):
+        drawn = fit_of("absorbed ols", "zero response").plot(3).axes[0]
+    assert not any(np.isfinite(line.get_ydata()).any() for line in drawn.lines)
+
+
 def test_cr2_has_no_errors_without_residuals():
     assert fit_of("ols CR2", "two rows").tidy()["std.error"].isna().all()
 

@@ -41,8 +41,9 @@ class FitState:
         ends: Array | None = self._model.data.saved.get("intervals", {}).get(level)
         return None if ends is None else ends[:, positions]
 
-    def _warn_if_perfect(self) -> None:
-        is_perfect = self._model.fits_exactly if self._robust else self._model.is_perfect
+    def _warn_if_perfect(self, *, scaled_by_residuals: bool = False) -> None:
+        """A known dispersion is unharmed, but a sandwich is not, nor is a result that is `scaled_by_residuals`."""
+        is_perfect = self._model.fits_exactly if self._robust or scaled_by_residuals else self._model.is_perfect
         if is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so errors and tests are unreliable.")
 

@@ -20,7 +20,7 @@ _ROW = np.arange(len(_USUAL))
 _IN_A = _USUAL.g == "a"
 _WITH_GAPS = _USUAL.assign(x=_USUAL.x.mask(_ROW % 6 == 1), y=_USUAL.y.mask(_ROW % 6 == 3))
 _WITHIN_FIRMS = _USUAL.y - _USUAL.groupby("firm").y.transform("mean")
-_ODD_LEVELS = {"a": "größer <b>", "b": "東京 $1$", "c": "a - b"}
+_ODD_LEVELS = {"a": "größer <b>", "b": "Москва $1$", "c": "a - b"}
 
 SITUATIONS = {
     "usual": Situation(_USUAL),

@@ -38,15 +38,15 @@ class InfluenceMeasures(Tidying):
         return partial(measure, self._influence_type, of)
 
     def _measure_series(self, of: Callable[[Influence], Array]) -> pd.Series[float]:
-        self._warn_if_perfect()
+        self._warn_if_perfect(scaled_by_residuals=True)
         return self._model.per_row(self._statistic(of), weighted_only=True)
 
     def _measure_table(self, of: Callable[[Influence], Array], columns: list[str], fill: float) -> pd.DataFrame:
-        self._warn_if_perfect()
+        self._warn_if_perfect(scaled_by_residuals=True)
         return self._model.per_row(self._statistic(of), columns, fill=fill, weighted_only=True)
 
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
-        self._warn_if_perfect()
+        self._warn_if_perfect(scaled_by_residuals=True)
         return [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"], self._statistic(Influence.augmented)
 
     def hatvalues(self) -> pd.Series[float]:

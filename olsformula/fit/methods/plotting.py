@@ -58,6 +58,7 @@ class Plotting(Extracting, Predicting):
         if not model.df_residual:
             raise ModelError("there are no residuals to draw: the model has as many coefficients as rows")
         id_n = whole_number("id_n", id_n or 0, 0)
+        self._warn_if_perfect()
         return draw_diagnostics(self._diagnostics_type(model), list(map(int, chosen)), id_n=id_n, given=ax)
 
     def plot_fit(

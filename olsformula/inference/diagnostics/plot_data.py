@@ -52,7 +52,7 @@ class Diagnostics:
     @cached_property
     def standardized(self) -> Array:
         if not isinstance(self.model, WithLeverages):
-            return self._residuals("pearson") / self.model.sigma
+            return self._residuals("pearson") / (self.model.sigma or np.nan)
         return self._influence["standardized"]
 
     @property

@@ -21,7 +21,6 @@ from olsformula.report.check.working.subject import Subject
 from olsformula.report.negative_binomial import NO_OVERDISPERSION
 
 Refits: TypeAlias = Iterator[Subject[ReweightedModel] | None]
-_EXACT_DEVIANCE = 1e-10  # for each degree of freedom, where the family expects 1
 _HEAVY_TAIL = 1.5
 _USUAL_LINKS = ("log", "logit", "probit", "cloglog")
 _NOTABLE_DISPERSION = 1.25
@@ -78,7 +77,7 @@ class GlmChecker(Checker[ReweightedModel]):
             return "Every row is predicted perfectly, so"
         if not self.model.converged:
             return "The fit did not converge, so"
-        if not self.family.has_dispersion and self.model.deviance < _EXACT_DEVIANCE * self.model.df_residual:
+        if self.model.fits_exactly:
             return "The fit is exact, so"
         return super().why_residuals_say_nothing()
 
