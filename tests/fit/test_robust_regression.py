@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from olsformula import ModelError, ModelWarning, anova, compare, load, ols, rlm
+from tests.checks import close
 from tests.oracle.cases import difference, fitted
 from tests.oracle.robust_regression.cases import ANSWERS, CASES, contaminated
 
