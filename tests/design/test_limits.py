@@ -1,4 +1,5 @@
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,14 @@ def test_far_more_columns_than_rows_need_no_square_matrix():
     close(fits[0].coef().dropna(), ols("x0 ~ .", frame.iloc[:, :20]).coef())
 
 
-@pytest.mark.skipif(pd.__version__ < "3", reason="without copy-on-write, a fit must copy the frame")
+@pytest.fixture
+def copy_on_write():
+    """Without it, a fit must copy the frame. From pandas 3 on it is always in force."""
+    with pd.option_context("mode.copy_on_write", True) if pd.__version__ < "3" else nullcontext():
+        yield
+
+
+@pytest.mark.usefixtures("copy_on_write")
 def test_a_fit_and_its_summary_need_little_memory_beside_the_frame():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200_000, 51))).add_prefix("x")
     assert peak_bytes(lambda: str(ols("x0 ~ .", frame).summary())) < frame.memory_usage().sum() / 4
