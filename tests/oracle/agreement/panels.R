@@ -65,7 +65,7 @@ with_dummies <- function(call, needed, factors, chosen, bounds = NULL) {
 }
 
 # R ties its test of rank to epsilon, so aliased columns are blanked first. Its own start fails under large weights.
-# This takes the place of glm.fit, since drop1 and add1 use no other method.
+# This takes the place of glm.fit, since drop1, add1 and Anova use no other method.
 plain_glm_fit <- stats::glm.fit
 tight_glm_fit <- function(x, y, weights = NULL, family, control, mustart = NULL, ...) {
   decomposed <- qr(x)
@@ -78,8 +78,11 @@ tight_glm_fit <- function(x, y, weights = NULL, family, control, mustart = NULL,
   if (!fit$converged || is_hopeless || has_run_off) stop("R's search has run off, or has clamped a mean")
   fit
 }
-unlockBinding("glm.fit", asNamespace("stats"))
-assign("glm.fit", tight_glm_fit, asNamespace("stats"))
+for (home in list(asNamespace("stats"), as.environment("package:stats"), parent.env(asNamespace("car")))) {
+  if (!exists("glm.fit", home, inherits = FALSE)) next
+  unlockBinding("glm.fit", home)
+  assign("glm.fit", tight_glm_fit, home)
+}
 
 at_optimum <- function(fit) {
   if (deviance(fit) > deviance(dummies) * (1 + 1e-10)) stop("fixest has stopped short of glm's optimum")

@@ -375,7 +375,15 @@ def shared_difference(case, probe, found):
         return "what an aliased fit cannot determine is NaN"
     if fit.df_residual() == 0 and re.search(r"resid|loglik|test='F'|robust\(|vcov\(|plot\(which", probe.py):
         return "a saturated fit has no residuals"
+    if "add1" in probe.py and not _labels(fit) <= _labels(fit.update(". ~ . + extra")):
+        return "R recodes the present terms while adding"
+    if fit.df_residual() == 0 and re.search(r"differ: \[(nan ?)+\], where R has \[ *-?inf", found):
+        return "a saturated fit has no residuals"
     return _difference_from_fixest(case, probe, fit) if asks_fixest(probe.r) else None
+
+
+def _labels(fit):
+    return set(fit._model.design.labels)
 
 
 def _difference_from_fixest(case, probe, fit):
