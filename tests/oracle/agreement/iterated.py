@@ -165,7 +165,7 @@ def glm_probes(tolerance):
         'rstandard(fit, type = "pearson")': "fit.rstandard('pearson')",
         'weights(fit, "working")': "fit.weights('working')",
         "influence.measures(fit)$infmat[, 'cook.d']": "fit.influence_measures()['cook.d']",
-        "outlierTest(fit, cutoff = Inf, n.max = 3)$rstudent[1]": "fit.outlier_test(np.inf, 3).iloc[0, 0]",
+        "max(abs(outlierTest(fit, Inf, Inf)$rstudent))": "abs(fit.outlier_test(np.inf, 3).iloc[0, 0])",
         "extractAIC(fit, k = 3)": "fit.extract_aic(k=3)",
         "c(nobs(fit), df.residual(fit))": "[fit.nobs(), fit.df_residual()]",
         "model.matrix(fit)": "fit.model_matrix()",
@@ -223,7 +223,8 @@ def zero_weight_difference(case, probe, found):
     is_of_aic = probe.py.startswith(("fit.drop1(", "fit.add1(", "fit.extract_aic("))
     if case.py.startswith("glm_nb") and is_of_aic and _is_shifted_by_zero_weights(case, probe, found):
         return "zero weights are absent from the AIC of a glm_nb"
-    if "gaussian(" in case.py and re.search(r"R has \[ *-?inf|-.*AIC: Inf", found):
+    meets_infinite_aic = "step(" in probe.py or re.search(r"R has \[ *-?inf|-.*AIC: Inf", found)
+    if "family='gaussian(" in case.py and meets_infinite_aic:
         return "zero weights are absent from a Gaussian likelihood"
     if "null_deviance" in probe.py and found.endswith("[inf], where R has [nan]"):
         return "zero weights are absent from an infinite null deviance"

@@ -1,5 +1,7 @@
 """M-estimation: `rlm` at its defaults beside MASS's `rlm` with a small `acc`."""
 
+import re
+
 import numpy as np
 
 from tests.oracle.agreement.iterated import (
@@ -14,7 +16,7 @@ from tests.oracle.agreement.iterated import (
     sandwich_probes,
     some_of,
 )
-from tests.oracle.cases import Probe
+from tests.oracle.cases import Probe, fitted
 
 MODELS = 400
 
@@ -74,6 +76,10 @@ def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
     if found.startswith("refused: a sandwich has no value here"):
         return "no sandwich where all the rows of a coefficient are discounted"
+    if re.search("HC[234]", probe.py) and "R has [nan" in found:
+        basis = np.linalg.qr(fitted(case).model_matrix()).Q
+        if np.isclose((basis**2).sum(axis=1), 1).any():
+            return "a row with leverage 1 adds nothing"
     if is_imprecision_near_zero(case, probe, found):
         return "iterations give values near zero fewer digits"
     return None
