@@ -36,6 +36,7 @@ from olsformula.language.sample import Extent
 from olsformula.models.capabilities import WithLeverages
 
 _CLUSTERS_AT_ONCE = 1000
+_CANCELLING = 100  # the ratio of a part to its sum beyond which their squares lose too many digits
 
 
 class _Clusters(NamedTuple):
@@ -149,11 +150,26 @@ def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> 
         alpha = np.vstack([np.einsum("grp,gr->gp", each.a, d) for each, d in zip(stacks, directions)])
         beta = np.vstack([np.einsum("grp,gr->gp", each.b, d) for each, d in zip(stacks, directions)])
         left, right = np.hstack([beta, alpha]), np.hstack([-alpha, alpha @ moment - beta])
-        diagonal = np.einsum("gp,gp->g", left, right)
-        if len(left) < left.shape[1]:  # the squared norm of L R', by the smaller product
-            low_rank = np.sum((left @ right.T) ** 2)
-        else:
-            low_rank = np.sum((left.T @ left) * (right.T @ right))
-        squares = own @ own + 2 * own @ diagonal + low_rank
-        degrees[position] = (own.sum() + diagonal.sum()) ** 2 / squares if squares > 0 else np.nan
+        diagonal = own + np.einsum("gp,gp->g", left, right)
+        squares = diagonal @ diagonal + _off_diagonal_squares(
+            left, right, cancels=own > _CANCELLING * np.abs(diagonal).sum()
+        )
+        degrees[position] = diagonal.sum() ** 2 / squares if squares > 0 else np.nan
     return degrees
+
+
+def _off_diagonal_squares(left: Array, right: Array, *, cancels: Array) -> float:
+    """Of the symmetric L R', without forming all of it where there are many clusters.
+
+    A cluster with a leverage near 1 has a huge diagonal entry, whose square would swamp the sum. So the rows of the
+    clusters that `cancels` marks are formed, and that entry is left out.
+    """
+    is_formed = cancels | (len(left) < left.shape[1])
+    formed = left[is_formed] @ right.T
+    formed[np.arange(len(formed)), np.flatnonzero(is_formed)] = 0.0
+    squares = np.sum(formed**2) + np.sum(formed[:, ~is_formed] ** 2)
+    if is_formed.all():
+        return float(squares)
+    left, right = left[~is_formed], right[~is_formed]
+    diagonal = np.einsum("gp,gp->g", left, right)
+    return float(squares + np.sum((left.T @ left) * (right.T @ right)) - diagonal @ diagonal)
