@@ -121,6 +121,8 @@ def _best_subsets(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if "fit.cv(" in probe.py and case.py.startswith("ivreg") and any(name in case.py for name in ("ns(", "poly(")):
+        return "AER learns a basis again from new rows"
     if "eta_squared" in probe.py and found.endswith("[nan], where R has [1.]"):
         return "a term without degrees of freedom has no interval"
     if "delta_method" in probe.py and is_undetermined(case, found):

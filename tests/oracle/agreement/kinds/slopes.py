@@ -26,8 +26,10 @@ R_ROWS = "rows <- droplevels(rows); rows$day <- as.numeric(rows$day - min(rows$d
 def random_case(seed):
     random = np.random.default_rng(seed)
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
+    # In a glm, marginaleffects learns poly() and scale() again from the shifted rows, and finds no slope.
+    call = fit.r.replace("poly(x2, 2)", "poly(x2, 2, raw = TRUE)").replace("scale(x1)", "I(1 * x1)")
     # For some kinds, marginaleffects would take a variable's quartiles from the rows that the fit left out too.
-    fit = fit._replace(r=f"{R_ROWS}; fit <- {{{fit.r}}}; complete <- na.omit(rows); rows <- fitted_rows(fit); fit")
+    fit = fit._replace(r=f"{R_ROWS}; fit <- {{{call}}}; complete <- na.omit(rows); rows <- fitted_rows(fit); fit")
     return fit.case(seed, [_average(random, fit)])
 
 
