@@ -82,6 +82,11 @@ def random_case(seed):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    if "values, where R has" in found and any("like an identifier" in why for why in fitted(case).failed.values()):
+    if "values, where R has" not in found:
+        return None
+    failures = " ".join(fitted(case).failed.values())
+    if "like an identifier" in failures:
         return "text with a different value in every row is refused"
+    if "a spline needs finite values that are not all the same" in failures:
+        return "ns of a single row is refused"
     return None

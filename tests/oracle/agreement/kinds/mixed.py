@@ -52,8 +52,14 @@ ESTIMATES = [
     Probe(
         "na.omit(confint(fit, method = 'Wald', level = 0.9))", "fit.confint(method='Wald', level=0.9).dropna()", 1e-4
     ),
-    Probe("sort(as.data.frame(lme4::ranef(fit))$condval)", "np.sort(fit.ranef().to_frame()['condval'])", 1e-3),
-    Probe("sort(as.data.frame(lme4::ranef(fit))$condsd)", "np.sort(fit.ranef().to_frame()['condsd'])", 1e-3),
+    *(
+        Probe(  # sigma gives the scale, where all effects are zero
+            f"c(sigma(fit), sort(as.data.frame(lme4::ranef(fit))${column}))",
+            f"[fit.sigma(), *np.sort(fit.ranef().to_frame()[{column!r}])]",
+            1e-3,
+        )
+        for column in ("condval", "condsd")
+    ),
     Probe("predict(fit, na.omit(df)[1:5, ], re.form = NA)", "fit.predict(df.dropna()[:5], random=False)", 1e-4),
     Probe(
         "predict(fit, na.omit(df)[1:5, ], re.form = NA, se.fit = TRUE)$se.fit",
