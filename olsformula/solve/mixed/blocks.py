@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, lapack
 
 from olsformula.arrays import Array
-from olsformula.solve.mixed.matrices import Matrix, compact, identity, row_products, times
+from olsformula.solve.mixed.matrices import Matrix, compact, row_products, times
 from olsformula.solve.mixed.one_factor import whitened
 from olsformula.solve.mixed.products import congruent
 
@@ -45,9 +45,9 @@ def times_root(matrix: Matrix, root: Array) -> Matrix:
     """matrix L, where L is `root` at every level."""
     if len(root) == 1:
         return matrix * root[0, 0]
-    if sparse.issparse(matrix):
-        return matrix @ sparse.kron(root, identity(matrix.shape[1] // len(root)), format="csr")
-    return (root.T @ matrix.reshape(len(matrix), len(root), -1)).reshape(matrix.shape)
+    if isinstance(matrix, np.ndarray):
+        return (root.T @ matrix.reshape(len(matrix), len(root), -1)).reshape(matrix.shape)
+    return matrix @ level_diagonal(np.repeat(root[:, :, np.newaxis], matrix.shape[1] // len(root), axis=2))
 
 
 def squares_by_level(matrix: Matrix, half: Matrix, width: int) -> Array:

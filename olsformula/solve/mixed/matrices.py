@@ -18,7 +18,7 @@ from olsformula.arrays import Array
 Matrix: TypeAlias = Any  # a dense array or a sparse one, which share their operators
 
 # Past this share of nonzeros, or below this many cells, dense arithmetic is the faster.
-_DENSE_SHARE = 0.06
+_DENSE_SHARE = 0.1
 _FEW_CELLS = 10_000
 _PAIRS_AT_A_TIME = 200_000
 _SAMPLED_ROWS = 16
@@ -38,8 +38,8 @@ def identity(size: int) -> sparse.csr_array:
 
 def times(left: Matrix, right: Matrix) -> Matrix:
     """left right."""
-    if sparse.issparse(left) and sparse.issparse(right):
-        return _sparse_product(left.tocsr(), right.tocsr())
+    if not isinstance(left, np.ndarray) and not isinstance(right, np.ndarray):
+        return _sparse_product(sparse.csr_array(left), sparse.csr_array(right))
     if sparse.issparse(left) or sparse.issparse(right):
         return left @ right
     first, transposes_first = _by_columns(right.T)
