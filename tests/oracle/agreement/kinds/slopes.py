@@ -28,8 +28,7 @@ def random_case(seed):
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
     # In a glm, marginaleffects learns poly() and scale() again from the shifted rows, and finds no slope.
     call = fit.r.replace("poly(x2, 2)", "poly(x2, 2, raw = TRUE)").replace("scale(x1)", "I(1 * x1)")
-    # For some kinds, marginaleffects would take a variable's quartiles from the rows that the fit left out too.
-    fit = fit._replace(r=f"{R_ROWS}; fit <- {{{call}}}; complete <- na.omit(rows); rows <- fitted_rows(fit); fit")
+    fit = fit._replace(r=f"{R_ROWS}; {call}")
     return fit.case(seed, [_average(random, fit)])
 
 
@@ -72,9 +71,9 @@ def _rows_and_scale(random, fit):
     if random.random() < 0.25:
         r, py = [*r, "wts = 'survey'"], [*py, "weights='survey'"]
     if random.random() < 0.25:
-        r, py = [*r, "newdata = head(complete, 25)"], [*py, "newdata=df.dropna().head(25)"]
+        r, py = [*r, "newdata = head(na.omit(rows), 25)"], [*py, "newdata=df.dropna().head(25)"]
     else:
-        r.append("newdata = rows")
+        r.append("newdata = fitted_rows(fit)")
     if fit.covariance:
         r.append(f"vcov = {fit.covariance}")
     if fit.kind == "lmer":
@@ -89,11 +88,19 @@ def listed_difference(case, probe, found):
     errors = probe._replace(py=f"{probe.py}['std.error'].max()")
     if difference(case, errors, {"values": ["0"]}) is None:
         return "a contrast that the model fixes at zero"
+    if case.py.startswith("ivreg") and "ns(" in case.py and _changes_rows_of_splines(case, probe):
+        return "AER learns a basis again from new rows"
     if is_undetermined(case, found):
         return "what an aliased fit cannot determine is NaN"
     if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
         return "errors leave out those of absorbed effects"
     return difference_of_fits(case, found)
+
+
+def _changes_rows_of_splines(case, probe):
+    is_of_a_spline = any(f"'{name}'" in probe.py for name in re.findall(r"ns\((\w+)", case.py))
+    leaves_rows_out = "subset" in case.py or case.frame.isna().any(axis=None)
+    return is_of_a_spline or leaves_rows_out or "newdata" in probe.py
 
 
 def _spares_estimates(found):
