@@ -268,7 +268,7 @@ def _from_dictionary(column: Any, name: str) -> Factor:
     in_order = _dictionary_entries(dictionaries, name)
     codes, start = [np.empty(0, dtype=np.intp)], 0
     for chunk in column.chunks:
-        own_codes = np.append(in_order.codes[start : start + len(chunk.dictionary)], -1)
+        own_codes = np.append(in_order.codes[start : start + len(chunk.dictionary)], [-1])
         codes.append(own_codes[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
         start += len(chunk.dictionary)
     return Factor(np.concatenate(codes), in_order.levels, "ordered" if column.type.ordered else "factor")

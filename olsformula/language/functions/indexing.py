@@ -29,7 +29,7 @@ def take_or_missing(x: Value, chosen: Array) -> Value:
     if not absent.any():
         return x[chosen]
     if isinstance(x, Factor):
-        return replace(x, codes=np.append(x.codes, -1)[chosen])
+        return replace(x, codes=np.append(x.codes, [-1])[chosen])
     if isinstance(x, Matrix):
         return Matrix(np.where(absent, np.nan, x.columns[:, chosen]), x.names)
     if (exact := exact_integers(x)) is not None and len(exact):
