@@ -24,6 +24,8 @@ def listed_difference(case, probe, found):
         return "no variance is left for any error"
     if re.search(r"residuals\(|\.resid'", probe.py) and "partial" not in probe.py and _fits_exactly(fit):
         return "the residuals are only rounding error"
+    if "cluster=" in probe.py and "vcov" in probe.py and _both_below(1e-20, found):
+        return "scores cancel within every cluster"
     if "dwtest" in probe.py and fit.df_residual() == 1 and "1 of 2 values differ: [nan]" in found:
         return "with one residual degree of freedom the statistic is a constant"
     if "outlier_test" in probe.py and _unsigned_numbers(found, "-") == _unsigned_numbers(found, "+") != []:
@@ -69,6 +71,12 @@ def _unsigned_numbers(found, sign):
 
 def _fits_exactly(fit):
     return fit.residuals().abs().max() < 1e-12 * fit.fitted().abs().max()
+
+
+def _both_below(bound, found):
+    """Whether all the values differ, and those shown on both sides are this small."""
+    shown = " ".join(re.findall(r"\[(.*?)\]", found)).split()
+    return bool(re.match(r"(\d+) of \1 values", found)) and all(abs(float(word)) < bound for word in shown)
 
 
 def _has_zero_weights(fit):

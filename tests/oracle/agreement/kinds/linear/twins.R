@@ -110,6 +110,7 @@ type_two <- function(fit) {
   if (!anyNA(fit$coefficients) && all(head(table$Df, -1) == degrees)) return(table)
   sums <- ifelse(degrees == 0, NA, changes[1, ])
   f <- sums / degrees / sigma(fit)^2
+  table["Residuals", "Sum Sq"] <- deviance(fit)
   table[seq_along(sums), ] <- cbind(sums, degrees, f, pf(f, degrees, fit$df.residual, lower.tail = FALSE))
   table
 }
