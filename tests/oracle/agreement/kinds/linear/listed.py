@@ -18,6 +18,10 @@ def listed_difference(case, probe, found):
     fit = fitted(case)
     if ("add1" in probe.py or "step('~" in probe.py) and (reason := _listed_addition(fit)):
         return reason
+    if "step('~" in probe.py and "\n-<none>" in found and _lacks_a_margin(fit):
+        return "R recodes the present terms while adding"
+    if "step(" in probe.py and _starts_with_a_tie(found):
+        return "moves that tie"
     if WITHOUT_A_ROW.search(probe.py) and fit.df_residual() < 2:
         return "no variance is left without the row"
     if "se_fit" in probe.py and not fit.df_residual() and re.search(r"\[(nan ?)+\], where R has \[(0\. ?)+\]", found):
@@ -57,6 +61,20 @@ def _listed_addition(fit):
     if set(formula.variables) - formula.used:
         return "R brings back rows while adding"
     return None
+
+
+def _lacks_a_margin(fit):
+    terms = set(map(frozenset, fit._model.formula.terms))
+    return any(term - {variable} not in terms for term in terms if len(term) > 1 for variable in term)
+
+
+def _starts_with_a_tie(found):
+    """Whether the first difference is that a move changed places with another that has the same numbers."""
+    first_hunk = found.split("@@")[2].splitlines()
+    moves = [line[1:].split() for line in first_hunk if re.match(r".[-+] ", line)]
+    changed = [line[1:] for line in first_hunk if line.startswith(("-", "+"))]
+    has_moved = len(changed) == 2 and changed[0] == changed[1]
+    return has_moved and sum(move[-4:] == changed[0].split()[-4:] for move in moves) > 2
 
 
 def _changed_lines(found, sign):
