@@ -34,7 +34,8 @@ def _sigma_without(model: WithLeverages, residuals: Array, one_minus_h: Array) -
     df = model.df_residual - 1
     root_rss = model.deviance_root
     own_share = np.where(one_minus_h > 0, (residuals / (root_rss or 1.0)) ** 2 / one_minus_h, 0.0)
-    return np.asarray(root_rss * np.sqrt(np.maximum(1 - own_share, 0) / (df if df > 0 else np.nan)))
+    left = np.where(own_share > 1 + 1e-6, np.nan, np.maximum(1 - own_share, 0))  # only rounding counts as 0
+    return np.asarray(root_rss * np.sqrt(left / (df if df > 0 else np.nan)))
 
 
 def studentize(model: WithLeverages, residuals: Array, leverage: Array) -> Array:
