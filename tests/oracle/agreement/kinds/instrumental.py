@@ -43,7 +43,7 @@ QUESTIONS = [
     ("coefci(dummies, level = 0.9)[own_names(), ]", f"fit.confint(list({KEPT}), level=0.9)"),
     ("c(dummies$sigma, dummies$sigma * sqrt(df.residual(dummies)))", "[fit.sigma(), np.sqrt(fit.deviance())]"),
     ("with(summary(dummies), c(r.squared, adj.r.squared))", "fit.glance()[['r.squared', 'adj.r.squared']]"),
-    ("wald_f(dummies, vcov(dummies), setdiff(own_names(), '(Intercept)'))", "fit.summary().waldtest.value"),
+    ("wald_f(dummies, vcov(dummies), setdiff(own_names(), '(Intercept)'))", "fit.glance()['statistic']"),
     ("cbind(fitted(dummies), residuals(dummies))", "fit.augment()[['.fitted', '.resid']].WEIGHTED"),
     ("fitted(dummies)", "fit.predict(NEW_ROWS.drop(columns=['z1', 'z2', 'z3'])).loc[fit.fitted().WEIGHTED.index]"),
     *[(DIAGNOSTICS.format(""), "fit.summary().diagnostics")] * 3,
