@@ -209,10 +209,11 @@ class MixedSummary(Summary):
 
 def _correlation_columns(rows: list[list[float]]) -> list[list[str]]:
     """The lower triangles of all the terms, side by side."""
-    columns = []
-    for at in range(max(map(len, rows))):
-        cells = [_correlation_cell(row[at]) if at < len(row) else "" for row in rows]
-        columns.append([f"{cell} " for cell in padded(cells)])
+    cells = [list(map(_correlation_cell, row)) for row in rows]
+    width = max((len(cell) for row in cells for cell in row), default=0)
+    columns = [[(row[at] if at < len(row) else "").rjust(width) for row in cells] for at in range(max(map(len, cells)))]
+    if columns:
+        columns[-1] = [f"{cell} " for cell in columns[-1]]
     return columns
 
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import dask.dataframe as dd
 import numpy as np
@@ -253,3 +254,9 @@ def test_drop1_tests_only_what_an_aliased_column_would_not_replace(df):
     assert found["NumDF"].tolist() == [1, 0, 1, 0, 0]
     expected = lmer("y ~ x + z + is_low + I(arm == 'strong') + (1 | school)", data).drop1()
     assert_allclose(found.loc[["x", "arm"]], expected.iloc[[0, 3]], rtol=1e-6)
+
+
+def test_negative_correlations_are_one_space_apart_as_in_lme4(df):
+    printed = str(lmer("y ~ x + (arm | school)", df.assign(y=df.y.where(df.arm != "low", -df.y))).summary())
+    last_effect = next(line for line in printed.splitlines() if line.startswith("          armstrong"))
+    assert re.search(r"\d -0\.\d\d *$", last_effect)

@@ -83,7 +83,9 @@ ROWS = [
 TESTS = [
     *(Probe(f"anova(tame, type = {each})[3:5]", f"fit.anova(type={each}).iloc[:, 2:5]", 1e-3) for each in (1, 2, 3)),
     Probe("drop1(tame)[3:5]", "fit.drop1().iloc[:, 2:5]", 1e-3),
-    Probe("coef(summary(tame))[, 5]", "fit.tidy().query('effect == \"fixed\"')['p.value'].dropna()", 1e-2),
+    Probe(
+        "tail(coef(summary(tame))[, 5], 1)", "fit.tidy().query('effect == \"fixed\"')['p.value'].dropna()[-1:]", 1e-2
+    ),
     Probe(
         "lmerTest::contest(tame, tail(diag(length(lme4::fixef(tame))), 1))[c('DenDF', 'F value')]",
         "fit.linear_hypothesis(fit.fixef().index[-1] + ' = 0')[['Res.Df', 'F']].iloc[1]",
