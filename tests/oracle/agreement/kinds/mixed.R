@@ -16,7 +16,16 @@ started_at <- function(theta, call, control) {
   fit
 }
 
-searched_from <- function(theta, call) with_finer_information(started_at(theta, call, quote(tight)))
+# The optimiser steps off a bound at its start, and may end higher than it began.
+searched_from <- function(theta, call) {
+  fit <- started_at(theta, call, quote(tight))
+  if (length(theta) && max(abs(lme4::getME(fit, "theta") - theta)) > 1e-5) {
+    at_start <- evaluated_at(theta, call)
+    at_start@call$control <- quote(tight)
+    if (logLik(at_start) > logLik(fit)) fit <- at_start
+  }
+  with_finer_information(fit)
+}
 
 # In extreme units the optimiser's first step loses `theta`, so there it is only evaluated.
 evaluated_at <- function(theta, call) started_at(theta, call, lme4::lmerControl(optimizer = NULL, calc.derivs = FALSE))
