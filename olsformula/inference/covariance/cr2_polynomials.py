@@ -19,6 +19,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.absent import AbsentRowsError
+from olsformula.models.covariance import Satterthwaite
 
 MOST_COEFFICIENTS = 30  # the polynomial of degree 4 then has 40,920 terms
 _ROUNDING = 1e-13
@@ -50,6 +51,23 @@ def moment_polynomials(clusters: Iterable[ClusterMaps]) -> tuple[Array, Array]:
 
 def _outer_sum(first: Array, second: Array) -> Array:
     return np.tensordot(first, second, axes=(0, 0))
+
+
+@dataclass(frozen=True)
+class RebasedSatterthwaite:
+    """`rebased` takes each combination in other coordinates: as its row in the basis times `change_of_basis`."""
+
+    change_of_basis: Array
+    rebased: Satterthwaite
+
+    def of_each(self, in_basis: Array) -> Array:
+        return self.rebased.of_each(in_basis @ self.change_of_basis)
+
+    def of_joint_test(self, in_basis: Array) -> float:
+        return self.rebased.of_joint_test(in_basis @ self.change_of_basis)
+
+    def without_rows(self, coefficients: Array) -> RebasedSatterthwaite:
+        return self
 
 
 @dataclass(frozen=True)
