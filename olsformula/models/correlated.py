@@ -30,7 +30,7 @@ from olsformula.models.gls.most_likely import AT_EDGE, NegativeLogLikelihood, mo
 from olsformula.models.gls.structures import ErrorStructure
 from olsformula.models.gls.uncertainty import satterthwaite_at
 from olsformula.models.gls.whitener import Estimated, Whitener
-from olsformula.models.linear import LinearModel, fit_linear, normal_loglik
+from olsformula.models.linear import LinearModel, fit_linear, normal_loglik_of_norm
 from olsformula.models.model import Model
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.solve.block import Block, Layout
@@ -216,7 +216,7 @@ def _solved(
     residuals[whitener.order] = rows[-1] - change.centred_coefficients @ rows[:-1]
     logs = whitener.log_deviations(free)
     likelihood_rows = len(logs) - factor.rank if restricted else len(logs)
-    loglik = normal_loglik(solution.rss, likelihood_rows) - whitener.log_determinant(free) / 2
+    loglik = normal_loglik_of_norm(solution.residual_norm, likelihood_rows) - whitener.log_determinant(free) / 2
     if restricted:  # less log |X' V^-1 X| / 2
         loglik -= float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum())
     deviations = np.exp(logs - logs.mean())

@@ -62,12 +62,7 @@ class LeastSquaresModel(WithLikelihood, WithSampler):
 
     def log_likelihood(self) -> float:
         log_weights = self.fold(_sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
-        return self._unweighted_loglik() + log_weights / 2
-
-    def _unweighted_loglik(self) -> float:
-        if not self.deviance_root:
-            return math.inf
-        return normal_loglik(1.0, self.nobs) - self.nobs * math.log(self.deviance_root)
+        return normal_loglik_of_norm(self.deviance_root, self.nobs) + log_weights / 2
 
     @property
     def deviance_root(self) -> float:
@@ -108,6 +103,11 @@ class LinearModel(LeastSquaresModel, Projection):
 
 def normal_loglik(rss: float, rows: int) -> float:
     return -rows / 2 * (math.log(2 * math.pi * rss / rows) + 1) if rss else math.inf
+
+
+def normal_loglik_of_norm(residual_norm: float, rows: int) -> float:
+    """The same from the root of the residual sum of squares, which is a float even where the sum is not."""
+    return normal_loglik(1.0, rows) - rows * math.log(residual_norm) if residual_norm else math.inf
 
 
 def _weight_range(model: Model, batch: Batch) -> tuple[float, float]:

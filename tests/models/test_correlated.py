@@ -63,3 +63,10 @@ def test_methods_that_assume_independence_refuse(df, method):
 def test_one_residual_cannot_estimate_sigma_and_a_correlation():
     with pytest.raises(ModelError, match="1 degree of freedom, too few to estimate sigma and 1 parameter"):
         gls("y ~ x + I(x^2)", {"x": [1, 2, 3, 4], "y": [2.0, 1.0, 5.0, 3.0]}, "corAR1()")
+
+
+@pytest.mark.parametrize("unit", [1e160, 1e-170])
+def test_the_likelihood_holds_where_squares_of_the_response_do_not(df, unit):
+    usual = gls("y ~ x", df, "corAR1()", method="ML")
+    extreme = gls("y ~ x", df.assign(y=df.y * unit), "corAR1()", method="ML")
+    close(extreme.loglik(), usual.loglik() - len(df) * np.log(unit))
