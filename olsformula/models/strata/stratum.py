@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Stratum:
         name: The term of Error() that gives it, or "Within".
         terms: Those that have degrees of freedom here, with the intercept if it has.
         df: Of each term.
-        sums: The sum of squares of each term, after those before it.
+        norms: The root of each term's sum of squares, after those before it. The sum itself may overflow.
         columns: How many of the design's columns vary here, aliased or not.
         is_orthogonal: Whether the columns that are not aliased are orthogonal here.
     """
@@ -33,11 +33,19 @@ class Stratum:
     name: str
     terms: list[str]
     df: Array
-    sums: Array
     residual_df: int
     residual_norm: float
     columns: int
     is_orthogonal: bool
+    norms: Array = field(default_factory=lambda: np.empty(0))
+    sums: Array = field(default_factory=lambda: np.empty(0))  # either follows from the other
+
+    def __post_init__(self) -> None:
+        if len(self.norms):
+            with np.errstate(over="ignore"):
+                object.__setattr__(self, "sums", self.norms**2)
+        else:
+            object.__setattr__(self, "norms", np.sqrt(self.sums))
 
     @property
     def rank(self) -> int:
@@ -116,7 +124,7 @@ def _stratum(
         name=name,
         terms=list(by_term),
         df=np.array([len(own) for own in by_term.values()], dtype=float),
-        sums=np.array([own @ own for own in by_term.values()], dtype=float),
+        norms=np.array([norm(own) for own in by_term.values()], dtype=float),
         residual_df=residual_df,
         residual_norm=residual_norm if residual_df else 0.0,
         columns=columns,
