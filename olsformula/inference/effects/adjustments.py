@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.distributions import checked_level, t_quantile
+from olsformula.distributions import checked_level, t_quantile, two_sided_p
 from olsformula.errors import choose
 from olsformula.inference.effects.largest_t import LargestT
 from olsformula.inference.effects.multivariate_t import largest_of_correlated
@@ -40,7 +40,6 @@ class Comparisons:
     df: Array  # of each; infinite for a z ratio
     correlation: Callable[[], Array] | None = None  # of all members, for the multivariate t and Scheffé's rank
     means: int | None = None  # if the members that count are all the pairs of so many means
-    rank: int | None = None  # Scheffé's dimension; by default the rank of the correlations
 
     @property
     def size(self) -> int:
@@ -57,7 +56,7 @@ class Comparisons:
         elif method == "scheffe":
             adjusted = _scheffe_tail(statistics, self.dimension, df)
         else:
-            adjusted = _adjusted_p_values(2 * scipy.special.stdtr(df, -np.abs(statistics)), method)
+            adjusted = _adjusted_p_values(two_sided_p(statistics, df), method)
         return Adjusted(self._for_all_members(adjusted), method)
 
     def critical_values(self, adjust: str, level: float) -> Adjusted:
@@ -77,9 +76,7 @@ class Comparisons:
 
     @cached_property
     def dimension(self) -> int:
-        """The number of linearly independent members."""
-        if self.rank is not None:
-            return self.rank
+        """Scheffé's: the number of linearly independent members."""
         if self.means is not None:
             return self.means - 1
         return int(np.linalg.matrix_rank(self._counted_correlation(), tol=1e-9, hermitian=True))
@@ -99,6 +96,7 @@ class Comparisons:
         return spread
 
     def _applicable(self, adjust: str) -> str:
+        """The method that was asked for, or the one that takes its place in this family."""
         method = checked_method(adjust)
         if self.size == 0:
             return "none"

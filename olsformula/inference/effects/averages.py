@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -155,12 +154,14 @@ class Totals(NamedTuple):
         for group in other.sums:
             sums[group] = sums.get(group, 0.0) + other.sums[group]
             weights[group] = weights.get(group, 0.0) + other.weights[group]
-        _check_size(len(sums), math.prod(next(iter(sums.values())).shape) if sums else 0)
+        _require_few(sum(each.size for each in sums.values()))
         return Totals(sums, weights, {name: count.merge(other.levels[name]) for name, count in self.levels.items()})
 
     def means(self, by: Sequence[str]) -> tuple[list[Group], Array]:
         """The groups that have weight, in level order, and their means: by quantity, group and column."""
-        ranks = {name: {level: rank for rank, level in enumerate(n.occurring())} for name, n in self.levels.items()}
+        ranks = {}
+        for name, count in self.levels.items():
+            ranks[name] = {level: rank for rank, level in enumerate(count.occurring())}
 
         def order(group: Group) -> list[tuple[bool, Any]]:
             return [(each is None, ranks.get(name, {}).get(each, each)) for name, each in zip(by, group)]
@@ -194,7 +195,7 @@ class Averaging:
         codes, groups = _groups(list(columns.values()), frame.size)
         weights = self._weights(frame)
         count = sum(each.size for each in self.quantities)
-        _check_size(len(groups), count * (design.width + 1))
+        _require_few(count * len(groups) * (design.width + 1))
         sums = np.zeros((count, len(groups), design.width + 1))
         batches = design.batches(frame, list(self.estimates.recipe.request.offsets)) if frame.size else ()
         with np.errstate(all="ignore"):
@@ -233,8 +234,8 @@ def _groups(columns: Sequence[Value], size: int) -> tuple[Array, list[Group]]:
     return codes, groups
 
 
-def _check_size(groups: int, cells_of_each: int) -> None:
-    if groups * cells_of_each > limits.BASIS_CELLS:
+def _require_few(derivatives: int) -> None:
+    if derivatives > limits.BASIS_CELLS:
         raise ModelError(
             f"these averages need more than {limits.BASIS_CELLS:,} derivatives. Name fewer variables, values or groups"
         )

@@ -27,7 +27,7 @@ class Cells(NamedTuple):
         """The cells of some of the columns, summed over the rest."""
         return _tallied(names, self.codes[:, [self.names.index(name) for name in names]], self.counts)
 
-    def __add__(self, other: Cells) -> Cells:  # type: ignore[override]
+    def merge(self, other: Cells) -> Cells:
         return _tallied(self.names, np.vstack([self.codes, other.codes]), np.append(self.counts, other.counts))
 
 
@@ -36,7 +36,7 @@ def occupied_cells(model: Model, values: Mapping[str, Value]) -> Cells:
     saved: Cells | None = model.data.saved.get("occupied")
     if saved is not None and set(values) <= set(saved.names):
         return saved.margin(list(values))
-    return model.data.fold(partial(_count, model.without_rows(), dict(values)), Cells.__add__)
+    return model.data.fold(partial(_count, model.without_rows(), dict(values)), Cells.merge)
 
 
 def _count(model: Model, values: Mapping[str, Value], frame: ModelFrame) -> Cells:
@@ -69,6 +69,7 @@ def _exactly(value: Value) -> Array:
 
 
 def _tallied(names: Sequence[str], codes: Array, weights: Array) -> Cells:
+    """The distinct rows of `codes`, in order, with the sums of their weights. Those with none are left out."""
     cell = np.zeros(len(codes), dtype=np.intp)
     for column in codes.T:  # renumbered at each step, so that no product of sizes can overflow
         cell = pd.factorize(cell * (column.max(initial=0) + 1) + column, sort=True)[0]

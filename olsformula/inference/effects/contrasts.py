@@ -30,6 +30,7 @@ METHODS = {
     "trt.vs.ctrlk": "dunnett",
 }
 _ROUNDING = 1e-14  # of a sum, relative to the sizes of its terms
+_ROUNDING_OF_COEFFICIENTS = 1e-8  # as the user may have written them
 _MOST_CONTRASTS = 100_000
 _DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
 
@@ -61,17 +62,17 @@ def contrasts(means: Marginals, method: Method, ref: object = None) -> Marginals
     """Among the members of each family."""
     _require_use_of(ref, [method])
     names, families = means.names[: means.shown_count], means.families()
-    _require_few(sum(_count(method, family.stop - family.start) for family in families), means)
+    _require_few(sum(_most_contrasts(method, family.stop - family.start) for family in families), means)
     sign = _sign(means)
     labels: list[tuple[str, ...]] = []
     blocks, pairs = [], []
     for family in families:
         members = _members(names, [label[: len(names)] for label in means.labels[family]])
-        made = _made(method, members, ref, sign)
-        labels += [(label, *means.labels[family.start][len(names) :]) for label in made.labels]
-        blocks.append(made.matrix)
-        if made.pairs is not None:
-            pairs.append(made.pairs + family.start)
+        among = _contrasts_among(method, members, ref, sign)
+        labels += [(label, *means.labels[family.start][len(names) :]) for label in among.labels]
+        blocks.append(among.matrix)
+        if among.pairs is not None:
+            pairs.append(among.pairs + family.start)
     if not labels:
         raise _nothing_to_compare(names)
     applied = _applied(means, blocks, ["contrast"], labels)
@@ -84,7 +85,8 @@ def interaction_contrasts(means: Marginals, methods: Sequence[Method], ref: obje
     names = means.names[: means.shown_count]
     if len(methods) not in (1, len(names)):
         raise ModelError(f"interaction needs one method, or one for each of {listed(names)}")
-    methods = [methods[position % len(methods)] for position in range(len(names))]
+    if len(methods) == 1:
+        methods = [methods[0]] * len(names)
     _require_use_of(ref, methods)
     labels: list[tuple[str, ...]] = []
     blocks = []
@@ -93,15 +95,15 @@ def interaction_contrasts(means: Marginals, methods: Sequence[Method], ref: obje
         levels = [list(dict.fromkeys(part)) for part in zip(*cells)]
         if cells != _crossed(levels):
             raise ModelError(f"interaction contrasts need every combination of {listed(names)}, but some are nested")
-        _require_few(len(labels) + math.prod(map(_count, methods, map(len, levels))), means)
+        _require_few(len(labels) + math.prod(map(_most_contrasts, methods, map(len, levels))), means)
         matrix: Any = scipy.sparse.csr_array([[1.0]])
         parts = []
         for name, own, method in zip(names, levels, methods):
             if len(own) < 2:
                 raise _nothing_to_compare([name])
-            made = _made(method, _members([name], [(level,) for level in own]), ref, _sign(means))
-            matrix = scipy.sparse.kron(made.matrix, matrix, format="csr")
-            parts.append(made.labels)
+            among = _contrasts_among(method, _members([name], [(level,) for level in own]), ref, _sign(means))
+            matrix = scipy.sparse.kron(among.matrix, matrix, format="csr")
+            parts.append(among.labels)
         labels += [(*cell, *means.labels[family.start][len(names) :]) for cell in _crossed(parts)]
         blocks.append(matrix)
     kinds = [method if isinstance(method, str) else "custom" for method in methods]
@@ -114,11 +116,11 @@ def _crossed(parts: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
 
 
 def _applied(means: Marginals, blocks: list[Any], names: list[str], labels: list[tuple[str, ...]]) -> Marginals:
+    """The contrasts that have these labels, from the matrix C of each family."""
     matrix = scipy.sparse.csr_array(scipy.sparse.block_diag(blocks))
     matrix.eliminate_zeros()  # so that a mean which is NaN spoils only the contrasts that use it
-    sum_to_zero = bool(np.all(np.abs(matrix.sum(axis=1)) <= 1e-8 * abs(matrix).sum(axis=1)))
+    sum_to_zero = bool(np.all(np.abs(matrix.sum(axis=1)) <= _ROUNDING_OF_COEFFICIENTS * abs(matrix).sum(axis=1)))
     scale = means.scale.of_contrasts() if means.scale and sum_to_zero else None
-    is_stuck = means.scale is not None and scale is None
     by_names = means.names[means.shown_count :]
     return replace(
         means,
@@ -129,7 +131,7 @@ def _applied(means: Marginals, blocks: list[Any], names: list[str], labels: list
         linear_name="estimate",
         response_name="odds.ratio" if scale and scale.name == "log odds ratio" else "ratio",
         scale=scale,
-        stuck_on_scale=means.scale.name if means.scale and is_stuck else means.stuck_on_scale,
+        stuck_on_scale=means.scale.name if means.scale and scale is None else means.stuck_on_scale,
         is_contrast=True,
         adjust="none",
         pairs=None,
@@ -144,6 +146,7 @@ def _combined(matrix: Any, values: Array) -> Array:
 
 
 def _sign(means: Marginals) -> str:
+    """What stands between two members in a label: a ratio where logarithms are carried back."""
     scale = means.back_transform
     return "/" if scale and scale.of_contrasts() else "-"
 
@@ -159,8 +162,7 @@ def _members(names: Sequence[str], cells: Sequence[tuple[str, ...]]) -> _Members
     return _Members([" ".join(cell) for cell in cells], written)
 
 
-def _count(method: Method, size: int) -> int:
-    """At most."""
+def _most_contrasts(method: Method, size: int) -> int:
     if not isinstance(method, str):
         return len(method)
     return size * (size - 1) // 2 if method.endswith("pairwise") else size
@@ -183,7 +185,7 @@ def _nothing_to_compare(names: Sequence[str]) -> ModelError:
     )
 
 
-def _made(method: Method, members: _Members, ref: object, sign: str) -> _Contrasts:
+def _contrasts_among(method: Method, members: _Members, ref: object, sign: str) -> _Contrasts:
     size = len(members.plain)
     if not isinstance(method, str):
         return _custom(method, members)
@@ -206,7 +208,7 @@ def _made(method: Method, members: _Members, ref: object, sign: str) -> _Contras
     else:
         control = _control(members, ref, default=size - 1 if method == "trt.vs.ctrlk" else 0)
         first, second = np.delete(np.arange(size), control), np.full(size - 1, control)
-    identity = scipy.sparse.csr_array(scipy.sparse.identity(size))
+    identity: Any = scipy.sparse.eye_array(size, format="csr")
     labels = [f"{members.written[a]} {sign} {members.written[b]}" for a, b in zip(first, second)]
     pairs = np.column_stack([first, second]) if method.endswith("pairwise") else None
     return _Contrasts(labels, identity[first] - identity[second], pairs)

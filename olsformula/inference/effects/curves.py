@@ -14,7 +14,7 @@ from olsformula.errors import ModelError
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.effects.nesting import Nests, find_nests
 from olsformula.inference.effects.prediction import Prediction
-from olsformula.inference.effects.weighting import averaging
+from olsformula.inference.effects.weighting import grid_weights
 from olsformula.language.values import Dates, Factor, Matrix, Value, labelled, numbers, words
 from olsformula.models.links import IDENTITY
 from olsformula.models.model import Model
@@ -25,6 +25,7 @@ _MOST_CURVES = 30
 _MOST_CURVES_BY_DEFAULT = 12
 _MOST_VALUES_KEPT = 5  # a number with more distinct values is drawn at these quantiles
 _TYPICAL_QUANTILES = (0.1, 0.5, 0.9)
+_ROUNDING_OF_A_MEAN = 1e-12  # relative to the largest value
 
 
 class Curve(NamedTuple):
@@ -118,13 +119,11 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
     curves = []
     for cell, rows in _groups(groupings):
         own_x = x[rows]
-        if levels:
-            along = np.unique(own_x)
-            grid.values[name] = axis_values[along.astype(np.intp)]
-        elif name in grid.discrete:
-            grid.values[name] = along = np.unique(own_x[~np.isnan(own_x)])
+        if levels or name in grid.discrete:
+            along = np.unique(own_x[~np.isnan(own_x)])
         else:
-            grid.values[name] = along = np.linspace(np.nanmin(own_x), np.nanmax(own_x), _CURVE_POINTS)
+            along = np.linspace(np.nanmin(own_x), np.nanmax(own_x), _CURVE_POINTS)
+        grid.values[name] = axis_values[along.astype(np.intp)] if levels else along
         setting = {}
         for (each, grouping), code in zip(groupings.items(), cell):
             grid.values[each] = grouping.values[code : code + 1]
@@ -155,7 +154,7 @@ def fitted_curves(grid: ReferenceGrid, prediction: Prediction, name: str, by: Se
 
 
 def _heights(grid: ReferenceGrid, prediction: Prediction, name: str, nests: Nests) -> Array:
-    rows, offsets = grid.weighted_rows(averaging(grid, [name], nests, "equal"))
+    rows, offsets = grid.weighted_rows(grid_weights(grid, [name], nests, "equal"))
     return np.atleast_2d(prediction.results(prediction.estimates.combinations(rows, offsets)))
 
 
@@ -165,7 +164,7 @@ def _as_reported(grid: ReferenceGrid, name: str) -> Value:
     if isinstance(value, Factor | Matrix | Dates) or len(value) > 1:
         return value
     magnitude = np.fmax.reduce(np.abs(numbers(grid.model.data.sample.table.column(name))))
-    return np.zeros(1) if abs(value[0]) < 1e-12 * magnitude else value
+    return np.zeros(1) if abs(value[0]) < _ROUNDING_OF_A_MEAN * magnitude else value
 
 
 def _grouping(grid: ReferenceGrid, frame: ModelFrame, name: str) -> _Grouping:

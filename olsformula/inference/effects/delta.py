@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from olsformula.design.design import INTERCEPT
 from olsformula.design.variables import find_label, plain_spelling
 from olsformula.errors import FormulaError, ModelError, did_you_mean, listed
 from olsformula.inference.effects.derivatives import Differentiation
@@ -82,7 +83,7 @@ def _columns(tree: Node, labels: Sequence[str], constants: Mapping[str, Any]) ->
         if name not in labels and (name in constants or name in BUILT_IN):
             continue
         if name == "Intercept" and name not in labels:
-            label = find_label("(Intercept)", labels, "there is no coefficient")
+            label = find_label(INTERCEPT, labels, "there is no coefficient")
         else:
             label = _label(name, labels)
         if labels.count(label) > 1:
@@ -116,7 +117,7 @@ def _with_backticks(text: str, labels: Sequence[str]) -> str:
             found = None if follows_a_name else pattern.match(text, position)
             if found and not _CONTINUES_A_LABEL.match(text, found.end()):
                 piece, end = quoted(label, "`"), found.end()
-                if label == "(Intercept)":  # its brackets may be a call's, as in exp (Intercept)
+                if label == INTERCEPT:  # its brackets may be a call's, as in exp (Intercept)
                     piece = f"({piece})"
                 break
         pieces.append(piece)

@@ -22,6 +22,7 @@ _BACKWARD: Stencil = {0: 1.5, -1: -2.0, -2: 0.5}
 _ROUNDING = 8 * float(np.finfo(float).eps)
 _TOLERANCE = 1e-11
 _LEAST_CHANGE = 1e-3  # of F over the first step, relative to F
+_LEAST_SPREAD = 1e-6  # of the argument, relative to its size
 _MOST_LENGTHENINGS = 20
 _MOST_SHORTENINGS = 60
 
@@ -62,8 +63,9 @@ def _first_step(shifted: Shifted, argument: Array) -> float:
     finite = argument[np.isfinite(argument)]
     scale = 1.0
     if len(finite):
-        scale = max(float(np.ptp(finite)), float(np.abs(finite).max()) * 1e-6) or 1.0
-    step = 2.0 ** (math.frexp(scale)[1] - 8)
+        scale = max(float(np.ptp(finite)), float(np.abs(finite).max()) * _LEAST_SPREAD) or 1.0
+    _, exponent = math.frexp(scale)
+    step = 2.0**exponent / 256
     for _ in range(_MOST_LENGTHENINGS):
         above, below = shifted(step), shifted(-step)
         changes = np.abs(above - below)

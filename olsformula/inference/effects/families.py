@@ -84,6 +84,7 @@ class Inferred:
         return len(np.unique(self.marginals.pairs[members][~np.isnan(self.linear_values[members])]))
 
     def _gathered(self, results: list[Adjusted]) -> tuple[Array, list[Adjustment]]:
+        """The values of all families in one array, and the adjustment of each family that had one."""
         adjustments = []
         for family, (values, method) in zip(self._families, results):
             if self.marginals.adjust == "tukey" and family.means and len(values) > 1:
@@ -114,11 +115,11 @@ def group_letters(means: Marginals, adjust: str, alpha: float, symbols: str) -> 
     letters = [""] * len(is_known)
     for family in means.families():
         size = family.stop - family.start
-        first, second = (significant[(family.start <= significant[:, 0]) & (significant[:, 0] < family.stop)]).T
+        in_family = (family.start <= significant[:, 0]) & (significant[:, 0] < family.stop)
+        first, second = significant[in_family].T - family.start
         differs = np.zeros((size, size), dtype=bool)
-        differs[first - family.start, second - family.start] = True
+        differs[first, second] = differs[second, first] = True
         known = np.flatnonzero(is_known[family])
-        if len(known):
-            for row, text in zip(known, compact_letters((differs | differs.T)[np.ix_(known, known)], symbols)):
-                letters[family.start + row] = text
+        for row, text in zip(known, compact_letters(differs[np.ix_(known, known)], symbols)):
+            letters[family.start + row] = text
     return letters, adjustments

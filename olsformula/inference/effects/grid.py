@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +13,11 @@ import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.design.frame import ModelFrame
 from olsformula.design.variables import find_label
 from olsformula.errors import ModelError
+from olsformula.inference.effects.survey import columns_with_gaps, levels_or_means, with_missing_value
 from olsformula.language.convert import as_value
 from olsformula.language.functions.dates import read_times
-from olsformula.language.functions.factors import LevelCount
 from olsformula.language.functions.indicators import factor_arguments
 from olsformula.language.times import dates
 from olsformula.language.values import (
@@ -28,24 +25,12 @@ from olsformula.language.values import (
     Factor,
     Matrix,
     Value,
-    exact_integers,
-    integers,
     is_logical,
-    labelled,
-    missing,
     numbers,
     words,
 )
 from olsformula.models.model import Model
 from olsformula.sources.memory import DictTable
-
-
-class _Seen(NamedTuple):
-    """What merges of one numeric column."""
-
-    total: Array
-    rows: int
-    distinct: Array  # cut off one past the most that are wanted
 
 
 class TypicalValues(NamedTuple):
@@ -66,33 +51,17 @@ def typical_values(model: Model) -> TypicalValues:
     discrete = {name for key in factors if not is_logical(sample.values[key]) for name in inputs[key]}
     arguments = [argument for node in nodes.values() for argument in factor_arguments(node, recipe.learned)]
     discrete |= {name for node in arguments for name in node.names() if name in sample.table.names}
-    most = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
-    seen = model.data.fold(partial(_survey, most), partial(_merge, most))
-    values = {name: _typical(seen[name], most[name], sample.table.column(name)) for name in most}
+    most_distinct = {name: limits.COLUMNS if name in discrete else 2 for names in inputs.values() for name in names}
+    values = levels_or_means(model, most_distinct)
     # A factor that is a bare column has lost its incomplete rows. One such as addNA(g) may make a level of them.
     bare = {node.head for node in nodes.values() if node.kind == "name"}
     if computed := sorted(discrete - bare):
-        for name in model.data.fold(partial(_with_gaps, computed), operator.or_):
-            values[name] = _with_missing(values[name])
+        for name in columns_with_gaps(model, computed):
+            values[name] = with_missing_value(values[name])
     return TypicalValues(inputs, discrete, values)
 
 
-def _with_gaps(names: Sequence[str], frame: ModelFrame) -> set[str]:
-    return {name for name in names if missing(frame.column(name)).any()}
-
-
-def _with_missing(values: Value) -> Value:
-    if isinstance(values, Factor):
-        return Factor(np.append(values.codes, [-1]), values.levels, values.kind)
-    if isinstance(values, Matrix):
-        return values
-    if values.dtype.kind in "iu":
-        return integers(np.append(values, values[:1]), np.arange(len(values) + 1) == len(values))
-    extended = np.append(values, np.nan)
-    return dates(extended, values.zone) if isinstance(values, Dates) else extended
-
-
-class Averaging(NamedTuple):
+class GridWeights(NamedTuple):
     """Each mean as a weighted sum of points of the grid. A column's values are given by their positions."""
 
     means: dict[str, Array]  # for each target, its value in each mean
@@ -120,9 +89,8 @@ class ReferenceGrid:
 
     def column(self, given: str) -> str:
         """The column that a name, or a variable such as factor(cyl), refers to."""
-        meanings = {key: names[0] for key, names in self.inputs.items() if len(names) == 1} | {
-            name: name for name in self.values
-        }
+        meanings = {key: names[0] for key, names in self.inputs.items() if len(names) == 1}
+        meanings |= {name: name for name in self.values}
         return meanings[find_label(given, meanings, "the model has no predictor")]
 
     def read(self, name: str, given: Any) -> Value:
@@ -151,7 +119,7 @@ class ReferenceGrid:
             raise ModelError(
                 f"the grid of {', '.join(varied)} has more than {limits.VECTOR_LENGTH:,} cells. Fix some with at="
             )
-        cells = dict(zip(varied, np.unravel_index(np.arange(math.prod(sizes)), sizes, order="F") if varied else ()))
+        cells = _all_combinations(varied, sizes)
         first = np.zeros(math.prod(sizes), dtype=np.intp)
         return DictTable({name: value[cells.get(name, first)] for name, value in self.values.items()})
 
@@ -165,56 +133,58 @@ class ReferenceGrid:
         moved.values = {**self.values, name: dates(new, old.zone) if isinstance(old, Dates) else new}
         return moved
 
-    def equal_averaging(self, targets: Sequence[str]) -> Averaging:
+    def equal_weights(self, targets: Sequence[str]) -> GridWeights:
         """A mean for each combination of the targets, the first varying fastest."""
         sizes = [len(self.values[name]) for name in targets]
         size = math.prod(sizes)
         self._require_few(size)
-        means = dict(zip(targets, np.unravel_index(np.arange(size), sizes, order="F") if targets else ()))
-        return Averaging(means, size, points=means, mean_of_point=np.arange(size), weights=np.ones(size), shares={})
+        means = _all_combinations(targets, sizes)
+        return GridWeights(means, size, points=means, mean_of_point=np.arange(size), weights=np.ones(size), shares={})
 
-    def weighted_rows(self, averaging: Averaging) -> tuple[Array, Array]:
+    def weighted_rows(self, weighting: GridWeights) -> tuple[Array, Array]:
         """The design row and the offset of each mean. The offset is NaN for one that has no points.
 
         A term depends on few columns, so each is averaged over its own small grid.
         """
         design, request = self.model.design, self.model.data.request
-        self._require_few(averaging.size)
-        rows, offsets = np.ones((averaging.size, design.width)), np.full(averaging.size, np.nan)
-        offsets[averaging.mean_of_point] = 0.0
-        parts: dict[tuple[str, ...], list[Any]] = defaultdict(list)
-        for part, keys in [
-            *((term, term.coded.term) for term in design.terms),
-            *((key, [key]) for key in request.offsets),
-        ]:
-            used = {name for key in keys for name in self.inputs[key] if len(self.values[name]) > 1}
-            parts[tuple(sorted(used, key=lambda name: (name not in averaging.points, name)))].append(part)
-        for varied, sharing in parts.items():
-            needed = {key for part in sharing for key in ([part] if isinstance(part, str) else part.coded.term)}
-            frame = self.model.data.recipe.new_frame(self.table(varied), needed)
-            for part in sharing:
-                if isinstance(part, str):
-                    offsets += self._average(numbers(frame.values[part])[np.newaxis], varied, averaging)[:, 0]
-                else:
-                    columns = np.empty((part.width, frame.table.size))
-                    part.fill(columns, frame.values, slice(None), None)
-                    rows[:, part.span] = self._average(columns, varied, averaging)
+        self._require_few(weighting.size)
+        rows, offsets = np.ones((weighting.size, design.width)), np.full(weighting.size, np.nan)
+        offsets[weighting.mean_of_point] = 0.0
+        recipe = self.model.data.recipe
+        terms_by_grid = defaultdict(list)
+        for term in design.terms:
+            terms_by_grid[self._varied_columns(term.coded.term, weighting)].append(term)
+        for varied, terms in terms_by_grid.items():
+            frame = recipe.new_frame(self.table(varied), {key for term in terms for key in term.coded.term})
+            for term in terms:
+                columns = np.empty((term.width, frame.table.size))
+                term.fill(columns, frame.values, slice(None), None)
+                rows[:, term.span] = self._average(columns, varied, weighting)
+        for key in request.offsets:
+            varied = self._varied_columns([key], weighting)
+            offset = numbers(recipe.new_frame(self.table(varied), {key}).values[key])
+            offsets += self._average(offset[np.newaxis], varied, weighting)[:, 0]
         return rows, offsets
 
-    def _average(self, columns: Array, varied: Sequence[str], averaging: Averaging) -> Array:
+    def _varied_columns(self, variables: Sequence[str], weighting: GridWeights) -> tuple[str, ...]:
+        """Those that the variables read and that have several values. The columns of the points come first."""
+        used = {name for key in variables for name in self.inputs[key] if len(self.values[name]) > 1}
+        return tuple(sorted(used, key=lambda name: (name not in weighting.points, name)))
+
+    def _average(self, columns: Array, varied: Sequence[str], weighting: GridWeights) -> Array:
         """From a value for each cell of `table(varied)`, in each row of `columns`, to a row for each mean."""
         for name in reversed(varied):
-            if name not in averaging.points:
+            if name not in weighting.points:
                 by_level = columns.reshape(len(columns), len(self.values[name]), -1)
-                columns = np.average(by_level, axis=1, weights=averaging.shares.get(name))
-        cell = np.zeros(len(averaging.weights), dtype=np.intp)
+                columns = np.average(by_level, axis=1, weights=weighting.shares.get(name))
+        cell = np.zeros(len(weighting.weights), dtype=np.intp)
         for name in reversed(varied):
-            if name in averaging.points:
-                cell = cell * len(self.values[name]) + averaging.points[name]
-        if averaging.points is averaging.means:
+            if name in weighting.points:
+                cell = cell * len(self.values[name]) + weighting.points[name]
+        if weighting.points is weighting.means:  # each mean is one point
             return np.asarray(columns.T[cell])
-        shape = (averaging.size, columns.shape[1])
-        weights = scipy.sparse.csr_array((averaging.weights, (averaging.mean_of_point, cell)), shape)
+        shape = (weighting.size, columns.shape[1])
+        weights = scipy.sparse.csr_array((weighting.weights, (weighting.mean_of_point, cell)), shape)
         return np.asarray(weights @ columns.T)
 
     def _require_few(self, means: int) -> None:
@@ -223,42 +193,8 @@ class ReferenceGrid:
             raise ModelError(f"{means:,} means of {width:,} coefficients are too many")
 
 
-def _survey(most: Mapping[str, int], frame: ModelFrame) -> dict[str, Any]:
-    seen: dict[str, Any] = {}
-    for name, count in most.items():
-        value = frame.column(name)
-        if isinstance(value, Factor):
-            seen[name] = LevelCount.of(value)
-        elif isinstance(value, Matrix):
-            seen[name] = _Seen(value.columns.sum(axis=1), frame.size, np.arange(count + 1.0))
-        else:
-            present = np.asarray(value if math.isfinite(total := value.sum(dtype=float)) else value[np.isfinite(value)])
-            digits = exact_integers(value)
-            exact = present if digits is None else digits[~missing(value)]
-            distinct = np.unique(exact[:100])
-            distinct = distinct if len(distinct) > count else np.unique(exact)
-            seen[name] = _Seen(
-                total if len(present) == len(value) else present.sum(dtype=float), len(present), distinct[: count + 1]
-            )
-    return seen
-
-
-def _merge(most: Mapping[str, int], first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    def merged(a: Any, b: Any, count: int) -> Any:
-        if isinstance(a, LevelCount):
-            return a.merge(b)
-        return _Seen(a.total + b.total, a.rows + b.rows, np.union1d(a.distinct, b.distinct)[: count + 1])
-
-    return {name: merged(first[name], second[name], count) for name, count in most.items()}
-
-
-def _typical(seen: LevelCount | _Seen, most: int, like: Value) -> Value:
-    if isinstance(seen, LevelCount):
-        levels = seen.occurring()
-        return Factor(np.arange(len(levels)), levels, seen.kind).recoded(
-            labelled(like).levels if seen.kind == "logical" else levels
-        )
-    if isinstance(like, Matrix):
-        return Matrix(seen.total[:, np.newaxis] / seen.rows, like.names)
-    values = seen.distinct if len(seen.distinct) <= most else np.array([seen.total / seen.rows])
-    return dates(values, like.zone) if isinstance(like, Dates) else values
+def _all_combinations(names: Sequence[str], sizes: Sequence[int]) -> dict[str, Array]:
+    """For each name, the position of its value in each combination. The first varies fastest."""
+    if not names:
+        return {}
+    return dict(zip(names, np.unravel_index(np.arange(math.prod(sizes)), sizes, order="F")))

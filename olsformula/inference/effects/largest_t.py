@@ -16,7 +16,7 @@ import numpy as np
 import scipy
 
 from olsformula.arrays import Array
-from olsformula.distributions import t_quantile
+from olsformula.distributions import t_quantile, two_sided_p
 
 _NORMAL_DF = 1e8  # beyond this, s is taken to be 1
 _BLOCK = 2048  # statistics at a time, to bound memory
@@ -35,7 +35,7 @@ class LargestT:
         for start in range(0, len(sizes), _BLOCK):
             block = slice(start, start + _BLOCK)
             tails[block] = self._normal_tail(np.outer(sizes[block], scales)) @ shares
-        single = 2 * scipy.special.stdtr(df, -sizes)
+        single = two_sided_p(sizes, df)
         # Far out, the scales that matter are too rare to be on the grid, and these bounds take over.
         return np.clip(tails, single, np.minimum(1, self.count * single))
 

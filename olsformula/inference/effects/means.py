@@ -10,13 +10,13 @@ from itertools import groupby
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, merge_ranges
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, listed
-from olsformula.inference.effects.grid import Averaging, ReferenceGrid
+from olsformula.inference.effects.grid import GridWeights, ReferenceGrid
 from olsformula.inference.effects.nesting import Nests, find_nests
 from olsformula.inference.effects.scales import Scale, is_function_call, scale_of
-from olsformula.inference.effects.weighting import averaging
+from olsformula.inference.effects.weighting import grid_weights
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.combinations import Combinations
 from olsformula.models.estimates import Estimates
@@ -63,8 +63,8 @@ class Marginals:
         """The number of the parts of a label that tell a family's members apart."""
         return len(self.names) - self.by_count
 
-    def combinations(self, members: slice = slice(None)) -> Combinations:
-        return self.estimates.combinations(self.rows[members], self.offsets[members])
+    def combinations(self) -> Combinations:
+        return self.estimates.combinations(self.rows, self.offsets)
 
     def families(self) -> list[slice]:
         found, start = [], 0
@@ -116,7 +116,7 @@ def marginal_means(
         untransformed_response=_untransformed_response(grid),
         response_name=_NAME_OF_MEAN.get(family, "response"),
         unknown_transformation=response.head if is_unknown else None,
-        is_in_interaction=_is_in_interaction(grid, means, ()),
+        is_in_interaction=_is_in_interaction(grid, means.names),
     )
 
 
@@ -136,21 +136,21 @@ def marginal_trends(
     if column in grid.discrete or isinstance(grid.typical[column], Factor | Matrix):
         raise ModelError(f"a trend needs one numeric column, and {column} is not used as one. Compare it by emmeans()")
     _require_apart_from_absorbed(grid, [column])
-    means, average = _averaged(estimates, grid, shown, by, weights)
+    means, weighting = _averaged(estimates, grid, shown, by, weights)
     step = _RELATIVE_STEP * (covariate_ranges(grid.model, [column])[column] or 1.0)
     below, above = grid.shifted(column, -step), grid.shifted(column, step)
     if variable == column:
         run = float(np.mean(numbers(above.values[column]) - numbers(below.values[column])))
     else:
         run = _value_of(variable, above, column) - _value_of(variable, below, column)
-    rows_below, offsets_below = below.weighted_rows(average)
-    rows_above, offsets_above = above.weighted_rows(average)
+    rows_below, offsets_below = below.weighted_rows(weighting)
+    rows_above, offsets_above = above.weighted_rows(weighting)
     return replace(
         means,
         rows=(rows_above - rows_below) / run,
         offsets=(offsets_above - offsets_below) / run,
         linear_name=f"{variable}.trend",
-        is_in_interaction=_is_in_interaction(grid, means, [column]),
+        is_in_interaction=_is_in_interaction(grid, [*means.names, column]),
     )
 
 
@@ -165,22 +165,22 @@ def covariate_ranges(model: Model, columns: Sequence[str]) -> dict[str, float]:
     saved = model.data.saved.get("ranges", {})
     if all(column in saved for column in columns):
         return {column: saved[column] for column in columns}
-    reaches = model.data.fold(partial(_reaches, columns), _further)
-    return dict(zip(columns, reaches.sum(axis=1).tolist()))
+    extremes = model.data.fold(partial(_extremes, columns), _merge_extremes)
+    return {column: greatest - least for column, (least, greatest) in zip(columns, extremes)}
 
 
-def _reaches(columns: Sequence[str], frame: ModelFrame) -> Array:
-    """How far each column goes upwards and downwards: its maximum, and minus its minimum."""
-    reaches = []
+def _extremes(columns: Sequence[str], frame: ModelFrame) -> list[tuple[float, float]]:
+    """The least and the greatest finite value of each column."""
+    extremes = []
     for column in columns:
         values = np.asarray(numbers(frame.column(column)), dtype=float)
         finite = values[np.isfinite(values)]
-        reaches.append([finite.max(initial=-math.inf), -finite.min(initial=math.inf)])
-    return np.array(reaches)
+        extremes.append((float(finite.min(initial=math.inf)), float(finite.max(initial=-math.inf))))
+    return extremes
 
 
-def _further(first: Array, second: Array) -> Array:
-    return np.asarray(np.maximum(first, second))
+def _merge_extremes(first: list[tuple[float, float]], second: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    return list(map(merge_ranges, first, second))
 
 
 def _value_of(variable: str, grid: ReferenceGrid, column: str) -> float:
@@ -194,15 +194,15 @@ def _value_of(variable: str, grid: ReferenceGrid, column: str) -> float:
 
 def _averaged(
     estimates: Estimates, grid: ReferenceGrid, shown: Sequence[str], by: Sequence[str], weights: str
-) -> tuple[Marginals, Averaging]:
+) -> tuple[Marginals, GridWeights]:
     if len({*shown, *by}) < len(shown) + len(by):
         raise ModelError("a predictor is named twice")
     nests = find_nests(grid)
     their_nests = [outer for name in (*shown, *by) for outer in nests.get(name, []) if outer not in by]
     targets = [*dict.fromkeys([*shown, *their_nests]), *by]
-    average = averaging(grid, targets, nests, weights)
-    rows, offsets = grid.weighted_rows(average)
-    parts = [np.array(grid.labels(name), dtype=object)[average.means[name]] for name in targets]
+    weighting = grid_weights(grid, targets, nests, weights)
+    rows, offsets = grid.weighted_rows(weighting)
+    parts = [np.array(grid.labels(name), dtype=object)[weighting.means[name]] for name in targets]
     means = Marginals(
         estimates=_without_functions(estimates),
         rows=rows,
@@ -215,7 +215,7 @@ def _averaged(
         averaged_over=[name for name, values in grid.values.items() if len(values) > 1 and name not in targets],
         nests=nests,
     )
-    return means, average
+    return means, weighting
 
 
 def _without_functions(estimates: Estimates) -> Estimates:
@@ -223,7 +223,6 @@ def _without_functions(estimates: Estimates) -> Estimates:
     return replace(estimates, recipe=replace(estimates.recipe, constants={}))
 
 
-def _is_in_interaction(grid: ReferenceGrid, means: Marginals, also: Sequence[str]) -> bool:
-    """Whether a term has all that the means are classified by, and something besides."""
-    classifying = {*means.names, *also}
-    return any(classifying < term for term in grid.columns_of_terms())
+def _is_in_interaction(grid: ReferenceGrid, columns: Sequence[str]) -> bool:
+    """Whether a term has all of these columns, and another besides."""
+    return any(set(columns) < term for term in grid.columns_of_terms())

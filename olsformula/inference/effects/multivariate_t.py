@@ -29,10 +29,11 @@ from olsformula.inference.effects.largest_t import LargestT
 
 _MOST_STATISTICS = 500
 _WORK = 2**27  # about the number of array cells that an estimate may compute
+_WORK_OF_A_NORMAL = 10  # of drawing one, in cells
 _FEW_STATISTICS = 16
 _SMALL_TAIL = 0.003  # where the two estimates weigh the same
 _MOST_POINTS, _MOST_DIRECTIONS = 2**17, 2**20
-_DIRECTION_BINS = 2000
+_DIRECTION_BINS, _DIRECTION_KNOTS = 2000, 241
 _BLOCK = 2**11  # points at a time, to stay in the processor's cache
 _STEP, _WIDEST = 0.002, 12.0  # of the table of w
 _ROUNDING = 1e-10
@@ -98,12 +99,13 @@ def _tails_by_direction(correlation: Array, sizes: Array) -> Array:
     loadings = _loadings(correlation)
     rank = loadings.shape[1]
     counts = np.zeros(_DIRECTION_BINS)
-    for independent in _normal_points(rank, _WORK / (len(correlation) + 10 * rank), most=_MOST_DIRECTIONS):
+    affordable = _WORK / (len(correlation) + _WORK_OF_A_NORMAL * rank)
+    for independent in _normal_points(rank, affordable, most=_MOST_DIRECTIONS):
         largest = np.abs(loadings @ independent).max(axis=0) / np.linalg.norm(independent, axis=0)
         counts += np.histogram(largest, _DIRECTION_BINS, range=(0, 1 + _ROUNDING))[0]
     occupied = np.flatnonzero(counts)
     centres = (occupied + 0.5) / _DIRECTION_BINS
-    knots = np.linspace(0, _WIDEST, 241)
+    knots = np.linspace(0, _WIDEST, _DIRECTION_KNOTS)
     tails = scipy.special.chdtrc(rank, (knots[:, np.newaxis] / centres) ** 2) @ counts[occupied] / counts.sum()
     return np.asarray(scipy.interpolate.CubicSpline(knots, tails)(sizes))
 

@@ -72,7 +72,9 @@ class Prediction:
             return fit
         rows = [fit]
         if self.level is not None:
-            noise = self.noise if self.noise is None or weights is None else self.noise / np.sqrt(weights)
+            noise: Array | float | None = self.noise
+            if noise is not None and weights is not None:
+                noise = noise / np.sqrt(weights)
             ends = predictor.intervals(self.level, noise=noise)
             if self.link is not IDENTITY:
                 ends = np.sort([self.link.inverse(end) for end in ends], axis=0)  # a link may be decreasing

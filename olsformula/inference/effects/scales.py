@@ -100,6 +100,7 @@ def _after(first: Scale | None, second: Scale) -> Scale:
 
 
 def _transformation(node: Node, recipe: Recipe) -> Scale | None:
+    """What an expression does to the response. None if it does nothing, or nothing that is known."""
     node = _bare(node)
     if node.kind == "call":
         return _function(node, recipe)
@@ -140,7 +141,7 @@ def _function(call: Node, recipe: Recipe) -> Scale | None:
     if call.head in _LOG_BASES:
         return _shifted(Scale(call.head, "log", 1 / math.log(_LOG_BASES[call.head])), argument, recipe)
     if call.head == "log1p":
-        return _of(Scale("log1p", "log", shift=1.0), argument, recipe)
+        return _with_inner_function(Scale("log1p", "log", shift=1.0), argument, recipe)
     if call.head == "sqrt":
         return _shifted(Scale("sqrt", 0.5), argument, recipe)
     if call.head == "asin" and argument.kind == "call" and argument.head == "sqrt":
@@ -166,10 +167,10 @@ def _standardised(call: Node, recipe: Recipe) -> Scale | None:
     spread = (moments.most - moments.least) / (high - low)
     centre = moments.least - low * spread
     line = Scale(f"scale({centre:.3g}, {spread:.3g})", 1.0, 1 / spread, -centre)
-    return _of(line, call.parts[0], recipe)
+    return _with_inner_function(line, call.parts[0], recipe)
 
 
-def _of(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
+def _with_inner_function(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     """With the function, if any, that its argument applies first."""
     return _after(_transformation(argument, recipe) if is_function_call(argument) else None, scale)
 
@@ -184,7 +185,7 @@ def _shifted(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     """With the constant in an argument such as y + 1."""
     argument = _bare(argument)
     if argument.kind != "chain" or not set(argument.tags) <= {"+", "-"}:
-        return _of(scale, argument, recipe)
+        return _with_inner_function(scale, argument, recipe)
     signs = [-1 if operator == "-" else 1 for operator in ("+", *argument.tags)]
     shift = sum(sign * (_number(part) or 0.0) for sign, part in zip(signs, argument.parts))
     is_subtracted = any(sign < 0 and _number(part) is None for sign, part in zip(signs, argument.parts))
@@ -193,10 +194,11 @@ def _shifted(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     sign = "+" if shift > 0 else "-"
     shifted = replace(scale, name=f"{scale.name}(mu {sign} {abs(shift):g})", shift=shift)
     variables = [part for part in argument.parts if _number(part) is None]
-    return _of(shifted, variables[0], recipe) if len(variables) == 1 else shifted
+    return _with_inner_function(shifted, variables[0], recipe) if len(variables) == 1 else shifted
 
 
 def _bare(node: Node) -> Node:
+    """Without the brackets and the I() around it."""
     while node.kind == "bracket" or (node.kind == "call" and node.head == "I"):
         node = node.parts[0]
     return node

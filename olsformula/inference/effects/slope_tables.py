@@ -35,11 +35,42 @@ class Averages(NamedTuple):
     notes: list[str]
 
 
+class _Effect(NamedTuple):
+    """What is averaged for one column."""
+
+    name: str
+    level_labels: list[str] | None  # of the values that are contrasted. None for a slope
+    quantities: Quantities
+
+
 def average_slopes(
     estimates: Estimates, grid: ReferenceGrid, variables: Mapping[str, Any] | None, average: Averager
 ) -> Averages:
     """`variables` gives each column's values to contrast, or None for its default."""
-    chosen: list[tuple[str, list[str] | None, Quantities]] = []
+    chosen, notes = _chosen_effects(estimates, grid, variables)
+    groups, means = average([effect.quantities for effect in chosen])
+    labels, rows = [], []
+    start = 0
+    for name, level_labels, quantities in chosen:
+        own = means[start : start + quantities.size]
+        start += quantities.size
+        if level_labels is None:
+            contrasts = ["dY/dX"]
+            rows.append(own)
+        else:
+            contrasts = [f"{label} - {level_labels[0]}" for label in level_labels[1:]]
+            rows.append(own[1:] - own[0])
+        if not np.isfinite(own).all():
+            warn(f"the effect of {name} is infinite or undefined in some rows, so its average is NaN. Leave them out.")
+        labels += [(name, contrast, *group) for contrast in contrasts for group in groups]
+    return Averages(labels, _linearised(estimates, np.concatenate(rows)), notes)
+
+
+def _chosen_effects(
+    estimates: Estimates, grid: ReferenceGrid, variables: Mapping[str, Any] | None
+) -> tuple[list[_Effect], list[str]]:
+    """With notes on what is left out. A column that has no effect is refused only if it was named."""
+    chosen: list[_Effect] = []
     notes, left_out = [], []
     for name, given in (variables or dict.fromkeys(sorted(grid.values))).items():
         levels = _given_values(grid, name, given) if given is not None else _levels(estimates, grid, name)
@@ -55,33 +86,17 @@ def average_slopes(
         if obstacle:
             left_out.append(obstacle + ".")
         elif levels is None:
-            chosen.append((name, None, slopes.Slope(estimates, name).quantities))
+            chosen.append(_Effect(name, None, slopes.Slope(estimates, name).quantities))
             notes += [f"The slope of {name} leaves out the jumps of {step}." for step in steps]
         elif len(levels) < 2:
             raise ModelError(f"a contrast of {name} needs two values or more, such as {{{name!r}: [low, high]}}")
         else:
-            chosen.append((name, words(levels), slopes.Predictions(estimates, {name: levels}).quantities))
+            chosen.append(_Effect(name, words(levels), slopes.Predictions(estimates, {name: levels}).quantities))
     if not chosen:
         raise ModelError(" ".join(left_out) or "the model has no predictor, and so no slope")
     for reason in left_out:
         warn(reason)
-
-    groups, means = average([quantities for _, _, quantities in chosen])
-    labels, rows = [], []
-    start = 0
-    for name, level_labels, quantities in chosen:
-        own = means[start : start + quantities.size]
-        start += quantities.size
-        if level_labels is None:
-            contrasts = ["dY/dX"]
-            rows.append(own)
-        else:
-            contrasts = [f"{label} - {level_labels[0]}" for label in level_labels[1:]]
-            rows.append(own[1:] - own[0])
-        if not np.isfinite(own).all():
-            warn(f"the effect of {name} is infinite or undefined in some rows, so its average is NaN. Leave them out.")
-        labels += [(name, contrast, *group) for contrast in contrasts for group in groups]
-    return Averages(labels, _linearised(estimates, np.concatenate(rows)), [*left_out, *notes])
+    return chosen, [*left_out, *notes]
 
 
 def average_predictions(
@@ -109,7 +124,8 @@ def values_to_set(model: Model, estimates: Estimates, grid: ReferenceGrid, name:
     if isinstance(model.data.source, AbsentRows):
         raise ModelError(f"a loaded fit does not know the quartiles of {name}. Give values, as in {{{name!r}: [1, 2]}}")
     count = model.data.census.kept
-    hinge = ((count + 3) // 2 / 2 - 1) / max(count - 1, 1)
+    hinge_depth = (count + 3) // 2 / 2  # the rank of the median of the lower half
+    hinge = (hinge_depth - 1) / max(count - 1, 1)
     five = np.unique(model.data.quantiles(partial(_present_numbers, name), np.array([0, hinge, 0.5, 1 - hinge, 1])))
     typical = grid.values[name]
     return dates(five, typical.zone) if isinstance(typical, Dates) else five

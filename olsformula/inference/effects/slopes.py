@@ -47,13 +47,10 @@ def call_that_mixes_rows(estimates: Estimates, name: str) -> Node | None:
         node = waiting.pop()
         if name not in node.names() or (node.text, SUMMARY) in estimates.recipe.learned:
             continue
-        function = (
-            FUNCTIONS[node.head.rpartition("::")[2]]
-            if is_call_of_ours(node, FUNCTIONS, estimates.recipe.constants)
-            else None
-        )
-        if function and function.run.__module__.endswith(_MODULES_THAT_MIX_ROWS):
-            return node
+        if is_call_of_ours(node, FUNCTIONS, estimates.recipe.constants):
+            function = FUNCTIONS[node.head.rpartition("::")[2]]
+            if function.run.__module__.endswith(_MODULES_THAT_MIX_ROWS):
+                return node
         if node.kind == "index" and name in node.parts[0].names():
             return node
         waiting.extend(node.parts)
@@ -75,6 +72,8 @@ def _terms_holding(estimates: Estimates, keys: Collection[str]) -> list[tuple[Te
 
 
 class Slope:
+    """The derivative of the mean by one column."""
+
     def __init__(self, estimates: Estimates, name: str) -> None:
         self.name = name
         self.nodes = variables_holding(estimates, [name])
@@ -84,7 +83,7 @@ class Slope:
     def add(self, rows: WeightedBatch, out: Array) -> None:
         recipe = rows.estimates.recipe
         differentiation = Differentiation(recipe.scope(rows.table({}), Extent.NEW), self.name, is_row_by_row=True)
-        first, second = rows.link_derivatives
+        mu_prime, mu_double_prime = rows.link_derivatives
         slopes = np.zeros(rows.batch.size)
         for key, node in self.nodes.items():
             derivative = differentiation.of(node)
@@ -97,10 +96,11 @@ class Slope:
                 if key in term.numeric:  # the product rule: one variable of the term at a time
                     part = TermRows(term, rows.values | {key: Matrix(derivative)}, coding)
                     slopes += part.times(rows.estimates.solution.coefficients)
-                    out[0, :, term.span] += part.sums(rows, first)
-        out[0, :, -1] += rows.sums(first * slopes)
+                    out[0, :, term.span] += part.sums(rows, mu_prime)
+        out[0, :, -1] += rows.sums(mu_prime * slopes)
         if rows.link is not IDENTITY:
-            out[0, :, :-1] += rows.design_sums(second * slopes) - rows.absorbed_sums(second * slopes)
+            curvatures = mu_double_prime * slopes
+            out[0, :, :-1] += rows.design_sums(curvatures) - rows.absorbed_sums(curvatures)
 
 
 class Predictions:

@@ -22,7 +22,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import ModelError
 from olsformula.inference.effects.cells import Cells, occupied_cells
-from olsformula.inference.effects.grid import Averaging, ReferenceGrid
+from olsformula.inference.effects.grid import GridWeights, ReferenceGrid
 from olsformula.inference.effects.nesting import Nests
 from olsformula.language.values import Factor, words
 
@@ -30,14 +30,14 @@ WEIGHTINGS = ("equal", "proportional", "outer", "cells", "flat")
 _WEIGHT = 0  # the label of a column of weights, which no predictor's name can equal
 
 
-def averaging(grid: ReferenceGrid, targets: Sequence[str], nests: Nests, weights: str) -> Averaging:
+def grid_weights(grid: ReferenceGrid, targets: Sequence[str], nests: Nests, weights: str) -> GridWeights:
     """The targets must include the nests of each."""
     if weights == "equal" and not nests:
-        return grid.equal_averaging(targets)
+        return grid.equal_weights(targets)
     in_nests = {*nests, *(outer for each in nests.values() for outer in each)}
     counted = [name for name in grid.values if name in in_nests or (weights != "equal" and _has_counts(grid, name))]
     if not counted:
-        return grid.equal_averaging(targets)
+        return grid.equal_weights(targets)
     cells = occupied_cells(grid.model, {name: grid.typical[name] for name in counted})
     cells = _within_grid(cells, grid)
     means = _means(grid, cells, targets, nests)
@@ -59,7 +59,7 @@ def averaging(grid: ReferenceGrid, targets: Sequence[str], nests: Nests, weights
                 shares[name] = np.bincount(cells.codes[:, counted.index(name)], cells.counts, len(grid.values[name]))
     mean_of_point = _row_numbers(means, points, targets)
     point_weights = points[_WEIGHT].to_numpy()
-    return Averaging(
+    return GridWeights(
         means={name: means[name].to_numpy() for name in targets},
         size=len(means),
         points={str(name): points[name].to_numpy() for name in points if name != _WEIGHT},
@@ -91,6 +91,7 @@ def _within_grid(cells: Cells, grid: ReferenceGrid) -> Cells:
 
 
 def _table(cells: Cells, names: list[str], *, by_count: bool) -> pd.DataFrame:
+    """The combinations of these columns that occur, each with its count or with 1 as its weight."""
     margin = cells.margin(names)
     table = pd.DataFrame(margin.codes, columns=names)
     table[_WEIGHT] = margin.counts if by_count else 1.0
@@ -137,6 +138,7 @@ def _joined(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 
 
 def _row_numbers(means: pd.DataFrame, points: pd.DataFrame, targets: Sequence[str]) -> Array:
+    """For each point, the row of the mean that it belongs to."""
     if not targets:
         return np.zeros(len(points), dtype=np.intp)
     known, sought = (pd.MultiIndex.from_frame(table[list(targets)]) for table in (means, points))
