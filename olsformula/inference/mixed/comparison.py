@@ -37,6 +37,6 @@ def ratio_tests(by_name: Mapping[str, WithLikelihood]) -> Tabulated:
         "-2*log(L)": Column(Role.CRITERION, -2 * logliks),
         "Chisq": Column(Role.LIKELIHOOD_RATIO, ratios),
         "Df": Column(Role.NUMBER, df),
-        "Pr(>Chisq)": Column(Role.P_VALUE, chi_square_tail(ratios, np.where(df > 0, df, np.nan))),
+        "Pr(>Chisq)": Column(Role.P_VALUE, chi_square_tail(ratios, df)),
     }
     return Tabulated(rows=names, columns=columns, notes=notes)

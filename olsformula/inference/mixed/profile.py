@@ -25,6 +25,8 @@ from olsformula.solve.mixed.optimum import optimum
 from olsformula.solve.mixed.products import CrossProducts, inverse_scale
 
 _MOST_STEPS = 40
+_LEAST_SIGMA = 1e-4  # as a share of its estimate. The deviance has no value at zero itself
+_END_TOLERANCE = 1e-7  # of the last step
 _DEVIANCE_SLACK = 1e-3  # a profile that falls further below the fit has found a better one
 
 
@@ -43,9 +45,11 @@ def variance_parameters(model: MixedModel) -> dict[str, Parameter]:
 
 
 class Profile:
+    """The intervals of one model at one level."""
+
     def __init__(self, model: MixedModel, level: float) -> None:
         self._model = model
-        self._best = optimum(model.products, model.nobs, False, model.optimum.relative_covariances)
+        self._best = optimum(model.products, model.nobs, restricted=False, start=model.optimum.relative_covariances)
         self._quantile = float(scipy.special.ndtri((1 + level) / 2))
 
     def of_variance(self, parameter: Parameter) -> tuple[float, float]:
@@ -54,8 +58,8 @@ class Profile:
         deviance = HeldVariance(surface, parameter)
         estimate, step = surface.estimate(parameter), surface.first_step(parameter)
         lowest, highest = (-1.0, 1.0) if parameter.is_correlation else (0.0, math.inf)
-        if parameter.block is None:  # the deviance has no value at zero itself
-            lowest = 1e-4 * estimate
+        if parameter.block is None:
+            lowest = _LEAST_SIGMA * estimate
         return self._end(deviance, estimate, -step, lowest), self._end(deviance, estimate, step, highest)
 
     def of_combination(self, value: float, in_basis: Array) -> tuple[float, float]:
@@ -71,7 +75,7 @@ class Profile:
 
         def deviance(distance: float) -> float:
             products = _with_columns(model.products, np.column_stack([others, residuals - distance * along]))
-            return optimum(products, model.nobs, False, self._best.relative_covariances).criterion
+            return optimum(products, model.nobs, restricted=False, start=self._best.relative_covariances).criterion
 
         by_likelihood = scipy.linalg.solve_triangular(self._best.factor[:-1, :-1], self._best.factor[:-1, -1])
         estimate = float(direction @ (factor[:-1, :-1] @ by_likelihood - factor[:-1, -1]))
@@ -81,7 +85,7 @@ class Profile:
 
     def _surface(self) -> Surface:
         products, best = self._model.products, self._best
-        criterion = Criterion(products, self._model.nobs, False)
+        criterion = Criterion(products, self._model.nobs, restricted=False)
 
         def at(relative_covariances: list[Array], sigma: float) -> tuple[float, list[Array], float]:
             point = criterion.at(relative_covariances, sigma)
@@ -114,7 +118,7 @@ class Profile:
         for _ in range(_MOST_STEPS):
             outer = min(estimate + step, bound) if step > 0 else max(estimate + step, bound)
             if overshoot(outer) >= 0:
-                return float(scipy.optimize.brentq(overshoot, inner, outer, xtol=1e-7 * abs(step)))
+                return float(scipy.optimize.brentq(overshoot, inner, outer, xtol=_END_TOLERANCE * abs(step)))
             if outer == bound:
                 break
             inner, step = outer, 2 * step

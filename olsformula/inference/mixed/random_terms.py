@@ -33,8 +33,9 @@ def random_deletions(model: MixedModel) -> Tabulated:
             dropped = range(term.span.start + span.start, term.span.start + span.stop)
             criterion = _criterion(model, _without(model.products, term.factor, dropped))
             width = term.design.width
+            lost_covariances = math.comb(width + 1, 2) - math.comb(width - len(dropped) + 1, 2)
             labels.append(label)
-            counts.append(model.parameter_count - math.comb(width + 1, 2) + math.comb(width - len(dropped) + 1, 2))
+            counts.append(model.parameter_count - lost_covariances)
             logliks.append(model.loglik - max(criterion - model.optimum.criterion, 0) / 2)
     df = np.array([np.nan, *(counts[0] - count for count in counts[1:])])
     ratios = np.array([np.nan, *(2 * (logliks[0] - loglik) for loglik in logliks[1:])])
@@ -111,10 +112,10 @@ def _without(products: CrossProducts, factor: int, dropped: range) -> CrossProdu
         for (new_j, j), (new_k, k) in combinations(enumerate(shapes), 2)
     }
     return CrossProducts(
-        tuple(shapes.values()),
-        tuple(scales.values()),
-        tuple(congruent(change, products.squares[position]) for position, change in changes.items()),
-        tuple(np.tensordot(change, products.sums[position], axes=1) for position, change in changes.items()),
-        tables,
-        products.gram,
+        shapes=tuple(shapes.values()),
+        scales=tuple(scales.values()),
+        squares=tuple(congruent(change, products.squares[position]) for position, change in changes.items()),
+        sums=tuple(np.tensordot(change, products.sums[position], axes=1) for position, change in changes.items()),
+        tables=tables,
+        gram=products.gram,
     )

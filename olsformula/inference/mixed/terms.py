@@ -95,11 +95,13 @@ def _containing(terms: Sequence[TermColumns], position: int) -> list[int]:
 
 
 def _sequential(model: MixedModel, positions: Sequence[int]) -> list[Array]:
+    """The hypotheses of type 1."""
     spans, rows = kept_spans(model), _unit_triangle(_design_root(model))
     return [rows[spans[position]] for position in positions]
 
 
 def _marginal(model: MixedModel, positions: Sequence[int]) -> list[Array]:
+    """The hypotheses of type 2."""
     columns = [list(range(span.start, span.stop)) for span in kept_spans(model)]
     containing = [_containing(model.design.terms, position) for position in positions]
     root = _design_root(model) if any(containing) else np.eye(model.rank)
@@ -127,9 +129,8 @@ def _design_root(model: MixedModel) -> Array:
     if model.data.request.weights:
         in_basis: Array = np.linalg.cholesky(model.fold(_products_in_basis, operator.add)).T
     else:
-        in_basis = np.linalg.solve(
-            model.optimum.factor[:-1, :-1].T, np.linalg.cholesky(model.products.gram[:-1, :-1])
-        ).T
+        gram_root = np.linalg.cholesky(model.products.gram[:-1, :-1])
+        in_basis = np.linalg.solve(model.optimum.factor[:-1, :-1].T, gram_root).T
     return np.asarray(in_basis @ factor.kept_columns(factor.raw))
 
 
@@ -142,6 +143,7 @@ def _products_in_basis(model: Model, batch: Batch) -> Array:
 
 
 def _equally_weighted(model: Model, position: int) -> Array:
+    """The hypothesis of type 3."""
     design, kept = model.design, model.solution.kept
     tested = design.terms[position]
     containing = [design.terms[at] for at in _containing(design.terms, position)]
@@ -152,10 +154,9 @@ def _equally_weighted(model: Model, position: int) -> Array:
                 "type III tests have no single meaning when coefficients are aliased, as with empty cells. Use type=2"
             )
         return np.eye(design.width)[tested.span][is_kept[tested.span]][:, kept]
-    blocks = [_averaged_differences(tested, term, design.variables) for term in (tested, *containing)]
     rows = np.zeros((tested.width, design.width))
-    for term, block in zip((tested, *containing), blocks):
-        rows[:, term.span] = block
+    for term in (tested, *containing):
+        rows[:, term.span] = _averaged_differences(tested, term, design.variables)
     return rows[:, kept]
 
 

@@ -20,6 +20,9 @@ import scipy
 
 from olsformula.arrays import Array
 
+_OFF_THE_BOUNDARY = 0.05  # the share of the resolution that is added to a starting covariance
+_LOG_SIGMA_BOUNDS = (-20, 20)  # about the estimate
+
 
 class Block(NamedTuple):
     """Effects of one grouping factor that may be correlated."""
@@ -83,21 +86,28 @@ class HeldVariance:
     def __init__(self, surface: Surface, held: Parameter) -> None:
         self._surface, self._held = surface, held
         self._orders = [self._order(block) for block in surface.blocks]
-        self._roots = [self._root(block, order) for block, order in zip(surface.blocks, self._orders)]
+        self._start_roots = [self._start_root(block, order) for block, order in zip(surface.blocks, self._orders)]
         self._triangles = [np.tril_indices(len(order)) for order in self._orders]
         sizes = [len(rows) for rows, _ in self._triangles]
-        self._starts = np.cumsum([1, *sizes])
-        self._start = np.concatenate([[0.0], *(rows == columns for rows, columns in self._triangles)])
+        self._block_edges = np.cumsum([1, *sizes])
+        identities = [np.eye(len(order))[triangle] for order, triangle in zip(self._orders, self._triangles)]
+        self._start = np.concatenate([[0.0], *identities])
         self._bounds: list[tuple[float | None, float | None]] = [(None, None)] * len(self._start)
-        self._bounds[0] = (-20, 20)
+        self._bounds[0] = _LOG_SIGMA_BOUNDS
         if held.block is not None and held.is_correlation:  # a negative deviation would turn the correlation round
-            first = self._starts[surface.blocks.index(held.block)]
-            self._bounds[first] = self._bounds[first + 2] = (0, None)
+            first = self._block_edges[surface.blocks.index(held.block)]
+            self._bounds[first] = self._bounds[first + 2] = (0, None)  # T[0, 0] and T[1, 1]
 
     def __call__(self, value: float) -> float:
         options: Any = {"ftol": 1e-14, "gtol": 1e-5, "maxiter": 500}
         search = scipy.optimize.minimize(
-            self._deviance, self._start, (value,), "L-BFGS-B", jac=True, bounds=self._bounds, options=options
+            self._deviance,
+            self._start,
+            args=(value,),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=self._bounds,
+            options=options,
         )
         return float(search.fun)
 
@@ -105,52 +115,54 @@ class HeldVariance:
         first = self._held.effects if block == self._held.block else ()
         return [*first, *(column for column in block.columns if column not in first)]
 
-    def _root(self, block: Block, order: list[int]) -> Array:
-        """It is off the boundary even for a singular fit, since the gradient vanishes there."""
-        covariance = self._surface.covariances[block.factor] + 0.05 * self._surface.resolutions[block.factor]
+    def _start_root(self, block: Block, order: list[int]) -> Array:
+        """G. It is off the boundary even for a singular fit, since the gradient vanishes there."""
+        covariance = (
+            self._surface.covariances[block.factor] + _OFF_THE_BOUNDARY * self._surface.resolutions[block.factor]
+        )
         return np.linalg.cholesky(covariance[np.ix_(order, order)])
 
     def _deviance(self, searched: Array, value: float) -> tuple[float, Array]:
         surface = self._surface
         sigma = value if self._held.block is None else surface.sigma * math.exp(searched[0])
-        factors = [self._factor(position, searched, value) for position in range(len(surface.blocks))]
+        roots = [self._covariance_root(position, searched, value) for position in range(len(surface.blocks))]
         relative = [np.zeros_like(each) for each in surface.covariances]
-        for block, order, factor in zip(surface.blocks, self._orders, factors):
-            relative[block.factor][np.ix_(order, order)] = (factor / sigma) @ (factor / sigma).T
+        for block, order, root in zip(surface.blocks, self._orders, roots):
+            relative[block.factor][np.ix_(order, order)] = (root / sigma) @ (root / sigma).T
         deviance, gradients, by_log_sigma = surface.at(relative, sigma)
         slopes = [np.zeros(1)]
         if self._held.block is not None:
             trace = sum(np.vdot(gradient, each) for gradient, each in zip(gradients, relative))
             slopes[0] += by_log_sigma - 2 * trace
         for position, (block, order) in enumerate(zip(surface.blocks, self._orders)):
-            by_factor = 2 * gradients[block.factor][np.ix_(order, order)] @ factors[position] / sigma**2
-            slopes.append(self._by_searched(position, by_factor, value))
+            by_root = 2 * gradients[block.factor][np.ix_(order, order)] @ roots[position] / sigma**2
+            slopes.append(self._gradient_in_triangle(position, by_root, value))
         return deviance, np.concatenate(slopes)
 
-    def _factor(self, position: int, searched: Array, value: float) -> Array:
+    def _covariance_root(self, position: int, searched: Array, value: float) -> Array:
         """F of one block."""
-        root = self._roots[position]
-        triangle = np.zeros_like(root)
-        triangle[self._triangles[position]] = searched[self._starts[position] : self._starts[position + 1]]
-        factor: Array = root @ triangle
+        start_root = self._start_roots[position]
+        triangle = np.zeros_like(start_root)
+        triangle[self._triangles[position]] = searched[self._block_edges[position] : self._block_edges[position + 1]]
+        root: Array = start_root @ triangle
         if self._surface.blocks[position] == self._held.block:
             if self._held.is_correlation:
-                factor[1, :2] = triangle[1, 1] * _second_row(root, value)
+                root[1, :2] = triangle[1, 1] * _second_row(start_root, value)
             else:
-                factor[0, 0] = value
-        return factor
+                root[0, 0] = value
+        return root
 
-    def _by_searched(self, position: int, by_factor: Array, value: float) -> Array:
+    def _gradient_in_triangle(self, position: int, by_root: Array, value: float) -> Array:
         """The gradient in T of one block, from that in F."""
-        root = self._roots[position]
-        direct = np.zeros_like(root)
+        start_root = self._start_roots[position]
+        direct = np.zeros_like(start_root)
         if self._surface.blocks[position] == self._held.block:
             if self._held.is_correlation:
-                direct[1, 1] = by_factor[1, :2] @ _second_row(root, value)
-                by_factor[1] = 0
+                direct[1, 1] = by_root[1, :2] @ _second_row(start_root, value)
+                by_root[1] = 0
             else:
-                by_factor[0] = 0
-        return np.asarray((root.T @ by_factor + direct)[self._triangles[position]])
+                by_root[0] = 0
+        return np.asarray((start_root.T @ by_root + direct)[self._triangles[position]])
 
 
 def _second_row(root: Array, correlation: float) -> Array:
