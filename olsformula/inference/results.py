@@ -44,6 +44,11 @@ class Tabulated(NamedTuple):
     not_nested: tuple[int, int] | None = None  # the positions of two models between which no test applies
 
 
+def numbered_rows(count: int) -> list[str]:
+    """The labels of a table with a row for each model: "1", "2" and so on."""
+    return [str(number) for number in range(1, count + 1)]
+
+
 class Tested(NamedTuple):
     """One test. `name` is that of its statistic, and `parameter` holds its degrees of freedom by name."""
 

@@ -27,7 +27,7 @@ from olsformula.models.covariance import Covariance
 from olsformula.models.model import Model
 
 # For one factor and one direction: a row for each level seen, with its cluster. None once a level has two clusters.
-_Homes = pd.DataFrame | None
+_ClusterOfLevels = pd.DataFrame | None
 
 
 class _ByLevels(Clustering):
@@ -62,6 +62,7 @@ def clustered_within(kind: str, clustering: Clustering, model: WithAbsorbed) -> 
 
 
 def _nested_factors(clustering: Clustering, model: WithAbsorbed, fewest_clusters: int) -> list[str]:
+    """The rows are read only for a factor that neither the formula nor its count of levels settles."""
     directions = [{node.text for node in direction.variables} for direction in clustering.directions]
     nested, doubtful = [], []
     for factor in model.formula.absorbed:
@@ -73,43 +74,43 @@ def _nested_factors(clustering: Clustering, model: WithAbsorbed, fewest_clusters
         elif model.level_counts[name] >= fewest_clusters:
             doubtful.append(name)
     if doubtful:
-        step = partial(_homes_in_frame, clustering, doubtful, model.without_rows(), model.data.extent)
-        homes = model.data.fold(step, _merge_each, clustering.columns)
-        nested += {name for (name, _), found in homes.items() if found is not None}
+        step = partial(_nesting_in_frame, clustering, doubtful, model.without_rows(), model.data.extent)
+        nesting = model.data.fold(step, _merge_each, clustering.columns)
+        nested += {name for (name, _), found in nesting.items() if found is not None}
     return nested
 
 
-def _homes_in_frame(
+def _nesting_in_frame(
     clustering: Clustering, names: Sequence[str], model: WithAbsorbed, rows: Extent, frame: ModelFrame
-) -> dict[tuple[str, int], _Homes]:
+) -> dict[tuple[str, int], _ClusterOfLevels]:
     frame = frame.without_zero_weights()
     whole = Batch(model.design, frame, slice(0, frame.size), ())
     directions = clustering.groups(model, frame, rows, any_order=True)
     groupings = model.data.recipe.groupings
     return {
-        (name, position): _homes(groupings[name].codes(whole), groupings[name].size, clusters)
+        (name, position): _cluster_of_levels(groupings[name].codes(whole), groupings[name].size, clusters)
         for name in names
         for position, clusters in enumerate(directions)
     }
 
 
-def _homes(levels: Array, level_count: int, clusters: Groups) -> _Homes:
-    home = np.full(level_count, -1)
-    home[levels] = clusters.codes
-    if not np.array_equal(home[levels], clusters.codes):
+def _cluster_of_levels(levels: Array, level_count: int, clusters: Groups) -> _ClusterOfLevels:
+    cluster_of = np.full(level_count, -1)
+    cluster_of[levels] = clusters.codes
+    if not np.array_equal(cluster_of[levels], clusters.codes):
         return None
-    seen = np.flatnonzero(home >= 0)
-    labels = {str(position): each[home[seen]] for position, each in enumerate(clusters.labels)}
+    seen = np.flatnonzero(cluster_of >= 0)
+    labels = {str(position): each[cluster_of[seen]] for position, each in enumerate(clusters.labels)}
     return pd.DataFrame({"level": seen, **labels})
 
 
 def _merge_each(
-    first: dict[tuple[str, int], _Homes], second: dict[tuple[str, int], _Homes]
-) -> dict[tuple[str, int], _Homes]:
-    return {pair: _merge(homes, second[pair]) for pair, homes in first.items()}
+    first: dict[tuple[str, int], _ClusterOfLevels], second: dict[tuple[str, int], _ClusterOfLevels]
+) -> dict[tuple[str, int], _ClusterOfLevels]:
+    return {pair: _merge(found, second[pair]) for pair, found in first.items()}
 
 
-def _merge(first: _Homes, second: _Homes) -> _Homes:
+def _merge(first: _ClusterOfLevels, second: _ClusterOfLevels) -> _ClusterOfLevels:
     if first is None or second is None:
         return None
     if first.empty or second.empty:

@@ -1,6 +1,7 @@
 """Covariances that survive unequal variances: the meat is the sum of each row's squared score.
 
 HC1 multiplies it by n / (n - k). HC2, HC3 and HC4 divide each square by a power of 1 - h, for the leverage h.
+A *lone* row has leverage 1, and so no residual.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import math
 import operator
 from collections.abc import Iterator
 from functools import partial, reduce
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import scipy
@@ -33,6 +34,7 @@ HC_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
 
 def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
+    # The factor is n / (n - k) or 1, and NaN if no residual is free.
     scale = model.per_degree_of_freedom(model.nobs if kind == "HC1" else model.df_residual)
     unit = score_unit(model) * math.sqrt(scale)
     df, description = model.test_df, f"heteroskedasticity-robust ({kind})"
@@ -44,14 +46,14 @@ def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
 
 def _dense_root(kind: str, model: WithScores) -> Array:
     solution = model.solution
-    parts, lone_rows = model.fold(partial(_meat, kind), lambda a, b: (add_each(a[0], b[0]), a[1] + b[1]))
+    *parts, lone_rows = model.fold(partial(_meat, kind), add_each)
     meat = parts[0]
     if solution.counts_cells:
         whitener = solution.factor.centred_inverse
-        meat = whitener.T @ (solution.layout.assemble(parts)[:-1, :-1] @ whitener)
+        meat = whitener.T @ (solution.layout.assemble(tuple(parts))[:-1, :-1] @ whitener)
     _warn_of_lone_rows(lone_rows)
-    root, clear = pivoted_root(meat)
-    if clear < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):
+    root, clear_rank = pivoted_root(meat)
+    if clear_rank < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):
         root = model.fold(partial(_score_triangle, kind), merge_triangles).T
     return root
 
@@ -76,7 +78,7 @@ def _split_scores(model: WithScores, block: Block) -> Iterator[SplitRows]:
 
 def _level_meat(kind: str, model: WithScores, batch: Batch) -> tuple[Array, Array, int]:
     """The meat's diagonal among the levels, its entries between them and the narrow coordinates, and the lone rows."""
-    block, lone_rows = _scored_block(kind, model, batch)
+    block, lone_rows = _adjusted_block(kind, model, batch)
     count = cast(EliminatedBasis, model.solution.eliminated).level_count
     sums = np.zeros((model.rank - count + 1, count))
     for levels, entries, narrow in _split_scores(model, block):
@@ -86,7 +88,7 @@ def _level_meat(kind: str, model: WithScores, batch: Batch) -> tuple[Array, Arra
 
 
 def _within_score_triangle(kind: str, means: Array, model: WithScores, batch: Batch) -> Array:
-    block, _ = _scored_block(kind, model, batch)
+    block, _ = _adjusted_block(kind, model, batch)
     within = (rows.narrow - means[:, rows.levels] * rows.entries for rows in _split_scores(model, block))
     return reduce(merge_triangles, (triangle_of(rows.T) for rows in within))
 
@@ -112,7 +114,7 @@ def leverage_adjusted(kind: str, scores: Array, h: Array, *, mean_leverage: floa
     return np.asarray(scores / divisor)
 
 
-def _scored_block(kind: str, model: WithScores, batch: Batch) -> tuple[Block, int]:
+def _adjusted_block(kind: str, model: WithScores, batch: Batch) -> tuple[Block, int]:
     """The block with the adjusted scores as its response, and its count of rows with leverage 1."""
     scores, lone_rows = model.scores(batch) / score_unit(model), 0
     if kind not in ("HC0", "HC1"):
@@ -122,15 +124,16 @@ def _scored_block(kind: str, model: WithScores, batch: Batch) -> tuple[Block, in
     return model.scored_block(batch).overwrite_response(scores, None), lone_rows
 
 
-def _meat(kind: str, model: WithScores, batch: Batch) -> tuple[tuple[Array, ...], int]:
-    block, lone_rows = _scored_block(kind, model, batch)
+def _meat(kind: str, model: WithScores, batch: Batch) -> tuple[Any, ...]:
+    """The meat in the basis, or the parts of the design's weighted cross-products. Then the count of lone rows."""
+    block, lone_rows = _adjusted_block(kind, model, batch)
     if model.solution.counts_cells:
-        return block.overwrite_response(np.zeros(1), block.response**2).cross(), lone_rows
-    return (np.asarray(sum(rows @ rows.T for rows in scores_in_basis(model, block))),), lone_rows
+        return *block.overwrite_response(np.zeros(1), block.response**2).cross(), lone_rows
+    return sum(rows @ rows.T for rows in scores_in_basis(model, block)), lone_rows
 
 
 def _score_triangle(kind: str, model: WithScores, batch: Batch) -> Array:
-    block, _ = _scored_block(kind, model, batch)
+    block, _ = _adjusted_block(kind, model, batch)
     return reduce(merge_triangles, (triangle_of(rows.T) for rows in scores_in_basis(model, block)))
 
 

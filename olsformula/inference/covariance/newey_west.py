@@ -72,8 +72,8 @@ def newey_west(lag: int | None, model: WithScores) -> Sandwich:
     meat = np.zeros((model.rank, model.rank))
     for sums in _windowed_scores(model, frame, window):
         meat += sums @ sums.T
-    root, clear = pivoted_root(meat)
-    if clear < model.rank:
+    root, clear_rank = pivoted_root(meat)
+    if clear_rank < model.rank:
         root = reduce(merge_triangles, (triangle_of(sums.T) for sums in _windowed_scores(model, frame, window))).T
     return Sandwich(
         root=root * (score_unit(model) / math.sqrt(window)),

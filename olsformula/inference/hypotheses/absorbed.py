@@ -11,6 +11,4 @@ def marginal_squares_within(model: Refittable, test_type: int, test: str) -> Tab
     """Each submodel keeps the factors, which get no row."""
     submodels = AbsorbedSubmodels(model)
     df, sums = marginal_changes(model.design, submodels, test_type)
-    labels, unit = model.design.labels, submodels.unit
-    residual_squares = unit.squared(model.deviance_root)
-    return with_residual_row(model, labels, df=df, sums=sums, test=test, residual_squares=residual_squares, unit=unit)
+    return with_residual_row(model, model.design.labels, df=df, sums=sums, test=test, unit=submodels.unit)

@@ -13,10 +13,12 @@ from olsformula.distributions import chi_square_tail
 from olsformula.errors import ModelError
 from olsformula.inference.hypotheses.nesting import are_nested, is_within
 from olsformula.inference.hypotheses.terms import change_tests, named_test, usual_test
-from olsformula.inference.results import Column, Columns, Role, Tabulated
+from olsformula.inference.results import Column, Columns, Role, Tabulated, numbered_rows
 from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.models.correlated import CorrelatedModel
 from olsformula.models.model import Model
+
+_ROUNDING_OF_DEVIANCE = 1e-10
 
 
 class _Comparison(NamedTuple):
@@ -37,7 +39,7 @@ def _compared(models: Sequence[Model], deviances: Array, test: str | None, unit:
     residual_df = np.array([model.df_residual for model in models], dtype=float)
     df = -np.diff(residual_df, prepend=np.nan)
     change = -np.diff(deviances, prepend=np.nan)
-    is_rounding_error = (df == 0) & (np.abs(change) < 1e-10 * deviances)
+    is_rounding_error = (df == 0) & (np.abs(change) < _ROUNDING_OF_DEVIANCE * deviances)
     change[is_rounding_error] = 0.0
     tested_change = np.full(len(models), np.nan) if not_nested else change
     test = named_test(test, default=usual_test(models[largest].test_df))
@@ -55,7 +57,7 @@ def squares_changes(models: Sequence[Model], test: str | None) -> Tabulated:
         "Df": Column(Role.DF, compared.df),
         "Sum of Sq": Column(Role.SUM_OF_SQUARES, unit.restored(compared.change)),
     }
-    return Tabulated(rows=_numbers(models), columns=columns | compared.tests, not_nested=compared.not_nested)
+    return Tabulated(rows=numbered_rows(len(models)), columns=columns | compared.tests, not_nested=compared.not_nested)
 
 
 def deviance_changes(models: Sequence[Model], test: str | None) -> Tabulated:
@@ -67,7 +69,7 @@ def deviance_changes(models: Sequence[Model], test: str | None) -> Tabulated:
         "Df": Column(Role.DF, compared.df),
         "Deviance": Column(Role.DEVIANCE_CHANGE, compared.change),
     }
-    return Tabulated(rows=_numbers(models), columns=columns | compared.tests, not_nested=compared.not_nested)
+    return Tabulated(rows=numbered_rows(len(models)), columns=columns | compared.tests, not_nested=compared.not_nested)
 
 
 def likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
@@ -90,11 +92,7 @@ def likelihood_ratios(models: Sequence[CorrelatedModel]) -> Tabulated:
         "L.Ratio": Column(Role.LIKELIHOOD_RATIO, ratios),
         "p-value": Column(Role.P_VALUE, chi_square_tail(ratios, df)),
     }
-    not_nested = None
-    if not all(nested):
-        position = nested.index(False)
-        not_nested = position, position + 1
-    return Tabulated(rows=_numbers(models), columns=columns, not_nested=not_nested)
+    return Tabulated(rows=numbered_rows(len(models)), columns=columns, not_nested=first_pair_not_nested(nested))
 
 
 def _pair_not_nested(models: Sequence[Model], largest: int) -> tuple[int, int] | None:
@@ -109,8 +107,12 @@ def _pair_not_nested(models: Sequence[Model], largest: int) -> tuple[int, int] |
     return None
 
 
-def _numbers(models: Sequence[Model]) -> list[str]:
-    return [str(number + 1) for number in range(len(models))]
+def first_pair_not_nested(are_neighbours_nested: Sequence[bool]) -> tuple[int, int] | None:
+    """From whether each model is nested with the next."""
+    if all(are_neighbours_nested):
+        return None
+    position = are_neighbours_nested.index(False)
+    return position, position + 1
 
 
 def _is_special_case(small: CorrelatedModel, large: CorrelatedModel) -> bool:

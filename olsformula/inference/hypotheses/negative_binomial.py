@@ -12,9 +12,12 @@ from itertools import pairwise
 import numpy as np
 
 from olsformula.distributions import chi_square_tail
+from olsformula.inference.hypotheses.comparison import first_pair_not_nested
 from olsformula.inference.hypotheses.nesting import is_within
-from olsformula.inference.results import Column, Role, Tabulated
+from olsformula.inference.results import Column, Role, Tabulated, numbered_rows
 from olsformula.models.generalized import ReweightedModel
+
+_ZERO_RATIO = 1e-8  # a chi-square on no degrees of freedom is zero, so only such a ratio lies in its tail
 
 
 def theta_likelihood_ratios(models: Sequence[ReweightedModel], thetas: Sequence[float]) -> Tabulated:
@@ -27,7 +30,7 @@ def theta_likelihood_ratios(models: Sequence[ReweightedModel], thetas: Sequence[
     ratios = np.diff(twice_loglik, prepend=np.nan)
     tested = np.where(is_nested & (df > 0), np.maximum(ratios, 0.0), np.nan)
     p_values = chi_square_tail(tested, df)
-    with_one_fewer = np.where(df > 1, chi_square_tail(tested, np.maximum(df - 1, 1)), tested < 1e-8)
+    with_one_fewer = np.where(df > 1, chi_square_tail(tested, np.maximum(df - 1, 1)), tested < _ZERO_RATIO)
     p_values = np.where(added_thetas > 0, (p_values + with_one_fewer) / 2, p_values)
     columns = {
         "theta": Column(Role.NUMBER, np.array(thetas)),
@@ -37,8 +40,5 @@ def theta_likelihood_ratios(models: Sequence[ReweightedModel], thetas: Sequence[
         "LR stat.": Column(Role.LIKELIHOOD_RATIO, ratios),
         "Pr(Chi)": Column(Role.P_VALUE, p_values),
     }
-    not_nested = None
-    if not is_nested.all():
-        position = int(is_nested.argmin())
-        not_nested = position - 1, position
-    return Tabulated(rows=[str(row + 1) for row in range(len(models))], columns=columns, not_nested=not_nested)
+    not_nested = first_pair_not_nested(is_nested[1:].tolist())
+    return Tabulated(rows=numbered_rows(len(models)), columns=columns, not_nested=not_nested)

@@ -17,7 +17,7 @@ from olsformula.distributions import chi_square_tail, f_tail
 from olsformula.errors import ModelError
 from olsformula.inference.hypotheses.nesting import are_nested, coordinates_within, shares_terms
 from olsformula.inference.hypotheses.terms import named_test
-from olsformula.inference.results import Column, Role, Tabulated
+from olsformula.inference.results import Column, Role, Tabulated, numbered_rows
 from olsformula.models.combinations import FTest
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimates import Estimates
@@ -61,13 +61,14 @@ def wald_changes(models: Sequence[Model], estimates: Sequence[Estimates], test: 
         columns["Chisq"] = Column(Role.STATISTIC, statistics * counts)
         columns["Pr(>Chisq)"] = Column(Role.P_VALUE, chi_square_tail(statistics * counts, counts))
     elif test == "F":
-        of_larger = np.minimum(residual_df, np.roll(residual_df, 1))
+        of_previous = np.roll(residual_df, 1)
+        of_larger = np.minimum(residual_df, of_previous)
         denominators = np.where(np.isinf(denominators), of_larger, denominators)
         if (np.isfinite(denominators) & (denominators != of_larger)).any():  # as with clusters
             columns["Den.Df"] = Column(Role.DF, denominators)
         columns["F"] = Column(Role.STATISTIC, statistics)
         columns["Pr(>F)"] = Column(Role.P_VALUE, f_tail(statistics, counts, denominators))
-    rows = [str(number + 1) for number in range(len(models))]
+    rows = numbered_rows(len(models))
     return Tabulated(rows=rows, columns=columns, notes=estimates[0].covariance.notes, not_nested=not_nested)
 
 

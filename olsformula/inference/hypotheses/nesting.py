@@ -24,6 +24,8 @@ from olsformula.language.tree import by_text
 from olsformula.language.values import Factor, Matrix, Value
 from olsformula.models.model import Model
 
+_ROUNDING_SHARE = 1e-13  # of a sum of squares, which a regression leaves even of a predictor that it can make
+
 
 def require_comparable(first: Model, second: Model) -> None:
     if first.description != second.description:
@@ -45,8 +47,8 @@ def require_same_rows(first: Model, second: Model) -> None:
         raise ModelError("the fits use different weights")
 
 
-def _differences(first: ModelFrame, second: ModelFrame) -> tuple[int, int, int]:
-    """Whether the rows, the responses and the weights differ, each as 0 or 1.
+def _differences(first: ModelFrame, second: ModelFrame) -> tuple[bool, bool, bool]:
+    """Whether the rows, the responses and the weights differ.
 
     Labels alone cannot tell rows apart, as an index may have been reset. Positions in the same table can.
     """
@@ -54,13 +56,10 @@ def _differences(first: ModelFrame, second: ModelFrame) -> tuple[int, int, int]:
     weights = [frame.value(WEIGHTS) if WEIGHTS in frame.values else np.ones(1) for frame in (first, second)]
     has_other_rows = first.kept is not None and second.kept is not None and not np.array_equal(first.kept, second.kept)
     if first.size != second.size or (same_source and has_other_rows):
-        return 1, 0, 0
+        return True, False, False
     same_responses = _same(first.value(RESPONSE), second.value(RESPONSE))
-    return (
-        int(not same_responses and not first.index().equals(second.index())),
-        int(not same_responses),
-        int(not _same(*weights)),
-    )
+    has_other_labels = not same_responses and not first.index().equals(second.index())
+    return has_other_labels, not same_responses, not _same(*weights)
 
 
 def _numbers_of(value: Value) -> Array:
@@ -91,14 +90,15 @@ def is_within(small: Model, large: Model) -> bool:
         return True
     large = large.as_independent()
     factor = small.solution.factor
-    trial = _trial_size(small) * (factor.centred_inverse @ np.random.default_rng(0).uniform(1, 2, factor.rank))
+    in_basis = np.random.default_rng(0).uniform(1, 2, factor.rank)
+    trial = _trial_size(small) * (factor.centred_inverse @ in_basis)
     inverse = large.solution.factor.centred_inverse
     sums_for = partial(_regression_sums, small.without_rows(), large.without_rows(), trial)
 
     products, _, _ = small.data.fold_with(large.data, partial(sums_for, np.zeros(large.design.width)), add_each)
     coefficients = inverse @ (products @ inverse)
     _, residual_squares, total_squares = small.data.fold_with(large.data, partial(sums_for, coefficients), add_each)
-    return bool(residual_squares <= 1e-13 * total_squares)
+    return bool(residual_squares <= _ROUNDING_SHARE * total_squares)
 
 
 def _is_within_by_name(small: Model, large: Model) -> bool:
@@ -118,7 +118,7 @@ def _spans(larger: AbsorbedFactor, smaller: AbsorbedFactor) -> bool:
     return (
         by_text(smaller.factors).keys() <= by_text(larger.factors).keys()
         and by_text(smaller.slopes).keys() <= by_text(larger.slopes).keys()
-        and smaller.intercept <= larger.intercept
+        and (larger.intercept or not smaller.intercept)
     )
 
 
@@ -172,7 +172,7 @@ def shares_terms(small: Model, large: Model) -> bool:
     request = small.data.request
     keys = [*small.design.variables, *request.offsets, *request.grouping_variables, *request.absorbed_slopes]
     return (
-        small.has_constant <= large.has_constant
+        (large.has_constant or not small.has_constant)
         and small.data.request.offsets == large.data.request.offsets
         and set(small.design.coded) <= set(large.design.coded)
         and not (small.data.request.contrasts or large.data.request.contrasts)

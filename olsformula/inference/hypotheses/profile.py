@@ -25,7 +25,11 @@ from olsformula.progress import tracked
 from olsformula.solve.solution import Solution
 
 _MOST_STEPS = 50
-_SHARE_OF_CONSTANT = 1e-3
+_SHARE_OF_CONSTANT = 1e-3  # how far a start moves towards a constant mean
+_END_TOLERANCE = 1e-5  # relative to the end's distance from the estimate
+_RISE_TOLERANCE = 1e-3
+_BLOCKED_SHARE = 1e-6  # of the step that was wanted. If no more is allowed, the means have met their bounds
+_MOST_EXTRAPOLATION = 20  # as a multiple of the furthest distance that was too short
 _BARRIER_WEIGHTS = (1e-2, 1e-4, 1e-6, 1e-8)  # see models.glm.starts
 
 
@@ -33,7 +37,8 @@ def profile_intervals(model: GeneralizedModel, positions: Sequence[int], level: 
     """For kept coefficients: where the best deviance has risen by the critical amount. NaN if it never does."""
     rise = critical_value(level, math.inf) ** 2 * model.dispersion
     if not rise > 0:  # an exact fit, or one with no residual degrees of freedom
-        return np.tile(model.solution.coefficients[model.solution.kept[list(positions)]] + rise, (2, 1))
+        estimates = model.solution.coefficients[model.solution.kept[list(positions)]]
+        return np.tile(estimates if rise == 0 else np.full_like(estimates, np.nan), (2, 1))
     ends = [
         [_end(model, position, side, rise) for side in (-1, 1)]
         for position in tracked(positions, "confint", len(positions))
@@ -71,8 +76,8 @@ def _end_by_contours(model: GeneralizedModel, position: int, side: int, rise: fl
         previous_end = end
         end = float(solution.coefficients[column] + reach * solution.unit_errors[position])
         half_width = abs(end - model.solution.coefficients[column])
-        has_settled = abs(end - previous_end) < 1e-5 * min(error, half_width)
-        if has_settled and abs(deviance - target) < 1e-3 * rise:
+        has_settled = abs(end - previous_end) < _END_TOLERANCE * min(error, half_width)
+        if has_settled and abs(deviance - target) < _RISE_TOLERANCE * rise:
             return end
         step = solution.centred_coefficients + reach * solution.direction_of(position) - point
         for _ in range(_MOST_STEPS):
@@ -147,8 +152,8 @@ def _end_by_refits(model: GeneralizedModel, position: int, side: int, rise: floa
             return math.nan
         distance = abs(held.value - estimate)
         root = math.sqrt(max(search.deviance_at(search.origin.at(best)) - model.deviance, 0.0))
-        is_blocked = root < target and abs(step) <= 1e-6 * (wanted - distance)
-        if abs(root - target) < 1e-5 * target or is_blocked:
+        is_blocked = root < target and abs(step) <= _BLOCKED_SHARE * (wanted - distance)
+        if abs(root - target) < _END_TOLERANCE * target or is_blocked:
             return held.value
         tried.append((distance, root))
         wanted = _next_distance(tried, target)
@@ -176,8 +181,9 @@ def _allowed_step(search: Search, point: Array, direction: Array, step: float) -
 
 
 def _next_distance(tried: Sequence[tuple[float, float]], target: float) -> float:
+    """By the secant of the last two tries, or by bisection if that leaves the bracket."""
     below = max(distance for distance, root in tried if root < target)
-    above = min((distance for distance, root in tried if root > target), default=20 * below)
+    above = min((distance for distance, root in tried if root > target), default=_MOST_EXTRAPOLATION * below)
     (earlier, earlier_root), (last, last_root) = tried[-2:]
     if last_root != earlier_root:
         secant = last + (target - last_root) * (last - earlier) / (last_root - earlier_root)

@@ -76,7 +76,7 @@ def _read_equation(text: str, names: Sequence[str]) -> Array:
     try:
         if len(right) > 1:
             raise FormulaError("it has more than one '='")
-        return _linear(parse(left), len(names)) - _linear(parse(right[0] if right else "0"), len(names))
+        return _linear_form(parse(left), len(names)) - _linear_form(parse(right[0] if right else "0"), len(names))
     except FormulaError:
         raise FormulaError(
             f"{text!r} is not one linear equation in the coefficients, such as 'x1 + 2 * x2 = 1'"
@@ -125,7 +125,7 @@ def _with_placeholders(text: str, spellings: Mapping[str, int], names: Sequence[
     return "".join(pieces)
 
 
-def _linear(node: Node, width: int) -> Array:
+def _linear_form(node: Node, width: int) -> Array:
     """The linear form of an expression in `width` coefficients."""
     form = np.zeros(width + 1)
     if node.kind == "name":
@@ -133,13 +133,13 @@ def _linear(node: Node, width: int) -> Array:
     elif isinstance(node.value, float):
         form[-1] = node.value
     elif node.kind in ("bracket", "unary"):
-        form = _linear(node.parts[0], width)
+        form = _linear_form(node.parts[0], width)
         if node.head == "-":
             form = -form
     elif node.kind == "chain":
-        form = _linear(node.parts[0], width)
+        form = _linear_form(node.parts[0], width)
         for operator, part in zip(node.tags, node.parts[1:]):
-            form = _combined(form, operator, _linear(part, width))
+            form = _combined(form, operator, _linear_form(part, width))
     else:
         raise FormulaError("not linear")
     return form
@@ -166,7 +166,7 @@ def hypothesis_test(
     model: Model, estimates: Estimates, matrix: Array, right: Array, test: str, *, with_squares: bool
 ) -> Tabulated:
     """car's table of the restricted and the full model. `with_squares` adds their residual sums of squares."""
-    wald = _restricted(estimates, matrix).joint_test(right)
+    wald = _testable(estimates, matrix).joint_test(right)
     count = len(matrix)
     if math.isnan(wald.value) and estimates.covariance.is_robust:
         warn("the robust covariance of these restrictions is singular, as with too few clusters, so the test is NaN.")
@@ -189,7 +189,8 @@ def hypothesis_test(
     return Tabulated(rows=["1", "2"], columns=columns)
 
 
-def _restricted(estimates: Estimates, matrix: Array) -> Combinations:
+def _testable(estimates: Estimates, matrix: Array) -> Combinations:
+    """L b, if L has independent rows and leaves the aliased coefficients alone."""
     columns = estimates.solution.kept
     left_out = np.delete(np.arange(estimates.design.width), columns)
     if aliased := [estimates.design.names[column] for column in left_out if matrix[:, column].any()]:

@@ -11,11 +11,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.design import INTERCEPT
-from olsformula.inference.hypotheses.terms import (
-    change_tests,
-    kept_spans,
-    marginal_changes,
-)
+from olsformula.inference.hypotheses.terms import change_tests, kept_spans, marginal_changes
 from olsformula.inference.hypotheses.wald import wald_tests
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
 from olsformula.inference.selection.submodels import LinearSubmodels, extra_squares
@@ -61,10 +57,7 @@ def marginal_squares(
         labels, df, sums = _squares_by_wald(model, test_type, unit)
     else:
         labels, df, sums = _squares_by_submodels(model, test_type, unit)
-    residual_squares = unit.squared(model.deviance_root)
-    return with_residual_row(
-        model, labels, df=df, sums=sums, test=test, residual_squares=residual_squares, unit=unit, relative=relative
-    )
+    return with_residual_row(model, labels, df=df, sums=sums, test=test, unit=unit, relative=relative)
 
 
 def _squares_by_submodels(
@@ -87,18 +80,11 @@ def _squares_by_wald(model: LeastSquaresModel, test_type: int, unit: SquaresUnit
 
 
 def with_residual_row(
-    model: Model,
-    labels: list[str],
-    *,
-    df: Array,
-    sums: Array,
-    test: str,
-    residual_squares: float,
-    unit: SquaresUnit = AS_GIVEN,
-    relative: bool = False,
+    model: Model, labels: list[str], *, df: Array, sums: Array, test: str, unit: SquaresUnit, relative: bool = False
 ) -> Tabulated:
     """car's table of the terms' sums of squares, which come in `unit`, with a last row for the residuals."""
     shown = AS_GIVEN if relative else unit
+    residual_squares = unit.squared(model.deviance_root)
     columns = {
         "Sum Sq": Column(Role.SUM_OF_SQUARES, shown.restored(np.append(sums, residual_squares))),
         "Df": Column(Role.DF, np.append(df, model.df_residual)),

@@ -39,10 +39,10 @@ def stratum_squares(stratum: Stratum) -> Tabulated:
 
 def partial_eta_squared(strata: Sequence[Stratum], level: float) -> tuple[list[str], Tabulated]:
     """The stratum of each term that has a test, and its share of its own and that stratum's residual squares."""
-    squares = {stratum.name: stratum_squares(stratum) for stratum in strata if stratum.residual_df}
-    tables = {
-        name: eta_squared_table(table, partial=True, level=level) for name, table in squares.items() if table.rows[:-1]
-    }
+    tables = {}
+    for stratum in strata:
+        if stratum.residual_df and any(term != INTERCEPT for term in stratum.terms):
+            tables[stratum.name] = eta_squared_table(stratum_squares(stratum), partial=True, level=level)
     if not tables:
         raise ModelError("no stratum has both a term and residuals, so no effect can be measured")
     stacked = zip(*(table.columns.values() for table in tables.values()))

@@ -123,8 +123,8 @@ def with_sum_contrasts(model: M) -> M:
 def _recoded(model: R, summed: dict[str, Variable]) -> R:
     """A large factor keeps its dummies if it can, since sum contrasts would make its cross-products dense."""
     if name := lone_large_factor(model):
-        spared = summed | {name: model.design.variables[name]}
-        recoded = model.refit(model.data, model.data.design(model.design.coded, spared))
+        with_dummies = summed | {name: model.design.variables[name]}
+        recoded = model.refit(model.data, model.data.design(model.design.coded, with_dummies))
         if lone_large_factor(recoded):
             return recoded
     return model.refit(model.data, model.data.design(model.design.coded, summed))

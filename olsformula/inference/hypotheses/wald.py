@@ -26,7 +26,9 @@ def wald_tests(model: Model, estimates: Estimates, test_type: int) -> dict[str, 
     spans, labels = kept_spans(model), model.design.labels
     left_out = [[spans[position] for position in others] for others in left_out_terms(model.design, test_type)]
     if model.design.intercept and test_type != 2:
-        labels, spans, left_out = [INTERCEPT, *labels], [slice(0, 1), *spans], [[], *left_out]
+        labels = [INTERCEPT, *labels]
+        spans = [slice(0, 1), *spans]
+        left_out = [[], *left_out]
     if test_type == 1:
         return {label: _test_in_turn(estimates, span) for label, span in zip(labels, spans)}
     tests = {label: _test_after(estimates, span, others) for label, span, others in zip(labels, spans, left_out)}

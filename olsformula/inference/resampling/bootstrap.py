@@ -62,16 +62,16 @@ class Replicates:
 
 def bootstrap(model: Refittable, units: Units, method: str, count: int, random: np.random.Generator) -> Replicates:
     _require_possible(model, units, method)
-    source = replicator(model, units)
-    draw = _SCHEMES[method](source, random)
+    refitting = replicator(model, units)
+    draw = _SCHEMES[method](refitting, random)
     draws = np.empty((count, model.rank))
-    batches = (draws[start : start + source.batch_size] for start in range(0, count, source.batch_size))
+    batches = (draws[start : start + refitting.batch_size] for start in range(0, count, refitting.batch_size))
     for batch in tracked(batches, "boot", count, len):
         batch[:] = draw(len(batch))
-    if source.failures.total() == count:
-        raise ModelError(f"none of the {count:,} replicates could be fitted: {source.failures.most_common(1)[0][0]}")
+    if refitting.failures.total() == count:
+        raise ModelError(f"none of the {count:,} replicates could be fitted: {refitting.failures.most_common(1)[0][0]}")
     return Replicates(
-        model=model, units=units, method=method, estimates=source.estimates, draws=draws, failures=source.failures
+        model=model, units=units, method=method, estimates=refitting.estimates, draws=draws, failures=refitting.failures
     )
 
 
@@ -93,25 +93,25 @@ def _require_possible(model: Refittable, units: Units, method: str) -> None:
         )
 
 
-def _by_cases(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
-    size = source.units.count
-    return lambda count: source.of_cases(random.integers(size, size=(count, size)))
+def _by_cases(refitting: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    size = refitting.units.count
+    return lambda count: refitting.of_cases(random.integers(size, size=(count, size)))
 
 
-def _by_residuals(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
-    model, pool = source.model, source.residuals
+def _by_residuals(refitting: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    model, pool = refitting.model, refitting.residuals
     if isinstance(model, WithLeverages):
-        leverages = model.of_frame(type(model).leverages, source.units.frame)
+        leverages = model.of_frame(type(model).leverages, refitting.units.frame)
         is_free = leverages < 1  # a row that is fitted exactly says nothing of the errors
         pool = pool[is_free] / np.sqrt(1 - leverages[is_free])
     elif model.absorbed_df:
         pool = pool * mean_enlargement(model)
     pool = pool - pool.mean()
-    return lambda count: source.of_errors(pool[random.integers(len(pool), size=(count, source.units.count))])
+    return lambda count: refitting.of_errors(pool[random.integers(len(pool), size=(count, refitting.units.count))])
 
 
-def _by_signs(source: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
-    return lambda count: source.of_signs(2.0 * random.integers(2, size=(count, source.units.count)) - 1)
+def _by_signs(refitting: Refitting, random: np.random.Generator) -> Callable[[int], Array]:
+    return lambda count: refitting.of_signs(2.0 * random.integers(2, size=(count, refitting.units.count)) - 1)
 
 
 _SCHEMES = {"cases": _by_cases, "residuals": _by_residuals, "wild": _by_signs}

@@ -43,7 +43,8 @@ class Units:
             raise ModelError(f"{purpose} can follow one grouping of the rows, not {clustering.text}. Name one column")
         (groups,) = clustering.groups(model, frame, Extent.ALL)
         units = Units(frame, pd.factorize(groups.codes)[0], clustering.text)
-        if (units.codes != units.codes[own.first_rows][own.codes]).any():
+        unit_of_group = units.codes[own.first_rows]
+        if (units.codes != unit_of_group[own.codes]).any():
             raise ModelError(
                 f"the rows are dependent within {own.clustered_by}, which {clustering.text} would split. "
                 f"Use {own.clustered_by}, or a column that keeps its groups whole"

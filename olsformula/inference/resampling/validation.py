@@ -58,9 +58,8 @@ def cross_validate(model: Refittable, units: Units, folds: Array) -> HeldOut:
     observed = model.of_frame(type(model).observed, units.frame)
     leaves_one_out = np.bincount(folds).max() == 1
     if leaves_one_out and isinstance(model, Projection) and span_is_fixed(model):
-        return HeldOut(
-            units=units, folds=folds, observed=observed, predicted=observed - _deleted_residuals(model, units)
-        )
+        predicted = observed - _deleted_residuals(model, units)
+        return HeldOut(units=units, folds=folds, observed=observed, predicted=predicted)
     _require_predictable(model, units)
     if units.clustered_by is not None and units.clustered_by in table.names:
         table_folds = _with_unused_rows(table_folds, distinct_values(table.column(units.clustered_by))[0])
@@ -110,7 +109,8 @@ def _predict_fold(model: Refittable, found: HeldOut, rows: Array, *, stays: Arra
     found.predicted[rows] = _predictions(Prediction(estimates=estimates, is_new=True, link=trained.link), held_out)
     if learning_calls(model, model.formula.response):  # scale(y) is predicted on the scale of the other folds
         response = data.recipe.scope(held_out, Extent.NEW).value(model.formula.response)
-        if not isinstance(response, Factor) and not (isinstance(response, Matrix) and len(response.columns) > 1):
+        has_several_columns = isinstance(response, Matrix) and len(response.columns) > 1
+        if not isinstance(response, Factor) and not has_several_columns:
             found.observed[rows] = numbers(response)
 
 

@@ -35,7 +35,8 @@ class Subsets(NamedTuple):
 
 def best_subsets(model: Model, *, forced: Sequence[int], largest: int, nbest: int) -> Subsets:
     """Sizes count the `forced` columns but not the intercept, and start at one more than are forced."""
-    factor, intercept = model.solution.factor, list(range(model.design.intercept))
+    factor = model.solution.factor
+    intercept = [0] if model.design.intercept else []
     total_norm = math.hypot(model.solution.explained_norm, model.solution.residual_norm)
     sizes = range(len(forced) + 1, min(largest, model.rank - len(intercept)) + 1)
     records = Records(factor.width, sizes, nbest)
@@ -81,11 +82,12 @@ def _search_parts(
     parts = [(fixed, free)]
     while parts:
         fixed, free = parts.pop()
-        if not (columns := [*fixed, *free]):
+        columns = [*fixed, *free]
+        if not columns:
             continue
         part = factor.of_columns(np.array(columns))
         yield _WORK_OF_A_PART + factor.rank * len(columns)
-        room = records.sizes[-1] - (len(fixed) - intercept)
+        room = records.sizes[-1] - (len(fixed) - intercept)  # for free columns in the largest subset
         if part.rank < part.width:
             dependent = [columns[position] for position in _first_dependence(part) if position >= len(fixed)]
             for count in range(min(len(dependent), room + 1)):
@@ -99,8 +101,14 @@ def _search_parts(
         if free and room:
             members[free] = True
             rows_of_inverse = (part.inverse / part.unit_errors[:, np.newaxis])[len(fixed) :, len(fixed) :]
-            root = (np.vstack([rows_of_inverse, effects]), free, members, members.sum(), rss)
-            yield from search(Nodes(*(np.array([each]) for each in root)), records, budget=WORK_BUDGET)
+            root = Nodes(
+                vectors=np.array([np.vstack([rows_of_inverse, effects])]),
+                free=np.array([free]),
+                members=np.array([members]),
+                size=np.array([members.sum()]),
+                rss=np.array([rss]),
+            )
+            yield from search(root, records, budget=WORK_BUDGET)
 
 
 def _first_dependence(factor: Factorisation) -> list[int]:

@@ -177,7 +177,7 @@ def _explore(nodes: Nodes, records: Records) -> Iterator[Nodes]:
     room = records.sizes[-1] - (nodes.size - nodes.free_count)
     is_settled = room <= 2
     if is_settled.any():
-        is_settled[is_settled] = _settle(nodes.only(is_settled), records)
+        is_settled[is_settled] = _settle_without_children(nodes.only(is_settled), records)
     # Column i of these tables is the child that drops free column i + 1, and reaches sizes down to size - i - 1.
     bounds = nodes.rss[:, np.newaxis] + costs[:, 1:]
     easiest_record = np.maximum.accumulate(records.to_beat[_sizes(nodes)[:, 1:]], axis=1)
@@ -194,7 +194,7 @@ def _triangles(vectors: Array) -> Array:
     return np.asarray(raw * np.tri(*raw.shape[1:]))
 
 
-def _products(nodes: Nodes) -> Array:
+def _squared_products(nodes: Nodes) -> Array:
     """(a'z)^2 for each free column."""
     return np.asarray(np.einsum("nij,nj->ni", nodes.vectors[:, :-1], nodes.vectors[:, -1]) ** 2)
 
@@ -208,7 +208,7 @@ def _sums_of_least(products: Array) -> Array:
 
 def _can_afford_to_drop(nodes: Nodes, records: Records) -> Array:
     """For each child, whether its column and some number of others could go for less than a record allows."""
-    products = _products(nodes)
+    products = _squared_products(nodes)
     least_rss = nodes.rss[:, np.newaxis] + _sums_of_least(products)[:, :-1]
     allowances = records.to_beat[_sizes(nodes)[:, 1:]] - least_rss
     return np.asarray(products[:, 1:] < np.maximum.accumulate(allowances, axis=1))
@@ -221,7 +221,7 @@ def _sizes(nodes: Nodes) -> Array:
 
 def _promising_in_order_of_cost(nodes: Nodes, records: Records) -> tuple[Nodes, Array]:
     """The nodes that may hold a record, with their free columns from the cheapest, and the costs of those."""
-    columns, products = nodes.vectors[:, :-1], _products(nodes)
+    columns, products = nodes.vectors[:, :-1], _squared_products(nodes)
     costs = products / np.einsum("nij,nij->ni", columns, columns)
     ordered_costs = np.sort(costs, axis=1)
     bounds = np.zeros_like(costs)
@@ -249,7 +249,7 @@ def _offer_without_cheapest(nodes: Nodes, records: Records) -> None:
         records.offer(members, rss[node, dropped_count])
 
 
-def _settle(nodes: Nodes, records: Records) -> Array:
+def _settle_without_children(nodes: Nodes, records: Records) -> Array:
     """Where at most two free columns may stay, offer each alone. Says which nodes have no pair that may be a record.
 
     Inverting the vectors gives back the columns of R.

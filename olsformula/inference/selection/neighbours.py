@@ -128,8 +128,11 @@ class Neighbours(ABC, Generic[M]):
 
     def additions(self, terms: Sequence[Term], added: Sequence[Term], test: str) -> Columns:
         """Each new term is coded as if it alone were added."""
-        factors = self.data.recipe.levels.keys()
-        new = [self.coded([term] if factors.isdisjoint(term) else [*terms, term])[-1] for term in added]
+        new = []
+        for term in added:
+            has_factor = any(variable in self.data.recipe.levels for variable in term)
+            beside: Sequence[Term] = terms if has_factor else []  # only a factor's coding depends on the other terms
+            new.append(self.coded([*beside, term])[-1])
         return self._table(terms, self.submodels.with_each(self.coded(terms), new), test, direction=1)
 
     def _table(self, terms: Sequence[Term], scores: list[Score], test: str, *, direction: int) -> Columns:
@@ -163,10 +166,8 @@ class LeastSquaresNeighbours(Neighbours[LinearModel]):
             "Sum of Sq": Column(Role.SUM_OF_SQUARES, unit.restored(changes.change)),
             "RSS": Column(Role.SUM_OF_SQUARES, unit.restored(changes.deviances)),
         }
-        columns["AIC"] = Column(
-            Role.CRITERION,
-            _normal_minus_two_loglik(changes.deviances, census.kept, unit) + self.penalty * changes.ranks,
-        )
+        penalised = _normal_minus_two_loglik(changes.deviances, census.kept, unit) + self.penalty * changes.ranks
+        columns["AIC"] = Column(Role.CRITERION, penalised)
         if test == "F":
             columns |= changes.f_columns(census.weighted)
         elif test == "Chisq":
@@ -201,7 +202,8 @@ class DevianceNeighbours(Neighbours[GeneralizedModel]):
         columns = {"Df": Column(Role.DF, changes.df), "Deviance": Column(Role.DEVIANCE, changes.deviances)}
         if not model.family.is_quasi:
             penalised = minus_two_loglik(self.data.census.kept) + self.penalty * changes.ranks
-            columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + self.criterion(terms)[1])
+            _, present = self.criterion(terms)
+            columns["AIC"] = Column(Role.CRITERION, penalised - penalised[0] + present)
         if test == "F":
             columns |= changes.f_columns(model.nobs - model.absorbed_df)
         elif test == "Chisq":
