@@ -11,6 +11,7 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.long_integers import FIRST_ROUNDED
 from olsformula.language.numerals import number_label
 from olsformula.language.times import dates, days_of, from_timestamps
 from olsformula.language.values import (
@@ -29,7 +30,6 @@ from olsformula.language.values import (
 )
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_LARGEST_EXACT_FLOAT = 2**53
 _MOST_LABELS_AT_ONCE = 1000
 
 
@@ -84,7 +84,7 @@ def _exact_as_python(value: Integers, exact: Array) -> Any:
 
 
 def _may_be_rounded(floats: Array) -> bool:
-    return bool((np.abs(floats) >= _LARGEST_EXACT_FLOAT).any())
+    return bool((np.abs(floats) >= FIRST_ROUNDED).any())
 
 
 def label(item: object) -> str:

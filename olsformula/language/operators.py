@@ -7,13 +7,13 @@ import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
+from olsformula.language.arguments import one_number
 from olsformula.language.collation import collated
 from olsformula.language.functions.arithmetic import as_logical
-from olsformula.language.functions.dates import on_one_clock
 from olsformula.language.functions.factors import as_factor, interaction
 from olsformula.language.functions.polynomials import whole_power
 from olsformula.language.functions.sequences import stepped
-from olsformula.language.functions.time_values import like_times
+from olsformula.language.functions.time_values import like_times, on_common_clock
 from olsformula.language.functions.vectors import cells, common_length, elementwise
 from olsformula.language.long_integers import with_all_digits
 from olsformula.language.numerals import respelt
@@ -22,13 +22,14 @@ from olsformula.language.times import Dates
 from olsformula.language.values import (
     Factor,
     Value,
+    all_levels,
     exact_integers,
     has_words,
     labelled,
     logical,
     missing,
     numbers,
-    scalar,
+    spellings,
 )
 
 
@@ -95,14 +96,14 @@ def binary(sample: Sample, operator: str, left: Value | None, right: Value | Non
     if operator == ":":
         if has_words(left) and has_words(right):
             return interaction(sample, left, right, sep=":", lex_order=True)
-        return stepped(sample, scalar(left, "each end of a range"), scalar(right, "each end of a range"))
+        return stepped(sample, one_number(left, "each end of a range"), one_number(right, "each end of a range"))
     raise DataError(f"there is no operator {operator} here")
 
 
 def _with_times(operator: str, left: Value, right: Value) -> Value:
     """Days added to a time or taken from it give a time. One time taken from another gives days."""
     if isinstance(left, Dates) and isinstance(right, Dates):
-        return elementwise(_ARITHMETIC[operator], *on_one_clock(left, right))
+        return elementwise(_ARITHMETIC[operator], *on_common_clock([left, right]))
     result = elementwise(_ARITHMETIC[operator], left, right)
     return like_times(result, left, right) if operator == "+" else like_times(result, left)
 
@@ -119,8 +120,7 @@ def _and_or(sample: Sample, left: Value, right: Value, *, is_and: bool) -> Value
 
 def _compare(sample: Sample, operator: str, left: Value, right: Value) -> Value:
     common_length([left, right])
-    if isinstance(left, Dates) or isinstance(right, Dates):
-        left, right = on_one_clock(left, right)
+    left, right = on_common_clock([left, right])
     if has_words(left) or has_words(right):
         left, right = _as_ranks(sample, operator, labelled(left), labelled(right))
     first, second = _as_exact_integers(left, right) or (numbers(left), numbers(right))
@@ -140,7 +140,7 @@ def _as_exact_integers(left: Value, right: Value) -> tuple[Array, Array] | None:
 def _as_ranks(sample: Sample, operator: str, left: Factor, right: Factor) -> tuple[Array, Array]:
     """The labels of both sides as numbers that compare as the labels do."""
     respellings = set(map(respelt, left.levels))
-    levels = tuple(dict.fromkeys([*left.levels, *(level for level in right.levels if level not in respellings)]))
+    levels = all_levels(left.levels, (level for level in right.levels if level not in respellings))
     if operator not in ("==", "!="):
         if "ordered" in (left.kind, right.kind):
             levels = tuple(as_factor(sample, left if left.kind == "ordered" else right).levels)
@@ -161,12 +161,11 @@ def _is_among(sample: Sample, values: Value, table: Value) -> Value:
     if any(map(sample.varies_by_row, sample.node.parts[1:])):
         given = table
         table = sample.remember(lambda: given)
-    if isinstance(values, Dates) or isinstance(table, Dates):
-        values, table = on_one_clock(values, table)
+    values, table = on_common_clock([values, table])
     table_has_missing = bool(missing(table).any())
     if has_words(values) or has_words(table):
         factor = labelled(values)
-        wanted = {spelt for level in labelled(table).present() for spelt in (level, respelt(level))}
+        wanted = spellings(table)
         is_wanted = np.array([level in wanted for level in factor.levels], dtype=bool)
         return logical(factor.per_row(is_wanted, table_has_missing))
     if exact := _as_exact_integers(values, table):

@@ -124,5 +124,5 @@ def _distinct_times(time: Array | Factor) -> tuple[Array, Value]:
     one_row[codes] = np.arange(len(codes))
     occurs = one_row[:-1] >= 0
     if not occurs.all():
-        codes = np.append(np.cumsum(occurs) - 1, -1)[codes]
+        codes = np.append(np.cumsum(occurs) - 1, [-1])[codes]
     return codes, time[one_row[:-1][occurs]]

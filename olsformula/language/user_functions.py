@@ -20,7 +20,7 @@ from olsformula.language.convert import as_python, as_value
 from olsformula.language.row_check import RowArguments, RowCheck, spread_rows
 from olsformula.language.sample import Extent, Sample
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix, Value, labelled, numbers
+from olsformula.language.values import Matrix, Value, all_levels, is_categorical, labelled, numbers
 
 _REMEDY = "Store it as a column first, or let it learn from the sample as a stateful_transform of formulaic"
 
@@ -134,22 +134,14 @@ def _is_summary(check: RowCheck) -> bool:
 
 def _with_fitted_codes(sample: Sample, columns: Sequence[Value]) -> Iterator[Value]:
     """A Categorical has the same codes in every block and in new rows, whichever levels those have."""
-    categorical = sample.decide(lambda: tuple(map(_is_categorical, columns)))
-    for column, is_categorical in zip(columns, categorical):
-        if is_categorical:
+    categorical = sample.decide(lambda: tuple(map(is_categorical, columns)))
+    for column, was_categorical in zip(columns, categorical):
+        if was_categorical:
             factor = labelled(column)
-            fitted_levels = sample.learn(partial(tuple, factor.levels), _all_levels)
-            yield factor.recoded(_all_levels(fitted_levels, factor.levels))
+            fitted_levels = sample.learn(partial(tuple, factor.levels), all_levels)
+            yield factor.recoded(all_levels(fitted_levels, factor.levels))
         else:
             yield column
-
-
-def _is_categorical(column: Value) -> bool:
-    return isinstance(column, Factor) and column.kind in ("factor", "ordered")
-
-
-def _all_levels(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*first, *second]))
 
 
 def _argument(value: Value) -> Any:

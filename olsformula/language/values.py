@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,10 @@ class Contrast:
 
 @dataclass(frozen=True, slots=True)
 class Factor:
-    """Codes into levels, with -1 for a missing value. The levels of text are in no particular order."""
+    """Codes into levels, with -1 for a missing value. The levels of text are in no particular order.
+
+    A table that is indexed by codes gets one spare entry at its end, which is the one that -1 picks.
+    """
 
     codes: Array
     levels: Sequence[str]
@@ -60,7 +63,7 @@ class Factor:
 
     def per_row(self, by_level: Sequence[Any] | Array, missing: Any) -> Array:
         """For each row, the entry of `by_level` for its level, or `missing` if it has none."""
-        return np.asarray(np.append(by_level, missing).take(self.codes))
+        return np.asarray(np.append(by_level, [missing]).take(self.codes))
 
     def recoded(self, levels: Sequence[str]) -> Factor:
         """The same labels as codes into other levels. A label that they lack becomes missing."""
@@ -143,11 +146,16 @@ def text(*words: str) -> Factor:
     return Factor(np.array([levels[word] for word in words], dtype=np.intp), tuple(levels), "text")
 
 
-def is_logical(value: Value | None) -> bool:
+def is_logical(value: Value | None) -> TypeGuard[Factor]:
     return isinstance(value, Factor) and value.kind == "logical"
 
 
-def has_words(value: Value | None) -> bool:
+def is_categorical(value: Value | None) -> TypeGuard[Factor]:
+    """Whether R would call it a factor. Text and logical values are held as a `Factor` too, but are none."""
+    return isinstance(value, Factor) and value.kind in ("factor", "ordered")
+
+
+def has_words(value: Value | None) -> TypeGuard[Factor]:
     """Whether it is text or a factor, as opposed to something that arithmetic can use."""
     return isinstance(value, Factor) and value.kind != "logical"
 
@@ -199,45 +207,24 @@ def labelled(value: Value | None) -> Factor:
     return with_distinct_levels(Factor(codes, tuple(labels), "factor"))
 
 
+def all_levels(*lists: Iterable[str]) -> tuple[str, ...]:
+    """The levels of all the lists, each once, in the order in which they first come."""
+    return tuple(dict.fromkeys(level for levels in lists for level in levels))
+
+
+def spellings(value: Value) -> set[str]:
+    """The labels that occur, with round numbers written both as 100000 and as 1e+05."""
+    present = labelled(value).present()
+    return {*present, *map(respelt, present)}
+
+
 def with_distinct_levels(factor: Factor) -> Factor:
     """Join levels that have one label."""
     distinct = dict.fromkeys(factor.levels)
     return factor if len(distinct) == len(factor.levels) else factor.recoded(tuple(distinct))
 
 
-def scalar(value: Value | float | None, argument: str) -> float:
-    """An argument that must be one number."""
-    if isinstance(value, int | float):
-        return value
-    values = numbers(value)
-    if len(values) != 1 or np.isnan(values[0]):
-        raise DataError(f"{argument} must be one number")
-    return float(values[0])
-
-
-def whole_number(value: Value | int | None, argument: str, least: int, most: int) -> int:
-    """An argument that must be one whole number from `least` to `most`."""
-    number = scalar(value, argument)
-    if not least <= number <= most or number != int(number):
-        raise DataError(f"{argument} must be a whole number from {least} to the limit of {most:,}, not {number:g}")
-    return int(number)
-
-
-def flag(value: Value | bool, argument: str) -> bool:
-    """An argument that must be TRUE or FALSE."""
-    return bool(scalar(value, argument))
-
-
 def words(value: Value | None) -> list[str]:
     """The label of each element."""
     factor = labelled(value)
     return [factor.levels[code] if code >= 0 else "NA" for code in factor.codes.tolist()]
-
-
-def word(value: Value | str, argument: str) -> str:
-    """An argument that must be one piece of text."""
-    if isinstance(value, str):
-        return value
-    if len(value) != 1:
-        raise DataError(f"{argument} must be one value")
-    return words(value)[0]

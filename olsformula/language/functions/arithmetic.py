@@ -7,6 +7,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag
 from olsformula.language.functions.time_values import like_times, on_common_clock
 from olsformula.language.functions.vectors import cells, common_length, elementwise, enter_elementwise
 from olsformula.language.long_integers import with_all_digits
@@ -14,16 +15,7 @@ from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates
 from olsformula.language.tree import Node
-from olsformula.language.values import (
-    Factor,
-    Matrix,
-    Value,
-    flag,
-    has_words,
-    logical,
-    missing,
-    numbers,
-)
+from olsformula.language.values import Factor, Matrix, Value, has_words, logical, missing, numbers
 
 _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "abs np.abs np.absolute": np.abs,
@@ -90,7 +82,7 @@ def angle(sample: Sample, y: Value, x: Value) -> Value:
 def across_columns(sample: Sample, x: Value, na_rm: Value | bool = False) -> Value:
     if not isinstance(x, Matrix):
         raise DataError("a matrix is needed, such as cbind(a, b)")
-    counted = ~np.isnan(x.columns) if flag(na_rm, "na.rm") else np.True_
+    counted = ~np.isnan(x.columns) if one_flag(na_rm, "na.rm") else np.True_
     totals = np.asarray(x.columns.sum(axis=0, where=counted))
     if sample.function_name == "rowSums":
         return totals
@@ -100,12 +92,12 @@ def across_columns(sample: Sample, x: Value, na_rm: Value | bool = False) -> Val
 
 @function("pmax")
 def parallel_maximum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
-    return _extreme(np.fmax if flag(na_rm, "na.rm") else np.maximum, values)
+    return _extreme(np.fmax if one_flag(na_rm, "na.rm") else np.maximum, values)
 
 
 @function("pmin")
 def parallel_minimum(sample: Sample, *values: Value, na_rm: Value | bool = False) -> Value:
-    return _extreme(np.fmin if flag(na_rm, "na.rm") else np.minimum, values)
+    return _extreme(np.fmin if one_flag(na_rm, "na.rm") else np.minimum, values)
 
 
 def _extreme(of_two: np.ufunc, values: Sequence[Value]) -> Value:
@@ -141,7 +133,7 @@ def is_finite(sample: Sample, x: Value) -> Value:
 
 @function("as.logical")
 def as_logical(sample: Sample, x: Value | None) -> Factor:
-    if isinstance(x, Factor) and has_words(x):
+    if has_words(x):
         x = x.per_row([_LOGICAL_WORDS.get(level, np.nan) for level in x.levels], np.nan)
     values = numbers(x)
     return logical(values != 0, np.isnan(values))

@@ -9,7 +9,16 @@ from olsformula.language.functions.vectors import common_length, is_na_constant
 from olsformula.language.long_integers import is_long, with_all_digits
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Factor, Value, has_words, is_logical, labelled, numbers
+from olsformula.language.values import (
+    Factor,
+    Value,
+    all_levels,
+    has_words,
+    is_categorical,
+    is_logical,
+    labelled,
+    numbers,
+)
 
 
 @function("ifelse")
@@ -21,9 +30,9 @@ def ifelse(sample: Sample, test: Value, yes: Value, no: Value) -> Value:
 
 
 def _without_levels(sample: Sample, value: Value) -> Value:
-    if isinstance(value, Factor):
-        return as_numeric(sample, value) if value.kind in ("factor", "ordered") else value
-    return value if is_long(value) else numbers(value)
+    if is_categorical(value):
+        return as_numeric(sample, value)
+    return value if isinstance(value, Factor) or is_long(value) else numbers(value)
 
 
 @function("np.where")
@@ -33,7 +42,7 @@ def where(sample: Sample, condition: Value, x: Value, y: Value) -> Value:
     unknown, holds = np.isnan(truth), truth != 0
     if has_words(x) or has_words(y):
         first, second = labelled(x), labelled(y)
-        levels = tuple(dict.fromkeys([*first.levels, *second.levels]))
+        levels = all_levels(first.levels, second.levels)
         codes = np.where(holds, first.recoded(levels).codes, second.recoded(levels).codes)
         return Factor(np.where(unknown, -1, codes), levels, "text")
     chosen = np.where(unknown, np.nan, np.where(holds, numbers(x), numbers(y)))

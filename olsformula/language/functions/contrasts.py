@@ -7,11 +7,12 @@ import numpy as np
 
 from olsformula import limits
 from olsformula.errors import DataError, listed
-from olsformula.language.functions.factors import factor, unchanged_factor
+from olsformula.language.arguments import one_integer, one_word
+from olsformula.language.functions.factors import new_factor, unchanged_factor
 from olsformula.language.functions.vectors import as_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Contrast, Factor, Matrix, Value, has_words, numbers, whole_number, word, words
+from olsformula.language.values import Contrast, Factor, Matrix, Value, has_words, numbers, words
 
 SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
 _MOST_POLYNOMIAL_LEVELS = 95
@@ -45,7 +46,7 @@ def as_contrast(given: Value) -> Contrast:
         raise DataError("a matrix of contrasts needs a column. To leave the factor out, remove it from the formula")
     if not has_words(given):
         return Contrast(as_columns(given))
-    if scheme := scheme_named(word(given, "the contrast")):
+    if scheme := scheme_named(one_word(given, "the contrast")):
         return Contrast(scheme)
     raise DataError(f"{words(given)[0]!r} is not a contrast. Choose from {listed([f'contr.{s}' for s in SCHEMES])}")
 
@@ -60,22 +61,22 @@ def with_contrast(
     *,
     levels: Value | None = None,
 ) -> Factor:
-    made = unchanged_factor(sample, object) if levels is None else factor(sample, object, levels)
-    default = "poly" if made.kind == "ordered" else "treatment"
+    factor = unchanged_factor(sample, object) if levels is None else new_factor(sample, object, levels)
+    default = "poly" if factor.kind == "ordered" else "treatment"
     contrast = Contrast(default) if contr is None else as_contrast(contr)
     if base is not None:
         if contrast.scheme != "treatment" or contrast.base is not None:
             raise DataError("base applies only to contr.treatment, and once. Write C(g, contr.treatment, base = 2)")
         contrast = replace(contrast, base=_reference(base))
     if how_many is not None:
-        contrast = replace(contrast, columns=whole_number(how_many, "how.many", 1, limits.COLUMNS))
+        contrast = replace(contrast, columns=one_integer(how_many, "how.many", 1, limits.COLUMNS))
     elif isinstance(contrast.scheme, Matrix):
-        contrast = replace(contrast, columns=len(made.levels) - 1)
-    return replace(made, contrast=contrast)
+        contrast = replace(contrast, columns=len(factor.levels) - 1)
+    return replace(factor, contrast=contrast)
 
 
 def _reference(base: Value) -> int | str:
-    return word(base, "base") if has_words(base) else whole_number(base, "base", 1, limits.COLUMNS)
+    return one_word(base, "base") if has_words(base) else one_integer(base, "base", 1, limits.COLUMNS)
 
 
 def _for_any_levels(scheme: str, base: str | None = None) -> Factor:
@@ -85,7 +86,7 @@ def _for_any_levels(scheme: str, base: str | None = None) -> Factor:
 
 @function("Treatment")
 def patsy_treatment(sample: Sample, reference: Value | None = None) -> Factor:
-    return _for_any_levels("treatment", None if reference is None else word(reference, "reference"))
+    return _for_any_levels("treatment", None if reference is None else one_word(reference, "reference"))
 
 
 @function("Sum", "Helmert", "Poly")
@@ -98,7 +99,7 @@ def _level_names(n: Value) -> list[str]:
         raise DataError(f"a matrix of contrasts is limited to {_MOST_DENSE_LEVELS:,} levels, not {len(n):,}")
     if len(n) > 1:
         return words(n)
-    return [str(level + 1) for level in range(whole_number(n, "the number of levels", 2, _MOST_DENSE_LEVELS))]
+    return [str(level + 1) for level in range(one_integer(n, "the number of levels", 2, _MOST_DENSE_LEVELS))]
 
 
 @function("contr.treatment", summary=True)
@@ -110,7 +111,7 @@ def treatment(sample: Sample, n: Value | None = None, base: Value | None = None)
         return patsy_treatment(sample, n)
     names = _level_names(n)
     sample.check_length(len(names) ** 2 / 9)  # a matrix may have nine times the cells of the longest vector
-    omitted = 0 if base is None else whole_number(base, "base", 1, len(names)) - 1
+    omitted = 0 if base is None else one_integer(base, "base", 1, len(names)) - 1
     return Matrix(np.delete(np.eye(len(names)), omitted, axis=0), (*names[:omitted], *names[omitted + 1 :]))
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from olsformula.errors import DataError, listed
+from olsformula.language.arguments import one_flag, one_word
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates, Zone, by_the_clock, dates, from_timestamps, in_zone, timestamps
-from olsformula.language.values import Factor, Value, flag, has_words, numbers, with_distinct_levels, word
+from olsformula.language.values import Factor, Value, has_words, numbers, with_distinct_levels
 
 _SECONDS_PER_DAY = 86_400
 # The letters that may follow % in a format, by what they need to know.
@@ -24,16 +25,9 @@ def read_times(x: Value, zone: Zone = None) -> Dates:
     """Times, ISO text or days since 1970, as times in this zone. What has no zone is read by that zone's clock."""
     if isinstance(x, Dates):
         return in_zone(x, zone)
-    if isinstance(x, Factor) and has_words(x):
+    if has_words(x):
         return _from_text(x, None, zone)
     return dates(numbers(x), zone)
-
-
-def on_one_clock(left: Value, right: Value) -> tuple[Dates, Dates]:
-    """Two values, of which one at least is times, as times that can be compared."""
-    zones = (side.zone for side in (left, right) if isinstance(side, Dates) and side.zone is not None)
-    zone = next(zones, None)
-    return read_times(left, zone), read_times(right, zone)
 
 
 def _from_text(x: Factor, pattern: str | None, zone: Zone) -> Dates:
@@ -74,7 +68,7 @@ def _parsed(written: list[str], pattern: str) -> Dates:
 
 
 def _zone(tz: Value | None) -> Zone:
-    name = "" if tz is None else word(tz, "tz")
+    name = "" if tz is None else one_word(tz, "tz")
     try:
         return ZoneInfo(name) if name else None
     except (KeyError, ValueError, OSError):
@@ -123,8 +117,8 @@ def calendar_date(
     _refuse_unless(isinstance(x, Dates), tz, "tz", "times")
     if isinstance(x, Dates):
         times = by_the_clock(_in_given_zone(x, tz))
-    elif isinstance(x, Factor) and has_words(x):
-        times = _from_text(x, None if format is None else word(format, "format"), None)
+    elif has_words(x):
+        times = _from_text(x, None if format is None else one_word(format, "format"), None)
     else:
         times = _after_origin(x, origin)
     return dates(np.floor(times))
@@ -140,14 +134,14 @@ def point_in_time(
     zone = _zone(tz)
     if isinstance(x, Dates):
         return x if zone is None else in_zone(x, zone)
-    if isinstance(x, Factor) and has_words(x):
-        return _from_text(x, None if format is None else word(format, "format"), zone)
+    if has_words(x):
+        return _from_text(x, None if format is None else one_word(format, "format"), zone)
     return dates(_after_origin(numbers(x) / _SECONDS_PER_DAY, origin), zone)
 
 
 @function("format", "strftime")
 def formatted_date(sample: Sample, x: Value, format: Value | str, tz: Value | None = None) -> Factor:
-    pattern = word(format, "format")
+    pattern = one_word(format, "format")
     letters = set(_DIRECTIVE.findall(pattern))
     if not letters:
         raise DataError("format is for dates, as in format(day, '%Y')")
@@ -172,9 +166,9 @@ def _as_coarse_as(letters: set[str], times: pd.DatetimeIndex) -> pd.DatetimeInde
 
 @function("months")
 def month_name(sample: Sample, x: Value, abbreviate: Value | bool = False) -> Factor:
-    return formatted_date(sample, x, "%b" if flag(abbreviate, "abbreviate") else "%B")
+    return formatted_date(sample, x, "%b" if one_flag(abbreviate, "abbreviate") else "%B")
 
 
 @function("weekdays")
 def weekday_name(sample: Sample, x: Value, abbreviate: Value | bool = False) -> Factor:
-    return formatted_date(sample, x, "%a" if flag(abbreviate, "abbreviate") else "%A")
+    return formatted_date(sample, x, "%a" if one_flag(abbreviate, "abbreviate") else "%A")

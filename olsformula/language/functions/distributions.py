@@ -8,10 +8,11 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag
 from olsformula.language.functions.vectors import as_numbers, cells, elementwise, undefined_where
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Value, flag
+from olsformula.language.values import Value
 
 
 def _signed_scale(scale: Value | float, lower_tail: Value | bool) -> Value:
@@ -19,7 +20,7 @@ def _signed_scale(scale: Value | float, lower_tail: Value | bool) -> Value:
     spread = as_numbers(scale)
     if (cells(spread) <= 0).any():
         raise DataError("the spread of the distribution must be positive")
-    return spread if flag(lower_tail, "lower.tail") else elementwise(np.negative, spread)
+    return spread if one_flag(lower_tail, "lower.tail") else elementwise(np.negative, spread)
 
 
 def _probability(standard: Callable[[Array], Array], q: Array, location: Array, scale: Array) -> Array:
@@ -40,7 +41,7 @@ def normal_probability(
     lower_tail: Value | bool = True,
     log_p: Value | bool = False,
 ) -> Value:
-    standard = scipy.special.log_ndtr if flag(log_p, "log.p") else scipy.special.ndtr
+    standard = scipy.special.log_ndtr if one_flag(log_p, "log.p") else scipy.special.ndtr
     return elementwise(partial(_probability, standard), q, as_numbers(mean), _signed_scale(sd, lower_tail))
 
 
@@ -53,7 +54,7 @@ def normal_quantile(
     lower_tail: Value | bool = True,
     log_p: Value | bool = False,
 ) -> Value:
-    standard = scipy.special.ndtri_exp if flag(log_p, "log.p") else scipy.special.ndtri
+    standard = scipy.special.ndtri_exp if one_flag(log_p, "log.p") else scipy.special.ndtri
     return elementwise(partial(_quantile, standard), p, as_numbers(mean), _signed_scale(sd, lower_tail))
 
 
@@ -66,7 +67,7 @@ def logistic_probability(
     lower_tail: Value | bool = True,
     log_p: Value | bool = False,
 ) -> Value:
-    standard = scipy.special.log_expit if flag(log_p, "log.p") else scipy.special.expit
+    standard = scipy.special.log_expit if one_flag(log_p, "log.p") else scipy.special.expit
     return elementwise(partial(_probability, standard), q, as_numbers(location), _signed_scale(scale, lower_tail))
 
 
@@ -83,5 +84,5 @@ def logistic_quantile(
     lower_tail: Value | bool = True,
     log_p: Value | bool = False,
 ) -> Value:
-    standard = _logit_from_log if flag(log_p, "log.p") else scipy.special.logit
+    standard = _logit_from_log if one_flag(log_p, "log.p") else scipy.special.logit
     return elementwise(partial(_quantile, standard), p, as_numbers(location), _signed_scale(scale, lower_tail))

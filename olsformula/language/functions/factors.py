@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import pandas as pd
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, did_you_mean, listed
+from olsformula.language.arguments import one_flag, one_integer, one_word
 from olsformula.language.collation import collated, merged_order
 from olsformula.language.functions.vectors import as_columns, common_length, undefined_where
 from olsformula.language.numerals import respelt
@@ -22,23 +24,21 @@ from olsformula.language.table import function
 from olsformula.language.values import (
     Factor,
     FactorKind,
-    Matrix,
     Value,
     exact_integers,
-    flag,
     has_words,
     integers,
+    is_categorical,
     is_logical,
     labelled,
     missing,
     numbers,
-    whole_number,
+    spellings,
     with_distinct_levels,
-    word,
     words,
 )
 
-_NA = np.array([np.nan])
+_NA = np.array([np.nan])  # the default of `exclude`
 
 
 class LevelCount(NamedTuple):
@@ -98,7 +98,7 @@ def unchanged_factor(sample: Sample, x: Value) -> Factor:
 
 
 @function("factor")
-def factor(
+def new_factor(
     sample: Sample,
     x: Value,
     levels: Value | None = None,
@@ -109,17 +109,17 @@ def factor(
     """Missing values are a level too, unless `exclude` holds NA or `levels` lacks it."""
     excludes_missing = exclude is not None and bool(missing(exclude).any())
     if levels is None:
-        made = as_factor(sample, x, drop=True)
-        if not excludes_missing and _any_missing(sample, made):
-            made = _with_missing_level(made, len(made.levels))
+        factor = as_factor(sample, x, drop=True)
+        if not excludes_missing and _any_missing(sample, factor):
+            factor = _with_missing_level(factor, len(factor.levels))
     else:
-        made = _with_given_levels(x, levels, excludes_missing=excludes_missing)
+        factor = _with_given_levels(x, levels, excludes_missing=excludes_missing)
     if exclude is not None and exclude is not _NA:
-        excluded = {spelt for level in labelled(exclude).present() for spelt in (level, respelt(level))}
-        made = made.recoded(tuple(level for level in made.levels if level not in excluded))
-    is_ordered = made.kind == "ordered" if ordered is None else flag(ordered, "ordered")
-    made = Factor(made.codes, made.levels, "ordered" if is_ordered else "factor")
-    return made if labels is None else _relabelled(made, words(labels))
+        excluded = spellings(exclude)
+        factor = factor.recoded(tuple(level for level in factor.levels if level not in excluded))
+    is_ordered = factor.kind == "ordered" if ordered is None else one_flag(ordered, "ordered")
+    factor = Factor(factor.codes, factor.levels, "ordered" if is_ordered else "factor")
+    return factor if labels is None else _relabelled(factor, words(labels))
 
 
 def _with_given_levels(x: Value, levels: Value, *, excludes_missing: bool) -> Factor:
@@ -127,70 +127,80 @@ def _with_given_levels(x: Value, levels: Value, *, excludes_missing: bool) -> Fa
     wanted = tuple(words(levels[~gaps]))
     if len(set(wanted)) < len(wanted):
         raise DataError("a level is given twice")
-    made = labelled(x).recoded(wanted)
+    factor = labelled(x).recoded(wanted)
     if excludes_missing or not gaps.any():
-        return made
-    with_level = _with_missing_level(made, int(gaps.argmax()))
-    is_unlisted = missing(made) & ~missing(x)
+        return factor
+    with_level = _with_missing_level(factor, int(gaps.argmax()))
+    is_unlisted = missing(factor) & ~missing(x)
     return replace(with_level, codes=np.where(is_unlisted, -1, with_level.codes))
 
 
-def _any_missing(sample: Sample, made: Factor) -> bool:
-    return bool(sample.learn(lambda: bool(missing(made).any()), operator.or_))
+def _any_missing(sample: Sample, factor: Factor) -> bool:
+    return bool(sample.learn(lambda: bool(missing(factor).any()), operator.or_))
 
 
-def _with_missing_level(made: Factor, place: int) -> Factor:
-    name = "<NA>" if "NA" in made.levels else "NA"
-    wider = made.recoded((*made.levels[:place], name, *made.levels[place:]))
-    return replace(wider, codes=np.where(missing(made), place, wider.codes), contrast=None)
+def _with_missing_level(factor: Factor, place: int) -> Factor:
+    name = "<NA>" if "NA" in factor.levels else "NA"
+    wider = factor.recoded((*factor.levels[:place], name, *factor.levels[place:]))
+    return replace(wider, codes=np.where(missing(factor), place, wider.codes), contrast=None)
 
 
-def _relabelled(made: Factor, labels: list[str]) -> Factor:
-    count = len(made.levels)
+def _relabelled(factor: Factor, labels: list[str]) -> Factor:
+    count = len(factor.levels)
     if len(labels) == 1 and count > 1:
         labels = [f"{labels[0]}{position + 1}" for position in range(count)]
     if len(labels) != count:
         raise DataError(f"there are {len(labels)} labels for {count} levels")
-    return with_distinct_levels(replace(made, levels=tuple(labels)))
+    return with_distinct_levels(replace(factor, levels=tuple(labels)))
 
 
 @function("droplevels")
 def without_unused_levels(sample: Sample, x: Value, exclude: Value | None = _NA) -> Factor:
-    return factor(sample, x, exclude=exclude)
+    return new_factor(sample, x, exclude=exclude)
 
 
 @function("ordered")
 def ordered_factor(
     sample: Sample, x: Value, levels: Value | None = None, labels: Value | None = None, exclude: Value | None = _NA
 ) -> Factor:
-    return factor(sample, x, levels=levels, labels=labels, exclude=exclude, ordered=True)
+    return new_factor(sample, x, levels=levels, labels=labels, exclude=exclude, ordered=True)
 
 
 @function("as.ordered")
 def as_ordered(sample: Sample, x: Value) -> Factor:
     if isinstance(x, Factor) and x.kind == "ordered":
         return as_factor(sample, x)
-    return factor(sample, x, ordered=True)
+    return new_factor(sample, x, ordered=True)
 
 
 @function("addNA")
 def add_missing_level(sample: Sample, x: Value, ifany: Value | bool = False) -> Factor:
-    made = unchanged_factor(sample, x)
-    if flag(ifany, "ifany") and not _any_missing(sample, made):
-        return made
-    return _with_missing_level(made, len(made.levels))
+    factor = unchanged_factor(sample, x)
+    if one_flag(ifany, "ifany") and not _any_missing(sample, factor):
+        return factor
+    return _with_missing_level(factor, len(factor.levels))
 
 
 @function("relevel")
 def relevel(sample: Sample, x: Value, ref: Value) -> Factor:
-    made = as_factor(sample, x)
-    if made.kind == "ordered":
+    factor = as_factor(sample, x)
+    if factor.kind == "ordered":
         raise DataError("an ordered factor has no reference level. Write relevel(factor(x, ordered = FALSE), ...)")
-    first = word(ref, "ref") if has_words(ref) else made.levels[whole_number(ref, "ref", 1, len(made.levels)) - 1]
-    if first not in made.levels:
-        raise DataError(f"{first!r} is not one of the levels {listed(made.levels, 8)}")
-    others = [level for level in made.levels if level != first]
-    return Factor(made.codes, made.levels, "factor").recoded((first, *others))
+    first = (
+        one_word(ref, "ref") if has_words(ref) else factor.levels[one_integer(ref, "ref", 1, len(factor.levels)) - 1]
+    )
+    if first not in factor.levels:
+        raise DataError(f"{first!r} is not one of the levels {listed(factor.levels, 8)}")
+    others = [level for level in factor.levels if level != first]
+    return Factor(factor.codes, factor.levels, "factor").recoded((first, *others))
+
+
+def crossed_codes(factors: Sequence[Factor]) -> Array:
+    """Each row's cell among all combinations of levels, the last factor varying fastest, or -1 if one is missing."""
+    codes = factors[0].codes.astype(np.intp)
+    for factor in factors[1:]:
+        codes = np.where((codes < 0) | (factor.codes < 0), -1, codes * len(factor.levels) + factor.codes)
+    return codes
 
 
 @function("interaction")
@@ -200,17 +210,18 @@ def interaction(
     common_length(values)
     factors = [unchanged_factor(sample, value) for value in values]
     sample.check_length(math.prod(len(each.levels) for each in factors))
-    direction = 1 if flag(lex_order, "lex.order") else -1  # the last of `slowest_first` varies fastest
-    slowest_first = factors[::direction]
-    codes = np.zeros(1, dtype=np.intp)
-    for each in slowest_first:
-        codes = np.where((codes < 0) | (each.codes < 0), -1, codes * len(each.levels) + each.codes)
-    separator = word(sep, "sep")
-    levels = tuple(separator.join(cell[::direction]) for cell in product(*(each.levels for each in slowest_first)))
+    if one_flag(lex_order, "lex.order"):
+        codes = crossed_codes(factors)
+        cells = list(product(*(each.levels for each in factors)))
+    else:  # R lets the first factor vary fastest
+        codes = crossed_codes(factors[::-1])
+        cells = [cell[::-1] for cell in product(*(each.levels for each in factors[::-1]))]
+    separator = one_word(sep, "sep")
+    levels = tuple(map(separator.join, cells))
     if len(set(levels)) < len(levels):
         raise DataError(f"different cells get the same label, since levels hold {separator!r}. Choose another sep")
-    made = Factor(codes, levels, "factor")
-    return as_factor(sample, made, drop=True) if flag(drop, "drop") else made
+    factor = Factor(codes, levels, "factor")
+    return as_factor(sample, factor, drop=True) if one_flag(drop, "drop") else factor
 
 
 @function("as.numeric", "as.double")
@@ -221,8 +232,8 @@ def as_numeric(sample: Sample, x: Value) -> Array:
         read = pd.to_numeric(pd.Series(x.levels, dtype=object).str.strip(), errors="coerce")
         is_no_number = x.per_row(read.isna().to_numpy(float), 0.0) > 0
         return undefined_where(is_no_number, x.per_row(read.to_numpy(float), np.nan))
-    made = as_factor(sample, x)
-    return made.per_row(np.arange(1.0, len(made.levels) + 1), np.nan)
+    factor = as_factor(sample, x)
+    return factor.per_row(np.arange(1.0, len(factor.levels) + 1), np.nan)
 
 
 @function("as.integer")
@@ -238,8 +249,8 @@ def as_integer(sample: Sample, x: Value) -> Value:
 @function("unclass")
 def without_class(sample: Sample, x: Value) -> Value:
     """The codes of a factor, and the days of dates."""
-    is_plain = isinstance(x, Matrix) or (isinstance(x, Factor) and x.kind in ("text", "logical"))
-    return x if is_plain or exact_integers(x) is not None else as_numeric(sample, x)
+    is_floats = isinstance(x, np.ndarray) and exact_integers(x) is None
+    return as_numeric(sample, x) if is_categorical(x) or is_floats else x
 
 
 @function("as.matrix")

@@ -8,11 +8,12 @@ import pandas as pd
 
 from olsformula.arrays import Array, Merge, add_each
 from olsformula.errors import DataError, listed
+from olsformula.language.arguments import one_flag, one_word
 from olsformula.language.functions.factors import interaction, unchanged_factor
 from olsformula.language.functions.vectors import common_length
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Factor, Value, flag, numbers, word
+from olsformula.language.values import Factor, Value, numbers
 
 _NEEDING_ALL_ROWS = {"median": "median", "sd": "std", "var": "var"}  # with pandas' names
 _SUMMARIES = ("mean", "sum", "length", "min", "max", *_NEEDING_ALL_ROWS)
@@ -22,10 +23,10 @@ _SUMMARIES = ("mean", "sum", "length", "min", "max", *_NEEDING_ALL_ROWS)
 def group_summary(sample: Sample, x: Value, *groups: Value, fun: Value | str = "mean") -> Value:
     length = common_length([x, *groups])
     everything = Factor(np.zeros(length, dtype=np.intp), ("all",), "factor")
-    cells = interaction(sample, everything, *groups, sep="\0")
+    grouping = interaction(sample, everything, *groups, sep="\0")
     values = np.broadcast_to(numbers(x), length)
-    summaries = _by_level(sample, cells, values, word(fun, "FUN"), skip_missing=False)
-    return np.where(cells.codes < 0, values, cells.per_row(summaries, np.nan))
+    summaries = _by_level(sample, grouping, values, one_word(fun, "FUN"), skip_missing=False)
+    return np.where(grouping.codes < 0, values, grouping.per_row(summaries, np.nan))
 
 
 @function("reorder")
@@ -44,24 +45,24 @@ def reorder(
         raise DataError("give X without its name, as in reorder(g, y)")
     if len(x) != len(by):
         raise DataError(f"the lengths {len(x):,} and {len(by):,} differ")
-    made = unchanged_factor(sample, x)
-    scores = _by_level(sample, made, numbers(by), word(fun, "FUN"), skip_missing=flag(na_rm, "na.rm"))
-    ranked = (-scores if flag(decreasing, "decreasing") else scores).argsort(kind="stable")
-    is_ordered = flag(order, "order") or made.kind == "ordered"
-    made = replace(made, kind="ordered" if is_ordered else "factor", contrast=None)
-    return made.recoded(tuple(made.levels[code] for code in ranked))
+    factor = unchanged_factor(sample, x)
+    scores = _by_level(sample, factor, numbers(by), one_word(fun, "FUN"), skip_missing=one_flag(na_rm, "na.rm"))
+    ranked = (-scores if one_flag(decreasing, "decreasing") else scores).argsort(kind="stable")
+    is_ordered = one_flag(order, "order") or factor.kind == "ordered"
+    factor = replace(factor, kind="ordered" if is_ordered else "factor", contrast=None)
+    return factor.recoded(tuple(factor.levels[code] for code in ranked))
 
 
-def _by_level(sample: Sample, cells: Factor, values: Array, summary: str, *, skip_missing: bool) -> Array:
+def _by_level(sample: Sample, grouping: Factor, values: Array, summary: str, *, skip_missing: bool) -> Array:
     """The summary of each level's values, or NaN where there is none."""
     if summary not in _SUMMARIES:
         raise DataError(f"FUN must be one of {listed(_SUMMARIES, 8)}, not {summary!r}")
-    used = cells.codes >= 0
+    used = grouping.codes >= 0
     if skip_missing:
         used &= ~np.isnan(values)
-    codes = cells.codes[used].astype(np.intp)
+    codes = grouping.codes[used].astype(np.intp)
     values = values[used]
-    count = len(cells.levels)
+    count = len(grouping.levels)
     sizes, totals, gaps = sample.learn(partial(_sizes_totals_and_gaps, codes, values, count), add_each)
     if summary == "length":
         return np.where(sizes > 0, sizes, np.nan)

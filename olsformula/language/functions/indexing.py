@@ -17,6 +17,8 @@ from olsformula.language.values import (
     exact_integers,
     has_words,
     integers,
+    is_categorical,
+    is_logical,
     missing,
     numbers,
     words,
@@ -72,11 +74,13 @@ def _columns_of(x: Matrix, index: Value) -> Value:
 def _rows_of(sample: Sample, x: Value, index: Value) -> Value:
     """`x[index]`. It works on blocks and on new rows only where each row's result comes from that row alone."""
     x_is_a_column, index_is_a_column = map(sample.varies_by_row, sample.node.parts[:2])
-    if isinstance(index, Factor) and index.kind == "logical":
-        if x_is_a_column != index_is_a_column and (index_is_a_column or len(index) > 1):
+    if is_logical(index):
+        pairs_rows_with_constants = x_is_a_column != index_is_a_column
+        is_all_or_none = not index_is_a_column and len(index) <= 1  # as in x[TRUE]
+        if pairs_rows_with_constants and not is_all_or_none:
             sample.needs_other_rows()
         return take_or_missing(x, _true_or_missing(index, len(x)))
-    if isinstance(index, Factor) and index.kind != "text":
+    if is_categorical(index):
         index = as_numeric(sample, index)
     counted = numbers(index)
     if x_is_a_column and not index_is_a_column and len(counted) == 1 and counted[0] >= 1:
@@ -109,10 +113,11 @@ def _one_for_each(index: Factor, length: int) -> Array:
 
 def positions(index: Value, length: int) -> Array:
     """R's index as positions from 0: logical, counted from 1, or negative to leave out."""
-    if isinstance(index, Factor) and index.kind == "logical":
+    if is_logical(index):
         return np.flatnonzero(_one_for_each(index, length) > 0)
     counted = numbers(index)
-    if not (np.abs(counted) <= length).all() or ((counted < 0).any() and (counted > 0).any()):
+    leaves_out = (counted < 0).any()
+    if not (np.abs(counted) <= length).all() or (leaves_out and (counted > 0).any()):
         raise DataError(f"positions must lie between 1 and {length:,}, or all be negative to leave those rows out")
     chosen = np.abs(counted[np.abs(counted) >= 1]).astype(np.intp) - 1
-    return np.delete(np.arange(length), chosen) if (counted < 0).any() else chosen
+    return np.delete(np.arange(length), chosen) if leaves_out else chosen

@@ -9,7 +9,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, listed
-from olsformula.language.functions.factors import as_factor
+from olsformula.language.functions.factors import as_factor, crossed_codes
 from olsformula.language.functions.vectors import common_length
 from olsformula.language.numerals import respelt
 from olsformula.language.sample import Extent, Learned, Sample
@@ -17,16 +17,17 @@ from olsformula.language.table import FUNCTIONS, argument_nodes, function, is_ca
 from olsformula.language.tree import Node, name_text
 from olsformula.language.values import LOGICAL_LEVELS, Factor, Matrix, Value, has_words, is_logical, numbers, words
 
-_LAYOUT_SLOTS = (2, 3)  # it is learned after the levels of one factor, or of two
+_LAYOUT_SLOTS = (2, 3)  # `Indicators` is learned after the levels of one factor, or of two
+_ONE_GROUP = ("",)
 
 
 class Indicators(NamedTuple):
     """The columns of one call. With G `groups`, the cell of level l in group g is l G + g."""
 
     levels: tuple[str, ...]
-    groups: tuple[str, ...]  # the levels of the second factor, or one blank
+    groups: tuple[str, ...]  # the levels of the second factor, or `_ONE_GROUP` without one
     references: tuple[str, ...]
-    cells: Array  # that of each column
+    cells: Array  # the cell that each column marks
     unseen: Array  # the cells that would have a column if a fitted row were in them
     labels: tuple[str, ...]
 
@@ -47,7 +48,7 @@ def factor_arguments(node: Node, learned: Learned) -> list[Node]:
     if layout is None:
         return []
     _, arguments = FUNCTIONS["i"].match(node.parts, node.tags)
-    if layout.groups == ("",):
+    if layout.groups == _ONE_GROUP:
         return [arguments["factor_var"]]
     return [arguments["factor_var"], arguments["var"]]
 
@@ -75,17 +76,17 @@ def indicators(
         raise DataError("ref2 and keep2 need a second factor, as in i(f, i.g)")
     elif var is not None:
         multiplier = numbers(var)
-    groups = tuple(second.levels) if second else ("",)
+    groups = tuple(second.levels) if second else _ONE_GROUP
     count = sample.check_length(len(first.levels) * len(groups))
-    cells = _cells(first, second)
+    cells = crossed_codes([first] if second is None else [first, second])
 
     def lay_out(occupied: Array) -> Indicators:
         occupied = occupied[occupied >= 0]
         present = [first.levels[code] for code in np.unique(occupied // len(groups))]
         references = _references(ref, first.levels, present)
-        is_wanted = np.outer(
-            _is_kept(first.levels, references, keep), _is_kept(groups, _references(ref2, groups, groups), keep2)
-        ).ravel()
+        is_level_kept = _is_kept(first.levels, references, keep)
+        is_group_kept = _is_kept(groups, _references(ref2, groups, present=groups), keep2)
+        is_wanted = np.outer(is_level_kept, is_group_kept).ravel()
         is_unrestricted = all(each is None for each in (ref, keep, ref2, keep2))
         if multiplier is None and is_unrestricted and sample.stands_beside_constant:
             is_wanted[occupied[:1]] = False
@@ -109,14 +110,6 @@ def indicators(
 def _is_marked_as_factor(node: Node) -> bool:
     """The parser reads i.g as the column g, and keeps the mark in its text."""
     return node.kind == "name" and node.text == name_text(f"i.{node.head}")
-
-
-def _cells(first: Factor, second: Factor | None) -> Array:
-    """Each row's cell, or -1 if a level is missing."""
-    codes = first.codes.astype(np.intp)
-    if second is None:
-        return codes
-    return np.where((codes < 0) | (second.codes < 0), -1, codes * len(second.levels) + second.codes)
 
 
 def _occupied(cells: Array, count: int) -> Array:

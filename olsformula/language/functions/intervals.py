@@ -7,22 +7,13 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_integer
 from olsformula.language.functions.dates import read_times
 from olsformula.language.functions.moments import moments
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates, dates, time_labels
-from olsformula.language.values import (
-    Factor,
-    Value,
-    flag,
-    has_words,
-    is_logical,
-    numbers,
-    whole_number,
-    with_distinct_levels,
-    words,
-)
+from olsformula.language.values import Factor, Value, has_words, is_logical, numbers, with_distinct_levels, words
 
 
 @function("cut")
@@ -38,8 +29,8 @@ def cut(
 ) -> Value:
     """Intervals of numbers are closed on the right by default, and those of dates on the left."""
     edges = _edges(sample, x, breaks)
-    closed_right = not isinstance(x, Dates) if right is None else flag(right, "right")
-    closed_end = flag(include_lowest, "include.lowest")
+    closed_right = not isinstance(x, Dates) if right is None else one_flag(right, "right")
+    closed_end = one_flag(include_lowest, "include.lowest")
     codes = _edges_below(numbers(x), edges, closed_right=closed_right, closed_end=closed_end) - 1
     codes[codes == len(edges) - 1] = -1  # beyond the last edge, or missing
     if is_logical(labels):
@@ -51,11 +42,11 @@ def cut(
     elif isinstance(x, Dates) and len(breaks) > 1:
         levels = tuple(time_labels(dates(edges[:-1], x.zone)))
     else:
-        digits = whole_number(dig_lab, "dig.lab", 1, 22)
+        digits = one_integer(dig_lab, "dig.lab", 1, 22)
         levels = _interval_labels(edges, digits, closed_right=closed_right, closed_end=closed_end)
     if len(levels) != len(edges) - 1:
         raise DataError(f"there are {len(levels)} labels for {len(edges) - 1} intervals")
-    is_ordered = flag(ordered_result, "ordered_result")
+    is_ordered = one_flag(ordered_result, "ordered_result")
     return with_distinct_levels(Factor(codes, levels, "ordered" if is_ordered else "factor"))
 
 
@@ -91,7 +82,7 @@ def _on_scale_of(x: Value, breaks: Value) -> Array:
 
 def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
     """Equal intervals over the range, with the ends moved out by a thousandth of it."""
-    intervals = whole_number(count, "the number of intervals", 2, limits.COLUMNS)
+    intervals = one_integer(count, "the number of intervals", 2, limits.COLUMNS)
     learned = moments(sample, values)
     least, most = learned.least, learned.most
     if least == most:
@@ -128,9 +119,9 @@ def find_interval(
     values, edges = numbers(x), _on_scale_of(x, vec)
     if not len(edges) or np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
         raise DataError("vec must be numbers in increasing order, with none missing")
-    is_left_open = flag(left_open, "left.open")
-    closed_end = flag(rightmost_closed, "rightmost.closed")
+    is_left_open = one_flag(left_open, "left.open")
+    closed_end = one_flag(rightmost_closed, "rightmost.closed")
     found = _edges_below(values, edges, closed_right=is_left_open, closed_end=closed_end)
-    if flag(all_inside, "all.inside"):
+    if one_flag(all_inside, "all.inside"):
         found = found.clip(1, len(edges) - 1)
     return np.where(np.isnan(values), np.nan, found)

@@ -13,9 +13,10 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag
 from olsformula.language.sample import Sample
 from olsformula.language.table import argument_nodes
-from olsformula.language.values import Value, flag
+from olsformula.language.values import Value
 
 MISSING_RESULT = "the result is missing, because some values are. Add na.rm = TRUE"
 
@@ -82,7 +83,7 @@ def moments(sample: Sample, values: Array, na_rm: Value | bool = True) -> Moment
 
 def refuse_if_missing(learned: Moments, na_rm: Value | bool) -> Moments:
     """The same moments. Where R's result would be NA, and so cost every row, it is an error."""
-    if not flag(na_rm, "na.rm") and learned.absent:
+    if not one_flag(na_rm, "na.rm") and learned.absent:
         raise DataError(MISSING_RESULT)
     return learned
 

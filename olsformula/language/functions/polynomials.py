@@ -24,10 +24,11 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_integer
 from olsformula.language.functions.vectors import as_columns, numbered_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import argument_nodes, function
-from olsformula.language.values import Matrix, Value, flag, whole_number
+from olsformula.language.values import Matrix, Value
 
 
 class Recurrence(NamedTuple):
@@ -127,10 +128,10 @@ def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
 def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | bool = False) -> Matrix:
     if not values or any(value is None or len(value) != len(values[0]) for value in values):
         raise DataError("it takes variables of one length. Name the other arguments, as in degree = 2, raw = TRUE")
-    highest = whole_number(degree, "the degree", 1, limits.DEGREE)
+    highest = one_integer(degree, "the degree", 1, limits.DEGREE)
     columns = [column for value in values for column in as_columns(value).columns]
     sample.check_basis(math.comb(len(columns) + highest, highest) - 1)
-    bases = [_basis(sample, column, highest, raw=flag(raw, "raw")) for column in columns]
+    bases = [_basis(sample, column, highest, raw=one_flag(raw, "raw")) for column in columns]
     if len(bases) == 1:
         return numbered_columns(bases[0])
     exponents = list(_exponents(len(bases), highest))
@@ -148,7 +149,7 @@ def poly(
     simple: Value | bool = False,
 ) -> Matrix:
     """R reads one unnamed number after x as the degree, and anything else as more variables."""
-    flag(simple, "simple")  # in R it drops what predict needs, and leaves the columns as they are
+    one_flag(simple, "simple")  # in R it drops what predict needs, and leaves the columns as they are
     is_one_number = len(others) == 1 and others[0] is not None and len(others[0]) == 1
     # With one row, the z of poly(x, z) has length 1 and is still no degree.
     if is_one_number and isinstance(degree, int) and not sample.varies_by_row(argument_nodes(sample)[0][0]):

@@ -9,13 +9,14 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_integer, one_number
 from olsformula.language.functions import summaries
 from olsformula.language.functions.moments import moments
 from olsformula.language.functions.row_order import difference
 from olsformula.language.functions.vectors import elementwise
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Value, flag, numbers, scalar, whole_number
+from olsformula.language.values import Value, numbers
 
 _OF_TWO_ARRAYS: dict[str, Callable[[Array, Array], Array]] = {
     "np.power": np.power,
@@ -45,7 +46,7 @@ def clip(sample: Sample, a: Value, a_min: Value | None, a_max: Value | None) -> 
 
 @function("np.round")
 def rounded(sample: Sample, a: Value, decimals: Value | int = 0) -> Value:
-    places = whole_number(decimals, "decimals", -300, 300)
+    places = one_integer(decimals, "decimals", -300, 300)
     return elementwise(lambda a: np.asarray(np.round(a, places)), a)
 
 
@@ -67,7 +68,7 @@ def quantile(sample: Sample, a: Value, q: Value, *, na_rm: Value | bool = True) 
 @function("np.std", summary=True)
 def standard_deviation(sample: Sample, a: Value, *, ddof: Value | int = 0) -> Array:
     learned = moments(sample, numbers(a))
-    degrees_of_freedom = learned.present - scalar(ddof, "ddof")
+    degrees_of_freedom = learned.present - one_number(ddof, "ddof")
     if degrees_of_freedom <= 0:
         raise DataError("ddof must be less than the number of values")
     return np.sqrt([learned.squares / degrees_of_freedom])
@@ -88,5 +89,5 @@ def standardized(
     sample: Sample, x: Value, center: Value | bool = True, rescale: Value | bool = True, ddof: Value | int = 0
 ) -> Value:
     """Unlike `scale`, it divides by the spread about the mean even if the mean stays, and by default by n."""
-    spread = standard_deviation(sample, x, ddof=ddof) if flag(rescale, "rescale") else False
-    return summaries.scale(sample, x, center=flag(center, "center"), scale=spread)
+    spread = standard_deviation(sample, x, ddof=ddof) if one_flag(rescale, "rescale") else False
+    return summaries.scale(sample, x, center=one_flag(center, "center"), scale=spread)

@@ -16,11 +16,12 @@ import numpy as np
 from olsformula import limits
 from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_integer, one_number, one_word
 from olsformula.language.functions.splines import MOST_COLUMNS
 from olsformula.language.functions.vectors import numbered_columns
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Matrix, Value, has_words, numbers, scalar, whole_number, word
+from olsformula.language.values import Matrix, Value, has_words, numbers
 
 _EXTRAPOLATIONS = ("extend", "clip", "na", "zero", "raise")
 
@@ -39,18 +40,18 @@ def cubic_regression_spline(
 ) -> Matrix:
     if (df is None) == (knots is None):
         raise DataError("give either df or knots")
-    beyond = word(extrapolation, "extrapolation")
+    beyond = one_word(extrapolation, "extrapolation")
     if beyond not in _EXTRAPOLATIONS:
         raise DataError(f"extrapolation must be one of {', '.join(_EXTRAPOLATIONS)}, not {beyond!r}")
     is_centred = has_words(constraints)
-    if is_centred and constraints is not None and word(constraints, "constraints") != "center":
+    if is_centred and constraints is not None and one_word(constraints, "constraints") != "center":
         raise DataError('constraints must be "center" or a matrix')
     restrictions = None if constraints is None or is_centred else _as_rows(constraints)
 
     settings: dict[str, Any] = {"cyclic": sample.function_name == "cc"}
     if knots is None:
         lost_columns = int(is_centred) if restrictions is None else len(restrictions)
-        settings["df"] = whole_number(df, "df", 1, MOST_COLUMNS) + lost_columns
+        settings["df"] = one_integer(df, "df", 1, MOST_COLUMNS) + lost_columns
     elif len(knots) > MOST_COLUMNS or not np.isfinite(numbers(knots)).all():
         raise DataError(f"there may be up to {MOST_COLUMNS} knots, all finite")
     else:
@@ -58,7 +59,7 @@ def cubic_regression_spline(
     sample.check_basis(settings["df"] if knots is None else len(knots) + 2)
     for argument, bound in (("lower_bound", lower_bound), ("upper_bound", upper_bound)):
         if bound is not None:
-            settings[argument] = scalar(bound, argument)
+            settings[argument] = one_number(bound, argument)
 
     values = numbers(x)
     if np.isinf(values).any():

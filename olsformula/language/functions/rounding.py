@@ -6,9 +6,7 @@ from olsformula.arrays import Array
 from olsformula.language.functions.vectors import as_numbers, elementwise
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import (
-    Value,
-)
+from olsformula.language.values import Value
 
 
 def _powers_of_ten(places: Array) -> tuple[Array, Array]:

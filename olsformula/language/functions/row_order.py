@@ -4,22 +4,14 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.errors import DataError, listed
+from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_integer, one_of, one_word
 from olsformula.language.functions.factors import as_factor
 from olsformula.language.functions.lags import change, lagged, take_or_fill
 from olsformula.language.functions.vectors import flattened, require_rows_in_order
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import (
-    Value,
-    flag,
-    has_words,
-    is_logical,
-    missing,
-    numbers,
-    whole_number,
-    word,
-)
+from olsformula.language.values import Value, has_words, is_logical, missing, numbers
 
 _ACCUMULATED: dict[str, np.ufunc] = {
     "cumsum": np.add,
@@ -48,13 +40,13 @@ def which(sample: Sample, x: Value) -> Value:
 def difference(sample: Sample, x: Value, lag: Value | int = 1, differences: Value | int = 1) -> Value:
     """In a panel it has a value for each row, which is missing where the unit has no earlier one."""
     values = numbers(x)
-    order = whole_number(differences, "differences", 1, 100)
+    order = one_integer(differences, "differences", 1, 100)
     if _goes_by_panel(sample):
         for _ in range(order):
             values = change(sample, values, lag)
         return values
     require_rows_in_order(sample)
-    gap = whole_number(lag, "lag", 1, max(1, len(values) - 1))
+    gap = one_integer(lag, "lag", 1, max(1, len(values) - 1))
     for _ in range(order):
         values = values[gap:] - values[:-gap]
     return values
@@ -66,7 +58,7 @@ def lag(sample: Sample, x: Value, n: Value | int = 1, default: Value | None = No
     if _goes_by_panel(sample):
         return lagged(sample, x, n, default)
     require_rows_in_order(sample)
-    earlier = np.arange(len(x)) - whole_number(n, "n", 0, len(x))
+    earlier = np.arange(len(x)) - one_integer(n, "n", 0, len(x))
     return take_or_fill(x, np.maximum(earlier, -1), default)
 
 
@@ -86,7 +78,7 @@ def rank(sample: Sample, x: Value, na_last: Value | bool = True, ties_method: Va
     absent = missing(x)
     values = as_factor(sample, x).codes if has_words(x) else numbers(x)
     fitted, fitted_absent = sample.remember(lambda: (np.sort(values[~absent]), int(absent.sum())))
-    ranks = _ranks_among(sample, fitted, values, _ties_method(ties_method))
+    ranks = _ranks_among(sample, fitted, values, one_of(ties_method, "ties.method", _TIES_METHODS))
     place = _place_of_missing(na_last)
     if place == "keep" or not fitted_absent:
         return np.where(absent, np.nan, ranks)
@@ -97,17 +89,10 @@ def rank(sample: Sample, x: Value, na_last: Value | bool = True, ties_method: Va
     return np.where(absent, len(fitted) + absent.cumsum(), ranks)
 
 
-def _ties_method(given: Value | str) -> str:
-    matches = [method for method in _TIES_METHODS if method.startswith(word(given, "ties.method"))]
-    if len(matches) != 1:
-        raise DataError(f"ties.method must be one of {listed(_TIES_METHODS)}")
-    return matches[0]
-
-
 def _place_of_missing(na_last: Value | bool) -> str:
     if isinstance(na_last, bool) or is_logical(na_last):
-        return "last" if flag(na_last, "na.last") else "first"
-    if word(na_last, "na.last") != "keep":
+        return "last" if one_flag(na_last, "na.last") else "first"
+    if one_word(na_last, "na.last") != "keep":
         raise DataError("na.last must be TRUE, FALSE or 'keep'")
     return "keep"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_integer, one_number
 from olsformula.language.functions.arithmetic import as_logical
 from olsformula.language.functions.factors import as_factor
 from olsformula.language.functions.time_values import like_times, on_common_clock
@@ -19,14 +20,15 @@ from olsformula.language.values import (
     FactorKind,
     Matrix,
     Value,
-    flag,
+    all_levels,
+    is_categorical,
     labelled,
     numbers,
-    scalar,
-    whole_number,
     with_distinct_levels,
     words,
 )
+
+_ROUNDING_SLACK = 1e-10  # a step that ends this close to the end of a sequence still counts
 
 
 @function("c")
@@ -43,7 +45,7 @@ def combine(sample: Sample, *values: Value | None) -> Value:
         times = on_common_clock(given)
         return like_times(np.concatenate([numbers(each) for each in times]), *times)
     if kinds & {"factor", "ordered"}:
-        if not all(isinstance(value, Factor) and value.kind in ("factor", "ordered") for value in given):
+        if not all(map(is_categorical, given)):
             raise DataError("a factor can only be joined to factors. Write as.character() around it")
         return _joined_labels([as_factor(sample, value) for value in given], "factor")
     if "text" in kinds:
@@ -55,7 +57,7 @@ def combine(sample: Sample, *values: Value | None) -> Value:
 
 
 def _joined_labels(parts: list[Factor], kind: FactorKind) -> Factor:
-    levels = tuple(dict.fromkeys(level for part in parts for level in part.levels))
+    levels = all_levels(*(part.levels for part in parts))
     if all(part.kind == "ordered" and tuple(part.levels) == levels for part in parts):
         kind = "ordered"
     position = {level: code for code, level in enumerate(levels)}
@@ -69,11 +71,11 @@ def matrix(
 ) -> Value:
     require_rows_in_order(sample)
     entries = cells(data)
-    columns = 1 if ncol is None else whole_number(ncol, "ncol", 1, len(entries))
-    rows = len(entries) // columns if nrow is None else whole_number(nrow, "nrow", 1, len(entries))
+    columns = 1 if ncol is None else one_integer(ncol, "ncol", 1, len(entries))
+    rows = len(entries) // columns if nrow is None else one_integer(nrow, "nrow", 1, len(entries))
     if not rows or len(entries) % rows or (ncol is not None and rows * columns != len(entries)):
         raise DataError(f"{len(entries)} values do not fill such a matrix")
-    return Matrix(entries.reshape(rows, -1).T if flag(byrow, "byrow") else entries.reshape(-1, rows))
+    return Matrix(entries.reshape(rows, -1).T if one_flag(byrow, "byrow") else entries.reshape(-1, rows))
 
 
 @function("seq")
@@ -87,23 +89,22 @@ def sequence(
 ) -> Array:
     if from_ is not None and all(other is None for other in (to, by, length_out, along_with)):
         require_rows_in_order(sample)
-        return stepped(sample, 1, scalar(from_, "from")) if len(from_) == 1 else row_numbers(sample, from_)
+        return stepped(sample, 1, one_number(from_, "from")) if len(from_) == 1 else row_numbers(sample, from_)
     if isinstance(from_, Dates) or isinstance(to, Dates):
         start, end = on_common_clock([from_, to])
-        days = [None if time is None else numbers(time) for time in (start, end)]
-        return like_times(
-            sequence(sample, days[0], days[1], by=by, length_out=length_out, along_with=along_with), start, end
-        )
-    first = None if from_ is None else scalar(from_, "from")
-    last = None if to is None else scalar(to, "to")
-    step = None if by is None else scalar(by, "by")
+        first_day, last_day = (None if time is None else numbers(time) for time in (start, end))
+        days = sequence(sample, first_day, last_day, by=by, length_out=length_out, along_with=along_with)
+        return like_times(days, start, end)
+    first = None if from_ is None else one_number(from_, "from")
+    last = None if to is None else one_number(to, "to")
+    step = None if by is None else one_number(by, "by")
     if along_with is not None:
         if length_out is not None:
             raise DataError("give length.out or along.with, not both")
         require_rows_in_order(sample)
         return _of_length(len(along_with), first, last, step)
     if length_out is not None:
-        return _of_length(sample.check_length(np.ceil(scalar(length_out, "length.out"))), first, last, step)
+        return _of_length(sample.check_length(np.ceil(one_number(length_out, "length.out"))), first, last, step)
     return stepped(sample, _or_one(first), _or_one(last), step)
 
 
@@ -117,11 +118,11 @@ def stepped(sample: Sample, first: float, last: float, step: float | None = None
     if first == last:
         return np.array([first], dtype=float)
     if step is None:
-        count = sample.check_length(abs(last - first) + 1 + 1e-10)
+        count = sample.check_length(abs(last - first) + 1 + _ROUNDING_SLACK)
         return first + math.copysign(1, last - first) * np.arange(count)
     if step == 0 or (last - first) / step < 0:
         raise DataError("'by' does not lead from the first number to the last")
-    steps = first + step * np.arange(sample.check_length((last - first) / step + 1 + 1e-10), dtype=float)
+    steps = first + step * np.arange(sample.check_length((last - first) / step + 1 + _ROUNDING_SLACK), dtype=float)
     return np.clip(steps, min(first, last), max(first, last))  # rounding must not carry it past the end
 
 
@@ -138,7 +139,7 @@ def _of_length(count: int, first: float | None, last: float | None, step: float 
 
 @function("seq_len")
 def first_numbers(sample: Sample, length_out: Value) -> Value:
-    return np.arange(1.0, sample.check_length(scalar(length_out, "length.out")) + 1)
+    return np.arange(1.0, sample.check_length(one_number(length_out, "length.out")) + 1)
 
 
 @function("seq_along")
@@ -153,7 +154,7 @@ def repeat(
 ) -> Value:
     require_rows_in_order(sample)
     x = flattened(x)
-    repeats = sample.check_length(scalar(each, "each"))
+    repeats = sample.check_length(one_number(each, "each"))
     sample.check_length(len(x) * repeats)
     chosen = np.arange(len(x)).repeat(repeats)
     if length_out is not None:
@@ -161,7 +162,7 @@ def repeat(
             raise DataError("give times or length.out, not both")
         if not len(chosen):
             raise DataError("there is nothing to repeat")
-        return x[np.resize(chosen, sample.check_length(scalar(length_out, "length.out")))]
+        return x[np.resize(chosen, sample.check_length(one_number(length_out, "length.out")))]
     if times is None:
         return x[chosen]
     counts = np.trunc(numbers(times))
@@ -183,13 +184,13 @@ def generated_levels(
     ordered: Value | bool = False,
 ) -> Value:
     sample.refuse_blocks("its value in one row depends on that row's place among all the rows")
-    level_count = sample.check_length(scalar(n, "n"))
-    run = sample.check_length(scalar(k, "k"))
+    level_count = sample.check_length(one_number(n, "n"))
+    run = sample.check_length(one_number(k, "k"))
     if not level_count or not run:
         raise DataError("n and k must be at least 1")
-    size = sample.check_length(level_count * run if length is None else scalar(length, "length"))
+    size = sample.check_length(level_count * run if length is None else one_number(length, "length"))
     levels = [str(level + 1) for level in range(level_count)] if labels is None else words(labels)
     if len(levels) != level_count:
         raise DataError(f"there are {len(levels)} labels for {level_count} levels")
-    kind: FactorKind = "ordered" if flag(ordered, "ordered") else "factor"
+    kind: FactorKind = "ordered" if one_flag(ordered, "ordered") else "factor"
     return with_distinct_levels(Factor(np.arange(size) // run % level_count, tuple(levels), kind))

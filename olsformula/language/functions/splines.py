@@ -17,11 +17,12 @@ import scipy
 from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.errors import DataError, warn
+from olsformula.language.arguments import one_flag, one_integer, one_number
 from olsformula.language.functions.moments import moments
 from olsformula.language.functions.vectors import numbered_columns
 from olsformula.language.sample import Extent, Sample
 from olsformula.language.table import function
-from olsformula.language.values import Matrix, Value, flag, numbers, scalar, whole_number
+from olsformula.language.values import Matrix, Value, numbers
 
 MOST_COLUMNS = 1000
 
@@ -59,8 +60,8 @@ def _boundary_knots(
 ) -> Array:
     if boundary is None:
         learned = moments(sample, x)
-        first = learned.least if lower is None else scalar(lower, "a bound")
-        last = learned.most if upper is None else scalar(upper, "a bound")
+        first = learned.least if lower is None else one_number(lower, "a bound")
+        last = learned.most if upper is None else one_number(upper, "a bound")
         ends = np.array([first, last])
     else:
         ends = np.sort(numbers(boundary))
@@ -72,7 +73,7 @@ def _boundary_knots(
 def _inner_knot_count(sample: Sample, df: Value | None, least_df: int, knots: Value | None) -> int:
     if df is None:
         return 0 if knots is None else len(knots)
-    count = whole_number(df, "df", 1, MOST_COLUMNS) - least_df
+    count = one_integer(df, "df", 1, MOST_COLUMNS) - least_df
     if knots is not None and len(knots) != count:
         raise DataError(f"these knots give df = {least_df + len(knots)}. Give df or knots, not both")
     if count < 0:
@@ -123,8 +124,8 @@ def b_spline(
     if boundary_knots is not None and (lower_bound is not None or upper_bound is not None):
         raise DataError("give Boundary.knots or the bounds, not both")
     values = numbers(x)
-    power = whole_number(degree, "the degree", 1, limits.DEGREE)
-    has_intercept = flag(intercept, "intercept")
+    power = one_integer(degree, "the degree", 1, limits.DEGREE)
+    has_intercept = one_flag(intercept, "intercept")
     least_df = power + 1 if has_intercept else power
     inner, ends = _knots(
         sample,
@@ -136,7 +137,7 @@ def b_spline(
         lower=lower_bound,
         upper=upper_bound,
     )
-    warns = flag(warn_outside, "warn.outside") and sample.rows is Extent.NEW
+    warns = one_flag(warn_outside, "warn.outside") and sample.rows is Extent.NEW
     if warns and ((values < ends[0]) | (values > ends[1])).any():
         warn(f"{sample.node.text} is extrapolated beyond its boundary knots, {ends[0]:g} and {ends[1]:g}.")
     selection = _b_splines_kept(len(inner) + power + 1, intercept=has_intercept)
@@ -155,7 +156,7 @@ def natural_spline(
 ) -> Matrix:
     """The cubic B-splines without curvature at the boundary, continued as straight lines beyond it."""
     values = numbers(x)
-    has_intercept = flag(intercept, "intercept")
+    has_intercept = one_flag(intercept, "intercept")
     least_df = 2 if has_intercept else 1
     inner, ends = _knots(sample, values, df=df, least_df=least_df, knots=knots, boundary=boundary_knots)
     if np.isin(inner, ends).any():

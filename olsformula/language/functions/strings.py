@@ -7,7 +7,8 @@ import pandas as pd
 
 from olsformula import limits
 from olsformula.arrays import Array
-from olsformula.errors import DataError, listed
+from olsformula.errors import DataError
+from olsformula.language.arguments import one_of, one_word
 from olsformula.language.functions.vectors import common_length
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
@@ -20,7 +21,6 @@ from olsformula.language.values import (
     numbers,
     text,
     with_distinct_levels,
-    word,
     words,
 )
 
@@ -30,13 +30,13 @@ _TRIMMERS = {"both": str.strip, "left": str.lstrip, "right": str.rstrip}
 
 @function("as.character")
 def as_text(sample: Sample, x: Value) -> Factor:
-    made = labelled(x)
-    return Factor(made.codes, made.levels, "text")
+    factor = labelled(x)
+    return Factor(factor.codes, factor.levels, "text")
 
 
 def _rewritten(x: Value, rewrite: Callable[[str], str]) -> Factor:
-    made = labelled(x)
-    return with_distinct_levels(Factor(made.codes, tuple(map(rewrite, made.levels)), "text"))
+    factor = labelled(x)
+    return with_distinct_levels(Factor(factor.codes, tuple(map(rewrite, factor.levels)), "text"))
 
 
 def _combinations(values: Sequence[Value]) -> tuple[Array, list[Value]]:
@@ -67,11 +67,8 @@ def in_one_case(sample: Sample, x: Value) -> Factor:
 
 @function("trimws")
 def trimmed(sample: Sample, x: Value, which: Value | str = "both") -> Factor:
-    start = word(which, "which")
-    sides = [side for side in _TRIMMERS if side.startswith(start)]
-    if len(sides) != 1:
-        raise DataError(f"which must be one of {listed(_TRIMMERS)}")
-    return _rewritten(x, lambda level: _TRIMMERS[sides[0]](level, _WHITESPACE))
+    trim = _TRIMMERS[one_of(which, "which", _TRIMMERS)]
+    return _rewritten(x, lambda level: trim(level, _WHITESPACE))
 
 
 @function("substr")
@@ -96,8 +93,8 @@ def rest_of_text(sample: Sample, text: Value, first: Value, last: Value | None =
 
 @function("nchar")
 def character_count(sample: Sample, x: Value) -> Value:
-    made = labelled(x)
-    return made.per_row([len(level) for level in made.levels], np.nan)
+    factor = labelled(x)
+    return factor.per_row([len(level) for level in factor.levels], np.nan)
 
 
 def _has_end(x: Value, end: Value, test: Callable[[str, str], bool]) -> Factor:
@@ -123,7 +120,7 @@ def paste(sample: Sample, *values: Value | None, sep: Value | str = " ", collaps
     if collapse is not None:
         raise DataError("collapse would join all the rows into one text. To join the values of each row, write sep")
     codes, distinct = _combinations([text("") if value is None else value for value in values])
-    joined = map(word(sep, "sep").join, zip(*map(words, distinct)))
+    joined = map(one_word(sep, "sep").join, zip(*map(words, distinct)))
     return with_distinct_levels(Factor(codes, tuple(joined), "text"))
 
 

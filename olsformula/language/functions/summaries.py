@@ -10,13 +10,14 @@ import numpy as np
 
 from olsformula.arrays import Array, add_each
 from olsformula.errors import DataError
+from olsformula.language.arguments import one_flag, one_number
 from olsformula.language.functions.moments import MISSING_RESULT, Moments, moments, pooled_moments, refuse_if_missing
 from olsformula.language.functions.time_values import like_times, on_common_clock
 from olsformula.language.functions.vectors import as_columns, cells, flattened
 from olsformula.language.long_integers import FIRST_ROUNDED, exact_candidates
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Matrix, Value, flag, integers, is_logical, logical, numbers, scalar
+from olsformula.language.values import Matrix, Value, integers, is_logical, logical, numbers
 
 _MAD_OF_THE_NORMAL = 1.4826
 
@@ -25,7 +26,7 @@ _MAD_OF_THE_NORMAL = 1.4826
 def mean(sample: Sample, x: Value, trim: Value | float = 0, na_rm: Value | bool = False) -> Value:
     if not isinstance(trim, int | float) and is_logical(trim):
         raise DataError("trim must be a number. To leave out missing values, write na.rm = TRUE")
-    fraction = scalar(trim, "trim")
+    fraction = one_number(trim, "trim")
     if fraction < 0:
         raise DataError("trim must not be negative")
     if fraction >= 0.5:
@@ -78,7 +79,7 @@ def value_range(
     sample: Sample, *values: Value | None, na_rm: Value | bool = False, finite: Value | bool = False
 ) -> Array:
     comparable = on_common_clock(values)
-    if flag(finite, "finite"):
+    if one_flag(finite, "finite"):
         learned = pooled_moments(sample, comparable, _finite_cells)
     else:
         learned = refuse_if_missing(pooled_moments(sample, comparable, cells), na_rm)
@@ -116,7 +117,7 @@ def any_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False)
     """One true value settles it, whatever is missing."""
     learned = pooled_moments(sample, values, _magnitudes)
     holds = learned.most > 0
-    refuse_if_missing(learned, na_rm=flag(na_rm, "na.rm") or holds)
+    refuse_if_missing(learned, na_rm=one_flag(na_rm, "na.rm") or holds)
     return logical(np.array([holds]))
 
 
@@ -125,7 +126,7 @@ def all_true(sample: Sample, *values: Value | None, na_rm: Value | bool = False)
     """One false value settles it, whatever is missing."""
     learned = pooled_moments(sample, values, _magnitudes)
     holds = learned.least > 0
-    refuse_if_missing(learned, na_rm=flag(na_rm, "na.rm") or not holds)
+    refuse_if_missing(learned, na_rm=one_flag(na_rm, "na.rm") or not holds)
     return logical(np.array([holds]))
 
 
@@ -148,7 +149,7 @@ def weighted_mean(sample: Sample, x: Value, w: Value | None = None, *, na_rm: Va
         return mean(sample, x, na_rm=na_rm)
     values, weights = _paired(x, w)
     is_counted = weights != 0
-    if flag(na_rm, "na.rm"):
+    if one_flag(na_rm, "na.rm"):
         is_counted &= ~np.isnan(values)
     values, weights = values[is_counted], weights[is_counted]
     if np.isnan(weights).any():
@@ -168,8 +169,8 @@ def quantile(
     names: Value | bool = True,
     type: Value | int = 7,
 ) -> Array:
-    flag(names, "names")  # a vector's names never reach a model
-    if scalar(type, "type") != 7:
+    one_flag(names, "names")  # a vector's names never reach a model
+    if one_number(type, "type") != 7:
         raise DataError("only quantiles of type 7, R's default, are available")
     probabilities = np.linspace(0, 1, 5) if probs is None else numbers(probs)
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
@@ -196,8 +197,8 @@ def median_absolute_deviation(
     constant: Value | float = _MAD_OF_THE_NORMAL,
     na_rm: Value | bool = False,
 ) -> Value:
-    middle = median(sample, cells(x), na_rm) if center is None else scalar(center, "center")
-    return scalar(constant, "constant") * median(sample, np.abs(cells(x) - middle), na_rm)
+    middle = median(sample, cells(x), na_rm) if center is None else one_number(center, "center")
+    return one_number(constant, "constant") * median(sample, np.abs(cells(x) - middle), na_rm)
 
 
 @function("scale")
@@ -221,7 +222,7 @@ def _root_mean_square(learned: Moments, *, about: float) -> float:
 def _for_each_column(given: Value | bool, argument: str, *, if_true: list[float], if_false: float) -> Array:
     """An argument of `scale`, which is TRUE, FALSE or one number for each column."""
     if isinstance(given, bool) or is_logical(given):
-        return np.array(if_true) if flag(given, argument) else np.full(len(if_true), if_false)
+        return np.array(if_true) if one_flag(given, argument) else np.full(len(if_true), if_false)
     if len(given) != len(if_true):
         raise DataError(f"{argument} needs one number for each column")
     return numbers(given)

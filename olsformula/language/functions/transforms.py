@@ -5,11 +5,12 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.errors import DataError, warn
+from olsformula.language.arguments import one_flag, one_number
 from olsformula.language.functions.moments import moments
 from olsformula.language.functions.vectors import cells, elementwise, enter_elementwise, undefined_where
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
-from olsformula.language.values import Value, flag, numbers, scalar
+from olsformula.language.values import Value, numbers
 
 _NEAR_AN_END = 1.5e-8  # a proportion this close to 0 or 1 counts as there
 _DEFAULT_ADJUSTMENT = 0.025
@@ -56,13 +57,13 @@ def logit(sample: Sample, p: Value, percents: Value | None = None, adjust: Value
     """car's: values above 1 mean percentages, and if 0 or 1 occurs all move in from the ends by `adjust`."""
     values = cells(p)
     learned = moments(sample, values)
-    is_percent = learned.most > 1 if percents is None else flag(percents, "percents")
+    is_percent = learned.most > 1 if percents is None else one_flag(percents, "percents")
     whole = 100 if is_percent else 1
     if ((values < 0) | (values > whole)).any():
         raise DataError(f"the values must lie between 0 and {whole}")
     margin = 0.0
     if adjust is not None:
-        margin = scalar(adjust, "adjust")
+        margin = one_number(adjust, "adjust")
         if not 0 <= margin < 0.5:
             raise DataError("adjust must be at least 0 and less than 0.5")
     elif min(learned.least, whole - learned.most) < _NEAR_AN_END * whole:
@@ -77,13 +78,13 @@ def box_cox(
     sample: Sample, u: Value, lambda_: Value, jacobian_adjusted: Value | bool = False, gamma: Value | None = None
 ) -> Value:
     """((u + gamma)^lambda - 1) / lambda. The adjustment is a factor: the geometric mean to the power 1 - lambda."""
-    shifted = numbers(u) if gamma is None else numbers(u) + scalar(gamma, "gamma")
+    shifted = numbers(u) if gamma is None else numbers(u) + one_number(gamma, "gamma")
     if (shifted <= 0).any():
         raise DataError("the values must all be positive. Add a constant to them first")
-    power = scalar(lambda_, "lambda")
+    power = one_number(lambda_, "lambda")
     if abs(power) <= _POWER_OF_THE_LOG:
         power = 0.0
     transformed = np.asarray(scipy.special.boxcox(shifted, power))
-    if flag(jacobian_adjusted, "jacobian.adjusted"):
+    if one_flag(jacobian_adjusted, "jacobian.adjusted"):
         transformed *= np.exp((1 - power) * moments(sample, np.log(shifted)).mean)
     return transformed

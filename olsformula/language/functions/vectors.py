@@ -9,11 +9,7 @@ from olsformula.errors import DataError
 from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.tree import Node
-from olsformula.language.values import (
-    Matrix,
-    Value,
-    numbers,
-)
+from olsformula.language.values import Matrix, Value, numbers
 
 
 def common_length(values: Sequence[Value | None]) -> int:
