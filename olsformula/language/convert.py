@@ -30,12 +30,12 @@ from olsformula.language.values import (
 )
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_MOST_LABELS_AT_ONCE = 1000
+_MOST_LABELS_AT_ONCE = 1000  # more are written only when they are read: see `CategoryLabels`
 
 
 def as_value(given: Any, name: str) -> Value:
     """Read a column, a list, a matrix or a scalar, without a copy where the type allows."""
-    if type(given) is np.ndarray:
+    if type(given) is np.ndarray:  # the common case, before the slower tests
         return _from_numpy(given, name)
     if isinstance(given, pd.Series | pd.Index):
         given = given.values if isinstance(given.dtype, np.dtype) else given.array
@@ -332,7 +332,7 @@ def _labels_of(categories: "pd.Index[Any]") -> tuple[str, ...]:
 
 
 def _is_labelled_later(categories: "pd.Index[Any]") -> bool:
-    """Whole numbers are, so that their values are kept, and so is a long list of strings."""
+    """Whether to hold them as `CategoryLabels`: whole numbers, to keep their values, and many strings, for speed."""
     dtype = categories.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iu":
         return True

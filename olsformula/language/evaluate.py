@@ -7,7 +7,6 @@ Evaluation also writes to `learned`: the kind of each column that is read, and e
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -21,6 +20,7 @@ from olsformula.language import functions, operators
 from olsformula.language.conditions import BAR_TERM, check_condition
 from olsformula.language.convert import as_value
 from olsformula.language.formula import Formula
+from olsformula.language.new_columns import new_column
 from olsformula.language.panel import Panel, require_panel_columns
 from olsformula.language.sample import (
     COLUMN_KIND,
@@ -36,11 +36,11 @@ from olsformula.language.sample import (
     Sample,
     SampleStatistic,
 )
-from olsformula.language.table import FUNCTIONS, argument_nodes
+from olsformula.language.table import FUNCTIONS, argument_nodes, is_call_of_ours
 from olsformula.language.times import Dates
 from olsformula.language.tree import Node, is_long_integer
 from olsformula.language.user_functions import call_user_function
-from olsformula.language.values import Factor, Value, has_words, labelled, logical, missing, text
+from olsformula.language.values import Factor, Value, has_words, logical, text
 
 BUILT_IN: dict[str, Value] = {
     "pi": np.array([np.pi]),
@@ -53,6 +53,7 @@ BUILT_IN: dict[str, Value] = {
 }
 _BASES = frozenset({"bs", "ns", "poly", "polym", "cr", "cs", "cc"})
 _MOST_OPERANDS_AT_ONCE = 8
+_SURPLUS_VECTORS = 4  # so many are allowed however long they are
 
 
 class Columns(Protocol):
@@ -125,19 +126,21 @@ class Scope:
 
     def plan_bases(self, nodes: Iterable[Node]) -> None:
         """Refuse bases that are too large together, before the first is computed."""
-        if self.rows is Extent.BLOCK or self.columns.size * limits.COLUMNS <= limits.BASIS_CELLS:
+        has_few_rows = self.columns.size * limits.COLUMNS <= limits.BASIS_CELLS
+        if self.rows is Extent.BLOCK or has_few_rows:
             return
         calls = [part for node in nodes for part in node.walk() if self._is_basis(part)]
         if len(calls) < 2:
             return
         for call in calls:
-            if not any(self._is_basis(part) for argument in call.parts for part in argument.walk()):
+            holds_a_basis = any(self._is_basis(part) for argument in call.parts for part in argument.walk())
+            if not holds_a_basis:  # or its arguments would compute that one
                 sample = PlanningSample(call, self.learned, self.rows, size=self.columns.size, bases=self._bases)
                 with suppress(BasisPlanned):
                     self._compute(call, sample)
 
     def _is_basis(self, node: Node) -> bool:
-        return node.kind == "call" and node.head.rpartition("::")[2] in _BASES and node.head not in self.env
+        return is_call_of_ours(node, _BASES, self.env)
 
     def value(self, node: Node) -> Value:
         value = self._evaluate(node)
@@ -168,9 +171,8 @@ class Scope:
         if (node.text, SUMMARY) in self.learned:
             summary: Value = self.learned[node.text, SUMMARY]
             return summary
-        return self._compute(
-            node, Sample(node, self.learned, self.rows, size=self.columns.size, bases=self._bases, scope=self)
-        )
+        sample = Sample(node, self.learned, self.rows, size=self.columns.size, bases=self._bases, scope=self)
+        return self._compute(node, sample)
 
     def _compute(self, node: Node, sample: Sample) -> Value:
         try:
@@ -187,22 +189,23 @@ class Scope:
     def _count_surplus(self, length: int) -> None:
         """Keep a limit on the total length of vectors that are longer than the data, such as 1:1e9."""
         self._surplus_values += length
-        if self._surplus_values > max(limits.SURPLUS_VALUES, 4 * length):
+        if self._surplus_values > max(limits.SURPLUS_VALUES, _SURPLUS_VECTORS * length):
             raise DataError(
                 f"the vectors are out of proportion to the data: the limit is {limits.SURPLUS_VALUES:,} values"
             )
 
-    def _operate(self, node: Node, sample: Sample) -> Value:
-        """The value of a chain of operators, a sign or an index."""
-        operands: Any
+    def _operands(self, node: Node) -> Iterable[Value | None]:
         if node.head == BAR_TERM and self.rows is not Extent.NEW:
             sides = self.values(node.parts)
             check_condition(node, sides)
-            operands = iter(sides)
-        elif node.kind == "chain" and len(node.parts) > _MOST_OPERANDS_AT_ONCE and self.rows is not Extent.BLOCK:
-            operands = map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
-        else:
-            operands = iter(self.values(node.parts))
+            return sides
+        if node.kind == "chain" and len(node.parts) > _MOST_OPERANDS_AT_ONCE and self.rows is not Extent.BLOCK:
+            return map(self._evaluate, node.parts)  # one at a time, so a long sum needs little memory
+        return self.values(node.parts)
+
+    def _operate(self, node: Node, sample: Sample) -> Value:
+        """The value of a chain of operators, a sign or an index."""
+        operands = iter(self._operands(node))
         result = next(operands)
         if node.kind == "unary":
             return operators.unary(sample, node.head, result)
@@ -210,10 +213,9 @@ class Scope:
             raise DataError("NULL cannot stand here")
         if node.kind == "index":
             return functions.indexing.subscript(sample, result, *operands)
-        value: Value = result
         for operator, operand in zip(node.tags, operands):
-            value = operators.binary(sample, operator, value, operand)
-        return value
+            result = operators.binary(sample, operator, result, operand)
+        return result
 
     def _call(self, node: Node, sample: Sample) -> Value:
         name = sample.function_name
@@ -226,7 +228,7 @@ class Scope:
         function = FUNCTIONS[name]
         unnamed, named = function.bind(self.values(parts), node.tags)
         if function.is_summary and self.rows is Extent.BLOCK and not any(map(sample.varies_by_row, node.parts)):
-            sample.rows = Extent.ALL
+            sample.rows = Extent.ALL  # every block holds the constants whole, so they are not merged
         result: Value = function.run(sample, *unnamed, **named)
         if function.is_summary:
             self.learned[node.text, SUMMARY] = result
@@ -237,7 +239,7 @@ class Scope:
         name = node.head
         if self.rows is Extent.NEW:
             if (name, COLUMN_KIND) in self.learned:
-                return self._new_column(node)
+                return new_column(node, self.columns, self.learned)
         elif name in self.columns.names:
             column = self.columns.column(name)
             self.learned.setdefault((name, COLUMN_KIND), column.kind if isinstance(column, Factor) else "numeric")
@@ -250,51 +252,13 @@ class Scope:
         value: Value = known
         return value
 
-    def _new_column(self, node: Node) -> Value:
-        """A column of new data, read as the kind of column that was fitted."""
-        if node.head not in self.columns.names:
-            offer = did_you_mean(node.head, self.columns.names)
-            raise node.error(f"the new data have no column {node.head!r}, which the model needs.{offer}")
-        column, kind = self.columns.column(node.head), self.learned[node.head, COLUMN_KIND]
-        if (node.head, COLUMN_ZONE) in self.learned:
-            try:
-                return functions.dates.read_times(column, self.learned[node.head, COLUMN_ZONE])
-            except DataError as error:
-                raise node.error(f"{node.head!r} held dates in the fit, but in the new data {error}.") from None
-        if kind in ("numeric", "logical") and not has_words(column):
-            if isinstance(column, Factor) == (kind == "logical"):
-                return column
-            sample = Sample(node, learned={}, rows=self.rows, size=len(column))
-            if kind == "logical":
-                return functions.arithmetic.as_logical(sample, column)
-            return functions.factors.as_numeric(sample, column)
-        factor = labelled(column)
-        if kind != "numeric":
-            return replace(factor, kind="factor" if kind == "logical" else kind)
-        if missing(factor).all():
-            return np.full(len(factor), np.nan)
-        return self._as_numbers(node, factor)
-
-    def _as_numbers(self, node: Node, factor: Factor) -> Value:
-        """Text where numbers were fitted: digits and ISO dates are unambiguous."""
-        try:
-            return factor.per_row([float(level) for level in factor.levels], np.nan)
-        except ValueError:
-            try:
-                return functions.dates.read_times(factor)
-            except DataError:
-                shown = listed(factor.levels, 3)
-                raise node.error(
-                    f"{node.head!r} was numeric in the fit, but is text in the new data: {shown}."
-                ) from None
-
     def _unknown_name_error(self, node: Node) -> FormulaError:
         name, columns = node.head, self.columns.names
         if name == ".":
             return node.error("'.' can only stand as a term of its own.")
-        joined = next((each for each in columns if name in re.split("[\t,;]", each)), None)
-        if joined:
-            advice = f" There is one called {joined[:80]!r}: read the file with its own separator, such as sep=';'."
+        unsplit = next((each for each in columns if name in re.split("[\t,;]", each)), None)
+        if unsplit:
+            advice = f" There is one called {unsplit[:80]!r}: read the file with its own separator, such as sep=';'."
         elif any(each.startswith("Unnamed: ") for each in columns) and not did_you_mean(name, columns):
             advice = " Some columns have no name: if the file has lines above its header, read it with skiprows=."
         else:

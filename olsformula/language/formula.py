@@ -124,7 +124,7 @@ class Formula(TermList):
         """The formula with `rewrite` applied to each section but the response."""
         old = self.sections
         after_bar, endogenous, excluded = (
-            part and rewrite(part) for part in (old.after_bar, old.endogenous, old.excluded)
+            rewrite(part) if part else None for part in (old.after_bar, old.endogenous, old.excluded)
         )
         new = Sections(old.response, rewrite(old.right), after_bar=after_bar, endogenous=endogenous, excluded=excluded)
         return self if new == old else _formula_of(new, self.accepts)

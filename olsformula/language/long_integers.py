@@ -10,7 +10,7 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.language.values import Matrix, Value, exact_integers, integers, missing, numbers
 
-FIRST_ROUNDED = 2**53
+FIRST_ROUNDED = 2**53  # from here on, a float may stand for several whole numbers
 
 
 def is_long(value: Value | None) -> bool:

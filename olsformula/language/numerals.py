@@ -14,8 +14,7 @@ def format_numbers(values: Sequence[float], digits: int = 7, missing: str = "NA"
     finite = list(filter(math.isfinite, values))
     style = _shared_style(finite, digits) if finite else ""
     if len(finite) == len(values):
-        return [style % (value + 0.0) for value in values]
-    # Adding 0.0 turns minus zero into zero.
+        return [style % (value + 0.0) for value in values]  # adding 0.0 turns minus zero into zero
     return [style % (value + 0.0) if math.isfinite(value) else not_finite(value, missing) for value in values]
 
 
@@ -68,7 +67,7 @@ def number_label(value: float) -> str:
 
 
 def respelt(label: str) -> str:
-    """R labels one round number 100000 as an integer and 1e+05 as a float. Give the other spelling."""
+    """A round number's other label: R writes the integer 100000 so, and the equal float as 1e+05."""
     if re.fullmatch(r"-?[1-9][0-9]{0,15}0000", label) and float(label) == int(label):
         return number_label(float(label))
     if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+[01][0-9]", label):

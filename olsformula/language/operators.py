@@ -40,6 +40,7 @@ def _power(base: Array, exponent: Array) -> Array:
 
 
 def _whole_quotient(dividend: Array, divisor: Array) -> Array:
+    """R keeps an infinite quotient, where NumPy's floor division gives NaN."""
     quotient = np.asarray(dividend / divisor)
     return np.asarray(np.floor_divide(dividend, divisor, out=quotient, where=np.isfinite(quotient)))
 
@@ -66,7 +67,8 @@ _COMPARISONS: dict[str, np.ufunc] = {
 
 def unary(sample: Sample, operator: str, value: Value | None) -> Value:
     if operator == "!":
-        return as_logical(sample, 1 - numbers(as_logical(sample, numbers(value))))
+        values = numbers(value)
+        return logical(values == 0, missing=np.isnan(values))
     if operator == "~":
         raise DataError("'~' cannot stand here. For 'not', write '!'")
     operation = np.negative if operator == "-" else np.positive
@@ -160,7 +162,7 @@ def _is_among(sample: Sample, values: Value, table: Value) -> Value:
     """`values %in% table`. If the table is a column, the fit keeps it for new rows."""
     if any(map(sample.varies_by_row, sample.node.parts[1:])):
         given = table
-        table = sample.remember(lambda: given)
+        table = sample.learn_at_once(lambda: given)
     values, table = on_common_clock([values, table])
     table_has_missing = bool(missing(table).any())
     if has_words(values) or has_words(table):

@@ -33,7 +33,7 @@ def require_panel_columns(names: Sequence[str], available: Collection[str], hold
 
 
 class Panel:
-    """`times` holds each distinct time once. A row whose unit or time is missing has no cell."""
+    """`times` holds each distinct time once. `placed` lists the rows with a cell: those with a unit and a time."""
 
     def __init__(self, columns: Columns, names: Sequence[str]) -> None:
         self.time_name = names[1]
@@ -76,7 +76,10 @@ class Panel:
         return positions
 
     def in_order(self, step: TimeStep, longest_wait: int) -> tuple[Array, Array]:
-        """The rows with a cell by unit and time, and the periods since the row before: the most, for a new unit."""
+        """The rows that have a cell, sorted by unit and time, and each one's wait in periods since the row before.
+
+        No wait is more than `longest_wait`, which is also that of a unit's first row.
+        """
         self.require_unique()
         times = ticks(self.times, step, self.time_name)[self._time_codes]
         order = np.lexsort((times, self._first_cells))

@@ -34,7 +34,7 @@ def with_single_lags(node: Node, env: Mapping[str, Any]) -> Node:
     parts = [with_single_lags(part, env) for part in node.parts]
     if parts == list(node.parts):
         return node
-    if is_chain_of(node, "+"):
+    if is_chain_of(node, "+"):  # the new sums join the old one, without brackets
         return chain("+", [each for part in parts for each in (part.parts if is_chain_of(part, "+") else [part])])
     if node.kind != "bracket" and not is_chain_of(node, "~", "|"):
         parts = [bracketed(new) if old.kind == "call" else new for old, new in zip(node.parts, parts)]
@@ -43,13 +43,13 @@ def with_single_lags(node: Node, env: Mapping[str, Any]) -> Node:
 
 def _single_lags(call: Node, env: Mapping[str, Any]) -> list[Node]:
     try:
-        _, arguments = FUNCTIONS[call.head.rpartition("::")[2]].match(call.parts, call.tags)
+        _, arguments = FUNCTIONS[call.bare_head].match(call.parts, call.tags)
     except DataError:  # evaluating the call reports it
         return [call]
     if "x" not in arguments or "k" not in arguments:
         return [call]
     given = {name: as_value(env[name], name) for name in arguments["k"].names() if name in env}
-    lags = numbers(Scope(_NoColumns(), given, {}, Extent.ALL).value(arguments["k"]))
+    lags = numbers(Scope(_NoColumns(), env=given, learned={}, rows=Extent.ALL).value(arguments["k"]))
     if not 0 < len(lags) <= limits.TERMS or not np.isfinite(lags).all():
         raise call.error(f"the lags must be from 1 to {limits.TERMS:,} whole numbers, as in {call.head}(x, 0:2).")
     fill = [arguments["fill"]] if "fill" in arguments else []

@@ -97,7 +97,7 @@ class _Parser:
 
     def build(self, first: Token, kind: Kind, parts: list[Node], *, head: str = "", tags: Sequence[str] = ()) -> Node:
         node = branch(kind, head, parts, tags=tags, place=self.place_since(first))
-        if node.depth > limits.NESTING + 1:
+        if node.depth > limits.NESTING + 1:  # the tilde is no level of nesting
             raise node.error(_TOO_DEEP)
         return node
 
@@ -114,7 +114,7 @@ class _Parser:
         """Parse while operators bind more tightly than `floor`."""
         first = self.next
         self.nesting += 1
-        if self.nesting > limits.NESTING + 2:
+        if self.nesting > limits.NESTING + 2:  # the whole formula and its side are no levels of nesting
             raise self.place_since(first).error(_TOO_DEEP)
         node = self.operand()
         while (level := precedence(self.next_operator())) > floor:
@@ -177,7 +177,7 @@ class _Parser:
         if not self.sees("("):
             return name(token.word, self.place_since(token))
         parts, tags = self.arguments(self.take())
-        if head == "Q" and tags == [""] and isinstance(parts[0].value, str) and parts[0].value:
+        if head == "Q" and tags == [""] and isinstance(parts[0].value, str) and parts[0].value:  # patsy's Q("a b")
             return name(parts[0].value, self.place_since(token))
         if head in ("i", "fixest::i") and len(parts) > 1 and tags[1] in ("", "var"):
             parts = [parts[0], _without_factor_mark(parts[1]), *parts[2:]]
@@ -193,17 +193,18 @@ class _Parser:
 
     def index(self, first: Token, owner: Node) -> Node:
         opening = self.take()
-        if double := self.sees("["):
+        is_double = self.sees("[")
+        if is_double:
             self.take()
         parts, tags = self.arguments(opening, allow_empty=True)
-        if double:
+        if is_double:
             self.close(opening)
         if owner.kind == "name" and tags == [""] and isinstance(parts[0].value, str):  # frame["column"] is one name
             node = self.build(first, "index", [owner, *parts], tags=["", *tags])
             return replace(node, kind="name", head=f"{owner.head}${parts[0].value}", parts=(), tags=())
-        return self.build(first, "index", [owner, *parts], head=DOUBLE_INDEX if double else "", tags=["", *tags])
+        return self.build(first, "index", [owner, *parts], head=DOUBLE_INDEX if is_double else "", tags=["", *tags])
 
-    def arguments(self, opening: Token, allow_empty: bool = False) -> tuple[list[Node], list[str]]:
+    def arguments(self, opening: Token, *, allow_empty: bool = False) -> tuple[list[Node], list[str]]:
         """The arguments up to the closing bracket, and their names. An index may leave one empty, as in m[, 1]."""
         parts: list[Node] = []
         tags: list[str] = []

@@ -22,7 +22,7 @@ import numpy as np
 from olsformula.arrays import Array
 
 _MOST_BINS = 1 << 15
-_MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
+_ALL_BUT_THE_SIGN = np.int64(0x7FFF_FFFF_FFFF_FFFF)
 
 
 class Tally(NamedTuple):
@@ -174,13 +174,14 @@ def _ranks(count: int, probabilities: Array) -> tuple[list[int], list[float]]:
 
 def _interpolated(values: list[float], fractions: list[float]) -> Array:
     """`values` has the value below each quantile, and then the value above each."""
-    triples = zip(values, values[len(fractions) :], fractions)
+    count = len(fractions)
+    triples = zip(values[:count], values[count:], fractions)
     return np.array([below if below == above else (1 - part) * below + part * above for below, above, part in triples])
 
 
 def _flip_negatives(bits: Array) -> None:
     """Turn floats' bit patterns into keys, or back. As integers, the patterns of negative floats run backwards."""
-    np.bitwise_xor(bits, _MAGNITUDE, out=bits, where=bits < 0)
+    np.bitwise_xor(bits, _ALL_BUT_THE_SIGN, out=bits, where=bits < 0)
 
 
 def _exact(value: float) -> _Target:
@@ -204,7 +205,8 @@ def _tally(keys: Array, counts: Array | None = None, dropped_bits: int = 0) -> T
     bits = 0
     if np.count_nonzero(differences) >= _MOST_BINS:
         bits = int(np.partition(differences, -_MOST_BINS)[-_MOST_BINS]).bit_length()
-    starts = np.flatnonzero(np.concatenate([[len(keys) > 0], differences >= np.uint64(1 << bits)]))
+    is_in_new_bin = differences >= np.uint64(1 << bits)
+    starts = np.flatnonzero(np.concatenate([[len(keys) > 0], is_in_new_bin]))  # the first key, if any, starts one too
     totals = np.diff(starts, append=len(keys)) if counts is None else np.add.reduceat(counts, starts)
     return Tally(keys[starts] >> bits, totals, dropped_bits + bits)
 

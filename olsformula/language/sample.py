@@ -100,6 +100,7 @@ class Sample:
         scope: Scope | None = None,
     ) -> None:
         self._scope = scope
+        self._request = scope.request if scope else None
         self.node = node
         self.rows = rows
         self.size = size
@@ -109,7 +110,8 @@ class Sample:
 
     @property
     def function_name(self) -> str:
-        return self.node.head.rpartition("::")[2].replace("numpy.", "np.")
+        """The name under which the table of functions lists this call."""
+        return self.node.bare_head.replace("numpy.", "np.")
 
     def _take_key(self) -> Key:
         """The key of this call's next question. A function must ask its questions in the same order each time."""
@@ -131,26 +133,24 @@ class Sample:
 
     def decide(self, judge: Callable[[], T]) -> T:
         """What `judge` says of the first rows seen. The fit keeps it for all later blocks and new rows."""
-        key = self._take_key()
-        if key not in self._learned:
-            self._learned[key] = judge()
-        decision: T = self._learned[key]
-        return decision
+        return self._once(self._take_key(), judge)
 
-    def remember(self, compute: Callable[[], T]) -> T:
+    def learn_at_once(self, compute: Callable[[], T]) -> T:
         """Like `learn`, for a statistic that cannot be merged from blocks. Data in blocks are refused."""
         self.refuse_blocks("it needs all the rows at once")
         return self.decide(compute)
 
     def keep_rows(self, choose: Callable[[], T]) -> T:
         """The rows that `choose` picks from the first rows seen, which the fit keeps."""
-        key = self.node.text, FITTED_ROWS
-        if key not in self._learned:
-            self._learned[key] = choose()
-        rows: T = self._learned[key]
-        return rows
+        return self._once((self.node.text, FITTED_ROWS), choose)
 
-    def keep(self, summary: T) -> T:
+    def _once(self, key: Key, compute: Callable[[], T]) -> T:
+        if key not in self._learned:
+            self._learned[key] = compute()
+        kept: T = self._learned[key]
+        return kept
+
+    def keep_as_summary(self, summary: T) -> T:
         """Keep this call's value with the fit, as one value for the whole sample."""
         self._learned[self.node.text, SUMMARY] = summary
         self._learned.pop((self.node.text, FITTED_ROWS), None)
@@ -190,13 +190,12 @@ class Sample:
         self._learned[self.node.text, _DEPENDS_ON_ORDER] = True
 
     def _refuse_across_units(self, remedy: str) -> None:
-        request = self._scope.request if self._scope else None
-        if request and request.panel:
+        if self.is_panel:
             raise DataError(
                 f"it goes by the position of the rows, so it would cross the units of the panel. {remedy}, "
                 "or use l, f, d, lag or diff, which go by unit and time"
             )
-        if request and request.formula.absorbed:
+        if self._request and self._request.formula.absorbed:
             raise DataError(
                 "it goes by the position of the rows, so beside absorbed factors it would cross from one unit to "
                 "the next. For lag and diff, name the unit and the time, as in panel=('firm', 'year'). "
@@ -205,7 +204,7 @@ class Sample:
 
     @property
     def is_panel(self) -> bool:
-        return bool(self._scope and self._scope.request and self._scope.request.panel)
+        return bool(self._request and self._request.panel)
 
     def panel(self) -> Panel:
         """The rows by unit and time. Refused unless they are a whole panel."""
@@ -229,18 +228,17 @@ class Sample:
     @property
     def stands_beside_constant(self) -> bool:
         """Whether this call is a term of its own, in a model whose other terms already give a constant."""
-        request = self._scope.request if self._scope else None
-        if request is None:
+        if self._request is None:
             return False
-        formula = request.formula
+        formula = self._request.formula
         side: TermList = formula
         if formula.instruments and self.node.text not in formula.variables:
             side = formula.instruments.first_stage
         if (self.node.text,) not in side.terms:
             return False
         earlier = side.terms[: side.terms.index((self.node.text,))]
-        follows_its_like = any(side.variables[term[0]].head == self.node.head for term in earlier)
-        return side.intercept or bool(formula.absorbed) or follows_its_like
+        follows_another_such_call = any(side.variables[term[0]].head == self.node.head for term in earlier)
+        return side.intercept or bool(formula.absorbed) or follows_another_such_call
 
     @property
     def depends_on_other_rows(self) -> bool:

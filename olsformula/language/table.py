@@ -23,6 +23,7 @@ class Function:
 
     `run` takes the `Sample` first. Its other parameters are R's, in R's order, in lower case and with
     underscores for dots. NULL arrives as None where the annotation admits it, and is refused elsewhere.
+    No argument arrives as a plain number or string, so `isinstance(degree, int)` means that it was left out.
     """
 
     run: Callable[..., Any]
@@ -76,7 +77,8 @@ class Function:
             return list(values), {}
         named: dict[str, Any] = {}
         tagged = [(tag, value) for tag, value in zip(tags, values) if tag]
-        for tag, value in sorted(tagged, key=lambda pair: self._whole_name(pair[0]) is None):
+        whole_names_first = sorted(tagged, key=lambda pair: self._whole_name(pair[0]) is None)
+        for tag, value in whole_names_first:
             name = self._whole_name(tag) or self._completed_name(tag, named)
             if name in named:
                 raise DataError(f"the argument {tag!r} is given twice")
@@ -113,14 +115,13 @@ def _r_spelling(name: str) -> str:
 
 
 FUNCTIONS: dict[str, Function] = {}
-# Users often give their own functions these names, so one that is found among their variables is meant.
+# Users often call their own functions so. Such a function among the caller's variables is used in place of ours.
 YIELDING_NAMES = frozenset({"l", "f", "d", "i"})
 
 
 def is_call_of_ours(node: Node, names: Collection[str], env: Mapping[str, Any]) -> bool:
     """Whether it calls one of these functions of the table, and not a function of the user's with that name."""
-    name = node.head.rpartition("::")[2]
-    return node.kind == "call" and name in names and not callable(env.get(name))
+    return node.kind == "call" and node.bare_head in names and not callable(env.get(node.bare_head))
 
 
 def function(*names: str, summary: bool = False) -> Callable[[F], F]:

@@ -26,9 +26,9 @@ from olsformula.language.tree import Node, bracketed, by_text, chain
 
 Term = tuple[str, ...]  # the texts of its variables, in the formula's order
 Masks = dict[int, None]  # an ordered set of terms
-_RESPONSE_MASK = 1
+_RESPONSE_MASK = 1  # the response is the first variable
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
-_MOST_PAIRS = 200 * limits.TERMS
+_MOST_PAIRS = 200 * limits.TERMS  # bounds the time of products in which most pairs give the same terms
 _TOO_MANY = (
     f"the formula has more than {limits.TERMS:,} terms, which is the limit. Use fewer variables or a lower power."
 )
@@ -51,7 +51,7 @@ def expand(side: Node, response: Node | None = None, accepts: Collection[Part] =
     """The terms of one side. Random effects and Error() are set apart if they are accepted, and else refused."""
     expansion = _Expansion(response, accepts)
     masks = expansion.terms(side)
-    bits, cautions = expansion.variables, expansion.cautions
+    bits, cautions = expansion.bits, expansion.cautions
     nodes = list(bits)
     if response and _RESPONSE_MASK in masks:
         del masks[_RESPONSE_MASK]
@@ -109,26 +109,26 @@ class _Expansion:
     """Expands one side, and gives each variable a bit in order of first appearance."""
 
     def __init__(self, response: Node | None, accepts: Collection[Part]) -> None:
-        self.variables: dict[Node, int] = {response: _RESPONSE_MASK} if response else {}
+        self.bits: dict[Node, int] = {response: _RESPONSE_MASK} if response else {}
         self.set_apart: dict[Node, None] = {}  # the random effects and calls of Error(), in order
         self.intercept = True
         self.cautions: list[str] = []
         self._accepts = accepts
         self._pairs_tried = 0
 
-    def terms(self, node: Node, removing: bool = False) -> Masks:
+    def terms(self, node: Node, *, removing: bool = False) -> Masks:
         """`removing` says that the node is subtracted, which turns a 1 into "no intercept"."""
         if node.kind == "bracket":
-            return self.terms(node.parts[0], removing)
+            return self.terms(node.parts[0], removing=removing)
         if node.kind == "constant":
-            return self._constant(node, removing)
+            return self._constant(node, removing=removing)
         if node.kind == "unary" and node.head == "+":
-            return self.terms(node.parts[0], removing)
+            return self.terms(node.parts[0], removing=removing)
         if node.kind == "unary" and node.head == "-":
-            self.terms(node.parts[0], not removing)  # for its variables, and its effect on the intercept
+            self.terms(node.parts[0], removing=not removing)  # for its variables, and its effect on the intercept
             return {}
         if node.kind == "chain" and node.tags[0] in _OPERATORS:
-            return self._chain(node, removing)
+            return self._chain(node, removing=removing)
         if node.kind in ("chain", "unary") and "~" in (node.head, *node.tags):
             raise node.error("a formula has only one '~'.")
         return {self._bit_of(node): None}
@@ -142,11 +142,11 @@ class _Expansion:
             self.set_apart[node] = None
         elif has_bar(node):
             node = as_condition(node)
-        if len(self.variables) > limits.TERMS + 1:
+        if len(self.bits) > limits.TERMS + 1:
             raise node.error(_TOO_MANY)
-        return self.variables.setdefault(node, 1 << len(self.variables))
+        return self.bits.setdefault(node, 1 << len(self.bits))
 
-    def _constant(self, node: Node, removing: bool) -> Masks:
+    def _constant(self, node: Node, *, removing: bool) -> Masks:
         if isinstance(node.value, str):
             raise node.error("text in quotes is not a term. To name a column, put it in `backticks`.")
         if node.value not in (0, 1, None):
@@ -157,22 +157,26 @@ class _Expansion:
             self.intercept = bool(node.value) != removing
         return {}
 
-    def _chain(self, node: Node, removing: bool) -> Masks:
-        left = self.terms(node.parts[0], removing)
+    def _chain(self, node: Node, *, removing: bool) -> Masks:
+        left = self.terms(node.parts[0], removing=removing)
         for operator, part in zip(node.tags, node.parts[1:]):
             if operator not in _OPERATORS:
                 raise node.error(f"{operator} is not an operator on terms. Put the expression inside I().")
             if operator == "^":
                 left = self._power(node, left, part)
+            elif operator == "-":
+                left = self._combine(node, operator, left, self.terms(part, removing=not removing))
             else:
-                right = self.terms(part, removing=not removing if operator == "-" else removing)
-                left = self._combine(node, operator, left, right)
+                left = self._combine(node, operator, left, self.terms(part, removing=removing))
             if len(left) > limits.TERMS:
                 raise node.error(_TOO_MANY)
         return left
 
     def _combine(self, node: Node, operator: str, left: Masks, right: Masks) -> Masks:
-        """`left` is used up: a sum grows in place, so that a long one takes linear time."""
+        """`left` is used up: a sum grows in place, so that a long one takes linear time.
+
+        As in R, a product or a nesting with no term on its left, such as 1 * x, has no terms.
+        """
         if operator == "+":
             left.update(right)
         elif operator == "-":

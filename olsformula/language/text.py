@@ -34,9 +34,13 @@ def _share_matching(pattern: re.Pattern[str], levels: Collection[str]) -> float:
     return sum(1 for level in inspected if pattern.fullmatch(level)) / max(1, len(inspected))
 
 
+def _mostly_match(pattern: re.Pattern[str], levels: Collection[str]) -> bool:
+    return _share_matching(pattern, levels) > 0.5
+
+
 def reads_as_quantity(levels: Collection[str]) -> bool:
     """Whether most of the distinct values are numbers or dates."""
-    return _share_matching(_DECORATED_NUMBER, levels) > 0.5 or _share_matching(_DATE, levels) > 0.5
+    return _mostly_match(_DECORATED_NUMBER, levels) or _mostly_match(_DATE, levels)
 
 
 def are_misread_numbers(levels: Collection[str]) -> bool:
@@ -61,7 +65,7 @@ def why_not_numbers(levels: Collection[str]) -> str:
     """Advice for text where numbers are needed: the cells that are not numbers, and how to convert the column."""
     not_plain = sorted(islice((level for level in levels if not _PLAIN_NUMBER.fullmatch(level)), _MOST_INSPECTED))
     words = [level for level in not_plain if not _DECORATED_NUMBER.fullmatch(level) and not _DATE.fullmatch(level)]
-    if _share_matching(_DATE, levels) > 0.5:
+    if _mostly_match(_DATE, levels):
         return f"It holds dates such as {listed(words + not_plain, 3)}. Convert it with pd.to_datetime"
     if not not_plain:
         return f"It holds digits such as {listed(sorted(islice(levels, 4)), 3)}. Convert it with pd.to_numeric"
@@ -70,7 +74,7 @@ def why_not_numbers(levels: Collection[str]) -> str:
     shown = listed(list(dict.fromkeys(words[:2] + not_plain[:4])), 4)
     if _share_matching(_THOUSANDS, not_plain) > 0.9:
         return f"It has commas, as in {shown}. Convert it, by reading the file with thousands=',' or decimal=','"
-    if _share_matching(_DECIMAL_COMMA, not_plain) > 0.5:
+    if _mostly_match(_DECIMAL_COMMA, not_plain):
         return f"It has decimal commas, as in {shown}. Convert it, by reading the file with decimal=','"
     if len(words) == len(not_plain):
         return f"Among its numbers stand {shown}. Convert it with pd.to_numeric(..., errors='coerce')"

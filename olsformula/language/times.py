@@ -70,7 +70,7 @@ def timestamps(times: Dates) -> pd.DatetimeIndex:
     if ((days < _LEAST_DAYS) | (days >= _MOST_DAYS)).any():
         raise DataError("a date lies outside the years 1 to 9999. Numbers are read as days since 1970")
     whole_days = np.floor(days)
-    resolution = np.where(np.abs(days) < _DAYS_WITH_MICROSECONDS, 1, 1000)
+    resolution = np.where(np.abs(days) < _DAYS_WITH_MICROSECONDS, 1, 1000)  # in microseconds
     time_of_day = np.rint((days - whole_days) * _MICROSECONDS_PER_DAY / resolution).astype(np.int64) * resolution
     instants = (whole_days.astype(np.int64) * _MICROSECONDS_PER_DAY + time_of_day).view("M8[us]")
     instants[absent] = np.datetime64("NaT", "us")

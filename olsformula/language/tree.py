@@ -29,8 +29,10 @@ CONSTANT_WORDS: dict[str, tuple[Constant, str]] = {
 }
 DOUBLE_INDEX = "[["  # the head of an index such as g[[t]]
 _PLAIN_NAME = re.compile(NAME_PATTERN)
-_TIGHT_OPERATORS = {"/", "^", ":", "%%", "%/%"}
-_MAY_BREAK = ""
+_TIGHT_OPERATORS = {"/", "^", ":", "%%", "%/%"}  # R writes them without spaces
+_MAY_BREAK = ""  # marks where a line may end, and adds nothing to the text
+_INDENT = "    "
+_SHOWN_BEFORE, _SHOWN_FROM = 50, 70  # the characters that an error quotes around the start of its place
 _ESCAPES = {ord("\\"): "\\\\", ord("\n"): "\\n", ord("\t"): "\\t", ord("\r"): "\\r"}
 
 
@@ -43,9 +45,9 @@ class Place(NamedTuple):
 
     def error(self, message: str) -> FormulaError:
         """An error that underlines this place."""
-        first = max(0, self.start - 50)
-        shown = re.sub(r"\s", " ", self.source[first : self.start + 70])
-        marks = "^" * max(1, min(self.stop - self.start, 70))
+        first = max(0, self.start - _SHOWN_BEFORE)
+        shown = re.sub(r"\s", " ", self.source[first : self.start + _SHOWN_FROM])
+        marks = "^" * max(1, min(self.stop - self.start, _SHOWN_FROM))
         return FormulaError(f"{message}\n    {shown}\n    {' ' * (self.start - first)}{marks}")
 
 
@@ -79,6 +81,11 @@ class Node:
 
     def error(self, message: str) -> FormulaError:
         return self.place.error(message) if self.place else FormulaError(message)
+
+    @property
+    def bare_head(self) -> str:
+        """A call's function without its package: the ns of splines::ns(x)."""
+        return self.head.rpartition("::")[2]
 
     def walk(self) -> Iterator[Node]:
         """This node and all below it, left to right."""
@@ -194,6 +201,6 @@ def wrapped(node: Node, width: int = 60) -> list[str]:
             lines[-1] += piece
             used += len(piece.encode())
         elif used > width:
-            lines.append("    ")
-            used = 4
+            lines.append(_INDENT)
+            used = len(_INDENT)
     return lines

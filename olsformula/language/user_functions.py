@@ -119,7 +119,7 @@ def _check_rows(sample: Sample, check: RowCheck) -> None:
         return
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave it alone
         if not has_value_per_row and _is_summary(check):
-            sample.keep(check.result)
+            sample.keep_as_summary(check.result)
         elif not has_value_per_row or not check.holds_in_parts():
             sample.needs_other_rows(_REMEDY)
 

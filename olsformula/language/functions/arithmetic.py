@@ -15,7 +15,7 @@ from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix, Value, has_words, logical, missing, numbers
+from olsformula.language.values import Factor, Matrix, Value, has_words, is_logical, logical, missing, numbers
 
 _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "abs np.abs np.absolute": np.abs,
@@ -59,9 +59,9 @@ def identity(sample: Sample, x: Value) -> Value:
 
 @function("as.vector")
 def as_vector(sample: Sample, x: Value) -> Value:
-    if isinstance(x, Factor):
-        return Factor(x.codes, x.levels, "text") if has_words(x) else x
-    return cells(x)
+    if has_words(x):
+        return Factor(x.codes, x.levels, "text")
+    return x if is_logical(x) else cells(x)
 
 
 @function("log")
@@ -142,7 +142,8 @@ def as_logical(sample: Sample, x: Value | None) -> Factor:
 @function("xor")
 def exclusive_or(sample: Sample, x: Value, y: Value) -> Value:
     first, second = (as_logical(sample, numbers(side)) for side in (x, y))
-    return as_logical(sample, elementwise(np.subtract, first, second))
+    common_length([first, second])
+    return logical(first.codes != second.codes, missing=missing(first) | missing(second))
 
 
 @function("cbind")

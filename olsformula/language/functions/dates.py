@@ -15,7 +15,10 @@ from olsformula.language.values import Factor, Value, has_words, numbers, with_d
 
 _SECONDS_PER_DAY = 86_400
 # The letters that may follow % in a format, by what they need to know.
-_OF_THE_DAY, _OF_THE_CLOCK, _OF_THE_ZONE = "aAbBCdDeFgGhjmuUVwWyYnt%", "HIklMpRST", "zZ"
+_OF_THE_DAY = "aAbBCdDeFgGhjmuUVwWyYnt%"
+_OF_THE_MINUTE = "MRST"
+_OF_THE_CLOCK = "HIklp" + _OF_THE_MINUTE
+_OF_THE_ZONE = "zZ"
 _DIRECTIVE = re.compile(r"%(.?)")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d", "%h": "%b"}
 _TIME_WITH_OFFSET = re.compile(r"(.*\d[T ]\d[\d:.]*)\s?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)")
@@ -26,19 +29,30 @@ def read_times(x: Value, zone: Zone = None) -> Dates:
     if isinstance(x, Dates):
         return in_zone(x, zone)
     if has_words(x):
-        return _from_text(x, None, zone)
+        return _from_iso_text(x, zone)
     return dates(numbers(x), zone)
 
 
-def _from_text(x: Factor, pattern: str | None, zone: Zone) -> Dates:
-    """Without a zone to convert to, an offset in ISO text is dropped and the clock's reading kept, as in R."""
+def _distinct_texts(x: Factor) -> tuple[Factor, list[str]]:
+    """The factor with blank cells missing and no unused level, and the text of each level."""
     x = x.recoded(tuple(level for level in x.present() if level.strip()))
-    written = [level.strip() for level in x.levels]
-    if pattern is not None:
-        fields = len(_spelt_out(pattern).split())  # as in R, what follows the format's last field is not read
-        times = _parsed([" ".join(each.split()[:fields]) for each in written], pattern)
-        times = dates(times, zone) if "%z" in pattern else in_zone(times, zone)
-        return dates(x.per_row(times, np.nan), zone)
+    return x, [level.strip() for level in x.levels]
+
+
+def _from_text(x: Factor, format: Value | None, zone: Zone) -> Dates:
+    if format is None:
+        return _from_iso_text(x, zone)
+    pattern = one_word(format, "format")
+    x, written = _distinct_texts(x)
+    fields = len(_spelt_out(pattern).split())  # as in R, what follows the format's last field is not read
+    times = _parsed([" ".join(each.split()[:fields]) for each in written], pattern)
+    times = dates(times, zone) if "%z" in pattern else in_zone(times, zone)
+    return dates(x.per_row(times, np.nan), zone)
+
+
+def _from_iso_text(x: Factor, zone: Zone) -> Dates:
+    """Without a zone to convert to, an offset is dropped and the clock's reading kept, as in R."""
+    x, written = _distinct_texts(x)
     offsets = [_TIME_WITH_OFFSET.fullmatch(each) for each in written]
     clock = [found[1] if found else each for each, found in zip(written, offsets)]
     days = numbers(_parsed(clock, "ISO8601"))
@@ -118,7 +132,7 @@ def calendar_date(
     if isinstance(x, Dates):
         times = by_the_clock(_in_given_zone(x, tz))
     elif has_words(x):
-        times = _from_text(x, None if format is None else one_word(format, "format"), None)
+        times = _from_text(x, format, zone=None)
     else:
         times = _after_origin(x, origin)
     return dates(np.floor(times))
@@ -135,7 +149,7 @@ def point_in_time(
     if isinstance(x, Dates):
         return x if zone is None else in_zone(x, zone)
     if has_words(x):
-        return _from_text(x, None if format is None else one_word(format, "format"), zone)
+        return _from_text(x, format, zone)
     return dates(_after_origin(numbers(x) / _SECONDS_PER_DAY, origin), zone)
 
 
@@ -161,7 +175,7 @@ def _as_coarse_as(letters: set[str], times: pd.DatetimeIndex) -> pd.DatetimeInde
     clock = times.tz_localize(None)
     if letters.isdisjoint(_OF_THE_CLOCK):
         return clock.floor("D")
-    return clock.floor("h" if letters.isdisjoint("MRST") else "s")
+    return clock.floor("h" if letters.isdisjoint(_OF_THE_MINUTE) else "s")
 
 
 @function("months")

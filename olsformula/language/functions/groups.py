@@ -71,7 +71,7 @@ def _by_level(sample: Sample, grouping: Factor, values: Array, summary: str, *, 
     elif summary == "sum":
         found = totals
     elif summary in _NEEDING_ALL_ROWS:
-        found = sample.remember(partial(_with_pandas, _NEEDING_ALL_ROWS[summary], codes, values, count))
+        found = sample.learn_at_once(partial(_with_pandas, _NEEDING_ALL_ROWS[summary], codes, values, count))
     else:
         merge: Merge[Array] = np.fmin if summary == "min" else np.fmax
         found = sample.learn(partial(_with_pandas, summary, codes, values, count), merge)

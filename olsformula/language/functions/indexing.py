@@ -86,7 +86,7 @@ def _rows_of(sample: Sample, x: Value, index: Value) -> Value:
     if x_is_a_column and not index_is_a_column and len(counted) == 1 and counted[0] >= 1:
         # One cell, such as x[1], is kept with the fit as a mean would be.
         sample.refuse_blocks("it needs all the rows at once")
-        return sample.keep(flattened(x[positions(counted, len(x))]))
+        return sample.keep_as_summary(flattened(x[positions(counted, len(x))]))
     leaves_out = (counted < 1).any()
     if x_is_a_column or (index_is_a_column and leaves_out):
         sample.needs_other_rows()

@@ -29,7 +29,8 @@ def cut(
 ) -> Value:
     """Intervals of numbers are closed on the right by default, and those of dates on the left."""
     edges = _edges(sample, x, breaks)
-    closed_right = not isinstance(x, Dates) if right is None else one_flag(right, "right")
+    right_by_default = not isinstance(x, Dates)
+    closed_right = right_by_default if right is None else one_flag(right, "right")
     closed_end = one_flag(include_lowest, "include.lowest")
     codes = _edges_below(numbers(x), edges, closed_right=closed_right, closed_end=closed_end) - 1
     codes[codes == len(edges) - 1] = -1  # beyond the last edge, or missing
@@ -89,13 +90,16 @@ def _even_breaks(sample: Sample, values: Array, count: Value) -> Array:
         margin = (abs(least) or 1) / 1000
         return np.linspace(least - margin, most + margin, intervals + 1)
     edges = np.linspace(least, most, intervals + 1)
-    edges[[0, -1]] = least - (most - least) / 1000, most + (most - least) / 1000
+    margin = (most - least) / 1000
+    edges[[0, -1]] = least - margin, most + margin
     return edges
 
 
 def _interval_labels(edges: Array, digits: int, *, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
     """Labels such as (0,5], with more than `digits` digits if the edges need them to differ."""
-    infinities = {np.inf: " Inf" if edges[0] == -np.inf else "Inf", -np.inf: "-Inf"}
+    infinities = {-np.inf: "-Inf", np.inf: "Inf"}
+    if edges[0] == -np.inf:
+        infinities[np.inf] = " Inf"  # R pads the two to one width
     for enough in range(digits, max(digits, 17) + 1):
         ends = [infinities.get(edge, f"{edge + 0.0:.{enough}g}") for edge in edges.tolist()]
         if len(set(ends)) == len(ends):

@@ -38,7 +38,7 @@ class Moments(NamedTuple):
         present = values[~gaps] if absent else values
         if not len(present):
             return Moments(absent, present=0, total=0.0, squares=0.0, least=np.inf, most=-np.inf)
-        extent = Moments(
+        without_squares = Moments(
             absent,
             present=len(present),
             total=float(present.sum()),
@@ -46,8 +46,8 @@ class Moments(NamedTuple):
             least=float(present.min()),
             most=float(present.max()),
         )
-        deviations = present - extent.mean
-        return extent._replace(squares=float(deviations @ deviations))
+        deviations = present - without_squares.mean
+        return without_squares._replace(squares=float(deviations @ deviations))
 
     @property
     def mean(self) -> float:
@@ -95,7 +95,8 @@ def pooled_moments(sample: Sample, values: Sequence[Value | None], read: Callabl
     if len(values) == 1 and values[0] is not None:
         return moments(sample, read(values[0]))
     constants, by_row = [np.empty(0)], [np.empty(0)]
-    for node, value in zip(argument_nodes(sample)[0], values):
+    nodes, _ = argument_nodes(sample)
+    for node, value in zip(nodes, values):
         if value is not None:
             pool = by_row if sample.varies_by_row(node) else constants
             pool.append(read(value))

@@ -16,7 +16,6 @@ them. So two blocks merge by pooling their Gauss points, and running the procedu
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -116,12 +115,14 @@ def whole_power(values: Array, power: float) -> Array:
     return np.asarray(np.copysign(magnitude, values) if power % 2 else magnitude)
 
 
-def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
-    """All exponents of total degree at most `degree`, the first varying fastest."""
-    cells: list[tuple[int, ...]] = [()]
+def _exponents(variables: int, degree: int) -> list[tuple[int, ...]]:
+    """The exponents of each product of total degree 1 to `degree`, the first variable's varying fastest."""
+    products: list[tuple[int, ...]] = [()]
     for _ in range(variables):
-        cells = [(*cell, last) for last in range(degree + 1) for cell in cells if sum(cell) + last <= degree]
-    return iter(cells[1:])
+        products = [
+            (*powers, last) for last in range(degree + 1) for powers in products if sum(powers) + last <= degree
+        ]
+    return products[1:]  # the first is the constant
 
 
 @function("polym")
@@ -134,9 +135,9 @@ def polym(sample: Sample, *values: Value, degree: Value | int = 1, raw: Value | 
     bases = [_basis(sample, column, highest, raw=one_flag(raw, "raw")) for column in columns]
     if len(bases) == 1:
         return numbered_columns(bases[0])
-    exponents = list(_exponents(len(bases), highest))
-    products = [math.prod(basis[power - 1] for basis, power in zip(bases, cell) if power) for cell in exponents]
-    return Matrix(np.array(products), tuple(".".join(map(str, cell)) for cell in exponents))
+    exponents = _exponents(len(bases), highest)
+    products = [math.prod(basis[power - 1] for basis, power in zip(bases, powers) if power) for powers in exponents]
+    return Matrix(np.array(products), tuple(".".join(map(str, powers)) for powers in exponents))
 
 
 @function("poly")
@@ -151,7 +152,8 @@ def poly(
     """R reads one unnamed number after x as the degree, and anything else as more variables."""
     one_flag(simple, "simple")  # in R it drops what predict needs, and leaves the columns as they are
     is_one_number = len(others) == 1 and others[0] is not None and len(others[0]) == 1
-    # With one row, the z of poly(x, z) has length 1 and is still no degree.
-    if is_one_number and isinstance(degree, int) and not sample.varies_by_row(argument_nodes(sample)[0][0]):
-        return polym(sample, x, degree=others[0], raw=raw)
+    if is_one_number and isinstance(degree, int):
+        other_nodes, _ = argument_nodes(sample)
+        if not sample.varies_by_row(other_nodes[0]):  # with one row, the z of poly(x, z) is one number too
+            return polym(sample, x, degree=others[0], raw=raw)
     return polym(sample, x, *others, degree=degree, raw=raw)

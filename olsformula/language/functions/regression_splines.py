@@ -44,19 +44,13 @@ def cubic_regression_spline(
     if beyond not in _EXTRAPOLATIONS:
         raise DataError(f"extrapolation must be one of {', '.join(_EXTRAPOLATIONS)}, not {beyond!r}")
     is_centred = has_words(constraints)
-    if is_centred and constraints is not None and one_word(constraints, "constraints") != "center":
+    if has_words(constraints) and one_word(constraints, "constraints") != "center":
         raise DataError('constraints must be "center" or a matrix')
     restrictions = None if constraints is None or is_centred else _as_rows(constraints)
 
-    settings: dict[str, Any] = {"cyclic": sample.function_name == "cc"}
-    if knots is None:
-        lost_columns = int(is_centred) if restrictions is None else len(restrictions)
-        settings["df"] = one_integer(df, "df", 1, MOST_COLUMNS) + lost_columns
-    elif len(knots) > MOST_COLUMNS or not np.isfinite(numbers(knots)).all():
-        raise DataError(f"there may be up to {MOST_COLUMNS} knots, all finite")
-    else:
-        settings["knots"] = numbers(knots)
-    sample.check_basis(settings["df"] if knots is None else len(knots) + 2)
+    lost_columns = int(is_centred) if restrictions is None else len(restrictions)
+    settings = _size_settings(sample, df, knots, lost_columns=lost_columns)
+    settings["cyclic"] = sample.function_name == "cc"
     for argument, bound in (("lower_bound", lower_bound), ("upper_bound", upper_bound)):
         if bound is not None:
             settings[argument] = one_number(bound, argument)
@@ -73,6 +67,18 @@ def cubic_regression_spline(
     columns = np.full((len(basis), len(values)), np.nan)
     columns[:, present] = basis
     return numbered_columns(columns)
+
+
+def _size_settings(sample: Sample, df: Value | None, knots: Value | None, *, lost_columns: int) -> dict[str, Any]:
+    """formulaic's `df` or `knots` for the basis before the constraints, which take `lost_columns` away."""
+    if knots is None:
+        columns = one_integer(df, "df", 1, MOST_COLUMNS) + lost_columns
+        sample.check_basis(columns)
+        return {"df": columns}
+    if len(knots) > MOST_COLUMNS or not np.isfinite(numbers(knots)).all():
+        raise DataError(f"there may be up to {MOST_COLUMNS} knots, all finite")
+    sample.check_basis(len(knots) + 2)
+    return {"knots": numbers(knots)}
 
 
 def _as_rows(constraints: Value) -> Array:

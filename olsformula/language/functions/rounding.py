@@ -22,7 +22,8 @@ def _rounded(x: Array, digits: Array) -> Array:
     down = below * denominator / numerator
     up = np.ceil(scaled) * denominator / numerator
     goes_down = (x - down < up - x) | ((x - down == up - x) & (below % 2 == 0))
-    return np.where(np.abs(scaled) >= 2**52, x, np.where(goes_down, down, up))
+    has_no_more_digits = np.abs(scaled) >= 2**52
+    return np.where(has_no_more_digits, x, np.where(goes_down, down, up))
 
 
 @function("round")

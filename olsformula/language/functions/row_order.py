@@ -77,7 +77,7 @@ def rank(sample: Sample, x: Value, na_last: Value | bool = True, ties_method: Va
     """Ranks among the fitted rows. Missing values are ranked last or first in the order of their rows, or kept."""
     absent = missing(x)
     values = as_factor(sample, x).codes if has_words(x) else numbers(x)
-    fitted, fitted_absent = sample.remember(lambda: (np.sort(values[~absent]), int(absent.sum())))
+    fitted, fitted_absent = sample.learn_at_once(lambda: (np.sort(values[~absent]), int(absent.sum())))
     ranks = _ranks_among(sample, fitted, values, one_of(ties_method, "ties.method", _TIES_METHODS))
     place = _place_of_missing(na_last)
     if place == "keep" or not fitted_absent:

@@ -25,6 +25,7 @@ from olsformula.language.table import function
 from olsformula.language.values import Matrix, Value, numbers
 
 MOST_COLUMNS = 1000
+_CUBIC = 3
 
 
 def _knots(
@@ -161,11 +162,11 @@ def natural_spline(
     inner, ends = _knots(sample, values, df=df, least_df=least_df, knots=knots, boundary=boundary_knots)
     if np.isin(inner, ends).any():
         raise DataError("a knot lies on the boundary, as happens with many tied values. Give knots inside it")
-    all_knots = _all_knots(inner, ends, 3)
-    selection = _b_splines_kept(len(inner) + 4, intercept=has_intercept)
-    curvature = scipy.interpolate.BSpline(all_knots, selection, 3)(ends, nu=2)
-    straight_ended = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    spline = scipy.interpolate.BSpline(all_knots, selection @ straight_ended, 3)
+    all_knots = _all_knots(inner, ends, _CUBIC)
+    selection = _b_splines_kept(len(inner) + _CUBIC + 1, intercept=has_intercept)
+    curvature = scipy.interpolate.BSpline(all_knots, selection, _CUBIC)(ends, nu=2)
+    straight_ended = np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
+    spline = scipy.interpolate.BSpline(all_knots, selection @ straight_ended, _CUBIC)
     nearest = np.clip(values, *ends)
     rows = spline(nearest)
     beyond = np.flatnonzero(nearest != values)

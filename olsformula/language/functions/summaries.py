@@ -90,7 +90,7 @@ def value_range(
 
 
 def _exact_range(sample: Sample, values: Sequence[Value], rounded: Moments) -> Array:
-    """At most a few thousand whole numbers of 64 bits round to one float."""
+    """The range with all its digits, sought among the few thousand whole numbers that round to each end."""
     vectors = [flattened(value) for value in values]
     candidates: set[int] = sample.learn(
         lambda: exact_candidates(vectors, rounded.least) | exact_candidates(vectors, rounded.most), operator.or_
@@ -135,6 +135,7 @@ def _magnitudes(value: Value) -> Array:
 
 
 def count(sample: Sample, in_these_rows: int) -> Array:
+    """A count in the rows at hand, added up over the whole sample."""
     return np.array([float(sample.learn(lambda: in_these_rows, operator.add))])
 
 

@@ -32,7 +32,7 @@ enter_elementwise(
         "cospi": lambda x: scipy.special.cosdg(180 * np.fmod(x, 2)),
         "gamma": _gamma,
         "factorial": lambda x: _gamma(x + 1),
-        "lgamma": lambda x: scipy.special.gammaln(x),
+        "lgamma": lambda x: scipy.special.gammaln(x),  # so that scipy.special is loaded only when it is used
         "digamma": lambda x: undefined_where(_is_pole(x), scipy.special.digamma(x)),
     }
 )
