@@ -10,9 +10,13 @@ import scipy
 from olsformula.errors import ModelError
 
 
+def _is_infinite(df: Any) -> bool:
+    return isinstance(df, float) and math.isinf(df)
+
+
 def two_sided_p(statistic: Any, df: Any) -> Any:
-    """Of t, or of z where `df` is infinite."""
-    if isinstance(df, float) and math.isinf(df):
+    """The two-sided p value of t, or of z where `df` is infinite."""
+    if _is_infinite(df):
         return 2 * scipy.special.ndtr(-np.abs(statistic))
     return 2 * scipy.special.stdtr(df, -np.abs(statistic))
 
@@ -20,7 +24,7 @@ def two_sided_p(statistic: Any, df: Any) -> Any:
 def critical_value(level: float, df: Any) -> Any:
     """The t or z that gives a two-sided interval of this level."""
     tail = (1 - checked_level(level)) / 2
-    if isinstance(df, float) and math.isinf(df):
+    if _is_infinite(df):
         return -scipy.special.ndtri(tail)
     return t_quantile(tail, df)
 
@@ -35,13 +39,16 @@ def t_quantile(upper_tail: Any, df: Any) -> Any:
 
 
 def f_tail(statistic: Any, numerator_df: Any, denominator_df: Any) -> Any:
-    if isinstance(denominator_df, float) and math.isinf(denominator_df):
+    """The area above F. With infinite `denominator_df`, F times `numerator_df` is chi-square."""
+    if _is_infinite(denominator_df):
         return chi_square_tail(statistic * numerator_df, numerator_df)
     return scipy.special.fdtrc(numerator_df, denominator_df, statistic)
 
 
 def chi_square_tail(statistic: Any, df: Any) -> Any:
-    return np.where(np.greater(df, 0), scipy.special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
+    """The area above the statistic, or NaN without degrees of freedom."""
+    area = scipy.special.chdtrc(df, np.maximum(statistic, 0))
+    return np.where(np.greater(df, 0), area, np.nan)[()]  # a scalar stays a scalar
 
 
 def checked_level(level: Any) -> float:

@@ -7,12 +7,14 @@ import math
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_MOST_CANDIDATES, _MOST_LETTERS = 20_000, 200  # they bound the time that a suggestion takes
 
 
 class OlsFormulaError(ValueError):
@@ -95,8 +97,8 @@ def warn(message: str) -> None:
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     """A sentence that offers the nearest candidate, or nothing."""
-    by_plain = {candidate.strip().casefold(): candidate for candidate in islice(candidates, 20_000)}
-    nearest = difflib.get_close_matches(word[:200].strip().casefold(), by_plain, n=1)
+    by_plain = {candidate.strip().casefold(): candidate for candidate in islice(candidates, _MOST_CANDIDATES)}
+    nearest = difflib.get_close_matches(word[:_MOST_LETTERS].strip().casefold(), by_plain, n=1)
     return f" Did you mean {by_plain[nearest[0]]!r}?" if nearest else ""
 
 
@@ -112,8 +114,9 @@ def counted(count: int, noun: str) -> str:
 
 def choose(argument: str, given: object, choices: Collection[str]) -> str:
     """The choice that `given` names. As in R, the start of a word will do."""
-    matches = [choice for choice in choices if choice.lower() == str(given).lower()]
-    matches = matches or [choice for choice in choices if choice.lower().startswith(str(given).lower())]
+    word = str(given).lower()
+    whole_matches = [choice for choice in choices if choice.lower() == word]
+    matches = whole_matches or [choice for choice in choices if choice.lower().startswith(word)]
     if len(matches) != 1:
         raise ModelError(f"{argument} must be one of {listed(choices, 20)}, not {given!r}")
     return matches[0]
@@ -133,7 +136,7 @@ def whole_number(argument: str, given: object, least: int, most: float = math.in
     if isinstance(given, Real) and not isinstance(given, bool):
         number = float(given)
         if number.is_integer() and least <= number <= most:
-            return int(given) if isinstance(given, int) else int(number)
+            return int(given) if isinstance(given, Integral) else int(number)  # a float would round a 64-bit seed
     raise ModelError(f"{argument} must be a whole number{_bounds_in_words(least, most)}, not {given!r}")
 
 

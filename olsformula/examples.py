@@ -33,8 +33,10 @@ def plants() -> pd.DataFrame:
         ['tray', 'soil', 'fertiliser', 'light', 'water', 'weight', 'flowers', 'survived']
     """
     random = np.random.RandomState(7)  # the one generator whose stream NumPy keeps fixed
-    tray, soil, fed = np.arange(120) // 6, np.arange(120) % 3, np.arange(120) % 2
-    light, water = random.uniform(2, 12, 120).round(1), random.uniform(20, 80, 120).round()
+    count, trays = 120, 20
+    plant = np.arange(count)
+    tray, soil, fed = plant * trays // count, plant % 3, plant % 2
+    light, water = random.uniform(2, 12, count).round(1), random.uniform(20, 80, count).round()
     mean = 10 + np.array([0.6, 1.1, 0.7])[soil] * light + np.array([0, 1.5, -1])[soil] + 2 * fed
     return pd.DataFrame(
         {
@@ -43,9 +45,9 @@ def plants() -> pd.DataFrame:
             "fertiliser": np.array(["no", "yes"])[fed],
             "light": light,
             "water": water,
-            "weight": (mean + random.normal(0, 0.6, 20)[tray] + random.normal(0, 1.5, 120)).round(1),
+            "weight": (mean + random.normal(0, 0.6, trays)[tray] + random.normal(0, 1.5, count)).round(1),
             "flowers": random.poisson(np.exp(0.2 + 0.15 * light + 0.3 * fed)),
-            "survived": random.uniform(size=120) < 1 / (1 + np.exp(2 - 0.4 * light)),
+            "survived": random.uniform(size=count) < 1 / (1 + np.exp(2 - 0.4 * light)),
         }
     )
 

@@ -10,12 +10,15 @@ import pandas as pd
 
 from olsformula.arrays import Array
 
-_OBJECT = np.dtype(object)
+_OBJECT = np.dtype(object)  # inferring a string type would take longer than building the index
+_MOST_SHARED_LABELS = 64
 
 
 def text_index(labels: Sequence[str]) -> pd.Index[str]:
-    """Building an index costs a tenth of a small fit, and inferring a string type more, so short ones are shared."""
-    return (_object_index if len(labels) > 64 else _shared_index)(tuple(labels)).view()
+    """An index of these labels. Building one costs a tenth of a small fit, so short ones are shared."""
+    if len(labels) > _MOST_SHARED_LABELS:
+        return _object_index(tuple(labels))
+    return _shared_index(tuple(labels)).view()  # a view has a name of its own, which the user may set
 
 
 def _object_index(labels: tuple[str, ...]) -> pd.Index[str]:

@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 
 from olsformula import ModelError, OlsFormulaError
-from olsformula.errors import flag, import_extra, real_number, whole_number
+from olsformula.errors import flag, import_extra, random_generator, real_number, whole_number
 
 
 def test_a_whole_number_may_be_written_as_a_float():
     assert [whole_number("n", given, 1) for given in (1e2, np.int8(3), np.float32(4))] == [100, 3, 4]
+
+
+def test_a_seed_of_numpys_type_keeps_all_its_digits():
+    seed = 2**63 + 1
+    assert random_generator(np.uint64(seed)).random() == np.random.default_rng(seed).random()
 
 
 @pytest.mark.parametrize("given", [0, 2.5, "3", None, True, np.nan, np.inf, [1]])
