@@ -48,6 +48,12 @@ def test_copies_predict_a_new_panel(df, formula, tmp_path):
         assert_same(copy.update(data=df), fit)
 
 
+def test_crossed_indicators_take_a_frame_without_rows(df):
+    fit = ols("y ~ i(g, i.treat)", df)
+    assert fit.model_matrix(df.iloc[:0]).shape == (0, len(fit.coef()))
+    assert fit.predict(df.iloc[:0]).empty
+
+
 def test_new_rows_keep_the_fitted_step(df):
     assert ols("y ~ l(x)", df, panel=PANEL).predict(df[df.t % 10 == 0]).isna().all()
 

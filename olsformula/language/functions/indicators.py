@@ -76,7 +76,7 @@ def indicators(
         raise DataError("ref2 and keep2 need a second factor, as in i(f, i.g)")
     elif var is not None:
         multiplier = numbers(var)
-    groups = tuple(second.levels) if second else _ONE_GROUP
+    groups = _ONE_GROUP if second is None else tuple(second.levels)
     count = sample.check_length(len(first.levels) * len(groups))
     cells = crossed_codes([first] if second is None else [first, second])
 
@@ -90,7 +90,7 @@ def indicators(
         is_unrestricted = all(each is None for each in (ref, keep, ref2, keep2))
         if multiplier is None and is_unrestricted and sample.stands_beside_constant:
             is_wanted[occupied[:1]] = False
-            references = () if second else tuple(present[:1])
+            references = tuple(present[:1]) if second is None else ()
         columns = occupied[is_wanted[occupied]]
         if not len(columns):
             raise DataError("no level is left to make a column of")
