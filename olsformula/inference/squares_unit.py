@@ -24,7 +24,10 @@ class SquaresUnit(NamedTuple):
 
     @staticmethod
     def of(model: Model) -> SquaresUnit:
-        size = max(model.solution.fitted_norm, model.solution.residual_norm)
+        return SquaresUnit.near(max(model.solution.fitted_norm, model.solution.residual_norm))
+
+    @staticmethod
+    def near(size: float) -> SquaresUnit:
         _, exponent = math.frexp(size)
         return SquaresUnit(math.ldexp(0.5, exponent))
 

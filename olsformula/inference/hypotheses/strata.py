@@ -11,22 +11,29 @@ from olsformula.distributions import f_tail
 from olsformula.errors import ModelError
 from olsformula.inference.hypotheses.effect_sizes import eta_squared_table
 from olsformula.inference.results import RESIDUALS, Column, Role, Tabulated
+from olsformula.inference.squares_unit import AS_GIVEN, SquaresUnit
 from olsformula.models.strata.stratum import Stratum
 
 
-def stratum_squares(stratum: Stratum) -> Tabulated:
-    """Without residual degrees of freedom there are no tests, and no row for the residuals."""
+def stratum_squares(stratum: Stratum, *, relative: bool = False) -> Tabulated:
+    """Without residual degrees of freedom there are no tests, and no row for the residuals.
+
+    With `relative` the sums stay in a unit of their own, in which they are finite for any response.
+    """
     shown = [position for position, term in enumerate(stratum.terms) if term != INTERCEPT]
-    rows, df, sums = [stratum.terms[position] for position in shown], stratum.df[shown], stratum.sums[shown]
+    rows, df, norms = [stratum.terms[position] for position in shown], stratum.df[shown], stratum.norms[shown]
     if stratum.residual_df:
         rows.append(RESIDUALS)
         df = np.append(df, stratum.residual_df)
-        sums = np.append(sums, np.square(stratum.residual_norm))
+        norms = np.append(norms, stratum.residual_norm)
+    unit = SquaresUnit.near(norms.max(initial=0.0))
+    shown_unit = AS_GIVEN if relative else unit
+    sums = unit.squared(norms)
     means = sums / df
     columns = {
         "Df": Column(Role.DF, df),
-        "Sum Sq": Column(Role.SUM_OF_SQUARES, sums),
-        "Mean Sq": Column(Role.MEAN_SQUARE, means),
+        "Sum Sq": Column(Role.SUM_OF_SQUARES, shown_unit.restored(sums)),
+        "Mean Sq": Column(Role.MEAN_SQUARE, shown_unit.restored(means)),
     }
     if not stratum.residual_df:
         return Tabulated(rows=rows, columns=columns)
@@ -42,7 +49,8 @@ def partial_eta_squared(strata: Sequence[Stratum], level: float) -> tuple[list[s
     tables = {}
     for stratum in strata:
         if stratum.residual_df and any(term != INTERCEPT for term in stratum.terms):
-            tables[stratum.name] = eta_squared_table(stratum_squares(stratum), partial=True, level=level)
+            squares = stratum_squares(stratum, relative=True)
+            tables[stratum.name] = eta_squared_table(squares, partial=True, level=level)
     if not tables:
         raise ModelError("no stratum has both a term and residuals, so no effect can be measured")
     stacked = zip(*(table.columns.values() for table in tables.values()))

@@ -80,7 +80,7 @@ def _deletions(model: MixedModel, term: RandomTerm) -> Iterator[tuple[str, slice
 
 def _criterion(model: MixedModel, products: CrossProducts) -> float:
     if products.shapes:
-        best = optimum(products, model.nobs, model.restricted)
+        best = optimum(products, model.nobs, restricted=model.restricted)
         if not best.converged:
             warn(NOT_CONVERGED)
         return best.criterion

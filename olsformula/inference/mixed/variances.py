@@ -117,9 +117,8 @@ class HeldVariance:
 
     def _start_root(self, block: Block, order: list[int]) -> Array:
         """G. It is off the boundary even for a singular fit, since the gradient vanishes there."""
-        covariance = (
-            self._surface.covariances[block.factor] + _OFF_THE_BOUNDARY * self._surface.resolutions[block.factor]
-        )
+        surface = self._surface
+        covariance = surface.covariances[block.factor] + _OFF_THE_BOUNDARY * surface.resolutions[block.factor]
         return np.linalg.cholesky(covariance[np.ix_(order, order)])
 
     def _deviance(self, searched: Array, value: float) -> tuple[float, Array]:
