@@ -33,7 +33,7 @@ from olsformula.solve.mixed.several_factors import SeveralFactors
 def form_of(products: CrossProducts) -> Form:
     if len(products.shapes) == 1:
         return OneFactor(products)
-    if sum(shape.width * shape.levels for shape in products.shapes) <= MOST_EFFECTS:
+    if products.effect_count <= MOST_EFFECTS:
         return FewLevels(products)
     return SeveralFactors(products)
 
@@ -65,7 +65,7 @@ class Criterion:
     def turned(self, axes: Array) -> Criterion:
         """The same criterion, with the standard columns turned to these orthogonal axes within each block."""
         turns = [axes[factor, factor] for factor in self.factors]
-        turned = Criterion(self.products.turned(turns), self.rows, self.restricted)
+        turned = Criterion(self.products.turned(turns), self.rows, restricted=self.restricted)
         turned.inverse_scales = list(map(np.matmul, self.inverse_scales, turns))
         return turned
 
@@ -98,14 +98,13 @@ class Point:
     def __init__(self, criterion: Criterion, root: Array, sigma: float | None = None) -> None:
         self.criterion = criterion
         self.root = root
+        self.value, self.sigma = math.inf, math.nan  # unless both factorisations succeed
         try:
             self.factorisation = criterion.form.at([root[factor, factor] for factor in criterion.factors])
         except np.linalg.LinAlgError:  # variances too large for double precision
-            self.value, self.sigma = math.inf, math.nan
             return
         self.factor, has_failed = lapack.dpotrf(self.factorisation.gram)
         if has_failed:
-            self.value, self.sigma = math.inf, math.nan
             return
         *fixed_diagonal, residual_norm = self.factor.diagonal().tolist()
         self.sigma = residual_norm / math.sqrt(criterion.df) if sigma is None else sigma
@@ -171,5 +170,6 @@ class Point:
 
 
 def _between(changes: Array, products: Array) -> Array:
+    """The sum of E[a, b] products[a, b, c, d] F[c, d], for each pair of changes E and F."""
     entries = changes.shape[1]
     return np.asarray(changes @ products.reshape(entries, entries) @ changes.T)

@@ -25,7 +25,8 @@ MOST_EFFECTS = 200
 
 
 class FewLevels:
-    """
+    """What does not depend on Psi.
+
     Attributes:
         columns: Where each factor lies among the columns of Z.
         effects: Where each factor lies among all effects.
@@ -36,7 +37,7 @@ class FewLevels:
 
     def __init__(self, products: CrossProducts) -> None:
         self.shapes = products.shapes
-        self.columns = consecutive_slices([shape.width * shape.levels for shape in self.shapes])
+        self.columns = consecutive_slices([shape.size for shape in self.shapes])
         self.effects = consecutive_slices([shape.width for shape in self.shapes])
         self.size = self.columns[-1].stop
         squares = np.zeros((self.size, self.size))

@@ -24,15 +24,15 @@ _HARMLESS_BLOCK = 50
 
 
 class Linkage:
-    """
+    """The graph of the levels, and the blocks that it gives each factor.
+
     Attributes:
         order: The factors as they are eliminated: those with the most columns first. The rest goes by this order.
         components: For each factor k, a label for every level of the factors up to k, shared by those that are joined.
     """
 
     def __init__(self, products: CrossProducts) -> None:
-        sizes = [shape.width * shape.levels for shape in products.shapes]
-        self.order = sorted(range(len(sizes)), key=lambda k: -sizes[k])
+        self.order = sorted(range(len(products.shapes)), key=lambda k: -products.shapes[k].size)
         self.shapes = [products.shapes[k] for k in self.order]
         self._nodes = consecutive_slices([shape.levels for shape in self.shapes])
         self._graph = self._graph_of(products)
@@ -101,6 +101,5 @@ class Linkage:
 
 def require_room(products: CrossProducts, names: Sequence[str]) -> None:
     """Refuse factors that are crossed past the limits, before any dense block is made."""
-    effects = sum(shape.width * shape.levels for shape in products.shapes)
-    if len(names) > 1 and effects > limits.CROSSED_EFFECTS:
+    if len(names) > 1 and products.effect_count > limits.CROSSED_EFFECTS:
         Linkage(products).require_room(names)

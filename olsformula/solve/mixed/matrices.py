@@ -25,6 +25,7 @@ _SAMPLED_ROWS = 16
 
 
 def compact(matrix: Matrix) -> Matrix:
+    """The matrix, held dense or sparse, whichever is the faster."""
     if isinstance(matrix, np.ndarray):
         return matrix
     if math.prod(matrix.shape) <= max(matrix.nnz / _DENSE_SHARE, _FEW_CELLS):
@@ -42,6 +43,7 @@ def times(left: Matrix, right: Matrix) -> Matrix:
         return _sparse_product(sparse.csr_array(left), sparse.csr_array(right))
     if sparse.issparse(left) or sparse.issparse(right):
         return left @ right
+    # BLAS writes by columns, so it is asked for the transpose, right' left'.
     first, transposes_first = _by_columns(right.T)
     second, transposes_second = _by_columns(left.T)
     return blas.dgemm(1.0, first, second, trans_a=transposes_first, trans_b=transposes_second).T

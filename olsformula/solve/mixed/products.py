@@ -34,6 +34,11 @@ class Shape:
     def width(self) -> int:
         return sum(self.blocks)
 
+    @property
+    def size(self) -> int:
+        """The number of its random effects, which is that of its columns in Z."""
+        return self.width * self.levels
+
 
 @dataclass(frozen=True, eq=False)
 class CrossProducts:
@@ -80,6 +85,10 @@ class CrossProducts:
         }
         return cls(tuple(shapes), scales, tuple(squares), tuple(sums), tables, numbers @ numbers.T)
 
+    @property
+    def effect_count(self) -> int:
+        return sum(shape.size for shape in self.shapes)
+
     def merge(self, other: CrossProducts) -> CrossProducts:
         """The cross-products of both sets of rows."""
         scales = tuple(map(_pooled_scale, self.shapes, self.scales, other.scales))
@@ -103,6 +112,7 @@ class CrossProducts:
         return self._changed(changes, tuple(map(np.matmul, changes, self.scales)))
 
     def _changed(self, changes: Sequence[Array], scales: tuple[Array, ...]) -> CrossProducts:
+        """For the columns Z_k C_k', where C_k is the change of factor k and `scales` are their U_k."""
         squares = tuple(map(congruent, changes, self.squares))
         sums = tuple(np.tensordot(change, old, axes=1) for change, old in zip(changes, self.sums, strict=True))
 
@@ -121,7 +131,8 @@ def congruent(change: Array, matrices: Array) -> Array:
 
 def inverse_scale(scale: Array) -> Array:
     """U^-1. A column that adds nothing to those before it has a standard column of zeros, so any scale serves it."""
-    return np.asarray(np.linalg.inv(scale + np.diag(scale.diagonal() == 0)))
+    fillers = np.where(scale.diagonal() == 0, 1.0, 0.0)
+    return np.asarray(np.linalg.inv(scale + np.diag(fillers)))
 
 
 def _standardised(shape: Shape, effects: Array) -> tuple[Array, Array]:
@@ -140,6 +151,7 @@ def _standardised(shape: Shape, effects: Array) -> tuple[Array, Array]:
 
 
 def _pooled_scale(shape: Shape, first: Array, second: Array) -> Array:
+    """The U of two sets of rows, from that of each."""
     _, scale = _standardised(Shape(1, shape.blocks), np.vstack([first, second]).T)
     return scale
 
@@ -163,5 +175,5 @@ def _table(shapes: Sequence[Shape], indices: Sequence[NDArray[np.intp]], columns
     )
     values = columns[0][:, np.newaxis] * columns[1]
     row_index, column_index = np.broadcast_arrays(left[:, np.newaxis], right)
-    height, width = (shape.width * shape.levels for shape in shapes)
+    height, width = (shape.size for shape in shapes)
     return sparse.csr_array((values.ravel(), (row_index.ravel(), column_index.ravel())), shape=(height, width))

@@ -22,8 +22,13 @@ from olsformula.solve.mixed.chart import Chart, Coordinates, Spectrum
 from olsformula.solve.mixed.criterion import Criterion, Point
 
 _SUFFICIENT_SHARE = 1e-4  # of the promised fall: Armijo's condition
-_SHORTENINGS = 25
-_SHORTENING = 0.4
+_MOST_SHORTENINGS = 25
+_SHORTENING = 0.4  # the share of a step that is tried next
+# Variances to start from, in the standard columns, where 1 is as much as the noise in the mean of a typical level.
+_LEAST_START = 0.1
+_SECOND_STARTS = (1, 1e4)
+_FURTHER_STARTS = (0, 100)
+_START_IN_ONE_DIRECTION = 30
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,9 @@ def search(criterion: Criterion, start: Array | None) -> Descent:
 
 def descend(criterion: Criterion, coordinates: Coordinates, start: Array, *, stays_near: bool) -> Descent:
     """With `stays_near` all steps are Newton's, since scoring tends to leap to one minimum from any start."""
-    limits = policy.current
+    thresholds = policy.current
     is_exact = criterion.form.has_cheap_trace_products
-    tolerance = limits.newton_decrement if is_exact else limits.average_information_decrement
+    tolerance = thresholds.newton_decrement if is_exact else thresholds.average_information_decrement
     spectrum = Spectrum.nearest(start, criterion.blocks)
     point = Point(criterion, spectrum.root)
     if math.isinf(point.value):
@@ -65,22 +70,22 @@ def descend(criterion: Criterion, coordinates: Coordinates, start: Array, *, sta
         point = Point(criterion, spectrum.root)
     chart = Chart(coordinates, spectrum, point)
     decrement = math.inf
-    for _ in range(limits.most_variance_steps):
+    for _ in range(thresholds.most_variance_steps):
         if _has_no_residual(chart.point):
             return Descent(chart, converged=False)
-        if chart.spectrum.inflation > limits.unturned_inflation:
+        if chart.spectrum.inflation > thresholds.unturned_inflation:
             chart = _along_principal_axes(chart)
         previous_decrement = decrement
-        step = chart.step(_curvature(chart, is_near=stays_near or decrement < limits.near_decrement))
+        step = chart.step(_curvature(chart, is_near=stays_near or decrement < thresholds.near_decrement))
         decrement = float(abs(chart.gradient @ step))
-        is_stalled = previous_decrement <= decrement < limits.stalled_decrement
+        is_stalled = previous_decrement <= decrement < thresholds.stalled_decrement
         if decrement < tolerance or is_stalled:
             return Descent(chart, converged=True)
         lower = _line_search(chart, step, decrement)
         if lower is None:
             break
         chart = lower
-    return Descent(chart, converged=decrement < limits.stalled_decrement)
+    return Descent(chart, converged=decrement < thresholds.stalled_decrement)
 
 
 def _has_no_residual(point: Point) -> bool:
@@ -105,6 +110,7 @@ def _along_principal_axes(chart: Chart) -> Chart:
 
 
 def _curvature(chart: Chart, *, is_near: bool) -> Array:
+    """The average, observed or expected curvature, less the part that profiling out s removes."""
     point = chart.point
     with_sigma = chart.score_forms[:, -1, -1]
     through_sigma = with_sigma[:, np.newaxis] * (with_sigma / point.criterion.df)
@@ -120,7 +126,7 @@ def _curvature(chart: Chart, *, is_near: bool) -> Array:
 def _line_search(chart: Chart, step: Array, decrement: float) -> Chart | None:
     highest = chart.point.value + _rounding(chart.point)
     length = 1.0
-    for _ in range(_SHORTENINGS):
+    for _ in range(_MOST_SHORTENINGS):
         spectrum = chart.moved(length * step)
         point = Point(chart.point.criterion, spectrum.root)
         if point.value <= highest - _SUFFICIENT_SHARE * length * decrement:
@@ -142,12 +148,12 @@ def _moment_start(criterion: Criterion) -> Array:
         sizes = squares.diagonal().T
         explained.append((sums[:, -1] ** 2 / np.where(sizes > 0, sizes, np.inf)).sum(axis=1))
         counts.append(np.maximum((sizes > 0).sum(axis=1), 1))
-    squares, df = np.concatenate(explained), np.concatenate(counts)
+    explained_squares, df = np.concatenate(explained), np.concatenate(counts)
     total = products.gram[-1, -1]
     # Effects that overlap explain the same squares twice, and may seem to leave none.
-    residual_squares = max(total - squares.sum(), 0.1 * (total - squares.max()), 1e-12 * total)
+    residual_squares = max(total - explained_squares.sum(), 0.1 * (total - explained_squares.max()), 1e-12 * total)
     residual_variance = residual_squares / max(criterion.df - df.sum(), 0.25 * criterion.df)
-    return np.diag(np.maximum(squares / df / residual_variance - 1, 0.1))
+    return np.diag(np.maximum(explained_squares / df / residual_variance - 1, _LEAST_START))
 
 
 def _other_starts(first: Descent) -> Iterator[Array]:
@@ -163,11 +169,11 @@ def _other_starts(first: Descent) -> Iterator[Array]:
     if first.converged and not is_doubtful:
         return
     identity = np.eye(criterion.width)
-    yield from (variance * identity for variance in (1, 1e4))
+    yield from (variance * identity for variance in _SECOND_STARTS)
     if not has_few_levels:
         return
-    yield from (variance * identity for variance in (0, 100))
+    yield from (variance * identity for variance in _FURTHER_STARTS)
     if criterion.width > 1:
         alternating = (-1.0) ** np.arange(criterion.width)
         for direction in (*identity, np.ones(criterion.width), alternating):
-            yield 30 * np.outer(direction, direction)
+            yield _START_IN_ONE_DIRECTION * np.outer(direction, direction)

@@ -59,8 +59,7 @@ class SeveralFactors:
         self.batches = [linkage.batches(k) for k in range(self.count)]
         effects = consecutive_slices([shape.width for shape in products.shapes])
         self.effects = [effects[k] for k in self.order]
-        size = sum(shape.width * shape.levels for shape in products.shapes)
-        self.has_cheap_trace_products = size <= _EFFECTS_FOR_EXACT_CURVATURE
+        self.has_cheap_trace_products = products.effect_count <= _EFFECTS_FOR_EXACT_CURVATURE
 
         self.tables: dict[tuple[int, int], Matrix] = {(self.count, self.count): products.gram}
         for j, factor in enumerate(self.order):
@@ -78,6 +77,8 @@ class SeveralFactors:
 
 
 class Elimination:
+    """The `Factorisation` at one Psi. Factors are numbered in the order of elimination."""
+
     def __init__(self, form: SeveralFactors, roots: Sequence[Array]) -> None:
         self._form = form
         self._roots = roots
@@ -95,7 +96,7 @@ class Elimination:
 
     @cached_property
     def _tables(self) -> dict[tuple[int, int], Matrix]:
-        """F. The value needed row j of it only until factor j was eliminated, and here it is carried on."""
+        """F_jm for all j <= m. The criterion's value needs row j only until factor j is eliminated, so this goes on."""
         tables = dict(self._forward)
         for k, half in enumerate(self._halves):
             for m in range(k + 1, self._form.count + 1):
@@ -106,11 +107,11 @@ class Elimination:
 
     @cached_property
     def _covariances(self) -> list[Matrix]:
-        """C."""
+        """C_k for each factor: the covariance of its effects, given y and the later factors' effects, over s^2."""
         return [cross(half, half) for half in self._halves]
 
     def _remainder(self, k: int) -> Matrix:
-        """Q_k."""
+        """Q_k = I - C_k F_kk, which is C_k Psi_k^-1 where Psi_k can be inverted."""
         psi = self._roots[k] @ self._roots[k].T
         variances = np.linalg.eigvalsh(psi)
         if variances[-1] < policy.current.invertible_variance_ratio * variances[0]:

@@ -29,7 +29,7 @@ class Data:
         return CrossProducts.of([self.shape], [self.codes[rows]], [effects], numbers, self.weights[rows])
 
     def fit(self, restricted=True):
-        return optimum(self.products(), len(self.codes), restricted)
+        return optimum(self.products(), len(self.codes), restricted=restricted)
 
     def variance(self, psi):
         same_level = np.equal.outer(self.codes, self.codes)
@@ -71,7 +71,7 @@ def test_value_and_gradient(seed, sigma, restricted):
     data = random_data(seed)
     random = np.random.default_rng(seed)
     psi, change = (root @ root.T for root in [random_root(random, data.shape.blocks) for _ in range(2)])
-    point = Criterion(data.products(), len(data.codes), restricted).at([psi], sigma)
+    point = Criterion(data.products(), len(data.codes), restricted=restricted).at([psi], sigma)
     assert point.value == pytest.approx(data.criterion(psi, restricted, sigma), abs=1e-9)
     above, below = (data.criterion(psi + step * change, restricted, sigma) for step in (1e-6, -1e-6))
     assert np.sum(point.gradients[0] * change) == pytest.approx((above - below) / 2e-6, rel=1e-5, abs=1e-5)
@@ -153,7 +153,9 @@ def test_a_start_on_the_edge_is_left(seed, monkeypatch):
     data = random_data(seed)
     expected = data.fit()
     monkeypatch.setattr(policy, "current", policy.Policy(few_levels_per_effect=0, many_levels_per_effect=0))
-    fit = optimum(data.products(), len(data.codes), True, start=[np.zeros((data.shape.width, data.shape.width))])
+    fit = optimum(
+        data.products(), len(data.codes), restricted=True, start=[np.zeros((data.shape.width, data.shape.width))]
+    )
     assert fit.criterion == pytest.approx(expected.criterion, abs=1e-9)
 
 
