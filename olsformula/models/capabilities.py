@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -86,6 +87,25 @@ class WithLikelihood(Model):
 
     def bic(self) -> float:
         return self.aic(math.log(self.likelihood_rows))
+
+
+@dataclass(frozen=True)
+class WithRemlOption(WithLikelihood):
+    """Its variances maximise the restricted likelihood (REML) if `restricted`, and otherwise the full one (ML)."""
+
+    restricted: bool
+
+    @property
+    def method(self) -> str:
+        return "REML" if self.restricted else "ML"
+
+    @property
+    def has_restricted_likelihood(self) -> bool:
+        return self.restricted
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"method": f'"{self.method}"'}
 
 
 class WithSampler(Model):

@@ -23,7 +23,7 @@ from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.errors import ModelError, counted, warn
 from olsformula.language.tree import Node
-from olsformula.models.capabilities import Refittable, WithLikelihood
+from olsformula.models.capabilities import Refittable, WithRemlOption
 from olsformula.models.covariance import Covariance
 from olsformula.models.folds import problem_of
 from olsformula.models.gls.most_likely import AT_EDGE, NegativeLogLikelihood, most_likely
@@ -37,20 +37,22 @@ from olsformula.solve.block import Block, Layout
 from olsformula.solve.least_squares import solve
 from olsformula.solve.solution import Solution
 
-_ROUNDS = 50
+_MOST_ROUNDS = 50
+# Changes from one round to the next, within which the fit has settled.
+_SETTLED_PARAMETERS = 1e-5
+_SETTLED_LOGLIK = 1e-6
 
 
 @dataclass(frozen=True)
-class CorrelatedModel(WithLikelihood, Refittable):
+class CorrelatedModel(WithRemlOption, Refittable):
     """The solution is that of the whitened rows, whose standard deviations have a geometric mean of 1."""
 
     errors: ErrorStructure
-    restricted: bool  # whether the method is REML
     estimated: tuple[Estimated, ...]
     free: Array  # the same estimates, as the search sees them
     best_loglik: float
     log_scale: float  # of that geometric mean on nlme's scale
-    deviations: Array
+    deviations: Array  # of each row, as a multiple of the whitened rows' sigma
     whitened_residuals: Array
 
     function_name = "gls"
@@ -81,14 +83,6 @@ class CorrelatedModel(WithLikelihood, Refittable):
         """A maximum on the edge is still the estimate."""
         return tuple(trouble for trouble in self.troubles if trouble != AT_EDGE)
 
-    @property
-    def has_restricted_likelihood(self) -> bool:
-        return self.restricted
-
-    @property
-    def settings(self) -> dict[str, str]:
-        return {"method": '"REML"' if self.restricted else '"ML"'}
-
     def covariance_of_means(self) -> Covariance:
         if not self._free_count:  # V is known, so the residual degrees of freedom are exact
             return self.covariance()
@@ -107,7 +101,7 @@ class CorrelatedModel(WithLikelihood, Refittable):
         frame = self.data.whole("gls")
         whitener = Whitener(self.errors, self.data, self.of_frame(type(self).fitted, frame))
         basis = whitener.ordered(_orthonormal(self, _columns_and_residuals(self, frame)))
-        return satterthwaite_at(NegativeLogLikelihood(whitener, basis, self.restricted), self.free)
+        return satterthwaite_at(NegativeLogLikelihood(whitener, basis, restricted=self.restricted), self.free)
 
     def log_likelihood(self) -> float:
         return self.best_loglik
@@ -153,14 +147,14 @@ def fit_correlated(data: ModelData, design: Design, errors: ErrorStructure, *, r
     basis = _orthonormal(plain, columns)
     model: Model = plain
     previous, previous_loglik = None, math.inf
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         whitener = Whitener(errors, data, model.of_frame(type(model).fitted, frame))
         _require_enough_residuals(plain.df_residual, whitener.free_count)
         free, troubles = most_likely(whitener, whitener.ordered(basis), restricted=restricted, start=previous)
         model = _solved(plain, columns, whitener, free, errors, restricted=restricted)
         # The parameters can pause while the fitted values still move, which the likelihood shows.
-        has_paused = previous is not None and np.allclose(free, previous, rtol=0, atol=1e-5)
-        has_settled = has_paused and math.isclose(model.best_loglik, previous_loglik, abs_tol=1e-6)
+        has_paused = previous is not None and np.allclose(free, previous, rtol=0, atol=_SETTLED_PARAMETERS)
+        has_settled = has_paused and math.isclose(model.best_loglik, previous_loglik, abs_tol=_SETTLED_LOGLIK)
         if has_settled or not any(part.uses_fitted for part in errors.variances):
             break
         previous, previous_loglik = free, model.best_loglik
@@ -194,20 +188,22 @@ def _orthonormal(model: Model, columns: Array) -> Array:
     return np.vstack([solution.factor.centred_inverse.T @ columns[:-1], columns[-1] / solution.residual_norm])
 
 
+def _least_squares(data: ModelData, design: Design, rows: Array) -> Solution:
+    """For a dense [X y], held as columns by rows."""
+    layout = Layout(design.width, design.width + 1)
+    starts = range(0, rows.shape[1], layout.block_rows)
+    blocks = [Block(layout, rows[:, start : start + layout.block_rows], []) for start in starts]
+    problem = problem_of(data, design, lambda step, merge: reduce(merge, map(step, blocks)))
+    return solve(problem._replace(layout=layout))
+
+
 def _solved(
     plain: LinearModel, columns: Array, whitener: Whitener, free: Array, errors: ErrorStructure, *, restricted: bool
 ) -> CorrelatedModel:
     """The last row of `columns` holds the plain residuals, so what is solved for is the change from the plain fit."""
     data, design = plain.data, plain.design
     rows = whitener.whitened(free, whitener.prepared(free, whitener.ordered(columns)))
-    layout = Layout(design.width, design.width + 1)
-    blocks = [
-        Block(layout, rows[:, start : start + layout.block_rows], [])
-        for start in range(0, rows.shape[1], layout.block_rows)
-    ]
-    change = solve(
-        problem_of(data, design, lambda step, merge: reduce(merge, map(step, blocks)))._replace(layout=layout)
-    )
+    change = _least_squares(data, design, rows)
     factor = change.factor
     raw = factor.raw.copy()
     raw[:, -1] += raw[:, :-1] @ plain.solution.coefficients

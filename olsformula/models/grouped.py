@@ -9,6 +9,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ from olsformula.design.request import Request
 from olsformula.errors import OlsFormulaError
 from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE
 from olsformula.language.values import Factor
-from olsformula.models.folds import fold_batches
+from olsformula.models.folds import block_fold
 from olsformula.models.linear import LinearModel, centred_block, linear_problem
 from olsformula.solve import policy
 from olsformula.solve.stacked import solve_stacked
@@ -36,11 +37,11 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
     if request.subset or not groups:
         return unknown
     try:
-        with warnings.catch_warnings(record=True) as raised:  # each group must give its own
+        with warnings.catch_warnings(record=True) as raised:  # a warning must come from the group that causes it
             warnings.simplefilter("always")
             whole = prepare(request, SelectedTable(table, np.concatenate(groups)))
             design = whole.design()
-            problem, level = linear_problem(whole, design)
+            problem, centre = linear_problem(whole, design)
     except OlsFormulaError:
         return unknown
     if raised or not _is_row_wise(whole) or not 0 < design.width <= policy.current.stacked_columns:
@@ -51,9 +52,8 @@ def fit_together(request: Request, table: Table, groups: Sequence[Array]) -> Seq
         frame = whole.sample.part(slice(start, stop), own, request.variables)
         data = replace(whole, source=own, sample=frame, counted=Census.of(frame, factors=()))
         parts.append(data)
-        triangles.append(
-            fold_batches(data, design, lambda batch: block_triangle(centred_block(level, batch)), merge_triangles)
-        )
+        fold = block_fold(data, design, partial(centred_block, centre))
+        triangles.append(fold(block_triangle, merge_triangles))
     solutions = solve_stacked(problem, np.array(triangles))
     return [
         LinearModel(data, design, solution) if solution and has_levels else None
@@ -65,7 +65,8 @@ def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
     """Whether each group has them all. One that lacks a level has other contrasts, even if its rank is full."""
     frame = whole.sample
     has_levels = np.ones(len(groups), dtype=bool)
-    owners = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])[frame.positions(slice(None))]
+    kept = frame.positions(slice(None))
+    group_of_row = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])[kept]
     for key, levels in whole.recipe.levels.items():
         factor = frame.values[key]
         assert isinstance(factor, Factor)
@@ -73,20 +74,20 @@ def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
         if np.count_nonzero(factor.codes < 0) > gaps:  # a level of incomplete rows only, which now looks missing
             has_levels[:] = False
         occurs = np.zeros((len(groups), len(levels)), dtype=bool)
-        occurs[owners, factor.codes[frame.positions(slice(None))]] = True
+        occurs[group_of_row, factor.codes[kept]] = True
         has_levels &= occurs.all(axis=1)
     return list(has_levels)
 
 
 def _is_row_wise(data: ModelData) -> bool:
     """Whether nothing was learned from the rows but the levels of factors that are variables in themselves."""
-    variables = data.request.formula.variables
     learners = {text for text, ordinal in data.recipe.learned if ordinal not in (COLUMN_KIND, COLUMN_ZONE)}
-    others = [node.text for node in data.request.variables.values()]
-    return all(
-        text in data.recipe.levels
-        and text in variables
-        and variables[text].head in _LEVEL_MAKERS
-        and not any(text in other and text != other for other in others)
-        for text in learners
-    )
+    return all(_is_plain_factor(text, data) for text in learners)
+
+
+def _is_plain_factor(text: str, data: ModelData) -> bool:
+    """Whether the expression is a call such as factor(g) that stands alone, and inside no other variable."""
+    node = data.request.formula.variables.get(text)
+    if node is None or node.head not in _LEVEL_MAKERS or text not in data.recipe.levels:
+        return False
+    return not any(text in other.text and text != other.text for other in data.request.variables.values())

@@ -24,7 +24,7 @@ from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 from olsformula.solve.problem import Problem
 
-_PERFECT_SHARE = 1e-15
+_PERFECT_SHARE = 1e-15  # of the fitted values' size, below which a residual is rounding error
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class LeastSquaresModel(WithLikelihood, WithSampler):
         return bool(least < most)
 
     def log_likelihood(self) -> float:
-        log_weights = self.fold(_sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
+        log_weights = self.fold(sum_of_log_weights, operator.add) if self.data.request.weights else 0.0
         return normal_loglik_of_norm(self.deviance_root, self.nobs) + log_weights / 2
 
     @property
@@ -115,7 +115,8 @@ def _weight_range(model: Model, batch: Batch) -> tuple[float, float]:
     return weights.min(initial=np.inf), weights.max(initial=-np.inf)
 
 
-def _sum_of_log_weights(model: Model, batch: Batch) -> float:
+def sum_of_log_weights(model: Model, batch: Batch) -> float:
+    """Over the rows that have weight."""
     return 0.0 if batch.weights is None else float(np.log(batch.weights[batch.weights > 0]).sum())
 
 
@@ -128,10 +129,8 @@ def require_numeric_response(data: ModelData) -> None:
         advice = why_not_numbers(response.levels)
         if len(response.levels) == 2:
             advice += ", or use glm(..., family='binomial') for two outcomes"
-        raise DataError(
-            f"the response {text} must be numeric, "
-            f"but it is {'text' if response.kind == 'text' else 'a factor'}. {advice}"
-        )
+        kind = "text" if response.kind == "text" else "a factor"
+        raise DataError(f"the response {text} must be numeric, but it is {kind}. {advice}")
     if isinstance(response, Matrix) and len(response.columns) != 1:
         raise DataError(f"the response {text} has {len(response.columns)} columns, where one is needed")
 
@@ -142,16 +141,16 @@ def fit_linear(data: ModelData, design: Design) -> LinearModel:
 
 
 def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
-    """The problem, and the level at which its response is centred."""
+    """The problem, and what was subtracted from its response to centre it."""
     require_numeric_response(data)
     sampled = SampledRows.of(data.sample)
     targets = numbers(data.sample.values[RESPONSE][sampled.rows])
     for key in data.request.offsets:
         targets = targets - numbers(data.sample.values[key][sampled.rows])
-    level = sampled.bulk(targets).centre if design.constant else 0.0
-    centring = design.centring.with_response(design.constant, design.width, level)
+    centre = sampled.bulk(targets).centre if design.constant else 0.0
+    centring = design.centring.with_response(design.constant, design.width, centre)
     problem = Problem(
-        fold=block_fold(data, design, partial(centred_block, level)),
+        fold=block_fold(data, design, partial(centred_block, centre)),
         layout=design.layout,
         centring=centring,
         intercept=design.intercept,
@@ -160,8 +159,8 @@ def linear_problem(data: ModelData, design: Design) -> tuple[Problem, float]:
         uncentred_fold=block_fold(data, design, _uncentred_block),
     )
     if not problem.is_small:
-        problem = problem._replace(typical_response=_typical_size(targets - level))
-    return problem, level
+        problem = problem._replace(typical_response=_typical_size(targets - centre))
+    return problem, centre
 
 
 def _typical_size(values: Array) -> float:
@@ -170,8 +169,8 @@ def _typical_size(values: Array) -> float:
     return float(sizes[len(sizes) // 4]) if len(sizes) else math.inf
 
 
-def centred_block(level: float, batch: Batch) -> Block:
-    return batch.block.overwrite_response(batch.less_offset(batch.response) - level, batch.weights)
+def centred_block(centre: float, batch: Batch) -> Block:
+    return batch.block.overwrite_response(batch.less_offset(batch.response) - centre, batch.weights)
 
 
 def _uncentred_block(batch: Batch) -> Block:

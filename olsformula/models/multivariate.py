@@ -42,7 +42,7 @@ def _with_response(data: ModelData, request: Request) -> ModelData:
 
 
 def fit_on_design(responses: Sequence[ModelData], design: Design) -> list[LinearModel]:
-    problems, levels = zip(*(linear_problem(data, design) for data in responses))
+    problems, centres = zip(*(linear_problem(data, design) for data in responses))
     reduced: list[tuple[Array, ...] | None] = []
     if problems[0].is_small or problems[0].is_short:  # each gets its own QR
         reduced = [None for _ in responses]
@@ -50,18 +50,18 @@ def fit_on_design(responses: Sequence[ModelData], design: Design) -> list[Linear
         step = policy.current.responses_per_pass
         for start in range(0, len(responses), step):
             some = slice(start, start + step)
-            reduced += _cross_products(responses[some], design, levels[some], problems[start])
+            reduced += _cross_products(responses[some], design, centres[some], problems[start])
     solving = tracked(zip(responses, problems, reduced), "responses fitted", len(responses))
     return [LinearModel(data, design, solve(problem, products)) for data, problem, products in solving]
 
 
 def _cross_products(
-    responses: Sequence[ModelData], design: Design, levels: Sequence[float], problem: Problem
+    responses: Sequence[ModelData], design: Design, centres: Sequence[float], problem: Problem
 ) -> list[tuple[Array, ...]]:
     """For each response, what its own first pass would give."""
     predictors = design.layout.dense - 1
     layout = replace(design.layout, dense=predictors + len(responses))
-    fold = block_fold(responses[0], design, partial(_block_of_all, layout, _keys(responses), levels))
+    fold = block_fold(responses[0], design, partial(_block_of_all, layout, _keys(responses), centres))
     dense, *coded = fold(*first_pass(problem))
     products = []
     for position, data in enumerate(responses):
@@ -75,12 +75,12 @@ def _cross_products(
     return products
 
 
-def _block_of_all(layout: Layout, keys: Sequence[str], levels: Sequence[float], batch: Batch) -> Block:
-    """[X Y], with each response centred at its level."""
+def _block_of_all(layout: Layout, keys: Sequence[str], centres: Sequence[float], batch: Batch) -> Block:
+    """[X Y], with each response centred."""
     columns = np.empty((layout.dense, batch.size))
     columns[: -len(keys)] = batch.block.numbers[:-1]
-    for column, key, level in zip(columns[-len(keys) :], keys, levels):
-        np.subtract(batch.less_offset(numbers(batch.value(key))), level, out=column)
+    for column, key, centre in zip(columns[-len(keys) :], keys, centres):
+        np.subtract(batch.less_offset(numbers(batch.value(key))), centre, out=column)
     block = Block(layout, columns, batch.block.coded_columns)
     block.weights = batch.weights
     return block

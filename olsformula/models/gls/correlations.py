@@ -89,7 +89,9 @@ class Autoregressive(Correlation):
             steps = np.ones(frame.size)
         follows = np.diff(groups[self.order], prepend=-1) == 0  # whether the row before is in the same group
         gaps = np.where(follows, steps, 0.0)
-        if structure.covariate and ((gaps[follows] < 0.5).any() or (np.abs(gaps - np.rint(gaps)) > 1e-6).any()):
+        has_ties = (gaps[follows] < 0.5).any()
+        has_fractions = (np.abs(gaps - np.rint(gaps)) > 1e-6).any()
+        if structure.covariate and (has_ties or has_fractions):
             raise DataError(
                 f"corAR1 needs {structure.covariate.text} to count whole steps, with no value twice in a group. "
                 "Rescale it, or name the groups: form = ~ time | group"
@@ -97,9 +99,10 @@ class Autoregressive(Correlation):
         if not follows.any():
             raise DataError("corAR1 needs a group with at least two rows")
         self.class_values, self.classes = np.unique(np.rint(gaps), return_inverse=True)
-        if self.class_values[1] > _LONGEST_STEP:
+        shortest_gap = self.class_values[1]  # after the 0 of first rows
+        if shortest_gap > _LONGEST_STEP:
             raise DataError(
-                f"corAR1 needs time in larger units: no two rows are less than {self.class_values[1]:.3g} steps apart. "
+                f"corAR1 needs time in larger units: no two rows are less than {shortest_gap:.3g} steps apart. "
                 "Divide it by the usual gap"
             )
         self.extra_range = float(np.log(min(self.class_values[-1], _LONGEST_STEP)))
@@ -135,17 +138,15 @@ class CompoundSymmetry(Correlation):
             raise DataError("corCompSymm needs at least two groups, and one with at least two rows")
         self.starts = self.sizes.cumsum() - self.sizes
         self.place_in_group = np.arange(frame.size) - self.starts.repeat(self.sizes)
-        self.class_values, self.classes = np.unique(
-            np.where(self.place_in_group, 0, self.sizes.repeat(self.sizes)), return_inverse=True
-        )
+        values = np.where(self.place_in_group == 0, self.sizes.repeat(self.sizes), 0)
+        self.class_values, self.classes = np.unique(values, return_inverse=True)
         self.lowest = -1 / (self.sizes.max() - 1)
 
     def companions(self, rows: Array) -> Array:
-        before = rows.cumsum(axis=-1) - rows
+        before = rows.cumsum(axis=-1) - rows  # the sum of the earlier rows of the same group
         before -= before[:, self.starts].repeat(self.sizes, axis=-1)
-        contrasts: Array = (self.place_in_group * rows - before) / np.sqrt(
-            np.maximum(self.place_in_group * (self.place_in_group + 1), 1)
-        )
+        lengths = np.sqrt(np.maximum(self.place_in_group * (self.place_in_group + 1), 1))
+        contrasts: Array = (self.place_in_group * rows - before) / lengths
         contrasts[:, self.starts] = np.add.reduceat(rows, self.starts, axis=-1) / np.sqrt(self.sizes)
         return contrasts
 

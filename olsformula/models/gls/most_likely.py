@@ -29,8 +29,10 @@ from olsformula.models.gls.whitener import Whitener
 AT_EDGE = "A parameter of the errors' structure ran to the edge of its range, so the standard errors may be wrong."
 
 _WIDEST = 16.0  # of the free parameters
-_NEAR_EDGE = 4.0
-_DIFFERENCE = 1e-3
+_WIDEST_LOGIT = 33.0  # from about 36, the correlation rounds to 1
+_NEAR_EDGE = 4.0  # a free parameter this near its bound gets a warning
+_DIFFERENCE = 1e-3  # the step of central differences
+_GRID_STEP = 2  # between the logits that are tried first
 _MOST_STEPS = 2000
 _MOST_RUNS = 4
 _SMALL_SLOPE = 1e-2  # of the log-likelihood, for each standard error of a parameter
@@ -40,7 +42,7 @@ _IMPOSSIBLE = 1e3  # a value of f, for each row, that no parameters come near
 class NegativeLogLikelihood:
     """The function f above. The basis B has the rows of the data in the whitener's order."""
 
-    def __init__(self, whitener: Whitener, basis: Array, restricted: bool) -> None:
+    def __init__(self, whitener: Whitener, basis: Array, *, restricted: bool) -> None:
         self.whitener, self.basis = whitener, basis
         self.multiples = np.full(len(basis), 1.0 if restricted else 0.0)  # c
         self.multiples[-1] = basis.shape[1] - self.multiples[:-1].sum()
@@ -71,10 +73,10 @@ class NegativeLogLikelihood:
         value, factor = self._evaluated(free, prepared)
         if factor is None:
             return value, np.zeros(len(free))
-        rotated = np.linalg.inv(factor).T @ whitener.scaled(free, self.basis)
+        rotated = np.linalg.inv(factor).T @ whitener.scaled(free, self.basis)  # U
         by_scale = np.empty(self.basis.shape[1])
         by_scale[whitener.order] = self.multiples @ (rotated * whitener.precision_times(free, rotated))
-        by_deviation = by_scale.mean() - by_scale
+        by_deviation = by_scale.mean() - by_scale  # S is their inverse, rescaled to a geometric mean of 1
         gradient = [variance.gradient(by_deviation) for variance in whitener.variances]
         if whitener.estimates_correlation:
             below, above = self._either_side(free, prepared)
@@ -101,7 +103,8 @@ def most_likely(
     count = whitener.free_count
     if not count:
         return np.zeros(0), ()
-    objective, widest = NegativeLogLikelihood(whitener, basis, restricted), _widest(whitener)
+    objective = NegativeLogLikelihood(whitener, basis, restricted=restricted)
+    widest = _widest(whitener)
     converged = True
     if start is None:
         start = whitener.start().clip(-widest, widest)
@@ -127,7 +130,7 @@ def _widest(whitener: Whitener) -> Array:
     """How far from zero each free parameter may lie."""
     widest = np.full(whitener.free_count, _WIDEST)
     if whitener.correlation and whitener.estimates_correlation:
-        widest[0] = min(_WIDEST + whitener.correlation.extra_range, 33.0)  # from about 36, the correlation rounds to 1
+        widest[0] = min(_WIDEST + whitener.correlation.extra_range, _WIDEST_LOGIT)
     return widest
 
 
@@ -137,20 +140,26 @@ def is_at_edge(whitener: Whitener, free: Array, *, within: float) -> Array:
 
 
 def _best_correlation(objective: NegativeLogLikelihood, free: Array, widest: float) -> tuple[float, bool]:
-    """A coarse look comes first, since with gaps in time the likelihood is flat around zero."""
+    """The best logit of the correlation, and whether its search converged.
+
+    A coarse grid comes first, since with gaps in time the likelihood is flat around zero.
+    """
     prepared = objective.whitener.prepared(free, objective.basis, compress=True)
     at = partial(objective.at_correlation, free, prepared)
-    positive = np.append([0.5, 1.5], np.arange(3, widest - _WIDEST + 6, 2))
+    extra_range = widest - _WIDEST
+    positive = np.append([0.5, 1.5], np.arange(3, 6 + extra_range, _GRID_STEP))  # the grid's upper half
     best = min([*-positive, *positive, float(free[0])], key=at)
-    lowest = best - 2 if best > -positive[-1] else -widest
-    highest = best + 2 if best < positive[-1] else widest
+    lowest = best - _GRID_STEP if best > -positive[-1] else -widest
+    highest = best + _GRID_STEP if best < positive[-1] else widest
     found, least, failed, _ = scipy.optimize.fminbound(at, lowest, highest, xtol=1e-7, full_output=True, disp=0)
-    return (float(found) if least <= at(best) else best), not failed
+    if least <= at(best):
+        best = float(found)
+    return best, not failed
 
 
 def _best_jointly(objective: NegativeLogLikelihood, free: Array, widest: Array) -> tuple[Array, bool]:
     """The optimiser's own verdict is not trusted: the gradient must be small where it stops."""
-    least_slope = 3e-7 * math.sqrt(objective.basis.shape[1])  # what less would gain is lost in the rounding of f
+    least_slope = 3e-7 * math.sqrt(objective.basis.shape[1])  # a smaller one promises less than f's rounding
     for _ in range(_MOST_RUNS):
         scales = objective.scales(free)
         found = scipy.optimize.minimize(

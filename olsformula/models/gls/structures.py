@@ -52,9 +52,9 @@ class ErrorStructure(NamedTuple):
 
     @staticmethod
     def read(correlation: Any, weights: str | Sequence[str] | None) -> ErrorStructure:
-        texts = list(weights) if isinstance(weights, list | tuple) else [weights]
         if weights is None:
-            texts = []
+            weights = []
+        texts = list(weights) if isinstance(weights, list | tuple) else [weights]
         if not all(isinstance(text, str) for text in texts):
             raise ModelError(
                 "gls takes weights as a variance function, "
@@ -74,7 +74,7 @@ class ErrorStructure(NamedTuple):
 
     @property
     def parts(self) -> list[Structure]:
-        return [*filter(None, [self.correlation]), *self.variances]
+        return [part for part in (self.correlation, *self.variances) if part is not None]
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -84,29 +84,23 @@ class ErrorStructure(NamedTuple):
 
     def includes(self, other: ErrorStructure) -> bool:
         """Whether the other is this one with some parameters held fixed."""
-        free = {(part.name, part.form) for part in self.parts if not part.is_fixed}
-        free_in_other = {(part.name, part.form) for part in other.parts if not part.is_fixed}
+        if not np.array_equal(np.asarray(self.known), np.asarray(other.known)):
+            return False
         held = {part for part in self.parts if part.is_fixed or part.name == "varFixed"}
-        if self.known is not other.known and not np.array_equal(np.asarray(self.known), np.asarray(other.known)):
-            return False
-        if not held <= set(other.parts):
-            return False
-        if any(part not in held and (part.name, part.form) not in free for part in other.parts):
-            return False
-        return free_in_other <= free or bool(held)
+        free = {(part.name, part.form) for part in self.parts if not part.is_fixed}
+        return held <= set(other.parts) and all(part in held or (part.name, part.form) in free for part in other.parts)
 
 
 def _read(tree: Node, names: tuple[str, ...]) -> Structure:
-    if tree.kind == "unary" and tree.head == "~" and "varFixed" in names:
+    if _is_formula(tree) and "varFixed" in names:
         return _checked(tree, Structure("varFixed", *_form(tree)))
     name = tree.head.rpartition("::")[2]
     if name not in names:
-        raise tree.error(
-            f"this is not a structure that gls has.{did_you_mean(name, names) or f' Choose from {listed(names)}.'}"
-        )
+        advice = did_you_mean(name, names) or f" Choose from {listed(names)}."
+        raise tree.error(f"this is not a structure that gls has.{advice}")
     structure = Structure(name, parse(FITTED) if name in ("varPower", "varExp") else None, ())
     for part, tag in zip(tree.parts, tree.tags):
-        if part.kind == "unary" and part.head == "~":
+        if _is_formula(part):
             covariate, groups = _form(part)
             structure = structure._replace(covariate=covariate, groups=groups)
         elif tag == "fixed" and part.text in ("TRUE", "T", "FALSE", "F"):
@@ -123,12 +117,20 @@ def _read(tree: Node, names: tuple[str, ...]) -> Structure:
     return _checked(tree, structure)
 
 
+def _is_formula(node: Node) -> bool:
+    return node.kind == "unary" and node.head == "~"
+
+
 def _number(node: Node) -> float | None:
-    sign, bare = (-1, node.parts[0]) if node.kind == "unary" and node.head == "-" else (1, node)
-    return sign * bare.value if isinstance(bare.value, float) else None
+    """The value of a numeral, which may have a minus sign. None for anything else."""
+    if node.kind == "unary" and node.head == "-":
+        size = node.parts[0].value
+        return -size if isinstance(size, float) else None
+    return node.value if isinstance(node.value, float) else None
 
 
 def _form(formula: Node) -> tuple[Node | None, tuple[Node, ...]]:
+    """The covariate and the groups of ~ covariate | groups."""
     covariate = formula.parts[0]
     groups: tuple[Node, ...] = ()
     if covariate.kind == "chain" and covariate.tags == ("|",):

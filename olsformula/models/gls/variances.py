@@ -106,21 +106,24 @@ class Exponential(Variance):
         self._measure()
 
     def centre_within(self, strata: Array) -> tuple[Array, Array] | None:
-        """If each of these strata lies in one of ours, take its mean from c. Gives ours for each, and the means."""
-        ours = np.zeros(strata.max() + 1, dtype=int)
-        ours[strata] = self.strata
-        if (ours[strata] != self.strata).any():
+        """Centre c within a varIdent's strata, if each of them lies within one stratum of this function.
+
+        Returns that enclosing stratum for each, and the means that were subtracted. None if they are not nested.
+        """
+        enclosing = np.zeros(strata.max() + 1, dtype=int)
+        enclosing[strata] = self.strata
+        if (enclosing[strata] != self.strata).any():
             return None
         means = np.bincount(strata, weights=self.covariate) / np.bincount(strata)
         self.covariate = self.covariate - means[strata]
         self.unit = max(float(self.covariate.std()), _LEAST_SPREAD_WITHIN * self.unit)
         self._measure()
-        return ours, means
+        return enclosing, means
 
     def _measure(self) -> None:
         self._mean = float(self.covariate.mean())
-        self._common = (self.covariate - self._mean) / self.unit
-        self._reach = math.hypot(self._mean, self.unit)
+        self._standardised = (self.covariate - self._mean) / self.unit
+        self._root_mean_square = math.hypot(self._mean, self.unit)
 
     @property
     def free_count(self) -> int:
@@ -133,7 +136,7 @@ class Exponential(Variance):
 
     def _differences(self, free: Array) -> Array:
         """Each stratum's theta, less the first's."""
-        return np.append(0.0, free[1:] / self._reach)
+        return np.append(0.0, free[1:] / self._root_mean_square)
 
     def parameters(self, free: Array) -> Array:
         if self.structure.is_fixed:
@@ -144,20 +147,20 @@ class Exponential(Variance):
         return float(self.parameters(free)[0]) * self._mean
 
     def log_deviations(self, free: Array) -> Array:
-        logs = self.parameters(free)[0] * self.unit * self._common
+        logs = self.parameters(free)[0] * self.unit * self._standardised
         if self.free_count > 1:
             logs += self._differences(free)[self.strata] * self.covariate
         return np.asarray(logs)
 
     def gradient(self, by_row: Array) -> Array:
-        gradient = self._sums(by_row * self.covariate) / self._reach
-        gradient[0] = by_row @ self._common
+        gradient = self._sums(by_row * self.covariate) / self._root_mean_square
+        gradient[0] = by_row @ self._standardised
         return gradient[: self.free_count]
 
     def information(self) -> Array:
-        scaled = self.covariate / self._reach
+        scaled = self.covariate / self._root_mean_square
         squares = self._sums(scaled**2) - self._sums(scaled) ** 2 / len(scaled)
-        squares[0] = self._common @ self._common
+        squares[0] = self._standardised @ self._standardised
         return np.asarray(2 * squares[: self.free_count])
 
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.variances import VARIANCE_FUNCTIONS, ByStratum, Exponential, Variance
 
 _MOST_PARAMETERS = 200
+_LARGEST_LOG_SCALE = 100  # of a row, so that no trial of the search overflows
+_ASYMMETRY = 1e-10  # of a known covariance, as a share of its largest entry
 
 
 class Estimated(NamedTuple):
@@ -64,7 +67,8 @@ class Whitener:
     """Whitens rows, which run along the last axis, at any free parameters."""
 
     def __init__(self, errors: ErrorStructure, data: ModelData, fitted: Array) -> None:
-        frame, self.structure = data.sample, errors.correlation
+        frame = data.sample
+        self.structure = errors.correlation
         self.correlation: Correlation | None = None
         self.order = np.arange(frame.size)
         self.estimates_correlation = False
@@ -117,6 +121,7 @@ class Whitener:
         return np.concatenate([own, *(variance.start() for variance in self.variances)])
 
     def ordered(self, rows: Array) -> Array:
+        """The rows in `order`. They are not copied if they are in it already."""
         return rows[:, self.order] if (np.diff(self.order) < 0).any() else rows
 
     def log_deviations(self, free: Array) -> Array:
@@ -140,7 +145,8 @@ class Whitener:
         if not self.variances:
             return rows
         logs = self.log_deviations(free)[self.order]
-        return np.asarray(rows * np.exp(np.clip(logs.mean() - logs, -100, 100)))
+        log_scales = np.clip(logs.mean() - logs, -_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE)
+        return np.asarray(rows * np.exp(log_scales))
 
     def precision_times(self, free: Array, rows: Array) -> Array:
         """The rows times the inverse of C."""
@@ -165,7 +171,8 @@ class Whitener:
     def log_determinant(self, free: Array) -> float:
         """log |C|."""
         if self.correlation:
-            return float(self.class_sizes @ self.correlation.mixing_weights(self.correlation_at(free))[2])
+            _, _, by_class = self.correlation.mixing_weights(self.correlation_at(free))
+            return float(self.class_sizes @ by_class)
         return 0.0 if self.known_root is None else 2 * float(np.log(self.known_root.diagonal()).sum())
 
     def estimated(self, free: Array) -> tuple[Estimated, ...]:
@@ -184,15 +191,13 @@ class Whitener:
 def _cholesky(known: Array, data: ModelData) -> Array:
     """The lower Cholesky factor of the user's covariance matrix, for the rows that are used."""
     frame = data.sample
-    if known.shape == (frame.table.size,) * 2 and frame.kept is not None:
+    if known.shape == (frame.table.size, frame.table.size) and frame.kept is not None:
         known = known[np.ix_(frame.kept, frame.kept)]
-    if known.shape != (frame.size,) * 2:
+    if known.shape != (frame.size, frame.size):
         raise DataError(
             f"the covariance matrix has the shape {known.shape}, but the data have {frame.table.size:,} rows"
         )
-    try:
-        if np.isfinite(known).all() and np.abs(known - known.T).max() <= 1e-10 * np.abs(known).max():
+    if np.isfinite(known).all() and np.abs(known - known.T).max() <= _ASYMMETRY * np.abs(known).max():
+        with suppress(np.linalg.LinAlgError):
             return np.linalg.cholesky(known)
-    except np.linalg.LinAlgError:
-        pass
     raise DataError("the covariance matrix must be finite, symmetric and positive definite")

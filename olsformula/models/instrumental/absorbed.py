@@ -61,7 +61,8 @@ class AbsorbedInstrumentalModel(LinearWithAbsorbed, InstrumentalModel):
 
     def block_and_scores(self, batch: Batch) -> tuple[Block, Array]:
         block = self.scored_block(batch)
-        return block, block.response.copy() if batch.weights is None else block.response * batch.weights
+        scores = block.response.copy() if batch.weights is None else block.response * batch.weights
+        return block, scores
 
     def _joint_batch(self, batch: Batch) -> Batch:
         return Batch(self.stages.designs.joint, batch.frame, batch.span, list(self.data.request.offsets))
@@ -107,7 +108,7 @@ def fit_absorbed_instrumental(
     absorber = Absorber(data, designs.joint)
     projected = project_at_any_scale(absorber, designs.joint, partial(columns_of, linear_target))
     joint, joint_within = solve_within(data, designs.joint, projected, linear_target)
-    stages = solve_stages(designs, joint, level=0.0)
+    stages = solve_stages(designs, joint, centre=0.0)
     within = _of_columns(joint_within, designs.positions(design))
     absorption = Absorption.of(absorber, within, stages.second.coefficients, dropped={SINGLETONS: singletons})
     return AbsorbedInstrumentalModel(
@@ -123,11 +124,13 @@ def fit_absorbed_instrumental(
 
 def _of_columns(within: Within, columns: Array) -> Within:
     """The part for these columns and the response."""
-    effects, chosen = within.effects, np.append(columns, -1)
+    effects = within.effects
+    chosen = np.append(columns, [-1])
     part = replace(
         effects,
         values=[each[chosen] for each in effects.values],
         shift=effects.shift[chosen],
         total_norms=effects.total_norms[chosen],
     )
-    return Within(part, tuple(np.flatnonzero(np.isin(columns, within.absorbed_columns)).tolist()))
+    absorbed = np.flatnonzero(np.isin(columns, within.absorbed_columns))
+    return Within(part, tuple(absorbed.tolist()))

@@ -27,7 +27,7 @@ class AuxiliaryRegression(WithScores):
 
     @staticmethod
     def of(parent: InstrumentalModel, residuals: Array, coefficient_count: int) -> AuxiliaryRegression:
-        """`residuals` are coordinates."""
+        """The regression with these residuals, which are given as coordinates (see `stages`)."""
         stages, joint = parent.stages, parent.stages.joint
         response = np.append(joint.factor.centred[:, -1], joint.residual_norm)
         response_share = ratio(residuals[-1], response[-1]) if residuals[-1] else 0.0

@@ -56,24 +56,24 @@ class Designs:
             positions += range(spans[coded].start, spans[coded].stop)
         return np.array(positions, dtype=np.intp)
 
-    def selection(self, part: Design, level: float) -> Array:
+    def selection(self, part: Design, centre: float) -> Array:
         """The matrix that turns the centred [J y] into the centred [X y] or [Z y].
 
         Where both designs centre a column alike, the shifts cancel here, before they can cost any digit.
         """
         size = self.joint.width + 1
-        uncentring = scipy.sparse.eye_array(size) + _shifts(self.joint, level)
-        centring = scipy.sparse.eye_array(part.width + 1) - _shifts(part, level)
+        uncentring = scipy.sparse.eye_array(size) + _shifts(self.joint, centre)
+        centring = scipy.sparse.eye_array(part.width + 1) - _shifts(part, centre)
         chosen = np.append(self.positions(part), size - 1)
         return np.asarray((uncentring.tocsc()[:, chosen] @ centring).toarray())
 
 
-def centring_with_response(design: Design, level: float) -> Centring:
-    return design.centring.with_response(design.constant, design.width, level)
+def centring_with_response(design: Design, centre: float) -> Centring:
+    return design.centring.with_response(design.constant, design.width, centre)
 
 
-def _shifts(design: Design, level: float) -> Any:
-    return centring_with_response(design, level).sparse(design.width + 1)
+def _shifts(design: Design, centre: float) -> Any:
+    return centring_with_response(design, centre).sparse(design.width + 1)
 
 
 def with_dense_columns(design: Design, columns: Array) -> Design:

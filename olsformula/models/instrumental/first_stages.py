@@ -34,8 +34,9 @@ def first_stage_requests(model: InstrumentalModel) -> dict[str, Request]:
 
 
 def _column_expression(design: Design, column: int, response: str) -> str:
-    if design.intercept and not column:
-        return f"I(0 * ({response}) + 1)"
+    """R's text for the values of one column of the design."""
+    if design.intercept and column == 0:
+        return f"I(0 * ({response}) + 1)"  # a 1 for every row
     term = next(term for term in design.terms if column < term.span.stop)
     widths = [len(suffixes) for suffixes in term.suffixes]
     positions = np.unravel_index(column - term.span.start, widths, order="F")  # the first variable varies fastest

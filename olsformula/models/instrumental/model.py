@@ -19,7 +19,7 @@ from olsformula.models.linear import linear_problem
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 
-_PERFECT_SHARE = 1e-14
+_PERFECT_SHARE = 1e-14  # of the fitted values' norm, below which the residuals are rounding error
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class InstrumentalModel(WithScores, Refittable):
     def joint_block(self, batch: Batch) -> Block:
         """The batch's rows of the centred [J y]."""
         block = self.stages.designs.joint.block(batch.frame.values, batch.rows, batch.size)
-        return block.overwrite_response(batch.less_offset(batch.response) - self.stages.level, None)
+        return block.overwrite_response(batch.less_offset(batch.response) - self.stages.centre, None)
 
     def scored_block(self, batch: Batch) -> Block:
         """The rows of PX."""
@@ -91,8 +91,8 @@ class InstrumentalModel(WithScores, Refittable):
 
 def fit_instrumental(data: ModelData, design: Design) -> InstrumentalModel:
     designs = Designs.of(data, design)
-    problem, level = linear_problem(data, designs.joint)
-    stages = solve_stages(designs, solve(problem), level)
+    problem, centre = linear_problem(data, designs.joint)
+    stages = solve_stages(designs, solve(problem), centre)
     design = with_dense_columns(design, stages.changed_by_projection())
     return InstrumentalModel(data, design, replace(stages.second, layout=design.layout), **fields_of(stages))
 

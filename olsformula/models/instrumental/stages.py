@@ -10,6 +10,7 @@ of Q. So one pass finds the short matrix Q'[J y], and all else is done with thes
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -27,23 +28,25 @@ NEGLIGIBLE_SHARE = 1e-7
 
 @dataclass(frozen=True)
 class Stages:
-    """Attributes:
-    designs: Of X, Z and J.
-    joint: Least squares of y on J, whose basis is Q.
-    level: What was subtracted from y to centre it.
-    regressors: The coordinates of the centred [X y].
-    uncentred: The coordinates of X.
-    instrument_basis: Orthonormal coordinates that span Z.
-    endogenous: The columns of X that are neither aliased nor in the span of Z.
-    excluded: The labels of the columns of Z that are not regressors.
-    second: Least squares of y on PX, but with the norm of y - X b as that of its residuals.
-    residuals: The coordinates of y - X b.
-    total_norm: That of y, about its mean if X has an intercept.
+    """Both stages, in coordinates.
+
+    Attributes:
+        designs: Of X, Z and J.
+        joint: Least squares of y on J, whose basis is Q.
+        centre: What was subtracted from y to centre it.
+        regressors: The coordinates of the centred [X y].
+        uncentred: The coordinates of X.
+        instrument_basis: Orthonormal coordinates that span Z.
+        endogenous: The columns of X that are neither aliased nor in the span of Z.
+        excluded: The labels of the columns of Z that are not regressors.
+        second: Least squares of y on PX, but with the norm of y - X b as that of its residuals.
+        residuals: The coordinates of y - X b.
+        total_norm: That of y, about its mean if X has an intercept.
     """
 
     designs: Designs
     joint: Solution
-    level: float
+    centre: float
     regressors: Array
     uncentred: Array
     instrument_basis: Array
@@ -75,32 +78,30 @@ class Stages:
         return np.array([column for base, column, _ in entries if base in endogenous], dtype=np.intp)
 
 
-def solve_stages(designs: Designs, joint: Solution, level: float) -> Stages:
-    """`joint` is least squares of y, centred at `level`, on J."""
+def solve_stages(designs: Designs, joint: Solution, centre: float) -> Stages:
+    """`joint` is least squares of y, centred at `centre`, on J."""
     design = designs.regressors
     coordinates = np.zeros((len(joint.kept) + 1, designs.joint.width + 1))
     coordinates[:-1] = joint.factor.centred
     coordinates[-1, -1] = joint.residual_norm
-    regressors = coordinates @ designs.selection(design, level)
-    instruments = coordinates @ designs.selection(designs.instruments, level)
+    regressors = coordinates @ designs.selection(design, centre)
+    instruments = coordinates @ designs.selection(designs.instruments, centre)
 
-    ordinary = Solution.of(_factorised(regressors, design, level), design.layout, design.intercept)
-    kept_instruments = _factorised(instruments, designs.instruments, level).kept
+    ordinary = Solution.of(_factorised(regressors, design, centre), design.layout, design.intercept)
+    kept_instruments = _factorised(instruments, designs.instruments, centre).kept
     basis = np.linalg.qr(instruments[:, kept_instruments])[0]
-    projected = basis.T @ regressors
-    factor = _factorised(projected, design, level)
+    factor = _factorised(basis.T @ regressors, design, centre)
 
     columns = regressors[:, :-1]
     uncentred = columns + columns @ design.centring.sparse(design.width)
+    is_outside = _is_outside_span(basis, uncentred, column_norms(columns))
     own_positions, instrument_positions = designs.positions(design), designs.positions(designs.instruments)
-    unexplained = column_norms(uncentred - basis @ (basis.T @ uncentred))
-    is_outside = unexplained > NEGLIGIBLE_SHARE * column_norms(columns)
     is_endogenous = is_outside & ~np.isin(own_positions, instrument_positions)
     endogenous = ordinary.kept[is_endogenous[ordinary.kept]]
-    is_excluded = ~np.isin(instrument_positions, own_positions)
-    excluded = [name for name, is_chosen in zip(designs.instruments.names, is_excluded) if is_chosen]
+    excluded = list(compress(designs.instruments.names, ~np.isin(instrument_positions, own_positions)))
     if not _is_identified(ordinary.factor, factor):
-        usable = len(kept_instruments) - (len(ordinary.kept) - len(endogenous))
+        exogenous_count = len(ordinary.kept) - len(endogenous)
+        usable = len(kept_instruments) - exogenous_count
         raise _too_few_instruments([design.names[column] for column in endogenous], excluded, usable)
 
     # The coefficients of the centred y are used, since a large mean would cancel in the residuals.
@@ -109,7 +110,7 @@ def solve_stages(designs: Designs, joint: Solution, level: float) -> Stages:
     return Stages(
         designs=designs,
         joint=replace(joint, factorisation=joint.factor),  # the basis of the coordinates, and no other
-        level=level,
+        centre=centre,
         regressors=regressors,
         uncentred=uncentred,
         instrument_basis=basis,
@@ -121,8 +122,14 @@ def solve_stages(designs: Designs, joint: Solution, level: float) -> Stages:
     )
 
 
-def _factorised(coordinates: Array, design: Design, level: float) -> Factorisation:
-    return Factorisation.of(triangle_of(coordinates), centring_with_response(design, level), design.powers)
+def _factorised(coordinates: Array, design: Design, centre: float) -> Factorisation:
+    return Factorisation.of(triangle_of(coordinates), centring_with_response(design, centre), design.powers)
+
+
+def _is_outside_span(basis: Array, columns: Array, spreads: Array) -> Array:
+    """Whether an orthonormal basis leaves more of each column than a negligible share of its spread."""
+    unexplained = column_norms(columns - basis @ (basis.T @ columns))
+    return np.asarray(unexplained > NEGLIGIBLE_SHARE * spreads)
 
 
 def _is_identified(ordinary: Factorisation, projected: Factorisation) -> bool:

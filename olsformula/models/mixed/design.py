@@ -138,4 +138,4 @@ def _design_of(effect: RandomEffect, data: ModelData) -> Design:
         key: variable._replace(contrast=variable.own_contrast) if variable.own_contrast else variable
         for key, variable in data.variables.items()
     }
-    return Design(terms, side.intercept, variables, plain, None)
+    return Design(terms, side.intercept, variables, plain, rows=None)

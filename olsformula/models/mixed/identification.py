@@ -24,7 +24,7 @@ from olsformula.models.mixed.design import RandomDesign, RandomTerm
 from olsformula.solve.mixed.products import CrossProducts
 
 _NEGLIGIBLE_SHARE = 1e-11  # of a sum of squares, below which it is taken for rounding error
-_LEAST_NOISE_SHARE = 1e-13
+_LEAST_NOISE_SHARE = 1e-13  # of the residual sum of squares of least squares, that the random effects must leave
 _LEAST_DEVIATION = 1e-70  # so that the ratio of two variances is a float
 _INSPECTED_ROWS = 10_000
 
@@ -129,23 +129,27 @@ def _require_outside_fixed_effects(term: RandomTerm, random: RandomDesign, produ
         )
 
 
-def _require_separable(random: RandomDesign, factor: int, squares: Array, rows: int) -> None:
+def _inner_products(terms: list[RandomTerm], squares: Array, rows: int) -> Array:
+    """The matrix of <E, F> above, for the parameters of one grouping's terms and last the residual variance."""
     width = len(squares)
     places = [
-        place
-        for term in random.terms_of(factor)
-        for place in combinations_with_replacement(range(term.span.start, term.span.stop), 2)
+        place for term in terms for place in combinations_with_replacement(range(term.span.start, term.span.stop), 2)
     ]
     matrices = np.zeros((len(places), width, width))
     for mark, (first, second) in zip(matrices, places):
         mark[first, second] = mark[second, first] = 1
-    marks = matrices.reshape(len(places), -1)
+    marks = matrices.reshape(len(places), -1)  # each E, flattened
     flat = squares.reshape(width * width, -1)
     fourth_moments = (flat @ flat.T).reshape(width, width, width, width).transpose(0, 2, 1, 3)
     inner = np.empty((len(places) + 1, len(places) + 1))
     inner[:-1, :-1] = marks @ fourth_moments.reshape(width * width, -1) @ marks.T
     inner[-1, :-1] = inner[:-1, -1] = marks @ flat.sum(axis=1)
     inner[-1, -1] = rows
+    return inner
+
+
+def _require_separable(random: RandomDesign, factor: int, squares: Array, rows: int) -> None:
+    inner = _inner_products(random.terms_of(factor), squares, rows)
     sizes = np.sqrt(np.maximum(inner.diagonal(), _NEGLIGIBLE_SHARE))
     if np.linalg.eigvalsh(inner / np.outer(sizes, sizes))[0] < _NEGLIGIBLE_SHARE:
         group = random.groupings[factor].name
@@ -177,7 +181,7 @@ def _require_other_groups(random: RandomDesign, pair: tuple[int, int], products:
     table = products.tables[pair].tocoo()
     is_met = table.data != 0
     meetings = (table.row[is_met] % first.size).astype(np.int64) * first.size + table.col[is_met] % first.size
-    if len(np.unique(meetings)) <= first.size:
+    if len(np.unique(meetings)) <= first.size:  # so each level meets only one of the other factor's
         raise ModelError(
             f"{first.name} and {second.name} divide the rows into the same groups, so the data cannot divide the "
             f"variance of {listed(shared)} between them. Keep one of the two"

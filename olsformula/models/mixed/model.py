@@ -30,10 +30,10 @@ from olsformula.design.groupings import with_groupings
 from olsformula.design.request import Request, grouping_variable
 from olsformula.errors import ModelError, listed, warn
 from olsformula.language.tree import Node
-from olsformula.models.capabilities import Refittable, WithLikelihood
+from olsformula.models.capabilities import Refittable, WithRemlOption
 from olsformula.models.covariance import Covariance, ModelBased
 from olsformula.models.estimates import Estimates
-from olsformula.models.linear import LinearModel, fit_linear
+from olsformula.models.linear import LinearModel, fit_linear, sum_of_log_weights
 from olsformula.models.mixed.design import RandomDesign, RandomTerm, factors_by_grouping, grouped
 from olsformula.models.mixed.identification import (
     require_enough_rows,
@@ -81,16 +81,20 @@ class Reduced(NamedTuple):
         return 2 * float(np.log(np.abs(factor.kept_columns(factor.raw).diagonal())).sum()) - self.log_weights
 
 
+class _Search(NamedTuple):
+    reduced: Reduced
+    optimum: Optimum
+
+
 class PopulationEstimates(Estimates):
     notes_on_averages = ("The random effects are set to zero: these are averages for the population.",)
 
 
 @dataclass(frozen=True)
-class MixedModel(WithLikelihood, Refittable):
+class MixedModel(WithRemlOption, Refittable):
     """Its `Estimates` are those of the population. Its fitted values and residuals are conditional on the groups.
 
     Attributes:
-        restricted: Whether the method is REML.
         criterion: Minus twice the log-likelihood, or the restricted one.
         residual_deviation: Sigma.
         relative_covariances: Psi, for each grouping.
@@ -99,24 +103,24 @@ class MixedModel(WithLikelihood, Refittable):
     """
 
     random: RandomDesign
-    restricted: bool
     criterion: float
     residual_deviation: float
     relative_covariances: Sequence[Array]
     modes: Sequence[Array]
-    search: tuple[Reduced, Optimum] | None = None
+    search: _Search | None = None
 
     function_name = "lmer"
     residual_types = ("response", "pearson", "deviance", "working", "scaled")
 
-    def _searched(self) -> tuple[Reduced, Optimum]:
+    @property
+    def _search(self) -> _Search:
         if self.search is None:
             raise AbsentRowsError
         return self.search
 
     @property
     def reduced(self) -> Reduced:
-        return self._searched()[0]
+        return self._search.reduced
 
     @property
     def products(self) -> CrossProducts:
@@ -124,7 +128,7 @@ class MixedModel(WithLikelihood, Refittable):
 
     @property
     def optimum(self) -> Optimum:
-        return self._searched()[1]
+        return self._search.optimum
 
     @property
     def is_singular(self) -> bool:
@@ -158,14 +162,6 @@ class MixedModel(WithLikelihood, Refittable):
     @property
     def test_df(self) -> float:
         return self.nobs - self.rank
-
-    @property
-    def has_restricted_likelihood(self) -> bool:
-        return self.restricted
-
-    @property
-    def settings(self) -> dict[str, str]:
-        return {"method": '"REML"' if self.restricted else '"ML"'}
 
     def log_likelihood(self) -> float:
         return -self.criterion / 2
@@ -244,6 +240,7 @@ class MixedModel(WithLikelihood, Refittable):
 
 
 def warned(model: MixedModel) -> MixedModel:
+    """The model, after a warning for each of its troubles."""
     for trouble in model.troubles:
         warn(trouble)
     return model
@@ -281,9 +278,8 @@ def _sums_of_frame(plain: LinearModel, random: RandomDesign, shapes: list[Shape]
 
 def _sums_of_batch(plain: LinearModel, random: RandomDesign, shapes: list[Shape], batch: Batch) -> _Sums:
     numbers = np.vstack([plain.solution.basis(batch.block), plain.residuals(batch, "response")])
-    weights = batch.weights
-    products = CrossProducts.of(shapes, random.codes(batch), random.effects(batch), numbers, weights)
-    return products, 0.0 if weights is None else float(np.log(weights[weights > 0]).sum())
+    products = CrossProducts.of(shapes, random.codes(batch), random.effects(batch), numbers, batch.weights)
+    return products, sum_of_log_weights(plain, batch)
 
 
 def _merged(first: _Sums, second: _Sums) -> _Sums:
@@ -310,7 +306,7 @@ def _most_likely(
         residual_deviation=float(best.sigma),
         relative_covariances=list(best.relative_covariances),
         modes=list(best.modes),
-        search=(reduced, best),
+        search=_Search(reduced, best),
         troubles=tuple(troubles),
     )
 

@@ -19,7 +19,8 @@ def random_part(model: MixedModel, frame: ModelFrame, *, padded: bool) -> Any:
     """Z u for new rows."""
     for grouping in model.random.groupings:
         _require_seen(grouping, frame)
-    return frame.labelled(model.of_frame(lambda _, batch: model.random.times(batch, model.modes), frame), padded, None)
+    values = model.of_frame(lambda _, batch: model.random.times(batch, model.modes), frame)
+    return frame.labelled(values, padded, None)
 
 
 def _require_seen(grouping: Grouping, frame: ModelFrame) -> None:
