@@ -32,7 +32,8 @@ from olsformula.models.glm.reweighting import Control, Descent, Search
 from olsformula.models.glm.starts import optimum
 from olsformula.models.links import Link
 
-_PERFECT_SHARE = 1e-14
+_PERFECT_SHARE = 1e-14  # of a typical mean, below which a residual is rounding error
+_EXACT_DEVIANCE = 1e-10  # for each degree of freedom, where the dispersion is 1
 
 Reweighted = TypeVar("Reweighted", bound="ReweightedModel")
 
@@ -87,16 +88,15 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
     @property
     def dispersion_root(self) -> float:
         """No less than the means' rounding error, so that a slope of rounding noise is not significant."""
-        root = math.sqrt(self.dispersion)
-        return max(root, self._rounding_error) if self.family.has_dispersion else root
+        return max(self.sigma, self._rounding_error) if self.family.has_dispersion else 1.0
 
     @property
     def is_perfect(self) -> bool:
-        return self.family.has_dispersion and math.sqrt(self.dispersion) <= self._rounding_error
+        return self.family.has_dispersion and self.sigma <= self._rounding_error
 
     @property
     def fits_exactly(self) -> bool:
-        return self.is_perfect if self.family.has_dispersion else self.deviance < 1e-10 * self.df_residual
+        return self.is_perfect if self.family.has_dispersion else self.deviance < _EXACT_DEVIANCE * self.df_residual
 
     @property
     def _rounding_error(self) -> float:
@@ -150,7 +150,8 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
 
     def working_weights(self, batch: Batch) -> Array:
         with np.errstate(all="ignore"):
-            return self.previous.linearised(*self.previous.state(batch))[1]
+            _, weights = self.previous.linearised(*self.previous.state(batch))
+        return weights
 
     def residuals(self, batch: Batch, kind: str) -> Array:
         if kind == "quantile":
@@ -181,16 +182,16 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
 
     @property
     def has_intercept(self) -> bool:
-        return self.design.intercept
+        return self.has_constant
 
     @cached_property
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""
-        if not self.has_intercept:
+        if not self.has_constant:
             return float(self.fold(partial(_deviance_about, None), operator.add))
         if not self.data.request.offsets:
             support = self.family.support
-            mean = float(np.clip(self.totals.mean, support.low + 1e-300, support.high - 1e-16))
+            mean = float(np.clip(self.totals.mean, support.low + 1e-300, support.high - 1e-16))  # off the bounds
             return float(self.fold(partial(_deviance_about, mean), operator.add))
         return self._deviance_of_intercept_and_offset()
 
@@ -217,7 +218,7 @@ class GeneralizedModel(ReweightedModel, WithLeverages):
         else:
             totals = response_totals(self.family, data, design)
             search = search_of(data, design, Iterate(self.family, totals), self.control)
-            model = _model_of(search, None)
+            model = _model_of(search, start=None)
         warn_of_unfinished_refit(search, model)
         return model
 
@@ -277,15 +278,23 @@ def fit_checked(
     """The fit to a response that has been checked and summed already."""
     search = search_of(data, design, Iterate(family, totals), control)
     if control.start is None:
-        return _model_of(search, None)
+        return _model_of(search, start=None)
     start = search.origin.at(centred_start(control.start, design))
-    if not math.isfinite(search.deviance_at(start)):
-        raise ModelError(f"start gives means that the {family.name} family cannot have. Change it, or leave it out")
+    require_valid_start(search, start)
     return _model_of(search, start)
 
 
+def require_valid_start(search: Search, start: Iterate) -> None:
+    if not math.isfinite(search.deviance_at(start)):
+        family = search.origin.family
+        raise ModelError(f"start gives means that the {family.name} family cannot have. Change it, or leave it out")
+
+
 def centred_start(given: Any, design: Design) -> Array:
-    """Coefficients in order, or by name. An aliased one may be NaN in a Series, as `coef()` gives it."""
+    """The user's `start`, as coefficients of the centred columns.
+
+    They come in order, or by name. An aliased one may be NaN in a Series, as `coef()` gives it.
+    """
     needs = f"start needs {design.width} values, one finite number for each of {', '.join(design.names[:20])}"
     if isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index):
         given = given.fillna(0.0).to_dict()

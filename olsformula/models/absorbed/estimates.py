@@ -17,10 +17,10 @@ from olsformula.models.combinations import BlockCombinations, Combinations
 from olsformula.models.estimability import Estimability
 from olsformula.models.estimates import Estimates
 
-_DEPARTURE_SHARE = 1e-5  # of the columns' spread
-_ROUNDING_SHARE = 1e-13
-_CANCELLED_SHARE = 1e-9  # of a function's largest derivative
-_LEVEL_SHARE = 1e-2
+_DEPARTURE_SHARE = 1e-5  # of the columns' spread, by which a new row may depart from an alias
+_ROUNDING_SHARE = 1e-13  # of an absorbed column's size, which is taken for rounding error in it
+_CANCELLED_SHARE = 1e-9  # of a function's largest derivative, below which another is rounding error
+_MEAN_SHARE = 1e-2  # of a column's mean, which is added to its spread so that a constant has a size
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class AbsorbedEstimates(Estimates):
             return np.zeros(batch.size, dtype=bool)
         return np.asarray(np.ptp(found, axis=0) > 0)
 
-    def break_an_alias(self, batch: Batch) -> Array:
+    def departs_from_aliases(self, batch: Batch) -> Array:
         """Whether each row departs from a relation among columns and factors that holds in all fitted rows."""
         if self.rank == self.design.width:
             return np.zeros(batch.size, dtype=bool)
@@ -95,16 +95,16 @@ class AbsorbedEstimates(Estimates):
             return None
         found = Estimability.of(self.solution.factor, self.typical_weight)
         is_absorbed = self.solution.factor.centred_norms == 0
-        most = np.where(is_absorbed, found.threshold / (_ROUNDING_SHARE * self._column_sizes), np.inf)[:, np.newaxis]
-        random = np.random.default_rng(0).uniform(1, 2, found.mixes.shape)
-        return found._replace(mixes=np.minimum(found.mixes, most * random))
+        limits = np.where(is_absorbed, found.threshold / (_ROUNDING_SHARE * self._column_sizes), np.inf)
+        shares = np.random.default_rng(0).uniform(1, 2, found.mixes.shape)  # so that the mixes still differ
+        return found._replace(mixes=np.minimum(found.mixes, limits[:, np.newaxis] * shares))
 
     @cached_property
     def _column_sizes(self) -> Array:
-        """The spread of each column of X, with enough of its level to cover a constant's rounding."""
+        """The spread of each column of X, with enough of its mean to cover a constant's rounding."""
         effects = self.column_effects
         spreads = effects.total_norms[:-1] / np.sqrt(self.rows * self.typical_weight)
-        sizes = spreads + _LEVEL_SHARE * np.abs(effects.shift[:-1])
+        sizes = spreads + _MEAN_SHARE * np.abs(effects.shift[:-1])
         return np.where(sizes > 0, sizes, 1.0)
 
     @cached_property
@@ -132,7 +132,6 @@ class _Predictions(BlockCombinations):
     def undetermined(self) -> Array | None:
         if not self.is_new:
             return None
+        estimates, batch = self.estimates, self.batch
         is_unseen = np.isnan(self.effects)
-        return np.asarray(
-            is_unseen | self.estimates.are_unconnected(self.batch) | self.estimates.break_an_alias(self.batch)
-        )
+        return np.asarray(is_unseen | estimates.are_unconnected(batch) | estimates.departs_from_aliases(batch))

@@ -5,7 +5,6 @@ The iteration is that of any `glm`. Its estimates, deviance and covariance are t
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -14,15 +13,15 @@ import numpy as np
 from olsformula.design.data import ModelData, prepare
 from olsformula.design.design import Design
 from olsformula.design.request import Request
-from olsformula.errors import ModelError
 from olsformula.models.absorbed.data import grouped, slopes_design
 from olsformula.models.absorbed.projection import Effects
-from olsformula.models.absorbed.within import Absorption, WithAbsorbed
+from olsformula.models.absorbed.within import SINGLETONS, Absorption, WithAbsorbed
 from olsformula.models.generalized import (
     ReweightedModel,
     centred_start,
     fit_checked,
     model_at,
+    require_valid_start,
     warn_of_unfinished_refit,
 )
 from olsformula.models.glm.absorbing_step import AbsorbingStep
@@ -32,11 +31,12 @@ from olsformula.models.glm.perfect_groups import without_perfect_groups
 from olsformula.models.glm.proportional_fitting import ProportionalFitting
 from olsformula.models.glm.response import checked_totals, response_totals
 from olsformula.models.glm.reweighting import Control, Descent, Search
-from olsformula.models.glm.starts import optimum
+from olsformula.models.glm.starts import deviance_margin, optimum
 from olsformula.models.links import LOG
 from olsformula.sources.table import Source
 
 _LEAST_PROPORTIONAL_ROWS = 5_000  # on fewer, a start by proportional fitting saves nothing
+_TIGHTENING = 100  # of the search's tolerance, for that start
 _LOOSENING = 100  # of epsilon, in each repeated search
 _LOOSEST_EPSILON = 0.05
 
@@ -50,16 +50,12 @@ class AbsorbedGeneralizedModel(WithAbsorbed, ReweightedModel):
         return self.previous.at(self.solution.centred_coefficients, self.absorption.effects)
 
     @property
-    def has_intercept(self) -> bool:
-        return self.design.intercept or any(factor.intercept for factor in self.formula.absorbed)
-
-    @property
     def deviance_without_terms(self) -> float:
         return self.refit(self.data, self.data.design([])).deviance
 
     def _deviance_of_intercept_and_offset(self) -> float:
         data = self.data
-        intercept_only = Design([], True, data.variables, data.sample, data.known_rows)
+        intercept_only = Design([], intercept=True, variables=data.variables, sample=data.sample, rows=data.known_rows)
         return fit_checked(data, intercept_only, self.family, self.totals, self.control).deviance
 
     def prepared(self, request: Request, source: Source) -> ModelData:
@@ -90,7 +86,7 @@ def _informative_rows(data: ModelData, family: Family) -> tuple[ModelData, Mappi
     """The data with their groupings, and the numbers of rows that were dropped, by reason."""
     data, singletons = grouped(data)
     data, in_perfect_groups, later_singletons = without_perfect_groups(data, family)
-    return data, {"singletons": singletons + later_singletons, "their groups are fitted perfectly": in_perfect_groups}
+    return data, {SINGLETONS: singletons + later_singletons, "their groups are fitted perfectly": in_perfect_groups}
 
 
 def _search(data: ModelData, design: Design, family: Family, control: Control) -> Search:
@@ -107,10 +103,8 @@ def _given_start(search: Search) -> Iterate:
     """The user's coefficients, with the effects that bring the predictor nearest to the family's own start."""
     coefficients = centred_start(search.control.start, search.design)
     _, within = _step_of(search).solve_within(search.origin)
-    start = search.origin.at(coefficients, within.effects.combined(np.append(-coefficients, 1.0)))
-    if not math.isfinite(search.deviance_at(start)):
-        family = search.origin.family
-        raise ModelError(f"start gives means that the {family.name} family cannot have. Change it, or leave it out")
+    start = search.origin.at(coefficients, within.model_effects(coefficients))
+    require_valid_start(search, start)
     return start
 
 
@@ -123,7 +117,8 @@ def _proportional_start(search: Search) -> Iterate | None:
         return None
     with np.errstate(all="ignore"):  # a start without a finite deviance is passed over
         fitting = ProportionalFitting(data, design, family, [factor.grouping for factor in factors])
-        fitting.run(tolerance=search.tolerance(min(rows, search.origin.totals.total)) / 100)
+        rough_deviance = min(rows, search.origin.totals.total)
+        fitting.run(tolerance=search.tolerance(rough_deviance) / _TIGHTENING)
     values = [by_level.reshape(1, 1, -1) for by_level in fitting.effects]
     effects = Effects(factors, values, shift=np.zeros(1), total_norms=np.full(1, np.nan))
     return search.origin.at(fitting.coefficients, effects)
@@ -148,7 +143,8 @@ def _optimum_with_every_column(search: Search, start: Iterate | None) -> Descent
         reached = optimum(search, start)
         found = _without_aliased_coefficients(search, reached)
         epsilon = search.control.epsilon * _LOOSENING
-        if found.deviance <= reached.deviance + 10 * search.tolerance(reached.deviance) or epsilon > _LOOSEST_EPSILON:
+        is_as_good = found.deviance <= reached.deviance + deviance_margin(search, reached)
+        if is_as_good or epsilon > _LOOSEST_EPSILON:
             return found
         search = Search(search.least_squares, search.origin, search.control._replace(epsilon=epsilon))
 
@@ -160,5 +156,5 @@ def _without_aliased_coefficients(search: Search, found: Descent) -> Descent:
         return found
     solution, point = search.least_squares.step(found.point)
     deviance = search.deviance_at(point)
-    converged = found.converged and deviance <= found.deviance + 10 * search.tolerance(found.deviance)
+    converged = found.converged and deviance <= found.deviance + deviance_margin(search, found)
     return found._replace(solution=solution, previous=found.point, point=point, deviance=deviance, converged=converged)

@@ -22,7 +22,8 @@ def level_codes(recipe: Recipe, batch: Batch) -> list[Array]:
 def first_levels(data: ModelData, design: Design, components: Sequence[Array]) -> Array:
     """Factors by connected components: the levels of each component's first row."""
     count = 1 + max(int(each.max()) for each in components)
-    leader = int(np.argmax([factor.intercept for factor in data.request.formula.absorbed]))
+    has_intercept = [factor.intercept for factor in data.request.formula.absorbed]
+    leader = int(np.argmax(has_intercept))  # the first factor with an intercept, whose level gives a row's component
     return fold_batches(data, design, partial(_first_levels, data.recipe, leader, components[leader], count), _earlier)
 
 

@@ -60,7 +60,7 @@ class LinearWithAbsorbed(WithAbsorbed, Refittable):
 
     @property
     def within_r_squared(self) -> float:
-        """The share that the terms explain of what the factors leave, which is the other base's R squared."""
+        """The share that the terms explain of what the factors leave: the R squared of the next base class."""
         share: float = super().r_squared  # type: ignore[misc]
         return share
 
@@ -74,7 +74,8 @@ class AbsorbedLinearModel(LinearWithAbsorbed, LeastSquaresModel):
         """The residuals are My - MX b, so the effects are looked up only once."""
         block = self.absorption.within.block(batch, batch.less_offset(batch.response))
         residuals = block.response - block.times(self.solution.coefficients)
-        return block, residuals if batch.weights is None else residuals * batch.weights
+        scores = residuals if batch.weights is None else residuals * batch.weights
+        return block, scores
 
     @property
     def _fitted_norm(self) -> float:

@@ -55,6 +55,10 @@ class Within(NamedTuple):
     effects: Effects
     absorbed_columns: tuple[int, ...] = ()
 
+    def model_effects(self, coefficients: Array) -> Effects:
+        """Those of y - X b, for these coefficients b."""
+        return self.effects.combined(np.append(-coefficients, 1.0))
+
     def block(self, batch: Batch, response: Array | None = None, weights: Array | None = None) -> Block:
         """A new block of MX, with My as its response if y is given."""
         block = batch.uncentred_block()
@@ -67,7 +71,11 @@ class Within(NamedTuple):
 
 
 def solve_within(data: ModelData, design: Design, projected: Projected, target_of: TargetOf) -> tuple[Solution, Within]:
-    """Of a column that the factors absorb only rounding error is left, which the solver would take for data."""
+    """Least squares of My on MX.
+
+    A column that the factors absorb is left as rounding error, which the solver would take for data. So such columns
+    are set to zero as they are found, and the problem is solved again.
+    """
     effects, products = projected
     within = Within(effects)
     floors = _floors(data, design, effects, target_of)
@@ -128,7 +136,7 @@ class Absorption:
     def of(absorber: Absorber, within: Within, coefficients: Array, dropped: Mapping[str, int]) -> Absorption:
         return Absorption(
             within=within,
-            effects=within.effects.combined(np.append(-coefficients, 1.0)),
+            effects=within.model_effects(coefficients),
             rank=absorber.rank,
             components=absorber.components,
             dropped={reason: count for reason, count in dropped.items() if count},
@@ -187,14 +195,15 @@ class WithAbsorbed(WithScores):
         """The factors' degrees of freedom if the intercepts of those `nested` count as a single one."""
         if not nested:
             return self.absorbed_df
-        factors, sizes = self.formula.absorbed, self.level_counts
-        slopes = sum(len(each.slopes) * sizes[each.written.text] for each in factors if each.written.text in nested)
-        others = [each for each in factors if each.written.text not in nested]
-        constant = 0 if any(each.intercept for each in others) else 1
+        factors = {factor.written.text: factor for factor in self.formula.absorbed}
+        sizes = self.level_counts
+        slopes = sum(len(factor.slopes) * sizes[name] for name, factor in factors.items() if name in nested)
+        others = [name for name in factors if name not in nested]
+        constant = 0 if any(factors[name].intercept for name in others) else 1
         if not others:
             return slopes + constant
-        if len(others) == 1 and not others[0].slopes:
-            return slopes + sizes[others[0].written.text]
+        if len(others) == 1 and not factors[others[0]].slopes:
+            return slopes + sizes[others[0]]
         return slopes + constant + Absorber(self.data, self.design).rank_without(nested)
 
     def fixed_effects(self) -> list[Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,19 @@ from olsformula.models.glm.least_squares_step import LeastSquaresStep
 from olsformula.solve.solution import Solution
 
 
+class _Solved(NamedTuple):
+    point: Iterate
+    solution: Solution
+    within: Within
+
+
 class AbsorbingStep(LeastSquaresStep):
     """Regresses a point's working response on the design and the factors."""
 
     def __init__(self, data: ModelData, design: Design, origin: Iterate) -> None:
         super().__init__(data, design, origin)
         self.absorber = Absorber(data, design)
-        self._latest: tuple[Iterate, Solution, Within] | None = None
+        self._latest: _Solved | None = None
 
     def deviance_and_reduction(self, point: Iterate) -> tuple[float, Any]:
         """There is no reduction, since the rows are reduced only once their effects are known."""
@@ -43,10 +49,11 @@ class AbsorbingStep(LeastSquaresStep):
 
     def solve_within(self, point: Iterate) -> tuple[Solution, Within]:
         """The step from the point, and the columns' effects under its weights."""
-        if self._latest is None or self._latest[0] is not point:
-            start = None if self._latest is None else self._latest[2].effects
-            self._latest = point, *self._regress(point.working_target, start)
-        return self._latest[1:]
+        latest = self._latest
+        if latest is None or latest.point is not point:
+            start = None if latest is None else latest.within.effects
+            latest = self._latest = _Solved(point, *self._regress(point.working_target, start))
+        return latest.solution, latest.within
 
     def _regress(self, target_of: TargetOf, start: Effects | None) -> tuple[Solution, Within]:
         projected = self.absorber.project(partial(columns_of, target_of), start)
@@ -55,7 +62,7 @@ class AbsorbingStep(LeastSquaresStep):
 
 def _arrival(point: Iterate, solution: Solution, within: Within) -> Iterate:
     coefficients = solution.centred_coefficients
-    return point.at(coefficients, within.effects.combined(np.append(-coefficients, 1.0)))
+    return point.at(coefficients, within.model_effects(coefficients))
 
 
 def _ones(batch: Batch) -> tuple[Array, Array | None]:

@@ -62,10 +62,11 @@ class LeastSquaresStep:
             return deviance, self._reduce_block(point.working_block_at(batch, *state))
 
     def _merged(self, first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
-        deviance = first[0] + second[0]
+        (first_deviance, first_reduction), (second_deviance, second_reduction) = first, second
+        deviance = first_deviance + second_deviance
         if not math.isfinite(deviance):
             return deviance, None
-        return deviance, self._merge_reductions(first[1], second[1])
+        return deviance, self._merge_reductions(first_reduction, second_reduction)
 
 
 def _with_response_of_ones(batch: Batch) -> Block:

@@ -43,7 +43,9 @@ class ProportionalFitting:
         self.effects = [np.zeros(grouping.size) for grouping in groupings]
         self._means = np.empty(data.sample.size)
         self._totals = [np.zeros(grouping.size) for grouping in groupings]
-        self._column_totals = np.zeros(design.width)
+        self._column_totals = np.zeros(design.width)  # X'y
+        self._level_means = np.empty(0)  # S' T^-1
+        self._inverse_root = np.empty(0)  # times its transpose, it is the inverse of X'MX - S' T^-1 S
         for batch in self._batches():
             outcomes = family.outcomes(batch)
             weights = outcomes.weights_or_ones
@@ -62,9 +64,11 @@ class ProportionalFitting:
                 return
             is_settled = last_gain < _SETTLED_GAIN * len(self._means)
             gradient = self._gradient() if is_settled else self._gradient_with_new_information()
-            gain += self._move_coefficients(self._inverse_root @ (gradient @ self._inverse_root))
+            newton_step = self._inverse_root @ (gradient @ self._inverse_root)
+            gain += self._move_coefficients(newton_step)
             share = gain / last_gain
-            if np.isfinite(last_gain) and (share > _SLOW_SHARE or not gain * share > tolerance):
+            next_gain = gain * share  # if the gains go on shrinking at this rate
+            if np.isfinite(last_gain) and (share > _SLOW_SHARE or not next_gain > tolerance):
                 return
             last_gain = gain
 
@@ -75,7 +79,7 @@ class ProportionalFitting:
         return self._codes[factor][span].astype(np.intp, copy=False)
 
     def _match_totals(self, factor: int) -> float:
-        """Returns the fall in deviance."""
+        """Scale the means so that each level of the factor has its observed total. Returns the fall in deviance."""
         totals = self._totals[factor]
         fitted = np.zeros(len(totals))
         for span in self._spans:
@@ -92,6 +96,7 @@ class ProportionalFitting:
         return np.asarray(self._column_totals - fitted)
 
     def _gradient_with_new_information(self) -> Array:
+        """The gradient, from a pass that also renews `_level_means` and `_inverse_root`."""
         width, totals = self._design.width, self._totals[self._largest]
         cross, sums = np.zeros((width, width)), np.zeros((width, len(totals)))
         for batch in self._batches():

@@ -8,12 +8,19 @@ import operator
 
 import numpy as np
 
+from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.errors import counted, listed
 from olsformula.models.generalized import ReweightedModel
 
 _ITERATIONS_TO_TELL = 15  # an unfinished fit with fewer may just be far from its maximum
 _RUNNING_SHARE = 5e-3  # of an estimate, by which the last step must have moved it
+# A mean is running off if the last step left less than this share of its distance from the outcome, and it is near.
+_SHARE_LEFT = 0.7
+# Distances of a mean from a bound, in the response's units.
+_NEAR = 0.01
+_ON_EDGE = 1e-6
+_ARRIVED = 1e-12
 _NO_FINITE_ESTIMATE = "Separation: the model predicts"
 
 
@@ -49,28 +56,22 @@ def _rows_on_edge(model: ReweightedModel, batch: Batch) -> int:
     low, high = model.family.support.low, model.family.support.high
     with np.errstate(all="ignore"):
         _, _, means = model.current.state(batch)
-    on_edge = high - means < 1e-6
+    on_edge = high - means < _ON_EDGE
     if low not in model.link.asymptotes:
-        on_edge |= means - low < 1e-6 * (model.totals.mean or 1.0)
+        on_edge |= means - low < _ON_EDGE * (model.totals.mean or 1.0)
     return int(np.count_nonzero(on_edge))
 
 
 def _separation(model: ReweightedModel) -> str | None:
-    before, now = model.previous.coefficients, model.solution.centred_coefficients
     can_separate = model.family.support.includes_bounds and model.link.asymptotes
+    before = model.previous.coefficients
     if before is None or not can_separate or not model.may_diverge:
         return None
     if not model.converged and model.iterations < _ITERATIONS_TO_TELL:
         return None
     if not (rows := model.fold(_rows_still_moving, operator.add)):
         return None
-    factor = model.solution.factor
-    change = np.abs(factor.inverse @ (factor.centred[:, :-1] @ (now - before)))
-    running = [
-        name
-        for name, step, size in zip(model.kept_names, change, np.abs(model.solution.coefficients[factor.kept]))
-        if step > _RUNNING_SHARE * size
-    ]
+    running = _running_coefficients(model, before)
     if model.absorbed_df and not running:
         return (
             f"Separation: the absorbed factors together predict {counted(rows, 'row')} perfectly, so some of their "
@@ -83,6 +84,15 @@ def _separation(model: ReweightedModel) -> str | None:
     )
 
 
+def _running_coefficients(model: ReweightedModel, before: Array) -> list[str]:
+    """The names of those that the last step, from the centred coefficients `before`, moved by a share of their size."""
+    solution, factor = model.solution, model.solution.factor
+    change_in_effects = factor.centred[:, :-1] @ (solution.centred_coefficients - before)
+    steps = np.abs(factor.inverse @ change_in_effects)
+    sizes = np.abs(solution.coefficients[factor.kept])
+    return [name for name, step, size in zip(model.kept_names, steps, sizes) if step > _RUNNING_SHARE * size]
+
+
 def _rows_still_moving(model: ReweightedModel, batch: Batch) -> int:
     """The rows whose mean is running towards an outcome that only an infinite predictor would give."""
     with np.errstate(all="ignore"):
@@ -92,8 +102,8 @@ def _rows_still_moving(model: ReweightedModel, batch: Batch) -> int:
     distance, earlier_distance = np.abs(outcomes.y - means), np.abs(outcomes.y - earlier_means)
     is_unreachable = np.isin(outcomes.y, model.link.asymptotes) & (outcomes.weights_or_ones > 0)
     unit = model.family.unit(model.totals)
-    is_moving = is_unreachable & (distance < 0.7 * earlier_distance) & (distance < 0.01 * unit)
-    has_arrived = is_unreachable & (distance < 1e-12 * unit)
+    is_moving = is_unreachable & (distance < _SHARE_LEFT * earlier_distance) & (distance < _NEAR * unit)
+    has_arrived = is_unreachable & (distance < _ARRIVED * unit)
     # Rounding holds such a mean still, so only its predictor shows that it moves.
     is_moving |= has_arrived & (np.abs(predictor) > (1 + _RUNNING_SHARE) * np.abs(earlier_predictor))
     return int(np.count_nonzero(is_moving))

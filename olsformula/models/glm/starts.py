@@ -25,8 +25,22 @@ _BARRIER_WEIGHTS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 
 
 def optimum(search: Search, start: Iterate | None) -> Descent:
-    family = search.origin.family
     may_retry = search.control.maxit >= USUAL_ITERATIONS  # a lower limit is a wish to stop early
+    best = _by_scoring(search, start, may_retry=may_retry)
+    may_be_jammed = best.converged and best.met_bound and search.origin.family.has_edge
+    is_unfinished = may_retry and not best.converged and not search.is_negligible(best.deviance)
+    if may_be_jammed or is_unfinished:
+        found = _by_newton(search, best)
+        if found is not None and _is_better(search, found, best):
+            return found
+        if may_be_jammed and (found is None or not found.converged):
+            return best._replace(converged=False)
+    return best
+
+
+def _by_scoring(search: Search, start: Iterate | None, *, may_retry: bool) -> Descent:
+    """The best run of Fisher scoring from the starts that are worth trying."""
+    family = search.origin.family
     best = None
     for point in _starts(search, start):
         found = search.descend(point)
@@ -47,19 +61,16 @@ def optimum(search: Search, start: Iterate | None) -> Descent:
             f"no coefficients were found for which the {family.link.name} link gives means that the {family.name} "
             "family can have. Give start=, or use another link"
         )
-    may_be_jammed = best.converged and best.met_bound and family.has_edge
-    is_unfinished = may_retry and not best.converged and not search.is_negligible(best.deviance)
-    if may_be_jammed or is_unfinished:
-        found = _by_newton(search, best)
-        if found is not None and _is_better(search, found, best):
-            return found
-        if may_be_jammed and (found is None or not found.converged):
-            return best._replace(converged=False)
     return best
 
 
+def deviance_margin(search: Search, found: Descent) -> float:
+    """How far the deviance of another run may differ, if both ended at the same optimum."""
+    return 10 * search.tolerance(found.deviance)
+
+
 def _is_better(search: Search, found: Descent, best: Descent) -> bool:
-    margin = 10 * search.tolerance(best.deviance)
+    margin = deviance_margin(search, best)
     if found.converged and not best.converged:
         return found.deviance <= best.deviance + margin
     return found.deviance < best.deviance - margin
@@ -80,13 +91,13 @@ def constant_start(search: Search) -> Iterate | None:
     if mean in (origin.family.support.low, origin.family.support.high):
         mean = 0.5
     with np.errstate(all="ignore"):
-        level = float(origin.family.link.apply(np.array(mean)))
-    if not math.isfinite(level):
+        predictor = float(origin.family.link.apply(np.array(mean)))
+    if not math.isfinite(predictor):
         return None
     ones = search.least_squares.nearest_to_ones(origin)
     lowest, highest = fold_batches(data, design, _offset_range, merge_ranges)
     # Without an intercept the predictor is only roughly constant, so other multiples may be the valid ones.
-    multiples = (level - lowest, level - highest, level / 10, level * 10)
+    multiples = (predictor - lowest, predictor - highest, predictor / 10, predictor * 10)
     points = [ones.scaled(multiple) for multiple in dict.fromkeys(multiples)]
     deviances = np.array([search.deviance_at(point) for point in points])
     return points[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None

@@ -43,7 +43,7 @@ INFINITE = Theta(math.inf, math.nan)
 
 
 def moment_theta(data: ModelData, design: Design, point: Iterate) -> float:
-    """From E[(y - mu)^2 - y] = mu^2 / theta. Infinite just when the likelihood falls on leaving the Poisson's."""
+    """From E[(y - mu)^2 - y] = mu^2 / theta. Infinite if the counts vary no more than Poisson counts do."""
     squared_means, excess = fold_batches(data, design, partial(_moments, point), add_each)
     return float(squared_means / excess) if excess > 0 else math.inf
 
@@ -96,7 +96,7 @@ def _derivatives(point: Iterate, theta: float, batch: Batch) -> tuple[float, flo
     information = -(weights @ (relative**2 / shifted_y))
 
     counts, frequencies = _tabulated(y, weights)
-    remainders, slopes = _digamma_remainder(np.append(0.0, counts) + theta)
+    remainders, slopes = _digamma_remainder(np.append(0.0, counts) + theta)  # the first is at theta itself
     score += frequencies @ (remainders[1:] - remainders[0])
     information += frequencies @ (slopes[0] - slopes[1:])
     return float(score), float(information)
@@ -113,7 +113,7 @@ def _tabulated(y: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _digamma_remainder(x: Array) -> tuple[Array, Array]:
-    """r(x) and r'(x)."""
+    """r(x) and r'(x), from their asymptotic series unless x is small."""
     inverse = 1 / x
     square = inverse**2
     remainder = -inverse / 2 - square * (1 / 12 - square * (1 / 120 - square * (1 / 252 - square / 240)))

@@ -28,6 +28,8 @@ from olsformula.models.links import Link
 
 Shape = tuple[int, int]
 
+_WHOLE_WITHIN = 1e-3  # a count this near a whole number gets no warning
+
 
 class Support(NamedTuple):
     """The range of the outcomes. Means lie strictly inside it."""
@@ -173,4 +175,4 @@ def y_log_ratio(y: Array, mean: Array) -> Array:
 
 
 def count_fractions(counts: Array) -> int:
-    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))
+    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > _WHOLE_WITHIN))
