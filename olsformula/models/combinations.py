@@ -57,9 +57,10 @@ class Combinations(ABC):
     def _products(self) -> Array:
         """L b, with any offset."""
 
-    @abstractmethod
     def errors_under_each_root(self) -> Sequence[Array]:
         """For each root S of the covariance, the norms of the rows of L R^-1 S."""
+        roots = self.estimates.covariance.roots
+        return [column_norms((self.in_basis if root is None else self.in_basis @ root).T) for root in roots]
 
     @property
     @abstractmethod
@@ -122,10 +123,6 @@ class Combinations(ABC):
         undetermined = self.undetermined
         return results if undetermined is None else np.where(undetermined, np.nan, results)
 
-    def _norms_under_each_root(self) -> list[Array]:
-        roots = self.estimates.covariance.roots
-        return [column_norms((self.in_basis if root is None else self.in_basis @ root).T) for root in roots]
-
 
 class Coefficients(Combinations):
     """L is the identity over the coefficients that are not aliased."""
@@ -141,11 +138,14 @@ class Coefficients(Combinations):
     def errors_under_each_root(self) -> Sequence[Array]:
         if self.estimates.covariance.roots[0] is None:  # known without R^-1, which is costly with many levels
             return [self.estimates.solution.unit_errors]
-        return self._norms_under_each_root()
+        return super().errors_under_each_root()
 
 
 class MatrixCombinations(Combinations):
-    """L is a matrix with a column for each coefficient, or only for those in `columns`, which are taken as they are."""
+    """L is a matrix with a column for each coefficient, or only for those in `columns`.
+
+    Only a full L is checked for rows that aliased coefficients leave undetermined.
+    """
 
     def __init__(
         self, estimates: Estimates, matrix: Array, offset: Array | float, columns: Array | slice | None
@@ -164,9 +164,6 @@ class MatrixCombinations(Combinations):
         factor = self.estimates.solution.factor
         return np.asarray(self.matrix @ factor.padded(factor.inverse)[self.columns])
 
-    def errors_under_each_root(self) -> Sequence[Array]:
-        return self._norms_under_each_root()
-
     @cached_property
     def undetermined(self) -> Array | None:
         estimability = self.estimates.estimability
@@ -180,7 +177,8 @@ class Linearised(MatrixCombinations):
 
     def __init__(self, estimates: Estimates, values: Array, jacobian: Array) -> None:
         self.is_defined = np.isfinite(values) & np.isfinite(jacobian).all(axis=1)
-        super().__init__(estimates, np.where(self.is_defined[:, np.newaxis], jacobian, 0.0), 0.0, None)
+        matrix = np.where(self.is_defined[:, np.newaxis], jacobian, 0.0)
+        super().__init__(estimates, matrix, offset=0.0, columns=None)
         self.function_values = values
 
     def _products(self) -> Array:

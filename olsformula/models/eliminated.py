@@ -10,7 +10,6 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
-from olsformula.errors import listed
 from olsformula.models.combinations import BlockCombinations, Combinations, FTest, Linearised, MatrixCombinations
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimability import Estimability
@@ -47,7 +46,7 @@ class EliminatedEstimates(Estimates):
         return Estimability.of(self.basis, self.typical_weight) if self.basis.aliased else None
 
     def errors_of(self, rows: SplitRows) -> list[Array]:
-        """Under each root."""
+        """The norms of these rows under each root of the covariance."""
         roots = self.covariance.roots
         return [rows.norms() if root is None else cast(SplitRoot, root).errors(rows) for root in roots]
 
@@ -70,7 +69,7 @@ class EliminatedEstimates(Estimates):
         return _OfBlock(self, batch.block, batch.offset, is_new=is_new)
 
     def term_errors(self, block: Block, span: slice, means: Array) -> Array:
-        """Of a term's part of each uncentred row, less that of the columns' means."""
+        """The standard errors of one term's part of each prediction, which is measured from the columns' means."""
         basis = self.basis
         tall, centre = np.zeros_like(basis.tall), np.zeros(self.design.width)
         tall[span], centre[span] = basis.tall[span], means[span]
@@ -90,19 +89,14 @@ class EliminatedEstimates(Estimates):
     def overall_test(self) -> FTest | None:
         if self.covariance.roots[0] is None:
             return super().overall_test()
-        return self.selected(range(int(self.design.intercept), self.rank)).joint_test()
+        return self._slopes().joint_test()
 
-    def replaced_variances(self) -> list[str]:
-        if not self.covariance.may_be_replaced:
-            return []
-        is_replaced = self.covariance.is_replaced(self.coefficients.errors_under_each_root())
-        names = np.array(self.kept_names, dtype=object)[is_replaced].tolist()
-        subjects = [listed(names)] if names else []
-        slopes = self.selected(range(int(self.design.intercept), self.rank))
-        has_test = 1 < len(slopes.values) <= self.covariance.df
-        if has_test and self.covariance.is_replaced_jointly(np.linalg.qr(slopes.in_basis.T)[0].T):
-            subjects.append("the joint test of the coefficients")
-        return subjects
+    def _slopes(self) -> Combinations:
+        return self.selected(range(int(self.design.intercept), self.rank))
+
+    def _axes_of_slopes(self) -> Array:
+        axes, _ = np.linalg.qr(self._slopes().in_basis.T)
+        return axes.T
 
 
 class _OfMatrix(MatrixCombinations):
@@ -116,10 +110,11 @@ class _OfMatrix(MatrixCombinations):
 
 
 class _Linearised(_OfMatrix, Linearised):
-    pass
+    """The delta method, in the eliminated basis."""
 
 
 def _in_full(rows: SplitRows, level_count: int) -> Array:
+    """The rows as a dense matrix, with the levels' coordinates first."""
     full = np.zeros((len(rows.levels), level_count + len(rows.narrow)))
     full[np.arange(len(full)), rows.levels] = rows.entries
     full[:, level_count:] = rows.narrow.T
@@ -147,9 +142,9 @@ class _Selected(Combinations):
 
     def __init__(self, estimates: EliminatedEstimates, positions: Array) -> None:
         super().__init__(estimates)
-        self.columns = columns = estimates.solution.kept[positions]
+        self.columns = estimates.solution.kept[positions]
         levels, entries, narrow = estimates.basis.coefficient_rows()
-        self.rows = SplitRows(levels[columns], entries[columns], narrow[:, columns])
+        self.rows = SplitRows(levels[self.columns], entries[self.columns], narrow[:, self.columns])
 
     def _products(self) -> Array:
         return self.estimates.solution.coefficients.take(self.columns)
@@ -174,12 +169,12 @@ class _Selected(Combinations):
         effects[: basis.level_count] += basis.level_norms * departures[basis.levels]
         free = basis.columns[:, :-1][:, is_free[basis.others]]
         count = len(self.columns)
+        squares: float | None
         if covariance.roots[0] is None:
             distance = triangle_of(np.column_stack([free, effects]))[-1, -1:]
             squares = covariance.squared_distance(np.ones((1, 1)), distance)
         else:
-            found = covariance.squared_distance_from_span(effects, free)
-            if found is None:
-                return super().joint_test(hypothesis)
-            squares = found
+            squares = covariance.squared_distance_from_span(effects, free)
+        if squares is None:
+            return super().joint_test(hypothesis)
         return FTest(squares / count, count, covariance.df)

@@ -18,6 +18,9 @@ from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.rank import ROUNDING
 
 _MIXES = 2
+_ROUNDING_MARGIN = 100
+_LEAST_NOISE = 1e-150  # for a column of zeros, whose noise would be none
+_THRESHOLD = 4  # in units of the rounding error that a mix collects from its null vectors
 
 
 class Estimability(NamedTuple):
@@ -28,11 +31,11 @@ class Estimability(NamedTuple):
     @staticmethod
     def of(factor: Factorisation | EliminatedBasis, typical_weight: float) -> Estimability:
         null_space = factor.null_space()
-        rounding = 100 * ROUNDING * factor.sizes.norms @ np.abs(null_space)
+        rounding = _ROUNDING_MARGIN * ROUNDING * factor.sizes.norms @ np.abs(null_space)
         noise = np.maximum(factor.sizes.floors[list(factor.aliased)], rounding)
-        scales = math.sqrt(typical_weight) / np.maximum(noise, 1e-150)
+        scales = math.sqrt(typical_weight) / np.maximum(noise, _LEAST_NOISE)
         shares = np.random.default_rng(0).uniform(1, 2, (len(scales), _MIXES)) * scales[:, np.newaxis]
-        threshold = 4 * math.sqrt(len(scales))
+        threshold = _THRESHOLD * math.sqrt(len(scales))
         return Estimability(null_space @ shares, factor.null_space(centred=True) @ shares, threshold)
 
     def fails(self, departures: Array) -> Array:

@@ -121,10 +121,14 @@ class Estimates:
         is_replaced = self.covariance.is_replaced(self.coefficients.errors_under_each_root())
         names = np.array(self.kept_names, dtype=object)[is_replaced].tolist()
         subjects = [listed(names)] if names else []
-        slopes = np.eye(self.rank)[int(self.design.intercept) :]
-        if 1 < len(slopes) <= self.covariance.df and self.covariance.is_replaced_jointly(slopes):
+        slope_count = self.rank - int(self.design.intercept)
+        if 1 < slope_count <= self.covariance.df and self.covariance.is_replaced_jointly(self._axes_of_slopes()):
             subjects.append("the joint test of the coefficients")
         return subjects
+
+    def _axes_of_slopes(self) -> Array:
+        """Orthonormal rows, in the basis, that span all coefficients but the intercept."""
+        return np.eye(self.rank)[int(self.design.intercept) :]
 
     def with_aliased(self, values: Array) -> Array:
         """Values of the kept coefficients, along the last axis, with NaN for the aliased ones."""

@@ -37,7 +37,7 @@ def leverage(model: Model, batch: Batch) -> Array:
     weights = model.working_weights(batch)
     if weights is not None:
         h *= weights
-    if np.maximum.reduce(h, initial=0.0) > _HIGH_LEVERAGE:
+    if h.max(initial=0.0) > _HIGH_LEVERAGE:
         h[h > _FULL_LEVERAGE] = 1.0
         high = np.flatnonzero((h > _HIGH_LEVERAGE) & (h < 1))
         if len(high):
@@ -61,7 +61,7 @@ def _high_leverages(model: Model, rows: Block, weights: Array | float) -> Array:
         rough = (noise * cancelled > _TOLERANCE * (1 - h)) & (h <= _FULL_LEVERAGE)
         if rough.any():
             h[rough] = 2 * h[rough] - model.fold(partial(_weighted_squares, combinations[:, rough]), operator.add)
-    return np.where((h > _FULL_LEVERAGE) | (1 - h < noise), 1.0, h)
+    return _rounded_to_one(h, noise)
 
 
 def _high_eliminated_leverages(model: Model, basis: EliminatedBasis, rows: Block, weights: Array | float) -> Array:
@@ -76,6 +76,10 @@ def _high_eliminated_leverages(model: Model, basis: EliminatedBasis, rows: Block
     elif model.solution.from_cross_products and (noise * cancelled > _TOLERANCE * (1 - h)).any():
         excess = model.fold(_narrow_products, operator.add) - np.eye(len(narrow))
         h -= np.einsum("jm,jm->m", excess @ narrow, narrow)
+    return _rounded_to_one(h, noise)
+
+
+def _rounded_to_one(h: Array, noise: Array) -> Array:
     return np.where((h > _FULL_LEVERAGE) | (1 - h < noise), 1.0, h)
 
 
@@ -83,7 +87,7 @@ def _narrow_products(model: Model, batch: Batch) -> Array:
     """The cross-products of the narrow columns of Q, which are the identity but for rounding."""
     basis, weights = model.solution.eliminated, model.working_weights(batch)
     assert basis is not None
-    products = np.zeros((len(basis.others),) * 2)
+    products = np.zeros((len(basis.others), len(basis.others)))
     for span, piece in basis.pieces(batch.block):
         narrow = basis.of_block(piece).narrow
         products += narrow @ (narrow if weights is None else narrow * weights[span]).T

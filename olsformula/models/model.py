@@ -65,7 +65,7 @@ class Model(ABC):
         return IDENTITY
 
     def covariance(self) -> Covariance:
-        """The one that holds if the model does."""
+        """The classical covariance of the coefficients, which holds if the model does."""
         return ModelBased(df=self.test_df, deviation=self.dispersion_root)
 
     def covariance_of_means(self) -> Covariance:
@@ -138,7 +138,7 @@ class Model(ABC):
 
     @property
     def deviance_root(self) -> float:
-        """This and `dispersion_root` hold in units so large or small that their squares do not."""
+        """This and `dispersion_root` stay finite for a response so large or small that its squares do not."""
         return math.sqrt(self.deviance)
 
     @property
@@ -211,21 +211,23 @@ class Model(ABC):
         return self
 
     def with_data(self, data: ModelData) -> Self:
-        """The same model, and all that it has kept, with another holder of the same rows."""
+        """The same model, and its cached statistics, with another holder of the same rows."""
         if data is self.data:
             return self
         model = copy.copy(self)
-        vars(model)["data"] = data
+        vars(model)["data"] = data  # `dataclasses.replace` would drop the cached statistics
         return model
 
     def without_rows(self) -> Self:
-        """To be sent to where the rows are."""
+        """A copy that holds no data, and so is cheap to send to the workers that hold the rows."""
         return self.with_data(self.data.detached())
 
     def fold(self, step: Callable[[Self, Batch], T], merge: Merge[T]) -> T:
+        """Run `step` on each batch of the fitted rows, and merge the results."""
         return fold_batches(self.data, self.design, partial(step, self.without_rows()), merge)
 
     def of_frame(self, statistic: Callable[[Self, Batch], Array], frame: ModelFrame) -> Array:
+        """The statistic of every row of one frame."""
         return joined(self.design, list(self.data.request.offsets), partial(statistic, self), frame)
 
     @overload
@@ -255,7 +257,8 @@ class Model(ABC):
 
         Under na_action="exclude" the incomplete rows get `fill`, unless that is None.
         """
-        model, padded = self.without_rows(), fill is not None and self.data.request.na_action == "exclude"
+        model = self.without_rows()
+        padded = fill is not None and self.data.request.na_action == "exclude"
         header = None if columns is None else text_index(columns)
 
         def labelled(frame: ModelFrame) -> Any:

@@ -24,6 +24,8 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.solve.triangle import column_norms
 
+_EQUAL_DF = 1e-4  # the relative difference within which the axes of a joint test share their df
+
 
 @dataclass(frozen=True, eq=False)
 class LikelihoodSatterthwaite:
@@ -47,7 +49,7 @@ class LikelihoodSatterthwaite:
     def of_joint_test(self, in_basis: Array) -> float:
         _, _, principal_axes = np.linalg.svd(in_basis, full_matrices=False)
         df = self.of_each(principal_axes)
-        if np.allclose(df, df[0], rtol=1e-4, atol=0):
+        if np.allclose(df, df[0], rtol=_EQUAL_DF, atol=0):
             return float(df.mean())
         if df.min() <= 2:  # such a squared t has no mean, and 2 is the formula's limit
             return 2.0

@@ -7,7 +7,6 @@ better guess than the last point alone.
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import lapack
 
 from olsformula.arrays import Array
 
@@ -31,16 +30,20 @@ class Acceleration:
     def next_point(self, point: Array, step: Array) -> Array:
         arrival: Array = point + step
         scaled = step / self._units
-        earlier_length, self._length = self._length, float(scaled @ scaled) ** 0.5
+        earlier_length = self._length
+        self._length = float(np.linalg.norm(scaled))
         if self._length >= earlier_length:
-            self._setbacks += len(self._steps) > 1
+            if len(self._steps) > 1:  # so the last point was a mixture
+                self._setbacks += 1
             self._arrivals, self._steps = [], []
         arrivals, steps = self._arrivals, self._steps
         most = min(_MOST_POINTS, len(step))
-        self._arrivals, self._steps = [*arrivals, arrival][-most:], [*steps, scaled][-most:]
+        self._arrivals = [*arrivals, arrival][-most:]
+        self._steps = [*steps, scaled][-most:]
         if not steps or self._setbacks >= _MOST_SETBACKS:
             return arrival
-        shares = lapack.dgelss((scaled - np.array(steps)).T, scaled, cond=_RANK_TOLERANCE)[1][: len(steps)]
+        differences = scaled - np.array(steps)
+        shares, *_ = np.linalg.lstsq(differences.T, scaled, rcond=_RANK_TOLERANCE)
         leap = shares @ (np.array(arrivals) - arrival)
         scaled_leap = leap / self._units
         # A leap against the step may be heading for a fixed point that the plain iteration moves away from.

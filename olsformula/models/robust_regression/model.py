@@ -24,8 +24,8 @@ from olsformula.design.design import Batch, Design
 from olsformula.errors import counted, listed
 from olsformula.models.capabilities import Refittable, WithScores
 from olsformula.models.linear import LinearModel, fit_linear, require_numeric_response
-from olsformula.models.robust_regression.psi import USUAL_CONSTANTS, Psi
-from olsformula.models.robust_regression.search import USUAL_ITERATIONS, FixedPoint, fixed_point, is_within
+from olsformula.models.robust_regression.psi import USUAL_CONSTANTS, Psi, is_within
+from olsformula.models.robust_regression.search import USUAL_ITERATIONS, FixedPoint, fixed_point
 
 _ZERO_SCALE = (
     "The scale is 0, since more than half of the rows are fitted exactly. Any other row has weight 0, and standard "

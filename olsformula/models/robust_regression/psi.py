@@ -1,4 +1,4 @@
-"""How much a residual of u scales counts. With the tuning constant k, the weight psi(u) / u is
+"""How much a row counts. For a residual u in units of the scale, and the tuning constant k, the weight psi(u) / u is
 
 Huber's      min(1, k / |u|),
 the bisquare (1 - (u / k)^2)^2 up to |u| = k, and 0 beyond.
@@ -41,9 +41,14 @@ class Psi(NamedTuple):
         """psi'(u)."""
         limit = self.k * scale
         if self.name == "huber":
-            return np.where(np.abs(residuals) <= limit, 1.0, 0.0)
+            return is_within(residuals, limit)
         squares = _squared_shares(residuals, limit)
         return np.asarray((1 - squares) * (1 - 5 * squares))
+
+
+def is_within(residuals: Array, limit: float) -> Array:
+    """1 where a residual is no larger than the limit, and 0 elsewhere."""
+    return np.where(np.abs(residuals) <= limit, 1.0, 0.0)
 
 
 def _squared_shares(residuals: Array, limit: float) -> Array:

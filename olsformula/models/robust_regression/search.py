@@ -25,7 +25,7 @@ from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.models.folds import block_fold, joined, problem_of
 from olsformula.models.robust_regression.acceleration import Acceleration
-from olsformula.models.robust_regression.psi import Psi
+from olsformula.models.robust_regression.psi import Psi, is_within
 from olsformula.solve.block import Block
 from olsformula.solve.least_squares import solve
 from olsformula.solve.solution import Solution
@@ -33,8 +33,8 @@ from olsformula.solve.solution import Solution
 USUAL_ITERATIONS = 500
 _NORMAL_QUARTILE = 0.6745  # to the digits that MASS uses
 _HALF = np.array([0.5])
-_SMALL_STEP = {"huber": 0.02, "bisquare": 0.005}  # these two are shares of the scale
-_NEGLIGIBLE_STEP = 1e-9
+_SMALL_STEP = {"huber": 0.02, "bisquare": 0.005}  # as a share of the scale, below which steps are accelerated
+_NEGLIGIBLE_STEP = 1e-9  # as a share of the scale, below which the search has converged
 _ROUNDING = 2e-15  # of a residual, as a share of a typical response
 _NEARLY_EXACT = 1e4  # in units of that rounding
 _COLLAPSED_SCALE = 1e-3  # as a share of the first
@@ -55,8 +55,7 @@ class FixedPoint(NamedTuple):
 
 
 def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedPoint:
-    coefficients = np.zeros(design.width)
-    least_squares = step = weighted_step(data, design, coefficients, np.ones_like)
+    least_squares = step = weighted_step(data, design, np.zeros(design.width), np.ones_like)
     coefficients = least_squares.centred_coefficients
     rounding = _ROUNDING * _typical_response(data, design)
     scale = first_scale = _scale(data, design, coefficients)
@@ -65,16 +64,19 @@ def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedP
     is_kept[least_squares.kept] = True
 
     acceleration = None
-    iterations, converged = 0, scale <= rounding
+    iterations = 0
+    converged = scale <= rounding
     while iterations < maxit and not converged:
         iterations += 1
         step = weighted_step(data, design, coefficients, partial(psi.weights, scale=scale))
-        change, movement = step.centred_coefficients * is_kept, step.fitted_norm / root_of_rows
+        change = step.centred_coefficients * is_kept
+        movement = step.fitted_norm / root_of_rows  # of a typical fitted value
         if 0 < movement < _SMALL_STEP[psi.name] * scale:
             acceleration = acceleration or Acceleration(_units(least_squares, scale))
             coefficients = acceleration.next_point(coefficients, change)
         else:
-            coefficients, acceleration = coefficients + change, None
+            coefficients = coefficients + change
+            acceleration = None
         scale = _scale(data, design, coefficients)
         converged = scale <= rounding or movement <= _NEGLIGIBLE_STEP * scale + rounding
 
@@ -85,8 +87,8 @@ def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedP
         on_plane = coefficients + exact.centred_coefficients * is_kept
         if _scale(data, design, on_plane) <= rounding:
             coefficients, scale, converged = on_plane, 0.0, True
-    is_kept[step.kept] = False
-    return FixedPoint(least_squares, coefficients, scale, iterations, converged, exact_within, np.flatnonzero(is_kept))
+    undetermined = np.setdiff1d(least_squares.kept, step.kept)
+    return FixedPoint(least_squares, coefficients, scale, iterations, converged, exact_within, undetermined)
 
 
 def _units(least_squares: Solution, scale: float) -> Array:
@@ -94,10 +96,6 @@ def _units(least_squares: Solution, scale: float) -> Array:
     units = np.ones(len(least_squares.coefficients))
     units[least_squares.kept] = least_squares.unit_errors * scale
     return units
-
-
-def is_within(residuals: Array, limit: float) -> Array:
-    return np.where(np.abs(residuals) <= limit, 1.0, 0.0)
 
 
 def weighted_step(data: ModelData, design: Design, coefficients: Array, discount: Discount) -> Solution:
@@ -120,9 +118,8 @@ def _residuals(coefficients: Array, batch: Batch) -> Array:
 
 
 def _scale(data: ModelData, design: Design, coefficients: Array) -> float:
-    sizes = partial(_sizes, design, list(data.request.offsets))
-    median = data.quantiles(partial(sizes, partial(_residuals, coefficients)), _HALF)
-    return float(median[0]) / _NORMAL_QUARTILE
+    sizes_of = partial(_sizes, design, list(data.request.offsets), partial(_residuals, coefficients))
+    return float(data.quantiles(sizes_of, _HALF)[0]) / _NORMAL_QUARTILE
 
 
 def _sizes(design: Design, offsets: list[str], values_of: Callable[[Batch], Array], frame: ModelFrame) -> Array:
@@ -136,11 +133,12 @@ def _sizes(design: Design, offsets: list[str], values_of: Callable[[Batch], Arra
 
 
 def _typical_response(data: ModelData, design: Design) -> float:
-    """The median size of those that are not 0, which no outlier can set."""
+    """The median size of the responses that are not 0, which no outlier can set."""
+    offsets = list(data.request.offsets)
 
-    def sizes_of(offsets: list[str], frame: ModelFrame) -> Array:
+    def sizes_of(frame: ModelFrame) -> Array:
         sizes = _sizes(design, offsets, lambda batch: batch.response, frame)
         return np.asarray(sizes[sizes > 0])
 
-    median = float(data.quantiles(partial(sizes_of, list(data.request.offsets)), _HALF)[0])
+    median = float(data.quantiles(sizes_of, _HALF)[0])
     return 0.0 if math.isnan(median) else median

@@ -29,7 +29,7 @@ from olsformula.solve.triangle import column_norms
 def stratum_loadings(model: Model, triangles: Sequence[Array], *, has_grand_mean: bool) -> list[Array]:
     """K_j for each stratum, coarsest first. It turns the last column of the stratum's triangle into effects."""
     factor = model.solution.factor
-    still_open = np.eye(model.rank)
+    still_open = np.eye(model.rank)  # columns that span what the finer strata have not estimated
     loadings: list[Array] = []
     for position in reversed(range(len(triangles))):
         columns = triangles[position][:, :-1]
@@ -37,10 +37,12 @@ def stratum_loadings(model: Model, triangles: Sequence[Array], *, has_grand_mean
         axes, shares, directions = np.linalg.svd(in_basis @ still_open, full_matrices=False)
         is_informed = shares > NEGLIGIBLE_SHARE
         regressors = axes[:, is_informed]
-        if position or not has_grand_mean:
+        is_grand_mean = has_grand_mean and position == 0
+        if not is_grand_mean:
             regressors = _with_covariates(regressors, model, columns, still_open)
         fitting = np.linalg.pinv(regressors)[: is_informed.sum()]
         own = still_open @ directions[is_informed].T / shares[is_informed] @ fitting
+        # This stratum's data hold what the finer ones estimated too, so that is taken out of its estimate.
         loadings = [own, *(finer - own @ (in_basis @ finer) for finer in loadings)]
         still_open = still_open @ directions[~is_informed].T
     return loadings

@@ -35,10 +35,10 @@ class AovModel(LinearModel):
 
     @property
     def description(self) -> str:
-        return LinearModel.function_name
+        return LinearModel.function_name  # so that it can be tested against an `ols` fit
 
     def refit(self, data: ModelData, design: Design) -> AovModel:
-        return AovModel(data, design, fit_linear(data, design).solution)
+        return _fit_one_stratum(data, design)
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class StratifiedModel(Model):
 def fit_aov(data: ModelData) -> AovModel | StratifiedModel:
     formula = data.request.formula
     if formula.strata is None:
-        design = data.design()
-        return AovModel(data, design, fit_linear(data, design).solution)
+        return _fit_one_stratum(data, data.design())
     if data.request.weights:
         raise ModelError(
             "weights would unbalance the strata of Error(). "
@@ -77,6 +76,10 @@ def fit_aov(data: ModelData) -> AovModel | StratifiedModel:
     return _fit_strata(data, has_grand_mean=formula.strata.intercept and formula.intercept)
 
 
+def _fit_one_stratum(data: ModelData, design: Design) -> AovModel:
+    return AovModel(data, design, fit_linear(data, design).solution)
+
+
 def _refuse_slopes(data: ModelData, in_error: Mapping[str, Node]) -> None:
     """In y ~ time + Error(id/time), a numeric time may mean a slope for each unit, or a label. The tests differ."""
     terms = data.request.formula.variables
@@ -85,10 +88,10 @@ def _refuse_slopes(data: ModelData, in_error: Mapping[str, Node]) -> None:
     for key, node in in_error.items():
         if node.kind != "name" or [node.head] not in with_slopes or isinstance(data.sample.values[key], Factor):
             continue
-        values = with_groupings(data, {key: [node]}).recipe.groupings[key].size
-        if values > 2:  # with two values, a slope and a factor are the same
+        count = with_groupings(data, {key: [node]}).recipe.groupings[key].size
+        if count > 2:  # with two values, a slope and a factor are the same
             raise ModelError(
-                f"{key} is a number in the terms, but Error() takes factors. To compare its {values} values, write "
+                f"{key} is a number in the terms, but Error() takes factors. To compare its {count} values, write "
                 f"factor({key}) in both places. For a slope that varies between units, use lmer with ({key} | unit)"
             )
 

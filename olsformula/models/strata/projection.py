@@ -32,7 +32,7 @@ def stratum_triangles(model: Model, strata: Sequence[Units]) -> list[Array]:
         rows_per_unit = model.nobs // units.size
         means = model.data.fold(partial(_sums, detached, tuple(swept), units), operator.add) / rows_per_unit
         swept.append((units, means))
-        triangles.append(_triangle(means) * math.sqrt(rows_per_unit))
+        triangles.append(triangle_of(means.T) * math.sqrt(rows_per_unit))
     return [*triangles, model.data.fold(partial(_triangle_of_rest, detached, swept), merge_triangles)]
 
 
@@ -57,12 +57,4 @@ def _sums(model: Model, swept: _Swept, units: Units, frame: ModelFrame) -> Array
 
 
 def _triangle_of_rest(model: Model, swept: _Swept, frame: ModelFrame) -> Array:
-    return reduce(merge_triangles, (_triangle(columns) for _, columns in _remainders(model, swept, frame)))
-
-
-def _triangle(columns: Array) -> Array:
-    """Square even where there are fewer rows than columns."""
-    width, rows = columns.shape
-    matrix = np.zeros((max(rows, width), width), order="F")
-    matrix[:rows] = columns.T
-    return triangle_of(matrix)
+    return reduce(merge_triangles, (triangle_of(columns.T) for _, columns in _remainders(model, swept, frame)))

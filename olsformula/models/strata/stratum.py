@@ -78,7 +78,8 @@ def projected_stratum(name: str, model: Model, triangle: Array, df: int) -> Stra
     response = residuals + centred[:, varies] @ model.solution.centred_coefficients[varies]
     kept, basis = independent_columns(centred, floors)
     effects = basis.T @ response
-    raw = model.design.centring.undone(triangle * np.append(varies, False))[:, :-1]
+    without_noise = triangle * np.append(varies, False)  # the columns that vary here, and zeros for the rest
+    raw = model.design.centring.undone(without_noise)[:, :-1]
     return _stratum(
         name,
         model.design,
@@ -120,6 +121,7 @@ def _stratum(
     spans |= {label: term.span for label, term in zip(design.labels, design.terms)}
     by_term = {label: effects[(span.start <= kept) & (kept < span.stop)] for label, span in spans.items()}
     by_term = {label: own for label, own in by_term.items() if len(own)}
+    above_diagonal = np.abs(np.triu(triangle, 1)).sum()
     return Stratum(
         name=name,
         terms=list(by_term),
@@ -128,5 +130,5 @@ def _stratum(
         residual_df=residual_df,
         residual_norm=residual_norm if residual_df else 0.0,
         columns=columns,
-        is_orthogonal=bool(np.abs(np.triu(triangle, 1)).sum() <= NEGLIGIBLE_SHARE * np.abs(triangle.diagonal()).sum()),
+        is_orthogonal=bool(above_diagonal <= NEGLIGIBLE_SHARE * np.abs(triangle.diagonal()).sum()),
     )

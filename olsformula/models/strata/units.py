@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, add_each
 from olsformula.design.data import ModelData
 from olsformula.design.frame import ModelFrame
 from olsformula.design.groupings import Grouping
@@ -83,7 +83,7 @@ def _unbalanced(data: ModelData, reason: str) -> DataError:
     )
 
 
-_Counts = tuple[list[Array], list[Any]]
+_Counts = tuple[tuple[Array, ...], tuple[Any, ...]]
 
 
 def _counts(groupings: Sequence[Grouping], frame: ModelFrame) -> _Counts:
@@ -94,17 +94,19 @@ def _counts(groupings: Sequence[Grouping], frame: ModelFrame) -> _Counts:
         scipy.sparse.csr_array((ones, (later, earlier)), shape=(height, width))
         for (earlier, width), (later, height) in combinations(coded, 2)
     ]
-    return [np.bincount(codes, minlength=size) for codes, size in coded], tables
+    sizes = [np.bincount(codes, minlength=size) for codes, size in coded]
+    return tuple(sizes), tuple(tables)
 
 
 def _merge_counts(first: _Counts, second: _Counts) -> _Counts:
-    return [a + b for a, b in zip(first[0], second[0])], [a + b for a, b in zip(first[1], second[1])]
+    return add_each(first[0], second[0]), add_each(first[1], second[1])
 
 
 def _connected(table: Any) -> Array:
     """For each row of a table, which set of rows its columns connect it to, numbered in order of appearance."""
     cells, (height, width) = table.tocoo(), table.shape
-    links = scipy.sparse.coo_array((np.ones(cells.nnz), (cells.row, cells.col + height)), shape=(height + width,) * 2)
+    nodes = height + width  # the rows, and then the columns
+    links = scipy.sparse.coo_array((np.ones(cells.nnz), (cells.row, cells.col + height)), shape=(nodes, nodes))
     _, labels = scipy.sparse.csgraph.connected_components(links, directed=False)
     return pd.factorize(labels[:height])[0].astype(np.intp)
 
@@ -117,13 +119,22 @@ def _is_orthogonal(cells: Any, join: Array, rows: int) -> bool:
 
 
 def _trace(size: int, joins: Sequence[Array]) -> int:
-    """Of the product of I - A over these groupings of `size` units. Equal joins are collected as they arise."""
-    signs = Counter({np.arange(size, dtype=np.intp).tobytes(): 1})
+    """The trace of the product of I - A over these groupings of `size` units.
+
+    Multiplied out, the product is a sum of multiples of averages, and the trace of each is its number of groups.
+    A grouping is keyed by the bytes of its codes, so that equal ones are collected as they arise.
+    """
+    multiples = Counter({np.arange(size, dtype=np.intp).tobytes(): 1})
     for join in joins:
-        for key, sign in list(signs.items()):
-            if sign:
-                signs[_joined(np.frombuffer(key, dtype=np.intp), join).tobytes()] -= sign
-    return sum(sign * (int(np.frombuffer(key, dtype=np.intp).max()) + 1) for key, sign in signs.items())
+        for key, multiple in list(multiples.items()):
+            if multiple:
+                codes = np.frombuffer(key, dtype=np.intp)
+                multiples[_joined(codes, join).tobytes()] -= multiple
+    return sum(multiple * _group_count(key) for key, multiple in multiples.items())
+
+
+def _group_count(key: bytes) -> int:
+    return int(np.frombuffer(key, dtype=np.intp).max()) + 1
 
 
 def _joined(first: Array, second: Array) -> Array:
