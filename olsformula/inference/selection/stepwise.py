@@ -12,7 +12,7 @@ import numpy as np
 from olsformula.errors import ModelError
 from olsformula.inference.results import Column, Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable
-from olsformula.language.formula import Formula, Term
+from olsformula.language.formula import Formula, Term, term_label
 from olsformula.progress import tracked
 
 _POOLED_AT_ONCE = 1500
@@ -56,10 +56,17 @@ def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, tra
         if choice.move is None:
             break
         before = criterion
-        formula = formula.updated(f". ~ . {choice.move}")
+        formula = _moved(formula, choice.move)
         _, criterion = neighbours.criterion(formula.terms)
         got_worse = criterion >= before + 1e-7
     return formula
+
+
+def _moved(formula: Formula, move: str) -> Formula:
+    remaining = [term for term in formula.terms if move != f"- {term_label(term)}"]
+    if len(remaining) < len(formula.terms):  # which takes half the time of reading a change
+        return formula.with_terms(remaining)
+    return formula.updated(f". ~ . {move}")
 
 
 def _best_move(neighbours: Neighbours[Any], terms: Sequence[Term], scope: SearchScope) -> _Choice:
