@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.design import Batch, Design
 from olsformula.models.absorbed.projection import Effects
 from olsformula.models.glm.families import Family
@@ -116,7 +116,7 @@ class Iterate(NamedTuple):
         if self.family.link.needs_range_check and not self._is_allowed(predictor, means):
             return math.nan
         units = self.family.unit_deviance(outcomes.y, means)
-        return float(np.add.reduce(units) if outcomes.weights is None else units @ outcomes.weights)
+        return float(np.add.reduce(units) if outcomes.weights is None else inner(units, outcomes.weights))
 
     def _is_allowed(self, predictor: Array, means: Array) -> bool:
         support = self.family.support

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from olsformula.arrays import add_each
+from olsformula.arrays import add_each, inner
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import DataError, warn
@@ -36,7 +36,7 @@ def _totals_of(family: Family, batch: Batch) -> tuple[float, ...]:
         proportions=int(np.count_nonzero((y > 0) & (y < 1))),
         weight=float(len(y) if weights is None else weights.sum()),
         total=float(weighted.sum()),
-        squares=float(weighted @ y),
+        squares=inner(weighted, y),
     )
 
 

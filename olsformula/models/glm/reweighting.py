@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.design import Batch
 from olsformula.models.folds import fold_batches
 from olsformula.models.glm.iterate import Iterate
@@ -185,4 +185,4 @@ def _gain_from_factor(solution: Solution, previous: Iterate) -> float | None:
 def _gain_of(point: Iterate, step: Iterate, batch: Batch) -> float:
     with np.errstate(all="ignore"):
         _, weights = point.linearised(*point.state(batch))
-        return float(weights @ step.predictor_less_offset(batch) ** 2)
+        return inner(weights, step.predictor_less_offset(batch) ** 2)

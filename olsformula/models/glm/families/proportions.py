@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch
 from olsformula.design.request import RESPONSE
@@ -43,7 +43,7 @@ class Proportions(Family):
 
     def unit_deviance(self, y: Array, mean: Array) -> Array:
         failures = 1.0 - y
-        if not np.vdot(y, failures):  # every outcome is 0 or 1, so one logarithm will do
+        if not inner(y, failures):  # every outcome is 0 or 1, so one logarithm will do
             return np.asarray(-2.0 * np.log(np.abs(failures - mean)))
         return np.asarray(2 * (y_log_ratio(y, mean) + y_log_ratio(failures, 1 - mean)))
 
