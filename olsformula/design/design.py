@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from olsformula import limits
-from olsformula.arrays import Array
+from olsformula.arrays import Array, T, spans
 from olsformula.design.centres import SampledRows
 from olsformula.design.coding import CodedTerm
 from olsformula.design.frame import ModelFrame
@@ -23,6 +23,7 @@ from olsformula.language.values import Value, numbers
 from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.problem import Centring
+from olsformula.threads import side_by_side
 
 INTERCEPT = "(Intercept)"
 
@@ -195,10 +196,18 @@ class Design:
         return Block(self.layout, self._small_block.numbers.copy(), self._small_block.coded_columns)
 
     def batches(self, frame: ModelFrame, offsets: Sequence[str]) -> Iterator[Batch]:
-        """At least one, so that an empty frame still gives a result of the right shape."""
-        step = self.layout.block_rows
-        for start in range(0, max(frame.size, 1), step):
-            yield Batch(self, frame, slice(start, min(start + step, frame.size)), offsets)
+        """One after another. There is at least one."""
+        return (Batch(self, frame, span, offsets) for span in spans(0, frame.size, self.layout.block_rows))
+
+    def in_shares(
+        self, job: Callable[[Iterator[Batch]], T], frame: ModelFrame, offsets: Sequence[str], *, sums: int = 0
+    ) -> list[T]:
+        """The job's result, of about `sums` numbers, for each share of the batches. Shares run side by side."""
+
+        def of_share(share: list[slice]) -> T:
+            return job(Batch(self, frame, span, offsets) for span in share)
+
+        return side_by_side(of_share, self.layout.shares(frame.size, sums))
 
 
 class Batch:

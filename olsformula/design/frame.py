@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.request import RESPONSE, SUBSET, WEIGHTS, Request
 from olsformula.design.subsets import positions_of_labels
 from olsformula.errors import DataError, counted, listed
@@ -20,7 +20,9 @@ from olsformula.language.functions.indexing import positions
 from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, Value, has_words, is_logical, missing, numbers
+from olsformula.solve import policy
 from olsformula.sources.table import Table
+from olsformula.threads import side_by_side
 
 
 @dataclass(slots=True)
@@ -100,7 +102,7 @@ def fitted_frame(request: Request, scope: Scope, table: Table) -> ModelFrame:
         values, table = _evaluated(nodes, scope, table)
         subset = scope.value(request.subset) if request.subset else None
         has_undefined = bool(flags)
-        gaps, infinite = _missing_and_infinite(values)
+        gaps, infinite = _missing_and_infinite(values, table.size)
     chosen = None
     if request.subset and subset is not None:
         chosen = _chosen(request.subset, subset, table, scope.rows)
@@ -131,7 +133,7 @@ def new_frame(nodes: Mapping[str, Node], scope: Scope, table: Table, as_given: C
     with np.errstate(all="ignore"):
         values, evaluated_on = _evaluated({key: nodes[key] for key in nodes if key not in as_given}, scope, table)
         values |= {key: table.column(nodes[key].head) for key in as_given}
-        gaps, _ = _missing_and_infinite(values)
+        gaps, _ = _missing_and_infinite(values, table.size)
     if evaluated_on is not table:
         raise DataError(f"{listed([node.text for node in nodes.values()])} cannot be computed for new rows")
     return _without_gaps(values, table, gaps, chosen=None, nodes=nodes)
@@ -175,25 +177,36 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Extent) -> Array:
         raise DataError(f"in the subset: {error}") from None
 
 
-def _missing_and_infinite(values: dict[str, Value]) -> tuple[dict[str, Array], list[str]]:
-    """Where variables are missing, and which may be infinite. A column whose sum is finite has neither."""
+def _missing_and_infinite(values: dict[str, Value], rows: int) -> tuple[dict[str, Array], list[str]]:
+    """Where variables are missing, and which may be infinite."""
     gaps, infinite = {}, []
-    for key, value in values.items():
-        if isinstance(value, Factor):
-            is_clean = not len(value) or np.minimum.reduce(value.codes) >= 0
-        else:
-            cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
-            is_clean = cells.dtype.kind != "f" or _sum_is_finite(cells)
-            if not is_clean and np.isinf(cells).any():
-                infinite.append(key)
-        if not is_clean and (absent := missing(value)).any():
+    for key in _unclean(values, rows):
+        value = values[key]
+        if not isinstance(value, Factor) and np.isinf(value.columns if isinstance(value, Matrix) else value).any():
+            infinite.append(key)
+        if (absent := missing(value)).any():
             gaps[key] = absent
     return gaps, infinite
 
 
-def _sum_is_finite(cells: Array) -> bool:
-    """A dot product is the quickest call, but a long one wakes BLAS threads, which then spin beside a file's reader."""
-    return math.isfinite(cells.dot(cells) if len(cells) <= 10_000 else np.einsum("i->", cells))
+def _unclean(values: dict[str, Value], rows: int) -> list[str]:
+    def among(keys: list[str]) -> list[str]:
+        return [key for key in keys if not _is_clean(values[key])]
+
+    keys = list(values)
+    if rows * len(keys) < policy.current.threaded_cells:
+        return among(keys)
+    middle = len(keys) // 2
+    first, second = side_by_side(among, [keys[:middle], keys[middle:]])
+    return first + second
+
+
+def _is_clean(value: Value) -> bool:
+    """Whether nothing is missing or infinite, as a finite sum of squares shows in one quick pass."""
+    if isinstance(value, Factor):
+        return not len(value) or np.minimum.reduce(value.codes) >= 0
+    cells = value.columns.ravel("K") if isinstance(value, Matrix) else value
+    return cells.dtype.kind != "f" or math.isfinite(inner(cells, cells))
 
 
 def _without_gaps(

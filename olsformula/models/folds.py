@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -17,7 +18,11 @@ from olsformula.solve.problem import Fold, Problem
 
 def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], merge: Merge[T]) -> T:
     offsets = list(data.request.offsets)
-    return data.fold(lambda frame: reduce(merge, map(step, design.batches(frame, offsets))), merge)
+
+    def of_share(batches: Iterator[Batch]) -> T:
+        return reduce(merge, map(step, batches))
+
+    return data.fold(lambda frame: reduce(merge, design.in_shares(of_share, frame, offsets)), merge)
 
 
 def block_fold(data: ModelData, design: Design, block_of: Callable[[Batch], Block]) -> Fold:
@@ -41,11 +46,16 @@ def joined(design: Design, offsets: Sequence[str], statistic: Callable[[Batch], 
     if frame.size <= design.layout.block_rows:
         only = Batch(design, frame, slice(0, frame.size), offsets)
         return np.array(statistic(only), np.float64)  # never a view of the data
-    whole = None
-    for batch in design.batches(frame, offsets):
-        values = statistic(batch)
-        if whole is None:
-            whole = np.empty((*values.shape[:-1], frame.size))
-        whole[..., batch.span] = values
-    assert whole is not None
-    return whole
+    whole: list[Array] = []  # made once the first batch shows its shape
+    lock = threading.Lock()
+
+    def fill(batches: Iterator[Batch]) -> None:
+        for batch in batches:
+            values = statistic(batch)
+            with lock:
+                if not whole:
+                    whole.append(np.empty((*values.shape[:-1], frame.size)))
+            whole[0][..., batch.span] = values
+
+    design.in_shares(fill, frame, offsets)
+    return whole[0]

@@ -230,6 +230,15 @@ class Model(ABC):
         """The statistic of every row of one frame."""
         return joined(self.design, list(self.data.request.offsets), partial(statistic, self), frame)
 
+    def drawn(self, draw: Callable[[Self, Batch], Array], columns: Sequence[str]) -> pd.DataFrame:
+        """`per_row` for seeded draws, whose batches must come one after another."""
+        frame, request = self.data.whole("simulate"), self.data.request
+        draws = np.empty((len(columns), frame.size))
+        for batch in self.design.batches(frame, list(request.offsets)):
+            draws[:, batch.span] = draw(self, batch)
+        table: pd.DataFrame = frame.labelled(draws, request.na_action == "exclude", text_index(columns))
+        return table
+
     @overload
     def per_row(
         self, statistic: Callable[[Self, Batch], Array], *, fill: float | None = ..., weighted_only: bool = ...

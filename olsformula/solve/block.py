@@ -22,8 +22,7 @@ import scipy
 
 from olsformula.arrays import Array, product_of_columns
 from olsformula.solve import policy
-
-_STACK_ROWS = 512
+from olsformula.solve.products import add_by_code, combined, gram
 
 
 class CodedColumn(NamedTuple):
@@ -58,11 +57,15 @@ class Layout:
     def block_rows(self) -> int:
         """Few enough to stay in the cache, and enough to outweigh the partial result."""
         if not self.cells:
-            return policy.current.dense_rows(self.dense, multiple=_STACK_ROWS)
-        largest = max(self._table_size(a, b) for a, b in self.pairs)
+            return policy.current.dense_rows(self.dense)
+        largest = max(self.table_size(a, b) for a, b in self.pairs)
         return policy.current.coded_rows(self.dense, largest)
 
-    def _table_size(self, a: int, b: int) -> int:
+    def shares(self, rows: int, sums: int = 0) -> list[list[slice]]:
+        """The spans of the blocks of a pass that keeps `sums` totals, in shares for the threads."""
+        return policy.current.shares(rows, self.block_rows, columns=self.starts[-1], sums=sums)
+
+    def table_size(self, a: int, b: int) -> int:
         """The cross-products of two coded columns are a two-way table, or only its diagonal if they share codes."""
         if self.groups[a] == self.groups[b]:
             return self.cells[a]
@@ -92,24 +95,25 @@ class Layout:
         if not self.cells:
             return parts[0]
         dense, mixed, *tables = parts
-        # The pieces of H, with S'WS = H + H'. Each has its first row and column.
-        half: list[tuple[int, int, Any]] = [(0, 0, dense / 2), (self.dense, 0, mixed.T)]
-        piece: Any
+        # The entries of H, with S'WS = H + H'.
+        half = [_entries(dense / 2, top=0, left=0), _entries(mixed.T, top=self.dense, left=0)]
         for (a, b), table in zip(self.pairs, tables):
-            if a == b:
-                piece = scipy.sparse.diags_array(table / 2)
-            elif self.groups[a] == self.groups[b]:
-                piece = scipy.sparse.diags_array(table, dtype=np.float64)
+            top, left = self.starts[a], self.starts[b]
+            if self.groups[a] == self.groups[b]:
+                cells = np.flatnonzero(table)
+                half.append((top + cells, left + cells, table[cells] / 2 if a == b else table[cells]))
             else:
-                piece = table.reshape(self.cells[a], -1)
-            half.append((self.starts[a], self.starts[b], piece))
-        placed = [(top, left, scipy.sparse.coo_array(piece)) for top, left, piece in half]
-        rows = np.concatenate([piece.row + top for top, _, piece in placed])
-        columns = np.concatenate([piece.col + left for _, left, piece in placed])
-        values = np.concatenate([piece.data for _, _, piece in placed])
+                half.append(_entries(table.reshape(self.cells[a], -1), top=top, left=left))
+        rows, columns, values = map(np.concatenate, zip(*half))
         stored = scipy.sparse.csr_array((values, (rows, columns)), shape=(self.starts[-1],) * 2)
         design = self.expansion.T @ stored @ self.expansion
         return (design + design.T).tocsr()
+
+
+def _entries(piece: Array, *, top: int, left: int) -> tuple[Array, Array, Array]:
+    """The rows, columns and values of what is not zero in a piece of a larger matrix."""
+    rows, columns = np.nonzero(piece)
+    return top + rows, left + columns, piece[rows, columns]
 
 
 class Block:
@@ -136,9 +140,9 @@ class Block:
     def times(self, coefficients: Array) -> Array:
         """X b."""
         if not self.coded_columns:
-            return np.asarray(coefficients @ self.numbers[:-1])
+            return combined(coefficients, self.numbers[:-1])
         stored = self.layout.stored(coefficients)
-        total: Array = stored[: self.layout.dense - 1] @ self.numbers[:-1]
+        total = combined(stored[: self.layout.dense - 1], self.numbers[:-1])
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
             total += product_of_columns(stored[start:].take(codes), values)
         return total
@@ -146,7 +150,7 @@ class Block:
     def times_matrix(self, matrix: Array) -> Array:
         """(X M)'."""
         if not self.coded_columns:
-            return np.asarray(matrix.T @ self.numbers[:-1])
+            return combined(matrix.T, self.numbers[:-1])
         stored = self.layout.stored(matrix)
         total: Array = self.numbers[:-1].T @ stored[: self.layout.dense - 1]
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
@@ -170,22 +174,23 @@ class Block:
     def cross(self) -> tuple[Array, ...]:
         """The pieces of [X y]' W [X y], which add up over blocks."""
         layout, weights = self.layout, self.weights
-        dense = _gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
+        dense = gram(self.numbers if weights is None else self.numbers * np.sqrt(weights))
         if not self.coded_columns:
             return (dense,)
         weighted = [product_of_columns(column.values, weights) for column in self.coded_columns]
-        mixed = np.empty((layout.dense, layout.starts[-1] - layout.dense))
-        for (codes, _), values, start, cells in zip(self.coded_columns, weighted, layout.starts, layout.cells):
-            for sums, column in zip(mixed, self.numbers):
-                first = start - layout.dense
-                sums[first : first + cells] = np.bincount(codes, product_of_columns(column, values), cells)
-        tables = []
-        for a, b in layout.pairs:
-            codes, cells = self.coded_columns[a].codes, layout.cells[a]
-            if layout.groups[a] != layout.groups[b]:
-                codes, cells = codes * layout.cells[b] + self.coded_columns[b].codes, cells * layout.cells[b]
-            tables.append(np.bincount(codes, product_of_columns(weighted[a], self.coded_columns[b].values), cells))
-        return (dense, mixed, *tables)
+        mixed = np.zeros((layout.dense, layout.starts[-1] - layout.dense))
+        tables = {(a, b): np.zeros(layout.table_size(a, b)) for a, b in layout.pairs}
+        for a, (codes, _) in enumerate(self.coded_columns):
+            first = layout.starts[a] - layout.dense
+            totals, columns = list(mixed[:, first : first + layout.cells[a]]), list(self.numbers)
+            for b, other in enumerate(self.coded_columns[a:], start=a):
+                if layout.groups[a] == layout.groups[b]:
+                    totals.append(tables[a, b])
+                    columns.append(other.values)
+                else:
+                    add_by_code([tables[a, b]], codes * layout.cells[b] + other.codes, [other.values], weighted[a])
+            add_by_code(totals, codes, columns, weighted[a])
+        return (dense, mixed, *tables.values())
 
     def quadratic(self, stored: Array) -> Array:
         """x' V x for each row, where `stored` is E V E'."""
@@ -211,12 +216,9 @@ class Block:
 
     def add_by_group(self, totals: Array, groups: Array, vector: Array) -> None:
         """Add each row, times its element of `vector`, to its group's column of `totals`, in stored columns."""
-        for sums, column in zip(totals, self.numbers[:-1]):
-            np.add.at(sums, groups, column * vector)
+        add_by_code(totals[: self.layout.dense - 1], groups, self.numbers[:-1], vector)
         for start, (codes, values) in zip(self.layout.starts, self.coded_columns):
-            np.add.at(
-                totals.reshape(-1), (start + codes) * totals.shape[1] + groups, product_of_columns(vector, values)
-            )
+            add_by_code([totals.reshape(-1)], (start + codes) * totals.shape[1] + groups, [values], vector)
 
     def dense(self) -> Array:
         """[X y]', in full."""
@@ -244,16 +246,3 @@ class Block:
         part = Block(self.layout, self.numbers[:, rows], coded_columns)
         part.weights = None if self.weights is None else self.weights[rows]
         return part
-
-
-def _gram(numbers: Array) -> Array:
-    """BLAS is about twice as fast on a stack of short, narrow matrices as on one long one."""
-    columns, rows = numbers.shape
-    if columns > 24 or rows % _STACK_ROWS or not rows:
-        return np.asarray(numbers @ numbers.T)
-    stack = numbers.reshape(columns, -1, _STACK_ROWS).transpose(1, 0, 2)
-    gram: Array = np.empty((columns, columns))
-    gram[:-1] = np.matmul(stack[:, :-1], stack.transpose(0, 2, 1)).sum(axis=0)
-    gram[-1, :-1] = gram[:-1, -1]
-    gram[-1, -1] = np.einsum("m,m", numbers[-1], numbers[-1])  # @ would wake BLAS threads, which then spin
-    return gram

@@ -3,7 +3,10 @@
 The solver reads `policy.current` at each choice, so a test can replace it to force a path on small data.
 """
 
+import math
 from dataclasses import dataclass
+
+from olsformula.arrays import spans
 
 _ASSUMED_STREAM_ROWS = 1_000_000
 
@@ -38,10 +41,16 @@ class Policy:
     # Blocks
     cached_cells: int = 1 << 17
     least_block_rows: int = 2048
-    least_coded_block_rows: int = 1 << 15
+    least_coded_block_rows: int = 1 << 16
     most_coded_block_cells: int = 1 << 24
     kept_block_cells: float = 20_000  # up to which a fit keeps its one block
     responses_per_pass: int = 64  # of a cbind, whose products with one another grow as the square
+    # Threads
+    most_shares: int = 8
+    threaded_cells: float = 3_000_000
+    threaded_columns: float = 32  # beyond which BLAS's own threads do as well
+    threaded_entries: float = 1 << 18  # of the sparse table of absorbed factors
+    threaded_block_cells: int = 1 << 18  # so that each NumPy call is long beside the wait for Python's lock
     # The groups of by=, solved together
     stacked_columns: float = 40
     stacked_inflation: float = 1e6
@@ -101,9 +110,22 @@ class Policy:
         """Whether a pass with the columns beside an eliminated factor costs less than the dense triangle."""
         return others <= self.narrow_columns or (rows or _ASSUMED_STREAM_ROWS) * others**2 <= levels**3
 
-    def dense_rows(self, columns: int, multiple: int = 1) -> int:
+    def shares(self, rows: int, block_rows: int, *, columns: int, sums: int = 0) -> list[list[slice]]:
+        """The spans of a pass's blocks, in shares for the threads. A lone thread would take `block_rows` at a time.
+
+        Each share has `sums` totals of its own, so there are only two if those are many.
+        """
+        if rows * columns < self.threaded_cells or columns > self.threaded_columns or rows < 2:
+            return [spans(0, rows, block_rows)]
+        block_rows = max(block_rows, self.threaded_block_cells // columns)
+        pairs_of_blocks = math.ceil(rows / block_rows / 2)
+        blocks = spans(0, rows, math.ceil(rows / pairs_of_blocks / 2))
+        count = 2 if sums > block_rows else self.most_shares
+        return [blocks[share] for share in spans(0, len(blocks), math.ceil(len(blocks) / count))]
+
+    def dense_rows(self, columns: int) -> int:
         """The rows of a dense block: few enough to stay in the cache."""
-        return max(self.least_block_rows, self.cached_cells // columns // multiple * multiple)
+        return max(self.least_block_rows, self.cached_cells // columns)
 
     def coded_rows(self, dense_columns: int, largest_table: int) -> int:
         """The rows of a block with coded factors: enough to outweigh the table that they are counted into."""

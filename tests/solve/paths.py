@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 import pandas as pd
 
+from olsformula.design import design
 from olsformula.inference.covariance import heteroskedastic
 from olsformula.models import grouped
 from olsformula.solve import least_squares, policy
@@ -26,6 +27,7 @@ POLICIES = {
     "elimination": replace(_CODED, eliminated_levels=1),
     "plain step": replace(_CODED, eliminated_levels=1, rss_tolerance=0),
     "exact step": Policy(small_tolerance=0, large_tolerance=0),
+    "threads": replace(_LARGE, threaded_cells=0, threaded_block_cells=0, threaded_entries=0, least_block_rows=20),
 }
 # For each path, a function that only it calls, and that returns None if it gives up.
 _WITNESSES = {
@@ -68,5 +70,6 @@ def watch(monkeypatch):
     for path, (owner, name) in _WITNESSES.items():
         count(path, owner, name, lambda result: result is not None)
     count("coded factors", Block, "cross", lambda parts: len(parts) > 1)
+    count("threads", design, "side_by_side", lambda results: len(results) > 1)
     count("stacked", grouped, "solve_stacked", lambda solutions: sum(map(bool, solutions)))
     return taken

@@ -70,7 +70,7 @@ class RandomEffects(Plotting):
             effects = drawn_effects(model, len(names), random)
         else:
             effects = [np.broadcast_to(modes, (len(names), *modes.shape)) for modes in model.modes]
-        return model.per_row(partial(simulated, effects=effects, random=random), names)
+        return model.drawn(partial(simulated, effects=effects, random=random), names)
 
     def plot(
         self, which: int | Sequence[int] | None = None, *, id_n: int = 3, ax: Axes | Sequence[Axes] | None = None

@@ -30,7 +30,7 @@ class Simulating(FitState):
         model = self._model
         names = simulation_names(model, nsim)
         statistic = partial(type(model).simulated, count=len(names), random=random_generator(seed))
-        return model.per_row(statistic, names)
+        return model.drawn(statistic, names)
 
 
 def simulation_names(model: Model, nsim: int) -> list[str]:

@@ -7,9 +7,9 @@ and Miller, 2011). HC0 multiplies each by G / (G - 1) for its G clusters, and HC
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any, NamedTuple, cast
 
@@ -19,6 +19,7 @@ import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
+from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.groupings_levels import used_levels
 from olsformula.errors import DataError, ModelError, counted
@@ -35,6 +36,7 @@ from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
 from olsformula.models.model import Model
 from olsformula.solve.eliminated_basis import EliminatedBasis
+from olsformula.solve.products import combined
 from olsformula.solve.split_root import SplitRoot
 from olsformula.solve.triangle import triangle_of
 from olsformula.sources.table import ExtendedTable
@@ -178,16 +180,26 @@ def _totals(model: WithScores, groups: Groups, frame: ModelFrame) -> _Totals:
     if model.solution.eliminated is not None:
         return _split_totals(model, model.solution.eliminated, groups, frame)
     layout = model.design.layout
-    totals = _zero_totals(layout.starts[-1], groups, width=layout.width)
     occurs = np.zeros(groups.size, dtype=bool)
-    for batch in model.design.batches(frame, list(model.data.request.offsets)):
-        codes = groups.codes[batch.span].astype(np.intp)
-        block, scores = model.block_and_scores(batch)
-        block.add_by_group(totals, codes, scores)
-        occurs[codes] = True
-    if not occurs.all():
-        totals = totals[:, occurs]
-    return _Totals(tuple(each[occurs] for each in groups.labels), layout.contracted(totals))
+
+    def sums_of(batches: Iterator[Batch]) -> Array:
+        sums = _zero_totals(layout.starts[-1], groups, width=layout.width)
+        for batch in batches:
+            codes = groups.codes[batch.span].astype(np.intp)
+            block, scores = model.block_and_scores(batch)
+            block.add_by_group(sums, codes, scores)
+            occurs[codes] = True
+        return sums
+
+    offsets = list(model.data.request.offsets)
+    count = layout.starts[-1] * groups.size
+    if count > frame.size:  # too many for each thread to have its own
+        totals = sums_of(model.design.batches(frame, offsets))
+    else:
+        totals = reduce(np.add, model.design.in_shares(sums_of, frame, offsets, sums=count))
+    if occurs.all():
+        return _Totals(groups.labels, layout.contracted(totals))
+    return _Totals(tuple(each[occurs] for each in groups.labels), layout.contracted(totals[:, occurs]))
 
 
 def _zero_totals(rows: int, groups: Groups, *, width: int) -> Array:
@@ -261,7 +273,7 @@ def _root(kind: str, model: WithScores, totals: _Totals) -> Array:
     correction = _small_sample_factor(kind, model, clusters=totals.scores.shape[1]) ** 0.5
     if totals.of_levels is not None:
         return cast(Array, SplitRoot(totals.of_levels, totals.scores, score_unit(model) * correction))
-    return np.asarray(root_of_totals(model.solution.factor.centred_inverse.T @ totals.scores) * correction)
+    return np.asarray(root_of_totals(combined(model.solution.factor.centred_inverse.T, totals.scores)) * correction)
 
 
 def root_of_totals(totals: Array) -> Array:

@@ -50,14 +50,9 @@ class Influence:
     def __init__(self, model: WithLeverages, batch: Batch) -> None:
         self.model = model
         self.batch = batch
-
-    @cached_property
-    def leverage(self) -> Array:
-        return self.model.leverages(self.batch)
-
-    @cached_property
-    def one_minus_h(self) -> Array:
-        return _one_minus(self.leverage)
+        # Not put off as the rest are, since in Python 3.11 a cached property makes threads take turns.
+        self.leverage = model.leverages(batch)
+        self.one_minus_h = _one_minus(self.leverage)
 
     @cached_property
     def residuals(self) -> Array:

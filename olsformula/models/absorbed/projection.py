@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
 from olsformula.solve.absorption.tally import Tally, Totals
 from olsformula.solve.absorption.whitening import Whitening
+from olsformula.threads import side_by_side
 
 # A batch's numbers, as columns by rows, and its weights. Neither is changed.
 ColumnsOf: TypeAlias = Callable[[Batch], tuple[Array, Array | None]]
@@ -136,37 +138,44 @@ class _Pass:
     factors: Sequence[FactorTerms]
     rows: int
 
-    def batches(self, frame: ModelFrame) -> Iterator[tuple[Batch, list[FactorRows]]]:
-        step = policy.current.absorbed_rows(self.design.width + 1)
-        for start in range(0, frame.size, step):
-            batch = Batch(self.design, frame, slice(start, min(start + step, frame.size)), self.offsets)
-            yield batch, [factor.rows(batch) for factor in self.factors]
+    def _tally(self, frame: ModelFrame, columns_of: ColumnsOf, *, columns: int, with_gram: bool) -> Tally:
+        shapes, rules = [factor.shape for factor in self.factors], policy.current
 
-    def _tally(self, frame: ModelFrame, *, columns: int, with_gram: bool) -> Tally:
-        tally = Tally([factor.shape for factor in self.factors], rows=self.rows, columns=columns, with_gram=with_gram)
-        if frame.size == self.rows:  # nothing will be merged
-            tally.totals()
-        return tally
+        def of_share(share: list[slice]) -> Tally:
+            tally = Tally(shapes, rows=self.rows, columns=columns, with_gram=with_gram)
+            if frame.size == self.rows:  # no batch need wait for other blocks
+                tally.totals()
+            for span in share:
+                batch = Batch(self.design, frame, span, self.offsets)
+                tally.add([factor.rows(batch) for factor in self.factors], *columns_of(batch))
+            return tally
+
+        block_rows = rules.absorbed_rows(self.design.width + 1)
+        sums = math.prod(shape.unknowns for shape in shapes) * (columns + 1)  # at most
+        shares = rules.shares(frame.size, block_rows, columns=columns + len(shapes), sums=sums)
+        return reduce(Tally.merge, side_by_side(of_share, shares if frame.size else [[]]))
 
     def gram(self, frame: ModelFrame, *, weighted: bool) -> Tally:
         """D'WD if it is `weighted`, and otherwise D'D of the rows that have weight."""
-        tally = self._tally(frame, columns=0, with_gram=True)
-        for batch, factors in self.batches(frame):
+
+        def no_columns(batch: Batch) -> tuple[Array, Array | None]:
             weights = batch.weights
             if weights is not None and not weighted:
                 weights = np.sign(weights, dtype=float)
-            tally.add(factors, np.empty((0, batch.size)), weights)
-        return tally
+            return np.empty((0, batch.size)), weights
+
+        return self._tally(frame, no_columns, columns=0, with_gram=True)
 
     def sums(self, columns_of: ColumnsOf, less: Effects, frame: ModelFrame, *, with_gram: bool) -> Tally:
         """The sums of the columns, `less` some effects."""
-        tally = self._tally(frame, columns=len(less.shift), with_gram=with_gram)
-        for batch, factors in self.batches(frame):
+
+        def what_is_left(batch: Batch) -> tuple[Array, Array | None]:
             numbers, weights = columns_of(batch)
             numbers = numbers - less.shift[:, None]
             less.subtract_levels_from(numbers, batch)
-            tally.add(factors, numbers, weights)
-        return tally
+            return numbers, weights
+
+        return self._tally(frame, what_is_left, columns=len(less.shift), with_gram=with_gram)
 
 
 class Absorber:
@@ -247,7 +256,7 @@ class Absorber:
         gram = known or counted
         if has_unit_weights:
             self._counted_pattern = gram
-        elif self._is_connected is None:
+        if self._is_connected is None:
             self._learn_if_connected(gram)
         equations = Equations(gram, self.identified)
         solution = equations.solve(sums, start.values if start else None)
@@ -263,7 +272,7 @@ class Absorber:
         return Projected(effects, within if is_accurate.all() else None)
 
     def _learn_if_connected(self, gram: Gram) -> None:
-        """If weighted rows connect two plain factors, the rank needs no pass of its own."""
+        """If weighted rows connect two plain factors, neither the rank nor the components need more work."""
         self._is_connected = False
         if len(self.factors) != 2 or any(factor.slopes for factor in self.factors):
             return

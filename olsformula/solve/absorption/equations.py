@@ -12,8 +12,9 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve.absorption.iteration import Remainder
-from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first, products_of
+from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first, table_times, transposed_times
 from olsformula.solve.absorption.whitening import Whitening
+from olsformula.solve.products import cross_products
 
 
 class Solution(NamedTuple):
@@ -52,22 +53,22 @@ class Equations:
     def solve(self, sums: ColumnSums, start: Sequence[Array] | None = None) -> Solution:
         """`start` is a guess at `Solution.by_factor`."""
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
-        within = sums.products - products_of(first.T, first.T)
+        within = sums.products - cross_products(first.T, first.T)
         cancelled = sums.squares
         solved = {self.largest: first}
         converged = True
         if self.others:
             coupling = self.remainder.coupling
             sides = [self.whitenings[f].whiten(sums.by_factor[f]) for f in self.others]
-            right = np.concatenate(sides) - coupling.T @ first
+            right = np.concatenate(sides) - transposed_times(coupling, first)
             guess = None
             if start is not None:
                 guess = np.concatenate([self.whitenings[f].coordinates(start[f]) for f in self.others])
             rest, residual, converged = self.remainder.solve(right, within.diagonal(), sums.squares, guess)
             # With the residual's term, an error in the effects counts only as its square.
-            within = within - products_of(rest.T, right.T) - products_of(residual.T, rest.T)
+            within = within - cross_products(rest.T, right.T) - cross_products(residual.T, rest.T)
             cancelled = cancelled + np.einsum("ij,ij->j", rest, rest)
-            first -= coupling @ rest
+            first -= table_times(coupling, rest)
             ends = np.cumsum([len(side) for side in sides])
             solved |= zip(self.others, np.split(rest, ends[:-1]))
         by_factor = [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]

@@ -16,7 +16,9 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.absorption.preconditioners import Envelope, Preconditioner, pseudo_inverse, spanning_forest
-from olsformula.solve.absorption.sums import Matrix, is_dense
+from olsformula.solve.absorption.sums import Matrix, is_dense, table_times, transposed_times
+from olsformula.solve.products import gram
+from olsformula.threads import side_by_side
 
 # The squared residual at which a column is done: as a share of what the factors leave of it, and as a share of its
 # whole sum of squares, below which there is only rounding.
@@ -36,11 +38,21 @@ class Remainder:
         self._inverse: Preconditioner | None = None
 
     def times(self, vectors: Array) -> Array:
-        return np.asarray(self.own @ vectors - self.coupling.T @ (self.coupling @ vectors))
+        through_largest = side_by_side(lambda share: transposed_times(share, table_times(share, vectors)), self._shares)
+        return np.asarray(self.own @ vectors - sum(through_largest))
+
+    @cached_property
+    def _shares(self) -> list[Matrix]:
+        """The rows of C, in one share for each thread. A dense table is quick as it is."""
+        if is_dense(self.coupling) or self.coupling.nnz < policy.current.threaded_entries:
+            return [self.coupling]
+        middle = int(self.coupling.indptr.searchsorted(self.coupling.nnz // 2))
+        return [_rows(self.coupling, 0, middle), _rows(self.coupling, middle, self.coupling.shape[0])]
 
     def dense(self) -> Array:
-        product = self.coupling.T @ self.coupling
-        return np.asarray(self.own.toarray() - (product if is_dense(product) else product.toarray()))
+        coupling = self.coupling
+        product = gram(coupling.T) if is_dense(coupling) else (coupling.T @ coupling).toarray()
+        return np.asarray(self.own.toarray() - product)
 
     @cached_property
     def _products(self) -> float:
@@ -173,6 +185,15 @@ class _Search:
             self.residual -= self._times(correction)
             if self.has_converged:
                 break
+
+
+def _rows(table: Matrix, start: int, stop: int) -> Matrix:
+    """`table[start:stop]`, without the copy that SciPy would make."""
+    ends = table.indptr[start : stop + 1]
+    entries = slice(ends[0], ends[-1])
+    part = scipy.sparse.csr_array((stop - start, table.shape[1]))
+    part.data, part.indices, part.indptr = table.data[entries], table.indices[entries], ends - ends[0]
+    return part
 
 
 def _dots(first: Array, second: Array) -> Array:

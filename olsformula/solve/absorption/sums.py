@@ -11,14 +11,23 @@ import scipy
 
 from olsformula.arrays import Array, product_of_columns
 from olsformula.solve import policy
+from olsformula.solve.products import add_by_code, combined, cross_products, gram
 
 Matrix: TypeAlias = Any  # dense or sparse
-
-_MOST_PLAIN_ROWS = 6
 
 
 def is_dense(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray)
+
+
+def table_times(table: Matrix, vectors: Array) -> Array:
+    """`table @ vectors`."""
+    return combined(vectors.T, table.T).T if is_dense(table) else np.asarray(table @ vectors)
+
+
+def transposed_times(table: Matrix, vectors: Array) -> Array:
+    """`table.T @ vectors`."""
+    return cross_products(table.T, vectors.T) if is_dense(table) else np.asarray(table.T @ vectors)
 
 
 class Shape(NamedTuple):
@@ -44,18 +53,6 @@ class FactorRows(NamedTuple):
     terms: Sequence[Array | None] = (None,)
 
 
-def products_of(first: Array, second: Array) -> Array:
-    """The product of each row of one with each of the other. For a few rows, BLAS and its threads only cost time."""
-    if len(first) > _MOST_PLAIN_ROWS:
-        return np.asarray(first @ second.T)
-    return np.asarray(np.einsum("im,jm->ij", first, second))
-
-
-def _add_at(totals: Array, positions: Array, values: Array | None) -> None:
-    """Unlike a bincount, this takes no longer for there being more totals than values."""
-    np.add.at(totals, positions, 1.0 if values is None else values)
-
-
 class CrossTable:
     """D_f'WD_g. Term j of level l has the position j * levels + l."""
 
@@ -76,7 +73,7 @@ class CrossTable:
             columns = second.codes + j * self.second.levels if j else second.codes
             values = product_of_columns(product_of_columns(left, right), weights)
             if self._dense is not None:
-                _add_at(self._dense.reshape(-1), rows * self.shape[1] + columns, values)
+                add_by_code([self._dense.reshape(-1)], rows * self.shape[1] + columns, [None], values)
             else:
                 self._entries.append((rows.astype(np.int32), columns.astype(np.int32), values))
                 self._entry_count += len(rows)
@@ -103,9 +100,8 @@ class CrossTable:
         cells.sort()
         row_starts = np.searchsorted(cells, np.arange(height + 1, dtype=cell_type) * width)
         ones = np.ones(len(cells), dtype=self._count_type)
-        counts = scipy.sparse.csr_array(
-            (ones, (cells % width).astype(np.int32), row_starts.astype(np.int32)), self.shape
-        )
+        cells -= cells // width * width  # the columns. NumPy divides several times faster than it takes remainders
+        counts = scipy.sparse.csr_array((ones, cells.astype(np.int32), row_starts.astype(np.int32)), self.shape)
         counts.sum_duplicates()
         return counts
 
@@ -154,9 +150,7 @@ class Gram:
     def add(self, factors: Sequence[FactorRows], weights: Array | None) -> None:
         for blocks, factor in zip(self.blocks, factors):
             for i, term in enumerate(factor.terms):
-                weighted = product_of_columns(term, weights)
-                for j in range(i + 1):
-                    _add_at(blocks[i, j], factor.codes, product_of_columns(weighted, factor.terms[j]))
+                add_by_code(blocks[i, : i + 1], factor.codes, factor.terms[: i + 1], product_of_columns(term, weights))
         for (f, g), table in self.tables.items():
             table.add(factors[f], factors[g], weights)
 
@@ -187,10 +181,10 @@ class ColumnSums:
         weighted = numbers if weights is None else numbers * weights
         self.weight += numbers.shape[1] if weights is None else weights.sum()
         self.totals += np.einsum("ij->i", weighted)
-        self.products += products_of(weighted, numbers)
+        self.products += gram(numbers) if weights is None else cross_products(weighted, numbers)
         for sums, factor in zip(self.by_factor, factors):
-            for (i, column), (j, term) in product(enumerate(weighted), enumerate(factor.terms)):
-                _add_at(sums[i, j], factor.codes, product_of_columns(column, term))
+            for j, term in enumerate(factor.terms):
+                add_by_code(sums[:, j], factor.codes, weighted, term)
 
     def merge(self, other: ColumnSums) -> ColumnSums:
         for sums, more in zip(self.by_factor, other.by_factor):
