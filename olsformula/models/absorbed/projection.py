@@ -20,7 +20,7 @@ from olsformula.language.values import numbers as as_numbers
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, Solution
 from olsformula.solve.absorption.rank import components, rank_of
-from olsformula.solve.absorption.sums import ColumnSums, FactorRows, Gram, Shape
+from olsformula.solve.absorption.sums import FactorRows, Gram, Shape
 from olsformula.solve.absorption.tally import Tally, Totals
 from olsformula.solve.absorption.whitening import Whitening
 from olsformula.threads import side_by_side
@@ -261,7 +261,7 @@ class Absorber:
         equations = Equations(gram, self.identified)
         solution = equations.solve(sums, start.values if start else None)
         effects = Effects(self.factors, solution.by_factor, shift, np.sqrt(sums.squares_about_mean), solution.converged)
-        if _has_lost_digits(solution, sums):
+        if _has_lost_digits(solution):
             left = self._fold(partial(self._pass.sums, columns_of, effects, with_gram=False)).sums
             correction = equations.solve(left)
             values = add_each(tuple(effects.values), tuple(correction.by_factor))
@@ -293,6 +293,7 @@ class Absorber:
         return shift, weights is not None
 
 
-def _has_lost_digits(solution: Solution, sums: ColumnSums) -> bool:
-    """Whether the factors leave so little of some column that rounding in its sums matters."""
-    return bool((solution.within_products.diagonal() < policy.current.refined_within_share * sums.squares).any())
+def _has_lost_digits(solution: Solution) -> bool:
+    """Whether the factors leave so little of some column, beside its sums and its effects, that rounding matters."""
+    least_squares_left = policy.current.refined_within_share * solution.cancelled_squares
+    return bool((solution.within_products.diagonal() < least_squares_left).any())

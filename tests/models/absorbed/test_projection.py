@@ -1,5 +1,6 @@
 """Projections on absorbed factors, against dummies and against data whose answer is known."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy
 
-from olsformula import ols
+from olsformula import ModelWarning, ols
 from olsformula.design.design import Batch
 from olsformula.models.absorbed.projection import Absorber
 from olsformula.solve import policy
@@ -135,3 +136,19 @@ def test_a_large_fit_keeps_its_digits_whatever_the_factor_explains(effect_size):
     fit = ols("y ~ x | a", frame)
     np.testing.assert_allclose(fit.coef(), slope, rtol=1e-11)
     np.testing.assert_allclose(fit.deviance(), ((within.y - slope * within.x) ** 2).sum(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_slopes_that_are_nearly_dummies_leave_no_noise_to_be_fitted(seed):
+    """The slopes' variable lies 10,000 spreads from 0, and there is room for only three of the six columns."""
+    random = np.random.default_rng(seed)
+    df = pd.DataFrame(random.normal(size=(14, 7)), columns=["y", *"abcdef"])
+    df["unit"] = np.repeat(np.arange(7), 2)
+    df["region"] = df["unit"] % 4
+    df["t"] = 1e4 + random.normal(size=14)
+    with warnings.catch_warnings(action="ignore", category=ModelWarning):
+        fit = ols("y ~ a + b + c + d + e + f | unit + region[[t]]", df)
+    dummies = pd.get_dummies(df["region"]).mul(df["t"] - 1e4, axis=0).join(pd.get_dummies(df["unit"], prefix="unit"))
+    expected = np.linalg.solve(df[["a", "b", "c"]].join(dummies).to_numpy(float), df["y"])[:3]
+    assert fit.df_residual() == 0
+    np.testing.assert_allclose(fit.coef()[:3], expected, rtol=1e-7)
