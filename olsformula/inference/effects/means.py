@@ -122,10 +122,11 @@ def marginal_means(
 
 def _untransformed_response(grid: ReferenceGrid) -> str:
     response = grid.model.formula.response
-    if scale_of(IDENTITY, response, grid.model.data.recipe) is None:
+    scale = scale_of(IDENTITY, response, grid.model.data.recipe)
+    if scale is None:
         return response.text
     columns = list(dict.fromkeys(response.names()))
-    return columns[0] if len(columns) == 1 else f"{response.text}, back-transformed"
+    return columns[0] if scale.reaches_column and len(columns) == 1 else f"{response.text}, back-transformed"
 
 
 def marginal_trends(

@@ -34,6 +34,7 @@ class Scale:
     multiplier: float = 1.0
     shift: float = 0.0
     then: Scale | None = None  # a transformation that was applied first, as in log(sqrt(y)), or under a link
+    reaches_column: bool = False  # whether h gives a column itself. For log(y / 100) it gives only y / 100
 
     def inverse(self, predictor: Array) -> tuple[Array, Array]:
         """h and h'."""
@@ -96,7 +97,9 @@ def is_function_call(response: Node) -> bool:
 
 
 def _after(first: Scale | None, second: Scale) -> Scale:
-    return second if first is None else replace(second, name=f"{first.name}[{second.name}]", then=first)
+    if first is None:
+        return second
+    return replace(second, name=f"{first.name}[{second.name}]", then=first, reaches_column=first.reaches_column)
 
 
 def _transformation(node: Node, recipe: Recipe) -> Scale | None:
@@ -145,9 +148,10 @@ def _function(call: Node, recipe: Recipe) -> Scale | None:
     if call.head == "sqrt":
         return _shifted(Scale("sqrt", 0.5), argument, recipe)
     if call.head == "asin" and argument.kind == "call" and argument.head == "sqrt":
-        return Scale("asin(sqrt(mu))", "asin.sqrt")
+        return Scale("asin(sqrt(mu))", "asin.sqrt", reaches_column=_is_column(argument.parts[0]))
     if call.head in _LINK_OF_FUNCTION:
-        return Scale(_LINK_OF_FUNCTION[call.head], _LINK_OF_FUNCTION[call.head])
+        link = _LINK_OF_FUNCTION[call.head]
+        return Scale(link, link, reaches_column=_is_column(argument))
     return None
 
 
@@ -172,7 +176,8 @@ def _standardised(call: Node, recipe: Recipe) -> Scale | None:
 
 def _with_inner_function(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     """With the function, if any, that its argument applies first."""
-    return _after(_transformation(argument, recipe) if is_function_call(argument) else None, scale)
+    inner = _transformation(argument, recipe) if is_function_call(argument) else None
+    return _after(inner, replace(scale, reaches_column=_is_column(argument)))
 
 
 def _times(multiplier: float, scale: Scale | None) -> Scale | None:
@@ -195,6 +200,10 @@ def _shifted(scale: Scale, argument: Node, recipe: Recipe) -> Scale:
     shifted = replace(scale, name=f"{scale.name}(mu {sign} {abs(shift):g})", shift=shift)
     variables = [part for part in argument.parts if _number(part) is None]
     return _with_inner_function(shifted, variables[0], recipe) if len(variables) == 1 else shifted
+
+
+def _is_column(node: Node) -> bool:
+    return _bare(node).kind == "name"
 
 
 def _bare(node: Node) -> Node:
