@@ -109,7 +109,7 @@ class Differentiation:
 
     def _of_call(self, node: Node) -> Array | None:
         is_users = callable(self.scope.env.get(node.head))
-        function = "" if is_users else node.head.rpartition("::")[2].removeprefix("np.")
+        function = "" if is_users else node.bare_head.removeprefix("np.")
         if function in _STEPS:
             return None
         if function in _DERIVATIVES and len(node.parts) == 1:

@@ -161,7 +161,7 @@ def _levels(estimates: Estimates, grid: ReferenceGrid, name: str) -> Value | Non
 
 def _is_made_a_factor(estimates: Estimates, name: str) -> bool:
     nodes = [node for variable in slopes.variables_holding(estimates, [name]).values() for node in variable.walk()]
-    calls = [node for node in nodes if node.head.rpartition("::")[2] in _FACTOR_MAKERS]
+    calls = [node for node in nodes if node.bare_head in _FACTOR_MAKERS]
     return any(part.kind == "name" and part.head == name for call in calls for part in call.parts)
 
 

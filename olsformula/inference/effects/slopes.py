@@ -48,7 +48,7 @@ def call_that_mixes_rows(estimates: Estimates, name: str) -> Node | None:
         if name not in node.names() or (node.text, SUMMARY) in estimates.recipe.learned:
             continue
         if is_call_of_ours(node, FUNCTIONS, estimates.recipe.constants):
-            function = FUNCTIONS[node.head.rpartition("::")[2]]
+            function = FUNCTIONS[node.bare_head]
             if function.run.__module__.endswith(_MODULES_THAT_MIX_ROWS):
                 return node
         if node.kind == "index" and name in node.parts[0].names():

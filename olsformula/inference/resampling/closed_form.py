@@ -26,7 +26,7 @@ def span_is_fixed(model: Model) -> bool:
             continue
         if len(learners) > 1 or learners[0] is not node or key not in model.formula.used:
             return False
-        function = node.head.rpartition("::")[2]
+        function = node.bare_head
         if function in _LEARN_LEVELS:
             continue
         if function not in _LEARN_CENTRE_AND_SCALE or not _shift_is_taken_up(model, key):
