@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from olsformula.arrays import T
 from olsformula.design.frame import ModelFrame, fitted_frame, new_frame
-from olsformula.design.groupings_codes import Grouping
 from olsformula.design.request import Request
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.factors import with_fitted_levels
@@ -18,6 +17,9 @@ from olsformula.language.sample import COLUMN_KIND, COLUMN_ZONE, Extent, Learned
 from olsformula.language.tree import Node
 from olsformula.language.values import Factor, labelled, numbers
 from olsformula.sources.table import Source, Table
+
+if TYPE_CHECKING:
+    from olsformula.design.groupings import Grouping
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.groupings_codes import Grouping
-from olsformula.design.groupings_levels import LevelKind, Levels
+from olsformula.design.groupings import Grouping
+from olsformula.design.groupings.levels import LevelKind, Levels
 from olsformula.design.recipe import Recipe
 from olsformula.design.request import LISTED_ROWS, Request, mentioned
 from olsformula.errors import ModelError, listed

@@ -13,26 +13,29 @@ import pandas as pd
 from olsformula.arrays import Array
 from olsformula.design.data import ModelData
 from olsformula.design.frame import ModelFrame
-from olsformula.design.groupings_codes import Grouping, paired
-from olsformula.design.groupings_levels import Levels, coded, occurring, ranks_of, translated, used_levels
+from olsformula.design.groupings.codes import occurring, paired, ranks_of, translated
+from olsformula.design.groupings.grouping import Grouping
+from olsformula.design.groupings.levels import Levels, coded, used_levels
 from olsformula.language.values import Factor, Value
 
-Combinations = Mapping[str, tuple[str, ...]]
+Combinations = Mapping[str, tuple[str, ...]]  # the keys of the variables of each grouping, by its name
 
 
 def search_frame(frame: ModelFrame, combinations: Combinations) -> list[tuple[Grouping, Array]]:
     """Each grouping of rows in memory, with the codes of all the rows of the table."""
     rows = frame.without_zero_weights().positions(slice(None))
-    singles = {key: _in_order(frame.values[key], rows) for key in _variables(combinations)}
+    codes_of: dict[str, Array] = {}
+    levels_of: dict[str, Levels] = {}
+    for key in _variables(combinations):
+        codes_of[key], levels_of[key] = _in_order(frame.values[key], rows)
     found = []
     for name, variables in combinations.items():
-        codes, _ = singles[variables[0]]
+        codes = codes_of[variables[0]]
         pairs = []
         for variable in variables[1:]:
-            own_codes, own_levels = singles[variable]
-            codes, levels = used_levels(paired(codes, own_codes, len(own_levels)), rows)
+            codes, levels = used_levels(paired(codes, codes_of[variable], len(levels_of[variable])), rows)
             pairs.append(levels)
-        found.append((Grouping(name, variables, tuple(singles[key][1] for key in variables), tuple(pairs)), codes))
+        found.append((Grouping(name, variables, tuple(levels_of[key] for key in variables), tuple(pairs)), codes))
     return found
 
 
@@ -60,9 +63,9 @@ def search_stream(data: ModelData, combinations: Combinations) -> list[Grouping]
     """One pass finds the levels of all variables, and one more those of each further variable of a combination."""
     keys = _variables(combinations)
     merged = _levels_over_blocks(data, [partial(_variable, key) for key in keys])
-    singles = {key: _in_declared_order(levels, data.sample.values[key]) for key, levels in zip(keys, merged)}
+    levels_of = {key: _in_declared_order(levels, data.sample.values[key]) for key, levels in zip(keys, merged)}
     groupings = {
-        name: Grouping(name, variables, tuple(singles[key] for key in variables))
+        name: Grouping(name, variables, tuple(levels_of[key] for key in variables))
         for name, variables in combinations.items()
     }
     while unfinished := [each for each in groupings.values() if len(each.pairs) < len(each.variables) - 1]:
@@ -77,6 +80,7 @@ def _variable(key: str, frame: ModelFrame) -> Value:
 
 
 def _next_pairs(unfinished: Grouping, frame: ModelFrame) -> Value:
+    """Each row's code in the variables that are combined so far, paired with its code in the next."""
     position = len(unfinished.pairs) + 1
     levels = unfinished.levels[position]
     own_codes = levels.find(frame.values[unfinished.variables[position]])
@@ -84,6 +88,7 @@ def _next_pairs(unfinished: Grouping, frame: ModelFrame) -> Value:
 
 
 def _levels_over_blocks(data: ModelData, readers: Sequence[Callable[[ModelFrame], Value]]) -> list[Levels]:
+    """The sorted levels of what each reader takes from a frame, in one pass."""
     found = data.fold(partial(_levels_of_block, readers), lambda first, second: list(map(_gathered, first, second)))
     unions = [_union(pieces) for pieces in found]
     return [levels[_sorting_order(levels.keys)] for levels in unions]
@@ -107,7 +112,10 @@ def _gathered(first: list[Levels], second: list[Levels]) -> list[Levels]:
 
 
 def _union(pieces: list[Levels]) -> Levels:
-    first, *others = [piece for piece in pieces if len(piece)] or pieces[:1]  # an empty block may have another type
+    filled = [piece for piece in pieces if len(piece)]  # an empty block may have another type
+    if not filled:
+        return pieces[0]
+    first, *others = filled
     return replace(first, keys=first.keys.append([piece.keys for piece in others]).unique())
 
 

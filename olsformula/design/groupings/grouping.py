@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from olsformula.arrays import Array
-from olsformula.design.groupings_levels import Levels
+from olsformula.design.groupings.codes import paired
+from olsformula.design.groupings.levels import Levels
 from olsformula.language.values import Value
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Grouping:
         """The user's own value for each level. A combination has a MultiIndex."""
         if not self.pairs:
             return self.levels[0].labels.rename(self.name)
+        # Undo the pairing, from the last variable back to the first.
         earlier: Array = np.arange(self.size)
         columns = []
         for pairs, levels in zip(reversed(self.pairs), reversed(self.levels)):
@@ -76,12 +78,3 @@ class Grouping:
         if self.pairs:
             return replace(self, pairs=(*self.pairs[:-1], self.pairs[-1][stays]))
         return replace(self, levels=(self.levels[0][stays],))
-
-
-def paired(first: Array, second: Array, second_count: int) -> Array:
-    """One number for each pair of codes, or -1 if either is -1."""
-    numbers = first.astype(np.int64)
-    numbers *= second_count
-    numbers += second
-    numbers[(first < 0) | (second < 0)] = -1
-    return numbers
