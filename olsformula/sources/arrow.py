@@ -28,7 +28,7 @@ pa.array(pd.PeriodIndex([], freq="D").array)  # pandas tells pyarrow of its peri
 
 
 class ArrowTable(Table):
-    """Without a stored index, the rows are labelled by their positions from `start`."""
+    """An Arrow table. Without a stored index, its rows are labelled by their positions from `start`."""
 
     names: dict[str, Any]
 
@@ -38,8 +38,8 @@ class ArrowTable(Table):
         self.metadata = metadata or Metadata.of(native.schema)
         self.start = start
         stored = native.schema.names
-        self.levels = [level for level in self.metadata.levels if has_index_level(level, stored, self.size)]
-        self.names, self._index_names = named_columns(stored, self.levels)
+        self.index_levels = [level for level in self.metadata.index_levels if has_index_level(level, stored, self.size)]
+        self.names, self._index_names = named_columns(stored, self.index_levels)
 
     @property
     def index_names(self) -> Collection[str]:
@@ -47,16 +47,16 @@ class ArrowTable(Table):
 
     @cached_property
     def index(self) -> pd.Index[Any]:
-        if not self.levels:
+        if not self.index_levels:
             return pd.RangeIndex.from_range(range(self.start, self.start + self.size))
-        levels = [pd.Index(self._labels_of(level), name=level.name) for level in self.levels]
+        levels = [pd.Index(self._labels_of(level), name=level.name) for level in self.index_levels]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
     def _labels_of(self, level: IndexLevel) -> Any:
         return self._as_pandas(level.column) if level.steps is None else level.steps
 
     def _stored(self, column: str) -> Any:
-        for level in self.levels:
+        for level in self.index_levels:
             if level.column == column and level.steps is not None:
                 return pa.chunked_array([np.arange(level.steps.start, level.steps.stop, level.steps.step)])
         return _unpacked(self.native.column(column))
@@ -110,10 +110,12 @@ class ArrowTable(Table):
         declared = self.metadata.enums.get(column)
         if declared is not None and set(factor.levels) <= set(declared):
             return replace(factor.recoded(declared), kind="factor")
-        return factor if is_dictionary and column not in self.metadata.texts else replace(factor, kind="text")
+        if is_dictionary and column not in self.metadata.texts:
+            return factor
+        return replace(factor, kind="text")
 
     def _restored(self, column: str, stored: Any) -> Any:
-        """The column as pandas held it, if its Arrow type does not tell that."""
+        """The column as pandas held it, or None if its Arrow type says all there is to know."""
         metadata = self.metadata
         if metadata.is_categorical(column) and not pa.types.is_dictionary(stored.type):
             # Parquet keeps only the dictionaries of text.
@@ -121,7 +123,8 @@ class ArrowTable(Table):
         if metadata.pandas_dtype(column).startswith("period") and stored.type == pa.int64():
             period: Any = pd.api.types.pandas_dtype(metadata.pandas_dtype(column))
             return pd.arrays.PeriodArray(stored.fill_null(pd.NaT.value).to_numpy(), dtype=period)
-        if not getattr(value_type(stored.type), "extension_name", "").startswith("pandas."):
+        is_pandas_extension = getattr(value_type(stored.type), "extension_name", "").startswith("pandas.")
+        if not is_pandas_extension:
             return None
         return _categorical(stored) if pa.types.is_dictionary(stored.type) else stored.to_pandas().array
 

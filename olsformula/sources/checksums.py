@@ -41,6 +41,7 @@ class Checksum(NamedTuple):
 
     @staticmethod
     def of(hashes: Array, labels: Array) -> Checksum:
+        # A hash is nearly linear in its last column, so a plain sum could miss that two rows swapped their cells there.
         scrambled = hashes.copy()
         _mix_into(scrambled, [hashes, hashes])
         values = int(scrambled.sum())
@@ -51,14 +52,14 @@ class Checksum(NamedTuple):
         return Checksum(*((ours + theirs) % 2**64 for ours, theirs in zip(self, other)))
 
 
-class Tally(NamedTuple):
-    """The checksums of the columns that were read before, and of all that are read now."""
+class PassSums(NamedTuple):
+    """The checksums of one pass: over the columns that earlier passes read, and over those with the new ones."""
 
     old: Checksum = Checksum()
     new: Checksum = Checksum()
 
-    def merge(self, other: Tally) -> Tally:
-        return Tally(self.old.merge(other.old), self.new.merge(other.new))
+    def merge(self, other: PassSums) -> PassSums:
+        return PassSums(self.old.merge(other.old), self.new.merge(other.new))
 
 
 class Seen(NamedTuple):
@@ -71,7 +72,7 @@ class Seen(NamedTuple):
         """The columns to read next: those read before, then the new ones among these."""
         return tuple(dict.fromkeys([*self.columns, *columns]))
 
-    def tally(self, table: Table, columns: Sequence[str]) -> Tally:
+    def sums_of(self, table: Table, columns: Sequence[str]) -> PassSums:
         """One block's share of this pass's checksums."""
         hashes = np.zeros(table.size, dtype=np.uint64)
         labels = _label_bits(table.index)
@@ -79,23 +80,23 @@ class Seen(NamedTuple):
         old = Checksum() if self.checksum is None else Checksum.of(hashes, labels)
         added = self.widened(columns)[len(self.columns) :]
         if self.checksum is not None and not added:
-            return Tally(old, old)
+            return PassSums(old, old)
         _mix_into(hashes, [_bits(table.column(name)) for name in added])
-        return Tally(old, Checksum.of(hashes, labels))
+        return PassSums(old, Checksum.of(hashes, labels))
 
-    def after(self, tally: Tally, columns: Sequence[str], *, source: str, remedy: str, by_row: bool = False) -> Seen:
+    def after(self, sums: PassSums, columns: Sequence[str], *, source: str, remedy: str, by_row: bool = False) -> Seen:
         """The record once a pass is over. It is an error if the pass found the old columns changed.
 
         With `by_row`, the pass gives a result for each row, so the rows must also have kept their labels.
         """
-        checksum = tally.new
+        checksum = sums.new
         if self.checksum is not None:
-            if change := _describe_change(self.checksum, tally.old, labels_matter=by_row):
+            if change := _describe_change(self.checksum, sums.old, labels_matter=by_row):
                 raise DataError(
                     f"{source} has changed since the fit began: {change}. "
                     f"Fit again once nothing is writing to its data. If it differs each time it is computed, {remedy}"
                 )
-            if self.checksum.labelled != tally.old.labelled:
+            if self.checksum.labelled != sums.old.labelled:
                 checksum = checksum._replace(labelled=_NO_FIXED_ORDER)
         return Seen(self.widened(columns), checksum)
 

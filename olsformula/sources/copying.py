@@ -26,7 +26,9 @@ def snapshot(given: Any) -> Any:
         return list(map(snapshot, given)) if is_matrix else list(given)
     if type(given).__module__.startswith("polars.") and is_vector(given):
         return given[np.arange(len(given))]  # its own copies share their memory
-    return copy.deepcopy(given) if is_vector(given) and hasattr(given, "__array__") else given
+    if is_vector(given) and hasattr(given, "__array__"):
+        return copy.deepcopy(given)
+    return given
 
 
 def _may_share_numpy_memory(dtype: Any) -> bool:
@@ -43,7 +45,7 @@ def copy_index(index: "pd.Index[Any]") -> "pd.Index[Any]":
 
 
 def copy_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas' own deep copy shares the index, and what Arrow holds."""
+    """A copy of all of it. pandas' own deep copy shares the index, and what Arrow holds."""
     own = frame.copy()
     if not isinstance(frame.index, pd.RangeIndex):
         own.index = copy_index(frame.index)

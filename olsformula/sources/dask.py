@@ -19,7 +19,7 @@ from olsformula.arrays import Merge, T
 from olsformula.errors import DataError, OlsFormulaError
 from olsformula.language.values import Factor, Value, has_words, missing
 from olsformula.progress import QUIET_SECONDS, tracked
-from olsformula.sources.checksums import Seen, Tally
+from olsformula.sources.checksums import PassSums, Seen
 from olsformula.sources.dask_text import columns_turned_to_text
 from olsformula.sources.memory import PandasTable
 from olsformula.sources.names import by_name, index_levels, sole_label
@@ -114,6 +114,7 @@ class DaskStream:
         return partial(_Partition, examples={name: self._examples[name] for name in columns if name in self._columns})
 
     def pilot(self, columns: Sequence[str]) -> Table:
+        """The head of the first partition with two rows, since in one a column cannot be told from a constant."""
         best = None
         for partition in self._select(columns).partitions:
             with _as_data_errors():
@@ -124,7 +125,7 @@ class DaskStream:
                 break
         if best is None or not len(best):
             raise DataError(NO_ROWS)
-        first = best.iloc[:1]
+        first = best.iloc[:1]  # it serves as the example for the columns in which it has a value
         complete = first.columns[first.notna().to_numpy(dtype=bool)[0]]
         self._examples = {str(label): first for label in complete} | self._examples
         return self._prepare_opener(columns)(best)
@@ -132,15 +133,15 @@ class DaskStream:
     def fold(self, columns: Sequence[str], step: Callable[[Table], T], merge: Merge[T]) -> T:
         seen = self._seen
         read = seen.widened(columns)
-        tallied_step = partial(_tallied, self._prepare_opener(read), partial(seen.tally, columns=columns), step)
+        step_with_sums = partial(_with_sums, self._prepare_opener(read), partial(seen.sums_of, columns=columns), step)
         # As tasks of their own, the two functions travel to each worker once, and not with each partition.
-        shared_step = dask.delayed(tallied_step, traverse=False)
+        shared_step = dask.delayed(step_with_sums, traverse=False)
         shared_merge = dask.delayed(partial(merge), traverse=False)
         with _as_data_errors():
             parts = self._select(read).to_delayed()
             leaves = [dask.delayed(_partial_result)(shared_step, part) for part in parts]
-            tally, result = _computed(_tree_of_merges(leaves, shared_merge), leaves)
-        self._seen = seen.after(tally, columns, source=_DESCRIPTION, remedy=_REMEDY)
+            sums, result = _computed(_tree_of_merges(leaves, shared_merge), leaves)
+        self._seen = seen.after(sums, columns, source=_DESCRIPTION, remedy=_REMEDY)
         return result  # type: ignore[no-any-return]
 
     def per_row(self, columns: Sequence[str], step: Callable[[Table], Any]) -> Any:
@@ -158,11 +159,11 @@ class DaskStream:
         seen = self._seen
         if seen.checksum is None:
             return None
-        tally = partial(_tally_of, self._prepare_opener(seen.columns), seen)
+        sums_of = partial(_sums_of, self._prepare_opener(seen.columns), seen)
         selected = self._select(seen.columns)
-        tallies = selected.map_partitions(tally, meta=(None, object), enforce_metadata=False)
+        sums_by_partition = selected.map_partitions(sums_of, meta=(None, object), enforce_metadata=False)
         require_unchanged = partial(_require_unchanged, seen, by_row=not _is_shuffled(selected))
-        return dask.delayed(require_unchanged)(*tallies.to_delayed())
+        return dask.delayed(require_unchanged)(*sums_by_partition.to_delayed())
 
 
 def _is_shuffled(frame: Any) -> bool:
@@ -178,18 +179,20 @@ def _first_values(partition: pd.DataFrame) -> pd.DataFrame:
     return partition.iloc[np.unique(partition.notna().to_numpy().argmax(axis=0))]
 
 
-def _tallied(
+def _with_sums(
     opener: Callable[[pd.DataFrame], Table],
-    tally: Callable[[Table], Tally],
+    sums_of: Callable[[Table], PassSums],
     step: Callable[[Table], T],
     partition: pd.DataFrame,
-) -> tuple[Tally, T]:
+) -> tuple[PassSums, T]:
     table = opener(partition)
-    return tally(table), step(table)
+    return sums_of(table), step(table)
 
 
-def _partial_result(step: Callable[[pd.DataFrame], tuple[Tally, T]], partition: pd.DataFrame) -> tuple[Tally, T | None]:
-    return step(partition) if len(partition) else (Tally(), None)
+def _partial_result(
+    step: Callable[[pd.DataFrame], tuple[PassSums, T]], partition: pd.DataFrame
+) -> tuple[PassSums, T | None]:
+    return step(partition) if len(partition) else (PassSums(), None)
 
 
 def _tree_of_merges(tasks: list[Any], merge: Any) -> Any:
@@ -200,31 +203,36 @@ def _tree_of_merges(tasks: list[Any], merge: Any) -> Any:
     return tasks[0]
 
 
-def _merged(merge: Merge[Any], *results: tuple[Tally, Any]) -> tuple[Tally, Any]:
-    total = reduce(Tally.merge, (tally for tally, _ in results))
-    present = [result for tally, result in results if tally.new.rows]
+def _merged(merge: Merge[Any], *results: tuple[PassSums, Any]) -> tuple[PassSums, Any]:
+    total = reduce(PassSums.merge, (sums for sums, _ in results))
+    present = [result for sums, result in results if sums.new.rows]  # an empty partition has no result
     if not present:
         return total, None
     return total, reduce(merge, present)
 
 
-def _tally_of(opener: Callable[[pd.DataFrame], Table], seen: Seen, partition: pd.DataFrame) -> pd.Series[Any]:
-    return pd.Series([seen.tally(opener(partition), ())] if len(partition) else [], dtype=object)
+def _sums_of(opener: Callable[[pd.DataFrame], Table], seen: Seen, partition: pd.DataFrame) -> pd.Series[Any]:
+    return pd.Series([seen.sums_of(opener(partition), ())] if len(partition) else [], dtype=object)
 
 
 def _require_unchanged(seen: Seen, *parts: pd.Series[Any], by_row: bool) -> None:
-    total = reduce(Tally.merge, (tally for part in parts for tally in part), Tally())
+    total = reduce(PassSums.merge, (sums for part in parts for sums in part), PassSums())
     seen.after(total, (), source=_DESCRIPTION, remedy=_REMEDY, by_row=by_row)
 
 
 def _rows_result(
-    opener: Callable[[pd.DataFrame], Table], step: Callable[[Table], Any], empty: Any, partition: pd.DataFrame, _: None
+    opener: Callable[[pd.DataFrame], Table],
+    step: Callable[[Table], Any],
+    empty: Any,
+    partition: pd.DataFrame,
+    checked: None,
 ) -> Any:
+    """`checked` is the result of the check for changes. It is an argument only so that Dask runs the check first."""
     return step(opener(partition)) if len(partition) else empty
 
 
 def _computed(root: Any, leaves: list[Any]) -> Any:
-    """A cluster reports progress through futures, and the local schedulers through callbacks."""
+    """The root's result, with progress shown: a cluster reports it by futures, and a local scheduler by callbacks."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if not isinstance(client, distributed.Client):
         with ProgressBar(minimum=QUIET_SECONDS, out=sys.stderr, dt=0.005):

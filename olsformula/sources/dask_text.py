@@ -28,7 +28,7 @@ def columns_turned_to_text(frame: Any) -> dict[str, str]:
     for step in frame.expr.walk():
         if isinstance(step, FromPandas | ReadParquet) and isinstance(step._meta, pd.DataFrame):
             for label in texts & _text_columns(step._meta.dtypes):
-                if held := _first_held(step, label):
+                if held := _held_at_first(step, label):
                     found[str(label)] = held
     return found
 
@@ -37,7 +37,7 @@ def _text_columns(dtypes: "pd.Series[Any]") -> set[Any]:
     return {label for label, dtype in dtypes.items() if isinstance(dtype, pd.StringDtype)}
 
 
-def _first_held(step: Any, label: Any) -> str | None:
+def _held_at_first(step: Any, label: Any) -> str | None:
     if isinstance(step, FromPandas):
         return _NOT_TEXT.get(pd.api.types.infer_dtype(step.operand("frame")._data[label]))
     schema = step._dataset_info["schema"]

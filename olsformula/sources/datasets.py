@@ -25,8 +25,8 @@ class ScannedStream(ArrowStream):
         metadata = Metadata.of(dataset.schema)
         self.keys = _restored_keys(dataset, metadata)
         columns = dataset.schema.names
-        levels = tuple(level for level in metadata.levels if level.steps is None and level.column in columns)
-        super().__init__(columns, replace(metadata.with_dictionaries(dataset.schema), levels=levels))
+        levels = tuple(level for level in metadata.index_levels if level.steps is None and level.column in columns)
+        super().__init__(columns, replace(metadata.with_dictionaries(dataset.schema), index_levels=levels))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ScannedStream) and self.dataset is other.dataset

@@ -49,8 +49,9 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> tuple[list[ParquetFil
             root = root.replace(os.sep, "/")
             folders.append(posixpath.dirname(root) if listing.files == [root] else root)
         files += [ParquetFile(path, filesystem) for path, filesystem in found.items()]
-    common = os.path.commonpath(folders).replace(os.sep, "/") if len({file.is_local for file in files}) == 1 else ""
-    return files, common
+    if len({file.is_local for file in files}) != 1:  # local and remote files share no folder
+        return files, ""
+    return files, os.path.commonpath(folders).replace(os.sep, "/")
 
 
 def _matches(path: str) -> list[str]:
@@ -59,9 +60,11 @@ def _matches(path: str) -> list[str]:
     if os.path.exists(path):
         return [os.path.abspath(path)]
     matches = sorted(glob.glob(path, recursive=True))
-    if data := [os.path.abspath(match) for match in matches if not os.path.basename(match).startswith("_")]:
-        return data  # as in a folder, files such as _SUCCESS are not data
-    raise DataError(f"there is no file or folder {path!r}")
+    # As in a folder, files such as _SUCCESS are not data.
+    data = [os.path.abspath(match) for match in matches if not os.path.basename(match).startswith("_")]
+    if not data:
+        raise DataError(f"there is no file or folder {path!r}")
+    return data
 
 
 class ParquetFile:
@@ -80,12 +83,18 @@ class ParquetFile:
         self.columns: list[str] = schema.names
         self.types = dict(zip(schema.names, schema.types))
         self.metadata = Metadata.of(schema)
-        self.levels = [level for level in self.metadata.levels if has_index_level(level, self.types, self.rows)]
-        self.ranges = {level.column: level.steps for level in self.levels if level.steps is not None}
-        self.types = self.types | {column: pa.int64() for column in self.ranges if column not in self.types}
+        self.index_levels = [
+            level for level in self.metadata.index_levels if has_index_level(level, self.types, self.rows)
+        ]
+        # An index that is a range is stored nowhere, but is read like a column of integers.
+        self.ranges = {level.column: level.steps for level in self.index_levels if level.steps is not None}
+        self.types |= {column: pa.int64() for column in self.ranges if column not in self.types}
 
     def _stamp(self) -> tuple[int, ...] | None:
-        """A copy or a restore can keep a file's size and time of writing, but not the time of its last change."""
+        """What changes when the file does, or None if it is gone.
+
+        A copy or a restore can keep a file's size and time of writing, but not the time of its last change.
+        """
         if not self.is_local:
             with errors_naming(self.path):
                 info = self.filesystem.get_file_info(self.path)
@@ -112,11 +121,12 @@ class ParquetFile:
         texts = [column for column in stored if self.types[column] in (pa.string(), pa.large_string())]
         ranges = {column: steps for column, steps in self.ranges.items() if column in columns and column not in stored}
         options = {"read_dictionary": texts, "buffer_size": 1 << 16, "pre_buffer": False}
+        read = stored or self.columns[:1]  # some column must tell the number of rows
         self.require_unchanged()
         try:
             with errors_naming(self.path), pq.ParquetFile(self.path, filesystem=self.filesystem, **options) as file:
                 start = 0
-                for batch in file.iter_batches(rows, self.row_groups, stored or self.columns[:1], use_threads=False):
+                for batch in file.iter_batches(rows, self.row_groups, read, use_threads=False):
                     arrays = {column: batch[column] for column in stored}
                     for column, steps in ranges.items():
                         part = steps[start : start + len(batch)]

@@ -28,17 +28,19 @@ def frozen(table: Table, *, copy_columns: bool = False) -> Table:
         return WatchedTable(table.base, table.fingerprints)
     if table.is_frozen:
         return table
-    if table.size * table.width <= MOST_CELLS_COPIED and (copy := table.copied()) is not table:
-        copy.is_frozen = True
-        return copy
-    shared = table.detached()
+    if table.size * table.width <= MOST_CELLS_COPIED:
+        copy = table.copied()
+        if copy is not table:
+            copy.is_frozen = True
+            return copy
+    shared = table.shallow_copy()
     if copy_columns or table.size <= MOST_ROWS_COPIED:
         return CopyingTable(shared, {})
     return WatchedTable(shared, {})
 
 
 class _SharedTable(Table):
-    """Over memory that the user may write to. Fits that descend from one another share their `fingerprints`."""
+    """A table over memory that the user may write to. Fits that descend from one another share their `fingerprints`."""
 
     is_frozen = True
 

@@ -28,6 +28,7 @@ def split_rows(table: Table, by: Sequence[str]) -> dict[Any, Array]:
     except (TypeError, ValueError, NotImplementedError) as error:
         raise DataError(f"the rows cannot be grouped by {listed(by)}, which must hold single values") from error
     codes = grouped.ngroup().to_numpy(dtype=np.intp, na_value=len(sizes))
+    # NumPy sorts narrow integers by radix, in linear time. Rows without a key come last.
     order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
     ends = sizes.to_numpy().cumsum().tolist()
     return {key: order[start:stop] for key, start, stop in zip(sizes.index.tolist(), [0, *ends], ends)}

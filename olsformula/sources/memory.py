@@ -29,8 +29,10 @@ class _Labels(Collection[str]):
         return by_name(self.labels.tolist())
 
     def position(self, name: str) -> int:
-        if name in self.labels and type(position := self.labels.get_loc(name)) is int:
-            return position
+        if name in self.labels:
+            position = self.labels.get_loc(name)
+            if type(position) is int:  # a label that repeats gives a slice or a mask
+                return position
         return self.labels.tolist().index(sole_label(self._by_name, name))
 
     def __contains__(self, name: object) -> bool:
@@ -79,9 +81,10 @@ class PandasTable(Table):
     def copied(self) -> Table:
         return PandasTable(copy_frame(self.frame))
 
-    def detached(self) -> Table:
+    def shallow_copy(self) -> Table:
         if not _COPIES_ON_WRITE and pd.get_option("mode.copy_on_write") is not True:
-            return _CopiedFrame(copy_frame(self.frame))  # or any assignment to the frame would end the fit's use
+            # A shallow copy would see every assignment to the frame, after which the fit would refuse its rows.
+            return _CopiedFrame(copy_frame(self.frame))
         shallow = self.frame.copy(deep=False)
         shallow.index = copy_index(self.index)
         table = PandasTable(shallow)
@@ -94,6 +97,8 @@ class PandasTable(Table):
 
 
 class _CopiedFrame(PandasTable):
+    """A frame that is the fit's own, and so needs no fingerprints."""
+
     def is_private(self, name: str) -> bool:
         return True
 

@@ -15,7 +15,7 @@ class IndexLevel(NamedTuple):
 
     column: str
     name: str | None
-    steps: range | None = None
+    steps: range | None = None  # its labels, if it is a range
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Metadata:
     """The notes in one schema. Each mapping is keyed by the name of the stored column."""
 
     pandas_types: dict[str, dict[str, Any]] = field(default_factory=dict)
-    levels: tuple[IndexLevel, ...] = ()
+    index_levels: tuple[IndexLevel, ...] = ()
     enums: dict[str, tuple[str, ...]] = field(default_factory=dict)
     texts: frozenset[str] = frozenset()  # dictionaries that are only text in a compact form
 
@@ -35,7 +35,8 @@ class Metadata:
         levels = tuple(_index_level(stored, position, types) for position, stored in stored_levels)
         enums, texts = {}, set()
         for column in schema:
-            if not (notes := column.metadata):
+            notes = column.metadata
+            if not notes:
                 continue
             if key := next((key for key in _ENUM_KEYS if key in notes), None):
                 enums[column.name] = _enum_levels(notes[key])

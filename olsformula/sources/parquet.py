@@ -26,7 +26,7 @@ from olsformula.sources.schemas import (
     is_declared,
     is_only_guessed,
     joint_metadata,
-    shared_levels,
+    shared_index,
     type_family,
     without_partial_dictionary,
 )
@@ -35,7 +35,7 @@ from olsformula.sources.table import Table
 
 
 class ArrowStream(SequentialStream):
-    """A subclass gives each column's type, and the batches."""
+    """A stream of Arrow tables. A subclass gives each column's type, and the batches."""
 
     names: dict[str, Any]
 
@@ -43,7 +43,7 @@ class ArrowStream(SequentialStream):
         if not columns:
             raise DataError("there are no Parquet files with columns there")
         self.metadata = metadata
-        self.names, self.index_names = named_columns(columns, metadata.levels)
+        self.names, self.index_names = named_columns(columns, metadata.index_levels)
 
     def _type(self, column: str) -> Any:
         raise NotImplementedError
@@ -54,7 +54,7 @@ class ArrowStream(SequentialStream):
     def _tables(self, columns: Sequence[str], rows: int, *, labelled: bool) -> Generator[Table]:
         stored = [sole_label(self.names, name) for name in columns]
         if labelled:
-            stored += [level.column for level in self.metadata.levels]
+            stored += [level.column for level in self.metadata.index_levels]
         types = {column: self._type(column) for column in stored}
         texts = {column for column, dtype in types.items() if is_text(dtype)}
         metadata = replace(self.metadata, texts=self.metadata.texts | texts)
@@ -74,15 +74,15 @@ class ParquetStream(ArrowStream):
         self.total_rows = sum(file.rows for file in files)
         self.notices_edits = all(file.is_local for file in files)
         self._files_with_rows = [file for file in files if file.rows] or files
-        levels = shared_levels(self._files_with_rows)
+        levels = shared_index(self._files_with_rows)
         if schema is None:
             columns, metadata = all_columns(self._files_with_rows), joint_metadata(self._files_with_rows)
         else:
             columns, metadata = schema.names, Metadata.of(schema).with_dictionaries(schema)
             levels = tuple(level for level in levels if level.name is None or is_declared(level, schema, metadata))
-        unnamed = {level.column for file in files for level in file.levels if level.name is None}
+        unnamed = {level.column for file in files for level in file.index_levels if level.name is None}
         columns = [column for column in columns if column not in unnamed]  # even if only some files have that index
-        super().__init__(columns, replace(metadata, levels=levels))
+        super().__init__(columns, replace(metadata, index_levels=levels))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ParquetStream) and self._identity() == other._identity()
@@ -100,13 +100,18 @@ class ParquetStream(ArrowStream):
             declared = self.schema.field(column).type
             if not pa.types.is_null(declared) and not is_only_guessed(column, declared, typed):
                 return without_partial_dictionary(column, declared, typed)
-        elif not keys and (lacking := next((file for file in self._files_with_rows if column not in file.types), None)):
-            raise DataError(
-                f"{lacking.path} has no column {column!r}, though other files do. Give all files one schema"
-            )
+        elif not keys:
+            self._require_in_every_file(column)
         if not typed:
             return pa.null()
         return agreed_type(column, typed)
+
+    def _require_in_every_file(self, column: str) -> None:
+        for file in self._files_with_rows:
+            if column not in file.types:
+                raise DataError(
+                    f"{file.path} has no column {column!r}, though other files do. Give all files one schema"
+                )
 
     def _batches(self, types: dict[str, Any], rows: int) -> Iterator[Any]:
         for file in self._files_with_rows:
@@ -115,7 +120,7 @@ class ParquetStream(ArrowStream):
                     column: self._conformed(file, column, dtype, arrays.get(column), size)
                     for column, dtype in types.items()
                 }
-                yield pa.table(conformed) if conformed else pa.table({"": pa.nulls(size)})
+                yield pa.table(conformed) if conformed else pa.table({"": pa.nulls(size)})  # to keep its rows
 
     def _conformed(self, file: ParquetFile, column: str, dtype: Any, array: Any, size: int) -> Any:
         """One file's part of a column, in the column's type. `array` is None if the file lacks the column."""
@@ -136,7 +141,7 @@ class ParquetStream(ArrowStream):
             ) from error
 
     def _needs_cast(self, file: ParquetFile, column: str, dtype: Any) -> bool:
-        """Types of one kind are left to mix, unless a schema asks for a type other than the first file's."""
+        """Types of one family are left to mix, unless a schema asks for a type other than the first file's."""
         if type_family(file.types[column]) != type_family(dtype) or pa.types.is_timestamp(dtype):
             return True
         if is_text(value_type(dtype)):

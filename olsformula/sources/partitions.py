@@ -16,6 +16,16 @@ from olsformula.sources.metadata import Metadata
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
 _TIMES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
 _GUESSES = (pa.int64(), pa.uint64(), pa.float64(), pa.bool_(), pa.date32(), *_TIMES)
+# Arrow also reads 0x1F, nan and 20-digit identifiers as numbers, but in a folder's name they are words.
+_PLAINLY_WRITTEN = re.compile(
+    r"""
+    true | false
+    | -?\d{1,19}(\.\d+)?      # 12 or 1.5
+    | -?\d\.\d+e[-+]?\d+      # 1.5e-07
+    | \d{4}-[-\d :.+tz]+      # a date or a time
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def keys_in(path: str) -> dict[str, str | None]:
@@ -32,7 +42,9 @@ def typed_keys(name: str, texts: Sequence[str | None], metadata: Metadata) -> An
     if dtype is None:
         return _guessed(written, exactly=False)
     try:
-        return (written.cast(pa.int64()) if pa.types.is_duration(dtype) else written).cast(dtype)
+        if pa.types.is_duration(dtype):
+            written = written.cast(pa.int64())
+        return written.cast(dtype)
     except pa.ArrowException as error:
         raise DataError(f"the folders named {name}=... should hold values of the type {dtype}. {error}") from error
 
@@ -44,17 +56,13 @@ def _guessed(written: Any, *, exactly: bool) -> Any:
             values = written.cast(dtype)
             if values.cast(pa.string()).equals(written):
                 return values
-            if not exactly and all(map(_is_plainly_written, written.drop_null().to_pylist())):
+            if not exactly and all(map(_PLAINLY_WRITTEN.fullmatch, written.drop_null().to_pylist())):
                 return values
     return written
 
 
-def _is_plainly_written(text: str) -> bool:
-    """Arrow also reads 0x1F, nan and 20-digit identifiers as numbers, but in a folder's name they are words."""
-    return bool(re.fullmatch(r"true|false|-?\d{1,19}(\.\d+)?|-?\d\.\d+e[-+]?\d+|\d{4}-[-\d :.+tz]+", text.lower()))
-
-
 def _noted_type(name: str, metadata: Metadata) -> Any:
+    """The Arrow type for what pandas noted of the key, or None if it must be guessed."""
     if name not in metadata.pandas_types:
         return None
     held, dtype = metadata.pandas_types[name]["pandas_type"], metadata.pandas_dtype(name)

@@ -15,6 +15,7 @@ from olsformula.sources.table import PILOT_ROWS, Table
 _INTEGERS = {pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 _TEXT_TYPES = (pl.Enum, pl.String, pl.Categorical)
 _MOST_ITEMS_READ_SINGLY = 50
+_FEW_ROWS = 256  # below which Python codes text faster than Polars does
 
 
 class PolarsTable(Table):
@@ -26,7 +27,6 @@ class PolarsTable(Table):
         self.names = dict.fromkeys(frame.columns)
 
     def copied(self) -> Table:
-        # Polars has no deep copy. Joining two chunks makes one, and is quicker than gathering the rows.
         gathered = self.native[np.arange(self.size)]  # Polars' own clone would share the memory
         return PolarsTable(gathered, self._labels)
 
@@ -93,11 +93,12 @@ def _codes(column: pl.Series) -> Array:
 
 
 def _as_text(column: pl.Series) -> Factor:
-    if len(column) < PILOT_ROWS // 4 and not column.null_count():
+    if len(column) < _FEW_ROWS and not column.null_count():
         return text(*column.to_list())
     recoded = _from_strings if column.dtype == pl.String else _from_categories
     factor = recoded(column, column.head(PILOT_ROWS))  # the first rows usually hold every level
-    return factor if np.count_nonzero(factor.codes < 0) == column.null_count() else recoded(column, column)
+    has_every_level = np.count_nonzero(factor.codes < 0) == column.null_count()
+    return factor if has_every_level else recoded(column, column)
 
 
 def _from_strings(column: pl.Series, seen: pl.Series) -> Factor:

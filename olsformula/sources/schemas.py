@@ -35,28 +35,33 @@ def joint_metadata(files: list[ParquetFile]) -> Metadata:
     return Metadata(pandas_types, (), {column: merged_order(orders) for column, orders in enums.items()}, texts)
 
 
-def shared_levels(files: list[ParquetFile]) -> tuple[IndexLevel, ...]:
-    """The index that all the files have. Files that each count their own rows are counted through instead."""
-    indexes = {tuple(level._replace(steps=None) for level in file.levels) for file in files}
+def shared_index(files: list[ParquetFile]) -> tuple[IndexLevel, ...]:
+    """The levels of the index that all the files have, or none if the rows are to be numbered through the files.
+
+    They are numbered also if an index without names only counts each file's own rows, or differs in type.
+    """
+    indexes = {tuple(level._replace(steps=None) for level in file.index_levels) for file in files}
     if len(indexes) != 1:
         return ()
     (levels,) = indexes
     if all(level.name is None for level in levels):
         ranges = [file.ranges.get(level.column) for file in files for level in levels]
-        if all(steps is not None and (steps.start, steps.step) == (0, 1) for steps in ranges):
-            return ()
-        if len({type_family(file.types[level.column]) for file in files for level in levels}) > len(levels):
+        count_from_zero = all(steps is not None and (steps.start, steps.step) == (0, 1) for steps in ranges)
+        families = {type_family(file.types[level.column]) for file in files for level in levels}
+        if count_from_zero or len(families) > len(levels):
             return ()
     return levels
 
 
 def is_declared(level: IndexLevel, schema: Any, metadata: Metadata) -> bool:
     """Whether a dataset's schema keeps this level of the index."""
-    return level.column in schema.names or any(level.name == noted.name for noted in metadata.levels if noted.steps)
+    return level.column in schema.names or any(
+        level.name == noted.name for noted in metadata.index_levels if noted.steps
+    )
 
 
 def is_only_guessed(column: str, declared: Any, files: list[ParquetFile]) -> bool:
-    """A dataset takes the first file's type, though that file may have no value in the column."""
+    """Whether a dataset took this type from its first file, which has no value in the column, and others differ."""
     if not files or files[0].types[column] != declared:
         return False
     others_differ = any(type_family(file.types[column]) != type_family(declared) for file in files)
@@ -76,7 +81,7 @@ def agreed_type(column: str, files: list[ParquetFile]) -> Any:
                 "Give all files one schema"
             )
     times = [file.types[column] for file in files if pa.types.is_timestamp(file.types[column])]
-    if times:
+    if times:  # the finest unit holds them all
         return max(times, key=lambda each: ("s", "ms", "us", "ns").index(each.unit))
     return without_partial_dictionary(column, dtype, files)
 

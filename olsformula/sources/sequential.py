@@ -19,7 +19,7 @@ import pandas as pd
 from olsformula.arrays import Merge, T
 from olsformula.errors import DataError
 from olsformula.progress import tracked
-from olsformula.sources.checksums import Seen, Tally
+from olsformula.sources.checksums import PassSums, Seen
 from olsformula.sources.table import NO_ROWS, PILOT_ROWS, Table
 
 _BATCH_CELLS = 1 << 22
@@ -69,22 +69,27 @@ class SequentialStream:
     def _pass(self, columns: Sequence[str], *, by_row: bool) -> Generator[Table]:
         """Every block once. At the end it records the checksums, for the next pass to compare with."""
         seen = self._seen
-        tally = Tally()
+        sums = PassSums()
         is_empty = True
-        watched = () if by_row else columns  # columns that are only copied to the result may be of any type
+        # A pass by row checks no new column, since those that it only copies to its result may be of any type.
+        watched = () if by_row else columns
         read = seen.widened(columns)
-        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _BATCH_CELLS // max(len(read), 1)))
         needs_labels = by_row or not self.notices_edits
-        with closing(_read_ahead(self._tables(read, rows, labelled=needs_labels))) as tables:
+        with closing(_read_ahead(self._tables(read, _block_rows(len(read)), labelled=needs_labels))) as tables:
             for table in tracked(tables, "rows read", self.total_rows, lambda table: table.size):
                 is_empty = False
                 if not self.notices_edits:
-                    tally = tally.merge(seen.tally(table, watched))
+                    sums = sums.merge(seen.sums_of(table, watched))
                 yield table
         if not self.notices_edits:
-            self._seen = seen.after(tally, watched, source=self.description, remedy=self.remedy, by_row=by_row)
+            self._seen = seen.after(sums, watched, source=self.description, remedy=self.remedy, by_row=by_row)
         if is_empty:
             raise DataError(NO_ROWS)
+
+
+def _block_rows(columns: int) -> int:
+    rows = _BATCH_CELLS // max(columns, 1)
+    return min(max(rows, _FEWEST_ROWS), _MOST_ROWS)
 
 
 def _read_ahead(tables: Generator[Table]) -> Generator[Table]:

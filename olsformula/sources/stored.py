@@ -63,7 +63,7 @@ class StoredOnPickling(Table):
 
     def __reduce__(self) -> tuple[Any, ...]:
         stored = StoredTable(self.base, self._columns, self._keys)
-        return object.__new__, (StoredTable,), vars(stored)
+        return object.__new__, (StoredTable,), vars(stored)  # an empty StoredTable, and then its attributes
 
 
 def _without_other_text(value: Value) -> Value:

@@ -27,14 +27,14 @@ class Table:
     names: Collection[str] = ()
     is_frozen = False  # whether it is already safe from the user's edits
 
-    @property
-    def index_names(self) -> Collection[str]:
-        return ()
-
     def __init__(self, size: int, index: pd.Index[Any] | None = None) -> None:
         self.size = size
         self._labels = index
         self._converted: dict[str, Value] = {}
+
+    @property
+    def index_names(self) -> Collection[str]:
+        return ()
 
     @cached_property
     def index(self) -> pd.Index[Any]:
@@ -51,7 +51,8 @@ class Table:
 
     def peek(self, name: str, rows: Array) -> Value:
         """Some rows of a column that the fit may not use. The fit does not come to depend on it."""
-        return self._read(name)[rows] if name not in self._converted else self._converted[name][rows]
+        value = self._converted[name] if name in self._converted else self._read(name)
+        return value[rows]
 
     def original(self, name: str) -> Any:
         """The column with the type that the user gave it, in a form that pandas takes."""
@@ -70,7 +71,7 @@ class Table:
         """The same table in memory of its own, or this one if it cannot be copied."""
         return self
 
-    def detached(self) -> Table:
+    def shallow_copy(self) -> Table:
         """The same cells in the same memory, safe from any change to the frame's names, labels or set of columns."""
         return self
 
