@@ -16,7 +16,7 @@ from olsformula.design.request import WEIGHTS
 from olsformula.language.values import numbers
 
 _SAMPLED_ROWS = 512
-_TINY_SHARE = 1e-4
+_TINY_SHARE = 1e-4  # of the median
 
 
 class Bulk(NamedTuple):
@@ -59,7 +59,8 @@ class SampledRows(NamedTuple):
             middle = int(cumulative.searchsorted(cumulative[-1] / 2))
         median = float(ordered.item(middle))
         spread = ordered.item(-1 - count // 4) - ordered.item(count // 4)
-        if abs(median) < spread / 4 or _least_size(ordered) < _TINY_SHARE * abs(median):
+        lies_about_zero = abs(median) < spread / 4
+        if lies_about_zero or _least_size(ordered) < _TINY_SHARE * abs(median):
             return Bulk(0.0, spread)
         return Bulk(median, spread)
 
@@ -77,5 +78,5 @@ def _least_size(ordered: Array) -> float:
 
 
 def _evenly_spaced(frame: ModelFrame) -> Array | slice:
-    step = frame.size // _SAMPLED_ROWS or 1
+    step = max(frame.size // _SAMPLED_ROWS, 1)
     return frame.positions(slice(0, frame.size, step))

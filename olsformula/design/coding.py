@@ -17,6 +17,8 @@ from olsformula.language.formula import Term
 from olsformula.language.functions.contrasts import scheme_matrix
 from olsformula.language.values import Contrast, Matrix
 
+_FEW_LEVELS = 8
+
 
 @dataclass(frozen=True)
 class Coding:
@@ -34,8 +36,9 @@ class Coding:
     @staticmethod
     @lru_cache(maxsize=128)
     def dummies(levels: tuple[str, ...], without: int | None = None, most: int | None = None) -> Coding:
+        """A dummy for each level but the one at the position `without`, or for the first `most` of those."""
         indicated = [code for code in range(len(levels)) if code != without][:most]
-        matrix = np.eye(len(levels))[indicated] if len(levels) <= 8 else None
+        matrix = np.eye(len(levels))[indicated] if len(levels) <= _FEW_LEVELS else None
         return Coding(len(levels), [levels[code] for code in indicated], np.array(indicated), matrix)
 
     def columns(self, codes: Array, out: Array | None = None) -> Array:
@@ -65,15 +68,18 @@ def contrast_coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> C
         )
     wanted = min(contrast.columns, count - 1) if contrast.columns else len(given.columns)
     matrix = _completed(name, given.columns, wanted)[:wanted]
-    if not given.names:
-        return Coding(count, [str(column + 1) for column in range(wanted)], matrix=np.ascontiguousarray(matrix))
-    names = list(given.names) + [""] * wanted  # the columns that were filled in have no names
-    return Coding(count, names[:wanted], matrix=np.ascontiguousarray(matrix))
+    numbered = [str(column + 1) for column in range(wanted)]
+    suffixes = list(given.names or numbered)[:wanted]
+    suffixes += [""] * (wanted - len(suffixes))  # the columns that were filled in have no names
+    return Coding(count, suffixes, matrix=np.ascontiguousarray(matrix))
 
 
 def _base(name: str, levels: Sequence[str], base: int | str | None) -> int:
-    if base is None or (isinstance(base, int) and base <= len(levels)):
-        return (base or 1) - 1
+    """The position of the reference level, which is given by its label, or by its number from 1."""
+    if base is None:
+        return 0
+    if isinstance(base, int) and base <= len(levels):
+        return base - 1
     if base not in levels:
         raise DataError(f"the base {base!r} is not among the levels of {name}: {listed(levels, 8)}")
     return levels.index(base)
@@ -86,7 +92,9 @@ def _completed(name: str, contrasts: Array, wanted: int) -> Array:
     given = np.vstack([np.ones(contrasts.shape[1]), contrasts]).T
     if np.linalg.matrix_rank(given) < given.shape[1]:
         raise DataError(f"the contrasts for {name} are not independent of each other and of the mean")
-    return np.vstack([contrasts, np.linalg.qr(given, mode="complete")[0].T[given.shape[1] :]])
+    basis, _ = np.linalg.qr(given, mode="complete")
+    complement = basis[:, given.shape[1] :]
+    return np.vstack([contrasts, complement.T])
 
 
 class CodedTerm(NamedTuple):
@@ -106,6 +114,7 @@ def code_terms(terms: Iterable[Term], intercept: bool, is_factor: Callable[[str]
     def has_appeared(rest: Term) -> bool:
         if rest in earlier:
             return True
+        # A term that holds all of `rest` is listed under each of its variables, so the shortest list will do.
         fewest = min((containing[variable] for variable in rest), key=len)
         variables = set(rest)
         return any(variables.issubset(term) for term in fewest)

@@ -28,7 +28,7 @@ from olsformula.language.values import Factor, Value, has_words
 from olsformula.sources.frozen import frozen
 from olsformula.sources.memory import DictTable
 from olsformula.sources.stored import StoredTable
-from olsformula.sources.table import PILOT_ROWS, SelectedTable, Source, Stream, Table
+from olsformula.sources.table import NO_ROWS, PILOT_ROWS, SelectedTable, Source, Stream, Table
 
 # In resampled rows, the variable that numbers the draws, so that a cluster that was drawn twice can count as two.
 COPY = Node("name", "(copy)", "(copy)")
@@ -36,7 +36,10 @@ COPY = Node("name", "(copy)", "(copy)")
 
 @dataclass
 class ModelData:
-    """`sample` is the whole frame if the data are in memory, and otherwise that of the first rows."""
+    """A source of rows, with the recipe that evaluates them.
+
+    `sample` is the whole frame if the data are in memory, and otherwise that of the first rows.
+    """
 
     source: Source
     recipe: Recipe
@@ -95,11 +98,12 @@ class ModelData:
     @property
     def census(self) -> Census:
         if self.counted is None:
-            self.fold(lambda frame: 0, max)
+            self.fold(lambda frame: 0, max)  # any first pass counts the rows
         assert self.counted is not None
         return self.counted
 
     def whole(self, purpose: str) -> ModelFrame:
+        """The frame of all the rows. `purpose` names what needs them, for the error if they are a stream."""
         self._require_not_loaded()
         if not self.in_memory:
             raise ModelError(
@@ -129,12 +133,13 @@ class ModelData:
         subset = None
         if request.subset:  # the rows that it chose, since positions would now mean others
             chosen = np.arange(sample.table.size)[sample.positions(slice(None))]
-            env[LISTED_ROWS] = (np.cumsum(stays) - 1)[chosen[stays[chosen]]]
+            new_positions = np.cumsum(stays) - 1
+            env[LISTED_ROWS] = new_positions[chosen[stays[chosen]]]
             subset = Node("name", LISTED_ROWS, LISTED_ROWS)
         return prepare(replace(request, env=env, subset=subset), SelectedTable(sample.table, np.flatnonzero(stays)))
 
     def detached(self) -> ModelData:
-        """Without the rows, to be sent to where they are."""
+        """The data without their stream, to be sent to the workers that hold its rows."""
         return self if self.in_memory else replace(self, source=Table(0), sample=ModelFrame({}, Table(0), 0))
 
     @property
@@ -151,7 +156,10 @@ class ModelData:
         """Some rows with weight, at no cost of a pass."""
         self._require_not_loaded()
         frame = self.sample.without_zero_weights()
-        return frame if frame.size <= count else replace(frame, size=count, kept=np.r_[frame.positions(slice(count))])
+        if frame.size <= count:
+            return frame
+        kept = np.arange(count) if frame.kept is None else frame.kept[:count]
+        return replace(frame, size=count, kept=kept)
 
     def quantiles(self, values_of: Callable[[ModelFrame], Array], probabilities: Array) -> Array:
         """The exact quantiles of a statistic of the rows."""
@@ -177,21 +185,19 @@ class ModelData:
         return self.source.fold(columns, lambda table: step(one.frame(table), another.frame(table)), merge)
 
     def fold(self, step: Callable[[ModelFrame], T], merge: Merge[T], also: Iterable[str] = ()) -> T:
+        """The merged results of `step` on every frame. `also` names columns that it reads beyond the model's."""
         if isinstance(self.source, Table):
             self.source.require_unchanged()
             return step(self.sample)
         recipe, columns = self.recipe, self.recipe.columns(self.source, also)
         if self.counted:
             return self.source.fold(columns, lambda table: step(recipe.frame(table)), merge)
-        census, result = self.source.fold(
-            columns,
-            lambda table: (Census.of(frame := recipe.frame(table), ()), step(frame)),
-            lambda first, second: (first[0].merge(second[0]), merge(first[1], second[1])),
-        )
+        census, result = self.source.fold(columns, partial(_with_census, recipe, step), partial(_merge_both, merge))
         self.counted = census.checked()
         return result
 
     def per_row(self, step: Callable[[ModelFrame], T], also: Iterable[str] = ()) -> T:
+        """The pandas results of `step` on every frame, end to end, and lazy where the source is."""
         if isinstance(self.source, Table):
             self.source.require_unchanged()
             return step(self.sample)
@@ -215,22 +221,32 @@ class ModelData:
         return self.counted.kept if self.counted else None
 
 
+def _with_census(recipe: Recipe, step: Callable[[ModelFrame], T], table: Table) -> tuple[Census, T]:
+    frame = recipe.frame(table)
+    return Census.of(frame, ()), step(frame)
+
+
+def _merge_both(merge: Merge[T], first: tuple[Census, T], second: tuple[Census, T]) -> tuple[Census, T]:
+    return first[0].merge(second[0]), merge(first[1], second[1])
+
+
 def _scan(search: QuantileSearch, values_of: Callable[[ModelFrame], Array], frame: ModelFrame) -> Scan:
     return search.scan(values_of(frame))
 
 
 def prepare(request: Request, source: Source) -> ModelData:
+    """Evaluate the request on the data: learn what its functions need, count the rows, and find the factors' levels."""
     if isinstance(source, Table):
         source = frozen(source)
     bound, constants = request.bound(source)
     recipe = Recipe(request, constants, {}, {})
     if isinstance(bound, Table):
         if not bound.size:
-            raise DataError("there are no rows to fit: the data are empty")
+            raise DataError(NO_ROWS)
         sample = recipe.frame(bound, Extent.ALL)
     else:
         pilot = bound.pilot(recipe.columns(bound))
-        learn_from_stream(recipe, bound, pilot, [*request.variables.values(), *filter(None, [request.subset])])
+        learn_from_stream(recipe, bound, pilot, request.expressions)
         sample = stream_sample(recipe, bound, pilot)
     used = request.column_variables
     factors = [key for key, value in sample.values.items() if isinstance(value, Factor) and key in used]
@@ -240,9 +256,7 @@ def prepare(request: Request, source: Source) -> ModelData:
     if isinstance(bound, Table):
         census = Census.of(sample, factors).checked()
     elif factors:
-        census = bound.fold(
-            recipe.columns(bound), lambda table: Census.of(recipe.frame(table), factors), Census.merge
-        ).checked()
+        census = _census_of_stream(recipe, bound, factors).checked()
     variables = describe_variables(request, sample, census)
     if census and factors:
         levels = {key: variables[key].levels if key in used else census.levels[key].occurring() for key in factors}
@@ -250,16 +264,20 @@ def prepare(request: Request, source: Source) -> ModelData:
     return ModelData(source, recipe, recipe.with_levels(sample), variables, census)
 
 
+def _census_of_stream(recipe: Recipe, stream: Stream, factors: Sequence[str]) -> Census:
+    return stream.fold(recipe.columns(stream), lambda table: Census.of(recipe.frame(table), factors), Census.merge)
+
+
 def stream_sample(recipe: Recipe, stream: Stream, pilot: Table) -> ModelFrame:
-    """The frame of the pilot, or of later rows if none of its own count, since columns are centred on the sample."""
+    """The frame of the pilot, or of later rows if none of its own has weight: columns are centred on the sample."""
     sample = recipe.frame(pilot)
     if sample.without_zero_weights().size:
         return sample
     columns = recipe.columns(stream)
-    return recipe.frame(stream.fold(columns, partial(_counting_rows, recipe, columns), _first_with_rows))
+    return recipe.frame(stream.fold(columns, partial(_first_weighted_rows, recipe, columns), _first_with_rows))
 
 
-def _counting_rows(recipe: Recipe, columns: Sequence[str], table: Table) -> Table:
+def _first_weighted_rows(recipe: Recipe, columns: Sequence[str], table: Table) -> Table:
     frame = recipe.frame(table).without_zero_weights()
     rows = np.arange(table.size)[frame.positions(slice(PILOT_ROWS))]
     return DictTable({name: table.column(name)[rows] for name in columns})

@@ -14,7 +14,7 @@ from olsformula.sources.table import Stream, Table
 
 
 def learn_from_stream(recipe: Recipe, stream: Stream, pilot: Table, nodes: Sequence[Node]) -> None:
-    """Fill `recipe.learned`, with one pass for as long as evaluating the first rows finds something to learn."""
+    """Fill `recipe.learned`, pass by pass, until evaluating the first rows finds nothing more to learn."""
     while pending := [node for node in nodes if _pending_statistics(recipe, [node], pilot)]:
         names = dict.fromkeys(name for node in pending for name in node.names())
         if subset := recipe.request.subset:  # i() takes its levels from the rows that are chosen

@@ -25,14 +25,14 @@ from olsformula.sources.table import Source, Table
 class NewWeights(ABC):
     @property
     def columns(self) -> Sequence[str]:
-        """Those that it reads."""
+        """The columns of the new data that the weights are computed from."""
         return ()
 
     @abstractmethod
     def _values(self, table: Table) -> Array: ...
 
     def of(self, table: Table) -> Array:
-        """One for each row."""
+        """One weight for each row."""
         weights = self._values(table)
         if len(weights) not in (1, table.size):
             raise DataError(f"weights has {len(weights):,} values for {table.size:,} rows")

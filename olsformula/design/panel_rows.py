@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
 
 
 def panel_of_rows(frame: ModelFrame, names: Sequence[str], purpose: str) -> tuple[Panel, TimeStep]:
-    """The period is that of all the data, so a time that the fit left out is a gap."""
+    """The panel of the kept rows, and its period. That is found in all the data, so a time left out is a gap."""
     whole = Panel(frame.table, names)
     step = time_step(whole.times, whole.time_name)
     panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.positions(slice(None))]), names)

@@ -38,12 +38,13 @@ class Recipe:
             return self
         return replace(self, request=replace(self.request, env={}))
 
-    def scope(self, table: Table, rows: Extent, *, is_whole: bool = False) -> Scope:
-        return Scope(table, self.constants, self.learned, rows, self.request, is_whole=is_whole)
+    def scope(self, table: Table, extent: Extent, *, is_whole: bool = False) -> Scope:
+        return Scope(table, self.constants, self.learned, extent, self.request, is_whole=is_whole)
 
-    def frame(self, table: Table, rows: Extent = Extent.BLOCK) -> ModelFrame:
-        scope = self.scope(table, rows)
-        if self.request.panel and rows is Extent.ALL:
+    def frame(self, table: Table, extent: Extent = Extent.BLOCK) -> ModelFrame:
+        """The frame of fitted rows."""
+        scope = self.scope(table, extent)
+        if self.request.panel and extent is Extent.ALL:
             scope.panel.require_unique()
         frame = fitted_frame(self.request, scope, table)
         if self.groupings:
@@ -66,12 +67,16 @@ class Recipe:
         return frame.only(~is_dropped) if is_dropped.any() else frame
 
     def with_levels(self, frame: ModelFrame) -> ModelFrame:
+        """Give the frame's factors the fitted levels, in place."""
         for key, levels in self.levels.items():
             frame.values[key] = labelled(frame.values[key]).recoded(levels)
         return frame
 
     def new_frame(self, table: Table, only: Iterable[str] | None = None, *, is_whole: bool = False) -> ModelFrame:
-        """Lags need `is_whole`, which says that the table holds all the new rows."""
+        """The frame of rows to predict, with all the predictors or `only` some.
+
+        Lags need `is_whole`, which says that the table holds all the new rows.
+        """
         nodes = self._predictors(only)
         only_groups = self._only_groups()
         as_given = [key for key in only_groups if key in nodes and self._is_plain_column(nodes[key], table)]
@@ -86,14 +91,17 @@ class Recipe:
         return frame
 
     def _predictors(self, only: Iterable[str] | None) -> Mapping[str, Node]:
-        """The variables of random effects are among them only if they are named."""
+        """The variables that new rows must give. Those of random effects count only if `only` names them."""
         if only is None:
             return self.request.predictors
         known = self.request.predictors | self.request.random_predictors
         return {key: known[key] for key in only}
 
     def _where_absorbed_levels_are_known(self, factor: Factor, key: str, frame: ModelFrame) -> Factor:
-        """A row with an unseen absorbed level has no prediction, so a term's level that is new with it is no error."""
+        """The factor, with its new levels made missing in rows whose absorbed level is new too.
+
+        Such a row has no prediction anyway, so the factor's new level is no error.
+        """
         for absorbed in self.request.formula.absorbed:
             grouping = self.groupings.get(absorbed.written.text)
             if grouping is None or grouping.key not in frame.values:
@@ -130,4 +138,5 @@ class Recipe:
         return lazy
 
     def columns(self, source: Source, also: Iterable[str] = ()) -> list[str]:
+        """The columns of the source that a pass must read."""
         return [name for name in dict.fromkeys([*self.request.names, *also]) if name in source.names]

@@ -22,6 +22,8 @@ from olsformula.sources.table import ExtendedTable, Source, Table
 
 RESPONSE, WEIGHTS, OFFSET, SUBSET = "(response)", "(weights)", "(offset)", "(subset)"
 LISTED_ROWS = "(rows)"  # a subset of positions or labels
+_VECTOR_ARGUMENTS = (WEIGHTS, OFFSET, SUBSET)
+_FEW_ROWS = 10  # up to which only a vector's length tells whether it has a value for each row
 _SET_ARGUMENTS = ("breaks", "knots", "Boundary.knots", "labels", "levels")
 
 
@@ -49,11 +51,14 @@ class Request:
     @cached_property
     def predictors(self) -> dict[str, Node]:
         """What new data must give, apart from `random_predictors`."""
+        nodes = self._term_variables() | self.offsets
+        if self.formula.absorbed:
+            nodes |= self.absorbed_slopes | self.grouping_variables
+        return nodes
+
+    def _term_variables(self) -> dict[str, Node]:
         formula = self.formula
-        in_terms = {key: node for key, node in formula.variables.items() if key in formula.used}
-        if formula.absorbed:
-            return in_terms | self.offsets | self.absorbed_slopes | self.grouping_variables
-        return in_terms | self.offsets
+        return {key: node for key, node in formula.variables.items() if key in formula.used}
 
     @cached_property
     def grouping_variables(self) -> dict[str, Node]:
@@ -84,7 +89,7 @@ class Request:
     def column_variables(self) -> dict[str, Node]:
         """The variables that become columns: those of the terms, the instruments and the random effects."""
         formula = self.formula
-        nodes = {key: node for key, node in formula.variables.items() if key in formula.used}
+        nodes = self._term_variables()
         if formula.instruments:
             first_stage = formula.instruments.first_stage
             nodes |= {key: first_stage.variables[key] for term in first_stage.terms for key in term}
@@ -93,6 +98,7 @@ class Request:
         return nodes
 
     def _part_variables(self) -> dict[str, Node]:
+        """Those of absorbed factors, random effects, instruments and strata."""
         formula = self.formula
         nodes = self.grouping_variables | self.absorbed_slopes | self.random_predictors
         if formula.instruments:
@@ -114,8 +120,15 @@ class Request:
             nodes[WEIGHTS] = self.weights
         return {**nodes, **{node.text: node for node in self.also_complete}}
 
+    @property
+    def expressions(self) -> list[Node]:
+        """All that is evaluated on the fitted rows: the variables and the subset."""
+        nodes = list(self.variables.values())
+        return [*nodes, self.subset] if self.subset else nodes
+
     @cached_property
     def names(self) -> list[str]:
+        """Every name that may stand for a column, or for a value or function in `env`."""
         others = (self.weights, self.subset, self.offset, *self.also_complete)
         return [*self.formula.names, *self.panel, *(name for node in others if node for name in mentioned(node))]
 
@@ -126,24 +139,26 @@ class Request:
             return source, {}
         used = self.used_env(source)
         if LISTED_ROWS in used:
-            used[LISTED_ROWS] = row_positions(used[LISTED_ROWS], source) + 1
+            used[LISTED_ROWS] = row_positions(used[LISTED_ROWS], source) + 1  # the language counts from 1
         vectors = {name: given for name, given in used.items() if _is_per_row(name, given, source)}
         vectors = {name: given for name, given in vectors.items() if not self._is_only_a_set(name)}
-        if vectors and not isinstance(source, Table):
-            raise DataError(f"{next(iter(vectors)).strip('()')} must name columns when the data are read in blocks")
+        if vectors:
+            if not isinstance(source, Table):
+                raise DataError(f"{next(iter(vectors)).strip('()')} must name columns when the data are read in blocks")
+            source = ExtendedTable(source, vectors)
         constants = {
             name: given if callable(given) else as_value(given, name)
             for name, given in used.items()
             if name not in vectors
         }
-        return (ExtendedTable(source, vectors) if vectors and isinstance(source, Table) else source), constants
+        return source, constants
 
     def _require_vectors(self, source: Source) -> None:
-        """The table of one group of by= already has them as columns."""
+        """Vectors that were given as arguments must be in `env`, or be columns, as in the table of a group of by=."""
         for argument, node in (("weights", self.weights), ("offset", self.offset), ("subset", self.subset)):
-            if node and node.head in (WEIGHTS, OFFSET, SUBSET, LISTED_ROWS):
-                if node.head in self.env or node.head in source.names:
-                    continue
+            if node is None or node.head not in (*_VECTOR_ARGUMENTS, LISTED_ROWS):
+                continue
+            if node.head not in self.env and node.head not in source.names:
                 raise DataError(f"{argument} was a vector, which a saved fit does not keep. Give {argument}= again")
 
     def used_env(self, source: Source) -> dict[str, Any]:
@@ -155,16 +170,14 @@ class Request:
             return False
         if name in YIELDING_NAMES and self._is_only_called(name):  # as d(y) is, beside a frame that is named d
             return True
-        return name in source.names and name not in (WEIGHTS, OFFSET, SUBSET)
+        return name in source.names and name not in _VECTOR_ARGUMENTS
 
     def _is_only_called(self, name: str) -> bool:
-        roots = filter(None, [*self.variables.values(), self.subset])
-        return name not in self.panel and not any(name in root.names() for root in roots)
+        return name not in self.panel and not any(name in root.names() for root in self.expressions)
 
     def _is_only_a_set(self, name: str) -> bool:
         """Whether it only stands where its values belong to no row, as after %in%, however many they are."""
-        roots = filter(None, [*self.variables.values(), self.subset])
-        nodes = [node for root in roots for node in root.walk()]
+        nodes = [node for root in self.expressions for node in root.walk()]
         uses = sum(node.kind == "name" and node.head == name for node in nodes)
         uses_as_set = sum(part.kind == "name" and part.head == name for node in nodes for part in _sets_in(node))
         return uses == uses_as_set and name not in self.panel
@@ -193,15 +206,18 @@ def _sets_in(node: Node) -> list[Node]:
 
 
 def _is_per_row(name: str, given: Any, source: Source) -> bool:
-    if name in (WEIGHTS, OFFSET, SUBSET):
+    if name in _VECTOR_ARGUMENTS:
         return True
     if name == LISTED_ROWS or not is_vector(given) or not isinstance(source, Table):
         return False
-    is_labelled = isinstance(given, pd.Series) and len(given) > source.size / 2 > 5
-    return len(given) == source.size or is_labelled
+    if len(given) == source.size:
+        return True
+    # A Series is matched by label, so it need only cover most of the rows.
+    return isinstance(given, pd.Series) and source.size > _FEW_ROWS and len(given) > source.size / 2
 
 
 def mentioned(node: Node) -> list[str]:
+    """The names of the variables and the functions in an expression."""
     return [each.head for each in node.walk() if each.kind in ("name", "call")]
 
 
@@ -209,14 +225,19 @@ def captured(names: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, An
     """Snapshots of the variables that `names` refer to. `frame$column` and `frame.column` reach into a frame."""
     found = {}
     for name in names:
-        owner, _, member = name.partition("$" if "$" in name else ".")
         if name in namespace:
             given = namespace[name]
             is_ours = callable(given) and name in FUNCTIONS and name not in YIELDING_NAMES
             if not isinstance(given, ModuleType) and not is_ours:
                 found[name] = snapshot(given)
-        elif member and isinstance(frame := namespace.get(owner), Mapping | pd.DataFrame) and member in frame:
+            continue
+        owner, _, member = name.partition("$" if "$" in name else ".")
+        frame: Any = namespace.get(owner)
+        if member and _has_column(frame, member):
             found[name] = snapshot(frame[member])
-        elif member and member in getattr(frame, "columns", ()):
-            found[name] = snapshot(frame[member])  # type: ignore[index]
     return found
+
+
+def _has_column(frame: Any, name: str) -> bool:
+    columns = frame if isinstance(frame, Mapping) else getattr(frame, "columns", ())
+    return name in columns

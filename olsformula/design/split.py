@@ -34,9 +34,9 @@ class Split(NamedTuple):
         request = _with_subset_as_booleans(request, source)
         table, constants = request.bound(source)
         assert isinstance(table, Table)
-        unused = {name: given for name, given in request.env.items() if name not in table.names}
+        not_columns = {name: given for name, given in request.env.items() if name not in table.names}
         groups = split_rows(source, by)
-        return Split(replace(request, env=unused | constants), table, groups, source.hand_over)
+        return Split(replace(request, env=not_columns | constants), table, groups, source.hand_over)
 
     @property
     def rows_without_group(self) -> int:

@@ -31,11 +31,17 @@ def row_positions(rows: Array | pd.Index[Any], source: Source) -> Array:
         raise DataError("subset must be a condition on the columns when the data are read in blocks")
     if isinstance(rows, pd.Index):
         return positions_of_labels(rows, source.index)
-    if len(rows) == source.size > 2 and np.isin(rows, (0, 1)).all():
+    if look_like_booleans(rows, source.size):
         raise DataError("the subset holds 0 and 1, which would be read as positions. Pass booleans, with .astype(bool)")
-    if not ((rows >= 0) & (rows < source.size) & (rows == np.floor(rows))).all():
+    is_position = (rows >= 0) & (rows < source.size) & (rows == np.floor(rows))
+    if not is_position.all():
         raise DataError(f"positions in the subset must be whole numbers from 0 to {source.size - 1:,}")
     return rows.astype(np.intp)
+
+
+def look_like_booleans(numbers: Array, rows: int) -> bool:
+    """Whether there is a 0 or a 1 for each row. With up to two rows, those could well be meant as positions."""
+    return rows > 2 and len(numbers) == rows and bool(np.isin(numbers, (0, 1)).all())
 
 
 def positions_of_labels(labels: pd.Index[Any], index: pd.Index[Any]) -> Array:

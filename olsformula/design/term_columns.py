@@ -29,7 +29,7 @@ class TermColumns:
         self.coded = coded
         self.numeric: list[str] = []
         self.codings: dict[str, Coding] = {}
-        self.suffixes = []
+        self.suffixes = []  # for each variable, what follows its name in the labels of its columns
         self._stems = ["" if variables[key].has_own_labels else key for key in coded.term]
         self.numeric_width = self.factor_width = 1
         self.has_power = False
@@ -65,6 +65,7 @@ class TermColumns:
     @cached_property
     def order(self) -> Array:
         """The position within the term of each numeric column (rows) times each factor column (columns)."""
+        # Number the columns on a grid with an axis for each variable, then move the factors' axes to the end.
         keys = self.coded.term[::-1]
         grid = np.arange(self.width).reshape([len(suffixes) for suffixes in self.suffixes[::-1]])
         axes = sorted(range(len(keys)), key=lambda axis: keys[axis] in self.codings)
@@ -85,7 +86,8 @@ class TermColumns:
             self._shifted(values, rows, shifts, out=out)
             return
         if len(self.coded.term) == 1:
-            self.codings[self.coded.term[0]].columns(values[self.coded.term[0]].codes[rows], out)
+            (key,) = self.coded.term
+            self.codings[key].columns(values[key].codes[rows], out)
             return
         coded = reduce(_crossed, [coding.columns(values[key].codes[rows]) for key, coding in self.codings.items()])
         if not self.numeric:

@@ -110,6 +110,7 @@ def _is_power(node: Node) -> bool:
 
 
 def _levels(node: Node, count: LevelCount, rows: int, *, is_for_a_fit: bool) -> tuple[str, ...]:
+    """A factor's levels, after refusing text that is surely no factor, and warning of levels that look mistaken."""
     if count.kind == "logical":
         return LOGICAL_LEVELS
     keeps_unused = not is_for_a_fit and count.kind != "text"
@@ -122,7 +123,7 @@ def _levels(node: Node, count: LevelCount, rows: int, *, is_for_a_fit: bool) -> 
                 f"the column {node.head!r} is text, so each of its {distinct:,} values would become a level. "
                 f"{why_not_numbers(written)}; or write factor({node.text}) if they are levels"
             )
-        if is_for_a_fit and distinct == rows > 2:
+        if is_for_a_fit and distinct == rows and rows > 2:
             raise DataError(
                 f"the column {node.head!r} is text with a different value in every row, like an identifier. "
                 f"{why_not_numbers(count.present)}; or leave it out (- {node.text}), or write factor({node.text})"
@@ -145,6 +146,7 @@ def _levels(node: Node, count: LevelCount, rows: int, *, is_for_a_fit: bool) -> 
 
 
 def _read_contrast(given: Any, levels: tuple[str, ...]) -> Contrast:
+    """An entry of contrasts=: a scheme's name, an R expression, or numbers, whose labelled rows go by level."""
     if isinstance(given, str):
         if scheme := scheme_named(given):
             return Contrast(scheme)

@@ -81,6 +81,7 @@ def decoded_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _form_of(value: Any) -> Form:
+    """That of the nearest class that has one. A named tuple needs its own, or it would come back as a plain tuple."""
     for kind in type(value).__mro__:
         is_undeclared_record = kind is tuple and hasattr(value, "_fields")
         if kind in _BY_TYPE and not is_undeclared_record:
@@ -112,7 +113,8 @@ def _read_array(dtype: str, shape: list[int], order: Any, values: Any = None, pa
         flat = np.array(values, dtype=dtype)
     else:
         stored_type = np.dtype(dtype).newbyteorder("<")
-        unpacked = zlib.decompressobj().decompress(base64.b64decode(packed), size * stored_type.itemsize + 1)
+        most_bytes = size * stored_type.itemsize + 1  # the spare byte shows up data longer than the shape says
+        unpacked = zlib.decompressobj().decompress(base64.b64decode(packed), most_bytes)
         flat = np.frombuffer(unpacked, stored_type).astype(dtype)
     return flat.reshape(shape, order=order)
 

@@ -19,7 +19,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def write_document(path: PathLike, content: Any) -> None:
-    """A reader finds the old file or the new one, and never a part."""
+    """Write the file atomically: a reader finds the old file or the new one, and never a part."""
     target = _checked(path).resolve()
     if not target.parent.is_dir() or target.is_dir():
         raise DataError(f"cannot save to {os.fspath(path)!r}: name a file in a folder that exists")
@@ -37,12 +37,15 @@ def write_document(path: PathLike, content: Any) -> None:
 
 def read_document(path: PathLike) -> Any:
     """The content of a file that is whole, unchanged, and of a version that is known."""
-    name = repr(os.fspath(_checked(path)))
+    source = _checked(path)
+    name = repr(os.fspath(source))
     foreign = DataError(f"{name} is not a saved fit. load() reads the files that fit.save() writes")
-    with _checked(path).open("rb") as file:
+    with source.open("rb") as file:
         opening = file.read(4096)
+        if not opening:
+            raise DataError(f"{name} is empty. Save the fit again")
         if not opening.lstrip().startswith(b"{"):  # spares reading a large file of data
-            raise foreign if opening else DataError(f"{name} is empty. Save the fit again")
+            raise foreign
         text = opening + file.read()
     try:
         document = json.loads(text)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -15,37 +13,29 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Design
 from olsformula.design.frame import ModelFrame
 from olsformula.design.recipe import Recipe
-from olsformula.errors import ModelError, ModelWarning
 from olsformula.inference.covariance.kinds import RobustKind
-from olsformula.inference.effects.cells import Cells, occupied_cells
-from olsformula.inference.effects.grid import ReferenceGrid, TypicalValues, typical_values
-from olsformula.inference.effects.means import covariate_ranges
-from olsformula.inference.effects.nesting import Nests, find_nests
 from olsformula.language.sample import COLUMN_KIND
-from olsformula.language.values import Factor, Matrix
 from olsformula.models.capabilities import WithLikelihood
 from olsformula.models.covariance import Covariance
 from olsformula.models.model import FEW_RESIDUAL_DF, Model
 from olsformula.sources.table import Table
+from olsformula.storage.answers import answers_of_rows
 from olsformula.storage.encoding import decoded_fields, encoded_fields
 from olsformula.storage.kinds import SavedKind, kind_named, kind_of
 from olsformula.storage.recipes import call_fields, restored_recipe
 from olsformula.storage.records import declare_sparse_matrices
 from olsformula.storage.solutions import restored_solution, solution_fields
 
-_SAVED_LEVEL = 0.95
-_MOST_CELLS = 2000
-_FEW_VALUES = 20
 _SECTIONS = ("call", "counts", "design", "solution", "inference", "model", "statistics", "of_rows")
 
 
 def fit_document(
     model: Model, covariance: Covariance, robust: RobustKind | None, intervals: Callable[[float], Array]
 ) -> dict[str, Any]:
-    """`intervals` gives those of all kept coefficients at a level."""
+    """The content of the file. `intervals` gives the confidence intervals of all kept coefficients at a level."""
     declare_sparse_matrices()
     kind, design, census = kind_of(model), model.design, model.data.census
-    own_intervals = robust is None and kind.saves_intervals is not None and kind.saves_intervals(model)
+    saves_intervals = robust is None and kind.saves_intervals is not None and kind.saves_intervals(model)
     sections: dict[str, Mapping[str, Any]] = {
         "call": call_fields(model.data.recipe),
         "counts": {
@@ -69,7 +59,7 @@ def fit_document(
         },
         "model": {name: getattr(model, attribute) for name, attribute in kind.fields.items()},
         "statistics": _statistics(kind, model),
-        "of_rows": _answers_of_rows(model, intervals if own_intervals else None),
+        "of_rows": answers_of_rows(model, intervals if saves_intervals else None),
     }
     return {"kind": kind.name, **{name: encoded_fields(sections[name]) for name in _SECTIONS}}
 
@@ -80,8 +70,11 @@ def restored_fit(document: Mapping[str, Any], functions: Mapping[str, Any]) -> A
     sections = {name: decoded_fields(document[name]) for name in _SECTIONS}
     described, inference = sections["design"], sections["inference"]
     recipe = restored_recipe(sections["call"], functions)
-    design = Design(described["terms"], described["intercept"], described["variables"], described["arrangement"], None)
-    model = (kind.build or kind.model)(
+    design = Design(
+        described["terms"], described["intercept"], described["variables"], described["arrangement"], rows=None
+    )
+    build = kind.build or kind.model
+    model = build(
         data=_data_without_rows(recipe, sections),
         design=design,
         solution=restored_solution(sections["solution"], design),
@@ -89,6 +82,7 @@ def restored_fit(document: Mapping[str, Any], functions: Mapping[str, Any]) -> A
         **{attribute: sections["model"][name] for name, attribute in kind.fields.items()},
     )
     properties = _cached_properties(kind)
+    # A cached property looks in the instance's dictionary first, and so never asks for the rows.
     vars(model).update({properties[name]: value for name, value in sections["statistics"].items()})
     return kind.fit(model, inference["robust"], inference["covariance"])
 
@@ -111,7 +105,7 @@ def _data_without_rows(recipe: Recipe, sections: Mapping[str, dict[str, Any]]) -
 
 
 def _cached_properties(kind: SavedKind) -> dict[str, str]:
-    """From a name in the file to the model's attribute."""
+    """The statistics that take a pass over the rows: from a name in the file to the model's cached property."""
     properties = {
         "typical_weight": "typical_weight",
         "column_means": "column_means",
@@ -123,7 +117,7 @@ def _cached_properties(kind: SavedKind) -> dict[str, str]:
 
 
 def _statistics(kind: SavedKind, model: Model) -> dict[str, Any]:
-    """Those that can still be had."""
+    """The values of the cached properties, less those whose rows are gone."""
     properties = _cached_properties(kind)
     if model.df_residual <= FEW_RESIDUAL_DF:  # the quartiles of so few residuals are the residuals
         del properties["residual_quartiles"]
@@ -131,52 +125,3 @@ def _statistics(kind: SavedKind, model: Model) -> dict[str, Any]:
         del properties["typical_weight"]
     found = {name: model.data.unless_rows_are_gone(partial(getattr, model, each)) for name, each in properties.items()}
     return {name: value for name, value in found.items() if value is not None}
-
-
-def _answers_of_rows(model: Model, intervals: Callable[[float], Array] | None) -> dict[str, Any]:
-    """What inference would otherwise ask of the rows."""
-    attempt = model.data.unless_rows_are_gone
-    found: dict[str, Any] = attempt(partial(_for_means, model)) or {}
-    if intervals:
-        found["intervals"] = attempt(partial(_intervals, intervals))
-    return {**model.data.saved, **{name: value for name, value in found.items() if value is not None}}
-
-
-def _for_means(model: Model) -> dict[str, Any]:
-    if "grid" in model.data.saved:
-        return {}
-    typical = typical_values(model)
-    if _lists_a_column(model, typical):
-        return {}
-    grid = ReferenceGrid(model, typical=typical)
-    nests = find_nests(grid)
-    numeric = [name for name, values in typical.values.items() if not isinstance(values, Factor | Matrix)]
-    ranges = covariate_ranges(model, [name for name in numeric if name not in typical.discrete])
-    return {"grid": typical, "nests": nests, "occupied": _cells(grid, nests), "ranges": ranges}
-
-
-def _lists_a_column(model: Model, typical: TypicalValues) -> bool:
-    """As the grid does for x in cut(x, 3)."""
-    levels = model.data.recipe.levels
-    for name, values in typical.values.items():
-        level_counts = [len(levels.get(key, ())) for key, columns in typical.inputs.items() if name in columns]
-        if len(values) > max(_FEW_VALUES, *level_counts):
-            return True
-    return False
-
-
-def _cells(grid: ReferenceGrid, nests: Nests) -> Cells | None:
-    """Where the factors make so many cells that these would be the rows, only those that nesting needs."""
-    varied = {name: values for name, values in grid.typical.items() if len(values) > 1}
-    if math.prod(map(len, varied.values())) > _MOST_CELLS:
-        varied = {name: varied[name] for inner, outer in nests.items() for name in (inner, *outer)}
-    return occupied_cells(grid.model, varied) if varied else None
-
-
-def _intervals(intervals: Callable[[float], Array]) -> dict[float, Array] | None:
-    """None where they come with a warning, which a loaded fit could not repeat."""
-    with warnings.catch_warnings(action="error", category=ModelWarning):
-        try:
-            return {_SAVED_LEVEL: intervals(_SAVED_LEVEL)}
-        except (ModelError, ModelWarning):
-            return None

@@ -21,7 +21,7 @@ from olsformula.language.tree import Node
 from olsformula.language.values import Factor, Value, exact_integers
 from olsformula.storage.encoding import declare_form, declare_record
 
-_SHORT_LIST = 20
+_SHORT_LIST = 20  # a constant of the subset with more values is taken for a list of rows
 
 
 def _levels_fields(levels: Levels) -> dict[str, Any]:
@@ -104,20 +104,21 @@ def _lists_of_rows(recipe: Recipe) -> set[str]:
     return {LISTED_ROWS, *(name for name, value in vectors.items() if name in names and len(value) > _SHORT_LIST)}
 
 
-def _expressions(roots: Iterable[Node | None]) -> set[str]:
+def _texts_within(roots: Iterable[Node | None]) -> set[str]:
+    """The text of these expressions, and of every part of them."""
     return {node.text for root in roots if root for node in root.walk()}
 
 
 def _only_for_fitting(request: Request) -> set[str]:
     """The expressions that new rows never evaluate, such as those of the response and the subset."""
-    for_new_rows = _expressions([*request.predictors.values(), *request.random_predictors.values(), request.weights])
-    return _expressions([*request.variables.values(), request.subset]) - for_new_rows
+    for_new_rows = _texts_within([*request.predictors.values(), *request.random_predictors.values(), request.weights])
+    return _texts_within(request.expressions) - for_new_rows
 
 
 def _learned_without_rows(recipe: Recipe) -> dict[tuple[str, int], Any]:
+    """What new rows need of all that the formula's functions learned."""
     request = recipe.request
-    roots = filter(None, [*request.variables.values(), request.subset])
-    memberships = {node.text for root in roots for node in root.walk() if "%in%" in node.tags}
+    memberships = {node.text for root in request.expressions for node in root.walk() if "%in%" in node.tags}
     only_for_fitting = _only_for_fitting(request)
     learned = {}
     for (text, ordinal), value in recipe.learned.items():
@@ -133,9 +134,11 @@ def _learned_without_rows(recipe: Recipe) -> dict[tuple[str, int], Any]:
 def _distinct(column: Any) -> Any:
     """The right side of %in% is a set, so its order and its repeats need not be kept."""
     if isinstance(column, Factor):
-        return column[np.unique(column.codes, return_index=True)[1]]
+        _, firsts = np.unique(column.codes, return_index=True)
+        return column[firsts]
     exact = exact_integers(column)
     keys = np.asarray(column) if exact is None else exact
     present = np.flatnonzero(~np.isnan(column))
-    firsts = present[np.unique(keys[present], return_index=True)[1]]
-    return column[np.r_[firsts, np.flatnonzero(np.isnan(column))[:1]]]
+    _, firsts = np.unique(keys[present], return_index=True)
+    first_missing = np.flatnonzero(np.isnan(column))[:1]
+    return column[np.concatenate([present[firsts], first_missing])]

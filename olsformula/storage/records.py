@@ -42,18 +42,20 @@ from olsformula.storage.encoding import declare_form, declare_record
 
 
 def _with_all_digits(node: Node) -> Node:
-    """A node's text rounds numbers to 15 digits, as R prints them."""
+    """The node with its numbers written in full. Its own text rounds them to 15 digits, as R prints them."""
     if node.parts:
         parts = [_with_all_digits(part) for part in node.parts]
         is_unchanged = all(new is old for new, old in zip(parts, node.parts))
         return node if is_unchanged else branch(node.kind, node.head, parts, node.tags)
-    if isinstance(node.value, float) and not is_long_integer(node.value) and float(f"{node.value:.15g}") != node.value:
-        return replace(node, text=repr(node.value)) if np.isfinite(node.value) else node
-    return node
+    number = node.value
+    if not isinstance(number, float) or not np.isfinite(number) or is_long_integer(number):
+        return node
+    is_rounded = float(f"{number:.15g}") != number
+    return replace(node, text=repr(number)) if is_rounded else node
 
 
 def _write_expression(node: Node) -> dict[str, str]:
-    if node.kind == "name":  # that of a vector, such as (weights), is no R
+    if node.kind == "name":  # the name of a vector, such as (weights), cannot be parsed
         return {"text": node.text, "name": node.head}
     return {"text": _with_all_digits(node).text}
 

@@ -7,6 +7,7 @@ dummies, the eliminated basis or the sparse cross-products take its place.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -16,11 +17,11 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.design.design import Design
 from olsformula.solve.eliminated_basis import EliminatedBasis
-from olsformula.solve.elimination import _factor_in_full
 from olsformula.solve.factorisation import Factorisation
+from olsformula.solve.problem import Centring
 from olsformula.solve.rank import Sizes
 from olsformula.solve.solution import Solution
-from olsformula.solve.triangle import inverted
+from olsformula.solve.triangle import inverted, skipping_cholesky
 
 _ELIMINATED_FIELDS = (
     "centring",
@@ -46,8 +47,9 @@ def solution_fields(solution: Solution) -> dict[str, Any]:
     }
     put_off = solution.factorisation
     if isinstance(put_off, EliminatedBasis):
-        return fields | {"eliminated": {name: getattr(put_off.whole or put_off, name) for name in _ELIMINATED_FIELDS}}
-    if isinstance(put_off, partial) and put_off.func is _factor_in_full:
+        whole = put_off.whole or put_off  # with its aliased columns, which loading takes out again
+        return fields | {"eliminated": {name: getattr(whole, name) for name in _ELIMINATED_FIELDS}}
+    if isinstance(put_off, partial) and put_off.func is _factor_of_cross_products:  # only a loaded fit has this form
         cross, centring, exact_columns = put_off.args
         return fields | {"cross_products": [scipy.sparse.csr_array(cross), centring, list(exact_columns)]}
     return fields | {"factor": _factor_fields(solution.factor)}
@@ -62,11 +64,10 @@ def restored_solution(fields: dict[str, Any], design: Design) -> Solution:
     if "factor" in fields:
         factorisation = _restored_factor(fields["factor"], design.width)
     elif "eliminated" in fields:
-        factorisation = _restored_basis(fields["eliminated"], design).without(
-            np.delete(np.arange(design.width), kept).tolist()
-        )
+        aliased = np.delete(np.arange(design.width), kept).tolist()
+        factorisation = _restored_basis(fields["eliminated"], design).without(aliased)
     else:
-        factorisation = partial(_factor_in_full, *fields["cross_products"])
+        factorisation = partial(_factor_of_cross_products, *fields["cross_products"])
     return Solution(
         kept=kept,
         coefficients=fields["coefficients"],
@@ -79,6 +80,10 @@ def restored_solution(fields: dict[str, Any], design: Design) -> Solution:
         factorisation=factorisation,
         from_cross_products=fields["from_cross_products"],
     )
+
+
+def _factor_of_cross_products(cross: Any, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
+    return Factorisation.of(skipping_cholesky(cross.toarray()), centring, exact_columns)
 
 
 def _restored_basis(fields: dict[str, Any], design: Design) -> EliminatedBasis:
