@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_PLAIN_POWERS = {0.0: "log(.)", 0.5: "sqrt(.)", -1.0: "1/.", 2.0: ".^2", -0.5: "1/sqrt(.)"}  # the easiest first
+
 
 class HypothesisTest(Displayed):
     """A test, with its `statistic`, its degrees of freedom as `parameter`, and its `p_value`.
@@ -87,13 +89,13 @@ class BoxCox(Displayed):
 
     def _document(self) -> Document:
         low, high = self.interval
-        plain = {1.0: ".", 0.0: "log(.)", 0.5: "sqrt(.)", -1.0: "1/.", 2.0: ".^2", -0.5: "1/sqrt(.)"}
-        inside = next((power for power in plain if low <= power <= high), None)
-        change = f".^{self.power:.2f}" if inside is None else plain[inside]
-        advice = (
-            "The interval holds 1, so the response needs no transformation."
-            if inside == 1
-            else f'Try update("{change} ~ .")'
-        )
         estimate = f"best power = {self.power:.3f}, {100 * self._level:g}% interval from {low:.3f} to {high:.3f}"
-        return ["", "\tBox-Cox transformation", "", f"response:  {self._response}", estimate, advice, ""]
+        return ["", "\tBox-Cox transformation", "", f"response:  {self._response}", estimate, self._advice(), ""]
+
+    def _advice(self) -> str:
+        low, high = self.interval
+        if low <= 1 <= high:
+            return "The interval holds 1, so the response needs no transformation."
+        plain = [change for power, change in _PLAIN_POWERS.items() if low <= power <= high]
+        change = plain[0] if plain else f".^{self.power:.2f}"
+        return f'Try update("{change} ~ .")'

@@ -71,7 +71,9 @@ def stress_study(rows: Residuals, *, replicates: int, seed: int | None, level: f
         normal = random.standard_normal((min(step, replicates - start), len(simulated)), dtype=SINGLE)
         if moments:
             rest = random.standard_normal((model.rank, len(normal)))
-            fits = [refits.with_limit(*pair, normal, rest=rest) for pair in zip(scenarios.values(), moments)]
+            fits = [
+                refits.with_limit(each, limit, normal, rest=rest) for each, limit in zip(scenarios.values(), moments)
+            ]
         else:
             fits = [refits.of_all_rows(scenario, normal) for scenario in scenarios.values()]
         for total, scenario, refitted in zip(sums, scenarios.values(), fits):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,19 @@ POINTS, LINE, GUIDE = "#2f5d8a", "#d1495b", "#8a8a8a"
 _GROUP_COLOURS = (POINTS, LINE, "#e69f00", "#009e73", "#8e5ea2", "#56b4e9", "#7f5539", "#444444")
 _MARKERS = "osD^v"
 _LEGEND_WIDTH = 28  # characters
-MOST_POINTS = 4000
+_MOST_POINTS = 4000
 _CELLS_ACROSS = 120
 _ROWS_AT_ONCE = 1 << 15
 
 
 def _new_figure(size: tuple[float, float]) -> Figure:
     return shown_once(pyplot.figure(figsize=size, layout="constrained"))
+
+
+def _without_boxes(axes: list[Axes]) -> list[Axes]:
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return axes
 
 
 def panel_layout(count: int) -> tuple[int, int]:
@@ -56,9 +63,7 @@ def panels(
         size = (6.4, 4.4) if count == 1 else (4.0 * columns, 3.3 * rows)
     figure = _new_figure(size)
     axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return figure, _without_boxes(axes)
 
 
 def stacked_panels(
@@ -69,9 +74,7 @@ def stacked_panels(
         return panels(len(heights), given)
     figure = _new_figure(size)
     axes = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0])
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return figure, _without_boxes(axes)
 
 
 def titles(ax: Axes, title: str = "", *, x: str, y: str = "") -> None:
@@ -111,6 +114,17 @@ def group_colour(position: int, count: int) -> Any:
 
 def group_marker(position: int) -> str:
     return _MARKERS[position % len(_MARKERS)]
+
+
+def group_shift(position: int, count: int, *, width: float) -> float:
+    """How far a group moves from the centre, so that all stand side by side within this width."""
+    return (position - (count - 1) / 2) * width / count
+
+
+def first_few(names: Iterable[str], *, count: int, most: int) -> str:
+    """Up to `most` of the `count` names, and how many more there are."""
+    shown = ", ".join(islice(names, most))
+    return shown if count <= most else f"{shown} and {count - most:,} more"
 
 
 def footnote(ax: Axes, text: str, *, width: int = 80) -> None:
@@ -156,10 +170,10 @@ def scatter(ax: Axes, x: Array, y: Array, *, colour: Any = POINTS, marker: str =
     """
     total = among or len(x)
     style: dict[str, Any] = {"color": colour, "marker": marker, "linewidths": 0}
-    if total <= MOST_POINTS:
+    if total <= _MOST_POINTS:
         rows = np.arange(len(x))
     else:
-        rows = np.random.default_rng(0).choice(len(x), math.ceil(MOST_POINTS * len(x) / total), replace=False)
+        rows = np.random.default_rng(0).choice(len(x), math.ceil(_MOST_POINTS * len(x) / total), replace=False)
         outline = _one_in_each_cell(x, y)
         ax.scatter(x[outline], y[outline], s=4, alpha=0.22, rasterized=True, **style)
     size, alpha = _size_and_opacity(total)

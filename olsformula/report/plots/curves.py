@@ -31,7 +31,7 @@ def draw_fit(model: Model, fitted: FittedCurves, given: Axes | None, *, with_res
     rows = sum(len(curve.x) for curve in fitted.curves)
     for position, curve in enumerate(fitted.curves):
         colour = canvas.group_colour(position, count) if by else LINE
-        shift = (position - (count - 1) / 2) * 0.8 / count
+        shift = canvas.group_shift(position, count, width=0.8)
         x = canvas.jittered(curve.x + shift, spread=0.15 / count) if fitted.levels else curve.x
         marker = canvas.group_marker(position)
         canvas.scatter(ax, x, curve.y, colour=colour if by else POINTS, marker=marker, among=rows)
@@ -105,9 +105,7 @@ def _note(fitted: FittedCurves, band: str) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    if len(items) <= _MOST_NAMED:
-        return ", ".join(items)
-    return f"{', '.join(items[:_MOST_NAMED])} and {len(items) - _MOST_NAMED} more"
+    return canvas.first_few(items, count=len(items), most=_MOST_NAMED)
 
 
 def _value_text(value: Value, digits: int = _DIGITS) -> str:

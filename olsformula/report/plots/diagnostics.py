@@ -35,6 +35,8 @@ from olsformula.report.plots.canvas import (
 )
 
 _MOST_LISTED = 5
+_MOST_QUANTILES = 1500
+_MOST_SPIKES = 1000
 
 
 class Focus(NamedTuple):
@@ -79,9 +81,7 @@ def note_leverage_one(ax: Axes, rows: Diagnostics, lead: str = "Not shown, with 
     alone = rows.without_residual
     if not len(alone):
         return
-    listed = ", ".join(map(rows.label, alone[:_MOST_LISTED]))
-    if len(alone) > _MOST_LISTED:
-        listed += f" and {len(alone) - _MOST_LISTED:,} more"
+    listed = canvas.first_few(map(rows.label, alone), count=len(alone), most=_MOST_LISTED)
     canvas.footnote(ax, f"{lead}: {'row' if len(alone) == 1 else 'rows'} {listed}.", width=55)
 
 
@@ -104,7 +104,7 @@ def normal_quantile_plot(
 ) -> None:
     """`label` names the value at a position."""
     ordered = np.sort(values)
-    ordered = ordered[: ordered.searchsorted(np.nan)]
+    ordered = ordered[: ordered.searchsorted(np.nan)]  # NaNs are sorted last
     count = len(ordered)
     offset = 3 / 8 if count <= 10 else 0.5  # as R's ppoints
 
@@ -115,7 +115,7 @@ def normal_quantile_plot(
         return normal_quantiles((ranks + 1 - offset) / (count + 1 - 2 * offset))
 
     ranks = np.arange(count)
-    if count > 1500:  # every point in the tails, and ever fewer towards the middle
+    if count > _MOST_QUANTILES:  # every point in the tails, and ever fewer towards the middle
         ends = np.geomspace(1, count / 2, 800).astype(np.intp) - 1
         ranks = np.union1d(ends, count - 1 - ends)
     scatter(ax, theoretical(ranks), ordered[ranks])
@@ -137,7 +137,7 @@ def scale_against_location(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
 
 def _cooks_distances(ax: Axes, rows: Diagnostics, focus: Focus) -> None:
     y = rows.cooks_distance
-    starts = np.arange(0, len(y), math.ceil(len(y) / 1000))
+    starts = np.arange(0, len(y), math.ceil(len(y) / _MOST_SPIKES))  # each spike is the tallest of its stretch
     ax.vlines(starts + 1, 0, np.fmax.reduceat(y, starts), color=POINTS, linewidth=1)
     extreme = focus.rows(y)
     name_rows(ax, extreme + 1, y[extreme], map(rows.label, extreme))

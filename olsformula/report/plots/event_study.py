@@ -32,7 +32,7 @@ def draw_event_study(
     canvas.zero_line(ax)
     for position, group in enumerate(groups):
         own = group_codes == group
-        x = places[level_codes[own]] + (position - (len(groups) - 1) / 2) * _SPREAD * period / len(groups)
+        x = places[level_codes[own]] + canvas.group_shift(position, len(groups), width=_SPREAD * period)
         estimates, lower, upper = table[own].T
         colour = canvas.group_colour(position, len(groups))
         lengths = np.abs([estimates - lower, upper - estimates])

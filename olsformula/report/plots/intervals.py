@@ -31,6 +31,7 @@ class _Interval(NamedTuple):
     upper: float
 
 
+_Placed = tuple[float, float, float, float]  # the height in the plot, the estimate, and the ends of its interval
 _Sections = dict[str, list[_Interval]]  # by heading, which is empty if there are no panels
 
 
@@ -129,7 +130,7 @@ def _draw_part(ax: Axes, part: _Sections, group_names: Sequence[str], *, log_sca
         ax.set_xscale("log")
     placed = []
     for position, group in enumerate(group_names):
-        shift = (position - (len(group_names) - 1) / 2) * _SPREAD / len(group_names)
+        shift = canvas.group_shift(position, len(group_names), width=_SPREAD)
         own = [
             (rows[heading, each.label] + shift, each.estimate, each.lower, each.upper)
             for heading, section in part.items()
@@ -148,9 +149,7 @@ def _draw_part(ax: Axes, part: _Sections, group_names: Sequence[str], *, log_sca
     _label_rows(ax, rows)
 
 
-def _draw_bars(
-    ax: Axes, placed: Sequence[tuple[float, float, float, float]], colour: Any, marker: str, *, log_scale: bool
-) -> None:
+def _draw_bars(ax: Axes, placed: Sequence[_Placed], colour: Any, marker: str, *, log_scale: bool) -> None:
     table = np.array(placed).reshape(-1, 4).T
     places, values = table[0], table[1:]
     is_on_axis = np.isfinite(values)
@@ -167,7 +166,7 @@ def _draw_bars(
     ax.autoscale_view()
 
 
-def _mark_exceptions(ax: Axes, placed: Sequence[tuple[float, float, float, float]], colour: Any) -> None:
+def _mark_exceptions(ax: Axes, placed: Sequence[_Placed], colour: Any) -> None:
     """Say where there is no estimate, and point to what lies beyond the axis."""
     left, right = ax.get_xlim()
     for place, estimate, lower, upper in placed:
