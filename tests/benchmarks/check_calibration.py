@@ -69,7 +69,9 @@ def logarithmic_curve(random, frame, errors):
 
 
 def fan(random, frame, errors):
-    return frame.assign(y=frame["y"] + errors * (0.4 + 0.16 * frame["x"]))
+    """The spread grows fivefold over the range of x."""
+    x = frame["x"]
+    return frame.assign(y=frame["y"] + errors * (0.4 + 1.6 * (x - x.min()) / (x.max() - x.min())))
 
 
 def autoregressive(random, frame, errors):
@@ -118,12 +120,26 @@ FAULTS = {
 }
 
 
-def faulty_report(fault, seed):
+# The plainest way to break each assumption.
+PLAIN_FAULTS = {
+    "linearity": "a curve",
+    "independence": "AR(1) in row order",
+    "constant variance": "a fan",
+    "normality": "skewed errors",
+}
+
+
+def planted(fault, frame, random):
+    """The frame with the fault added to its y, which has no errors yet."""
+    plant, _ = FAULTS[fault]
+    return plant(random, frame, random.normal(size=len(frame)))
+
+
+def faulty_report(fault, seed, formula):
     random = np.random.default_rng(seed)
     frame = predictors(random, FAULTY_ROWS)
     frame["y"] = 10 + 0.8 * frame["x"]
-    plant, _ = FAULTS[fault]
-    return ols("y ~ x", plant(random, frame, random.normal(size=FAULTY_ROWS))).check()
+    return ols(formula, planted(fault, frame, random)).check()
 
 
 def false_alarms(replicates):
@@ -139,9 +155,9 @@ def false_alarms(replicates):
     return [reports.groupby(key, sort=False)[["warning", "look"]].mean() for key in ("design", "rows")]
 
 
-def power(fault, replicates):
+def power(fault, replicates, formula="y ~ x"):
     _, assumptions = FAULTS[fault]
-    reports = [faulty_report(fault, seed) for seed in range(replicates)]
+    reports = [faulty_report(fault, seed, formula) for seed in range(replicates)]
     verdicts = np.array([report.table["verdict"][assumptions] for report in reports])
     return {
         "found": np.isin(verdicts, ["warning", "look"]).any(axis=1).mean(),

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 import olsformula
 from olsformula import ols
-from tests.benchmarks.calibration import autoregressive
 from tests.checks import close
 
 
@@ -89,7 +89,7 @@ def test_what_the_covariance_covers_is_handled(random):
 
 
 def test_no_covariance_handles_serial_correlation_beside_a_lagged_response(random):
-    y = pd.Series(autoregressive(random, 400, 0.6)).ewm(alpha=0.4).mean()
+    y = pd.Series(lfilter([0.8], [1, -0.6], random.normal(size=400))).ewm(alpha=0.4).mean()
     row = ols("y ~ lag(y)", {"y": y}).robust("NW").check().table.loc["independence"]
     assert row["verdict"] == "warning"
     assert "biases" in row["at stake"]

@@ -5,17 +5,21 @@ import pytest
 
 import olsformula
 from olsformula import ols
-from tests.benchmarks.calibration import ORDER, errors_for
+from tests.benchmarks.check_calibration import PLAIN_FAULTS, planted
 from tests.checks import close
 
 
-@pytest.mark.parametrize("fault", [*ORDER, "influence", "counts"])
+@pytest.mark.parametrize("fault", [*PLAIN_FAULTS, "influence", "counts"])
 @pytest.mark.parametrize("options", [{}, {"weights": "w", "subset": "z > -2"}], ids=["plain", "weighted"])
 def test_every_remedy_runs(df, fault, options):
+    if fault == "counts":
+        df = df.assign(y=df["count"] ** 2)
+    elif fault == "influence":
+        df = df.assign(y=20 + df["x"] + np.random.default_rng(1).normal(size=len(df)))
+        df.loc[0, ["x", "y"]] = (30, 1)
+    else:
+        df = planted(PLAIN_FAULTS[fault], df.assign(y=20 + df["x"]), np.random.default_rng(1))
     df = df.rename(columns={"x": 'my "x"'})
-    x = df['my "x"'].to_numpy()
-    df["y"] = df["count"] ** 2 if fault == "counts" else 20 + x + errors_for(fault, np.random.default_rng(1), x)
-    df.loc[0, ['my "x"', "y"]] = (30, 1) if fault == "influence" else df.loc[0, ['my "x"', "y"]]
     fit = ols('y ~ `my "x"` + g', df, **options)
     table = fit.check().table
     assert (table.loc[table["verdict"] == "warning", "remedy"] != "").all()

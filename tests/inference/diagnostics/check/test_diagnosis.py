@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from olsformula import ols
-from tests.benchmarks.calibration import ORDER, detection_rates, errors_for, false_alarm_rate
+from tests.benchmarks.check_calibration import PLAIN_FAULTS, planted, power, sound_report
 from tests.checks import close
 
 ROWS = ["rank", "linearity", "exogeneity", "independence", "constant variance", "normality", "influence"]
@@ -18,14 +18,15 @@ def test_the_table_of_a_sound_model(df):
 
 @pytest.mark.parametrize("rows", [30, 300])
 def test_sound_models_seldom_get_a_warning(rows):
-    assert false_alarm_rate("one normal x", rows, 300) <= 0.1
+    reports = [sound_report("one x", rows, seed) for seed in range(300)]
+    assert np.mean([(report.table["verdict"] == "warning").any() for report in reports]) <= 0.1
 
 
-@pytest.mark.parametrize("fault", ORDER)
+@pytest.mark.parametrize("fault", PLAIN_FAULTS)
 def test_each_fault_is_found_and_named_first(fault):
-    found, first = detection_rates("x, z and a factor", fault, 60)
-    assert found >= 0.9
-    assert first >= 0.8
+    rates = power(PLAIN_FAULTS[fault], 60, "y ~ x + z + kind")
+    assert rates["warning"] >= 0.9
+    assert rates["start"] >= 0.8
 
 
 def test_trivial_departures_in_a_large_sample_raise_no_alarm():
@@ -43,10 +44,10 @@ def test_it_reports_on_any_model(df, formula, rows):
     assert set(table["verdict"]) <= {"ok", "look", "warning", "untestable"}
 
 
-@pytest.mark.parametrize("fault", ORDER)
+@pytest.mark.parametrize("fault", PLAIN_FAULTS)
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1e160, 1e160), (1e-170, 1e-170), (1e160, 1), (1, 1e-170)])
 def test_the_evidence_does_not_depend_on_the_units(df, fault, x_unit, y_unit):
-    df["y"] = 20 + df["x"] + errors_for(fault, np.random.default_rng(1), df["x"].to_numpy())
+    df = planted(PLAIN_FAULTS[fault], df.assign(y=20 + df["x"]), np.random.default_rng(1))
     expected = ols("y ~ x + g", df).check().table
     table = ols("y ~ x + g", df.assign(x=df["x"] * x_unit, y=df["y"] * y_unit)).check().table
     assert table["verdict"].tolist() == expected["verdict"].tolist()

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import olsformula
 from olsformula import ols
-from tests.benchmarks.calibration import autoregressive
 
 
 def first_remedy(report):
@@ -15,7 +15,7 @@ def first_remedy(report):
 def test_an_excursion_of_a_wandering_series_is_not_cured_by_deleting_it(seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=40)
-    errors = autoregressive(random, 40, 0.6)
+    errors = lfilter([0.8], [1, -0.6], random.normal(size=40))
     errors[10:15] += 5.5
     report = ols("y ~ x", {"year": np.arange(1950, 1990), "x": x, "y": x + errors}).check()
     assert report.start == "independence"
