@@ -24,22 +24,22 @@ from olsformula.arrays import Array
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import RESPONSE
 from olsformula.distributions import f_tail
+from olsformula.inference.diagnostics.one_way import between_squares, less_group_means
 from olsformula.inference.diagnostics.other_columns import (
     Column,
     Columns,
     group_codes,
     is_named_as_id,
-    less_group_means,
     less_trend,
     lies_in_runs,
     may_label,
 )
 from olsformula.inference.diagnostics.residuals import z_scores
-from olsformula.language.tree import name as name_node
+from olsformula.language.tree import name_text
 from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.model import Model
 
-MOST_LEVELS_OF_TERM = 8
+_MOST_LEVELS_OF_TERM = 8
 _SEARCHED_CELLS = 600_000  # rows times candidates
 _LEAST_SEARCHED_ROWS, _MOST_SEARCHED_ROWS = 3_000, 30_000
 _ROWS_IN_RUN = 20
@@ -62,12 +62,12 @@ class OmittedGrouping:
     @property
     def is_term(self) -> bool:
         """Whether it is best offered as a term, rather than as a cluster or a random effect."""
-        return self.levels <= MOST_LEVELS_OF_TERM
+        return self.levels <= _MOST_LEVELS_OF_TERM
 
     @property
     def term(self) -> str:
         """As a formula would have it."""
-        text = name_node(self.name).text
+        text = name_text(self.name)
         return f"factor({text})" if self.is_number else text
 
 
@@ -137,7 +137,7 @@ class _Search:
             df_between -= _TREND_DEGREE
         if df_within < 2 or not total:
             return None
-        between = float(np.sum(np.bincount(codes, values) ** 2 / sizes))
+        between = between_squares(values, codes)
         within = max(float(values @ values) - between, 1e-12 * total)
         statistic = (between / df_between) / (within / df_within)
         typical_size = (len(codes) - float(sizes @ sizes) / len(codes)) / (levels - 1)

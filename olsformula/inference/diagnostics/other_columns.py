@@ -89,11 +89,6 @@ def is_named_as_id(name: str) -> bool:
     return bool(words) and words[-1] in _ID_WORDS
 
 
-def less_group_means(values: Array, codes: Array) -> Array:
-    means = np.bincount(codes, values) / np.maximum(np.bincount(codes), 1)
-    return np.asarray(values - means[codes])
-
-
 def less_trend(values: Array, along: Array, degree: int) -> Array:
     """What is left after a line in a variable, and a polynomial in its ranks."""
     distinct, ranks = np.unique(along, return_inverse=True)

@@ -9,13 +9,13 @@ from typing import cast
 import numpy as np
 
 from olsformula.arrays import Array
-from olsformula.design.design import Batch
 from olsformula.inference.diagnostics.influence import GlmInfluence, Influence, measure
-from olsformula.language.tree import name
+from olsformula.inference.diagnostics.working.counts import counts_and_moments
+from olsformula.language.tree import name_text
 from olsformula.language.values import Factor, Matrix, Value, labelled
 from olsformula.models.capabilities import Refittable, WithLeverages, WithSampler, WithScores
 from olsformula.models.generalized import ReweightedModel
-from olsformula.models.glm.quantile_residuals import count_moments, quantile_residuals, zero_probabilities
+from olsformula.models.glm.quantile_residuals import quantile_residuals, zero_probabilities
 from olsformula.models.model import Model
 
 _MOST_COUNTS = 30
@@ -108,7 +108,7 @@ class Diagnostics:
         variables = self.model.design.variables
         if key in variables and variables[key].levels:
             return self._in_model_order(key)
-        columns = {spelling: each for each in self.frame.table.names for spelling in (each, name(each).text)}
+        columns = {spelling: each for each in self.frame.table.names for spelling in (each, name_text(each))}
         if key in self.frame.values:
             value = self.frame.value(key)
         elif key in columns:
@@ -224,11 +224,6 @@ def diagnostics_of_check(model: Model) -> Diagnostics:
 
 def count_frequencies(rows: Diagnostics) -> tuple[Array, Array]:
     """How many rows have each count from 0, and how many a negative binomial with the fit's moments expects."""
-
-    def counts_and_moments(model: ReweightedModel, batch: Batch) -> Array:
-        outcomes = model.family.outcomes(batch)
-        return np.array([outcomes.weights_or_ones * outcomes.y, *count_moments(model, batch)])
-
     counts, means, variances = cast(ReweightedModel, rows.model).of_frame(counts_and_moments, rows.frame)
     edges = np.arange(min(round(counts.max()), _MOST_COUNTS) + 2) - 0.5
     excess = np.maximum(variances / means - 1, 0)  # 0 for the Poisson

@@ -11,8 +11,9 @@ allowed for.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,13 @@ from olsformula.design.panel_rows import Pairs, pairs_of_rows
 from olsformula.design.request import RESPONSE, Request
 from olsformula.distributions import f_tail
 from olsformula.errors import DataError, ModelError
+from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
+from olsformula.inference.diagnostics.one_way import group_count, less_group_means
 from olsformula.inference.diagnostics.other_columns import (
     Column,
     Columns,
     group_codes,
     is_named_as_id,
-    less_group_means,
     less_trend,
     lies_in_runs,
     words_in,
@@ -38,7 +40,8 @@ from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, missing, numbers
 from olsformula.models.model import Model
 
-_CALENDAR_WORDS = ("year", "yr", "quarter", "qtr", "month", "week", "day", "date", "hour", "minute")  # longest first
+# From the longest period to the shortest.
+_CALENDAR_WORDS = ("year", "yr", "quarter", "qtr", "month", "week", "day", "date", "hour", "minute")
 _TIME_WORDS = (*_CALENDAR_WORDS, "time", "t", "timestamp", "datetime", "period", "trend")
 _OCCASION_WORDS = frozenset({"age", "wave", "visit", "session", "occasion", "trial", "round"})  # times within a unit
 _FIRST_ROWS = 2_000  # enough to see how the rows are sorted
@@ -65,7 +68,7 @@ def find_order(model: Model, frame: ModelFrame, residuals: Array) -> Order | Non
     request, columns = model.data.request, Columns(frame)
     if request.panel:
         order = _declared_panel(request, frame)
-    elif _calls(request, list(request.variables.values()), ("lag", "diff", "l", "d", "f")):
+    elif _calls(request, request.variables.values(), ("lag", "diff", "l", "d", "f")):
         order = Order(_neighbours(frame.size))
     else:
         order = _order_in_time(request, columns) or _order_of_rows(request, columns, residuals)
@@ -74,6 +77,12 @@ def find_order(model: Model, frame: ModelFrame, residuals: Array) -> Order | Non
     if _has_lagged_response(request, frame, order.pairs):
         return replace(order, is_certain=True, has_lagged_response=True)
     return order
+
+
+def newey_west_lag(rows: int, correlation: float) -> int:
+    """The lag that suits residuals with this serial correlation: at least the usual one, up to a third of the rows."""
+    suited = andrews_lag(rows, min(abs(correlation), 0.97))
+    return min(max(usual_lag(rows), suited), rows // 3)
 
 
 def _neighbours(size: int) -> Pairs:
@@ -89,14 +98,14 @@ def _declared_panel(request: Request, frame: ModelFrame) -> Order | None:
     return Order(pairs, time, unit, is_row_order=False)
 
 
-def _calls(request: Request, roots: list[Node], functions: tuple[str, ...]) -> list[Node]:
+def _calls(request: Request, roots: Iterable[Node], functions: tuple[str, ...]) -> list[Node]:
     return [node for root in roots for node in root.walk() if is_call_of_ours(node, functions, request.env)]
 
 
 def _has_lagged_response(request: Request, frame: ModelFrame, pairs: Pairs) -> bool:
     """As a call in the formula, or as a column that the user shifted."""
     response_names = set(request.formula.response.names())
-    lags = _calls(request, list(request.column_variables.values()), ("lag", "l"))
+    lags = _calls(request, request.column_variables.values(), ("lag", "l"))
     if any(response_names.intersection(lag.names()) for lag in lags):
         return True
     response = frame.values[RESPONSE]
@@ -220,6 +229,7 @@ def _series_by_calendar(parts: dict[str, Array]) -> Order:
 
 
 def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Order | None:
+    """The rows as they stand, unless their sorting explains why neighbours are alike."""
     frame = columns.frame
     size = min(frame.size, _FIRST_ROWS)
     order = Order(_neighbours(frame.size), is_certain=False)
@@ -230,10 +240,29 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
         return None
     if _is_alphabetical(columns):
         return None
+    first_residuals = residuals[:size] / (np.abs(residuals[:size]).max() or 1.0)
+    sorting = _sorting(request, columns, first_residuals)
+    if not isinstance(response, Matrix):
+        steps_within_runs = np.diff(_instants(response[:size]))[sorting.is_within_run]
+        if _is_sorted(steps_within_runs, share=0.9):
+            return None
+    if sorting.is_found and not _stays_correlated(sorting.left, first_residuals):
+        return None
+    return order
+
+
+class _Sorting(NamedTuple):
+    is_found: bool  # whether the rows are sorted by some column
+    left: Array  # the residuals, less their trends and group means in such columns
+    is_within_run: Array  # for each step from a row to the next, whether it stays in the same groups
+
+
+def _sorting(request: Request, columns: Columns, residuals: Array) -> _Sorting:
+    """How the first rows, whose residuals these are, are sorted."""
     predictors = {name for node in request.column_variables.values() for name in node.names()}
-    original = residuals[:size] / (np.abs(residuals[:size]).max() or 1.0)
-    left, is_sorted = original, False
-    is_within_cell = np.ones(size - 1, dtype=bool)  # for each step from a row to the next
+    size = len(residuals)
+    left, is_sorted = residuals, False
+    is_within_run = np.ones(size - 1, dtype=bool)
     for name in columns.names:
         column = columns.first(name, size)
         if column is None:
@@ -245,17 +274,13 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
             if lies_in_runs(codes):
                 is_sorted = True
                 left = _less_clear_group_means(left, codes + 1)
-                is_within_cell &= np.diff(codes) == 0
+                is_within_run &= np.diff(codes) == 0
         elif not isinstance(column, Factor) and np.isfinite(values).all() and _is_sorted(np.diff(values), share=0.95):
-            is_row_number = name not in predictors and bool((values == np.round(values)).all())
-            if not (is_row_number and np.median(np.abs(np.diff(values))) == 1):
+            is_row_number = (values == np.round(values)).all() and np.median(np.abs(np.diff(values))) == 1
+            if name in predictors or not is_row_number:
                 is_sorted = True
                 left = less_trend(left, values, _TREND_DEGREE)
-    if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response[:size]))[is_within_cell], share=0.9):
-        return None
-    if not is_sorted or _stays_correlated(left, original):
-        return order
-    return None
+    return _Sorting(is_sorted, left, is_within_run)
 
 
 def _is_alphabetical(columns: Columns) -> bool:
@@ -283,14 +308,14 @@ def _initials_ascend(labels: list[object]) -> bool:
 def _less_clear_group_means(values: Array, codes: Array) -> Array:
     """Means that may be chance are left in, since removing them would hide part of a true serial correlation."""
     within = less_group_means(values, codes)
-    groups = len(np.unique(codes))
+    groups = group_count(codes)
     between_square = float(np.sum((values - values.mean() - within) ** 2)) / (groups - 1)
     within_square = max(float(within @ within), 1e-100) / (len(values) - groups)
     p_value = f_tail(between_square / within_square, groups - 1, len(values) - groups)
     return within if p_value < _CLEAR_P_VALUE else values
 
 
-def _is_sorted(changes: Array, share: float) -> bool:
+def _is_sorted(changes: Array, *, share: float) -> bool:
     """Whether this share of the changes go one way, as they also do if the rows are sorted within groups."""
     rises = np.count_nonzero(changes > 0)
     falls = np.count_nonzero(changes < 0)

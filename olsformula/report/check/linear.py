@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from olsformula.design.design import INTERCEPT
-from olsformula.errors import counted
-from olsformula.inference.diagnostics.check.changes import FEWEST_DF
 from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
 from olsformula.inference.diagnostics.check.explanations import Explanation
-from olsformula.inference.diagnostics.check.symptom import Grade
+from olsformula.inference.diagnostics.check.symptom import FEWEST_DF, Grade
 from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 from olsformula.report.check.finding import STAKES, Finding
 from olsformula.report.check.linear_evidence import evidence
-from olsformula.report.check.linear_outcomes import assumption_of, in_words, outcome, outcome_of_robust_errors
+from olsformula.report.check.linear_outcomes import assumption_of, outcome, outcome_of_robust_errors
 from olsformula.report.check.linear_rank import rank_finding
 from olsformula.report.check.linear_remedies import Remedies
 from olsformula.report.check.report import Check
+from olsformula.report.check.wording import EXACT_FIT, TOO_FEW_DF, in_words, remarks_on, residuals_say_nothing
 
 _EXOGENEITY = (
     "Residuals cannot show omitted or reverse causes. "
@@ -32,21 +31,13 @@ def check_linear(
     model: LinearModel, covariance: Covariance, name: str, robust: Callable[..., Covariance], *, has_named_data: bool
 ) -> Check:
     """`name` is what the user calls the fit, and `robust` gives the covariance for the arguments of its `robust`."""
-    model.data.whole("check")
-    reason = f"With under {FEWEST_DF} residual degrees of freedom,"
-    if model.is_perfect:
-        reason = "The fit is exact, so"
-    findings = dict.fromkeys(STAKES, Finding("untestable", f"{reason} the residuals say nothing."))
+    model.data.whole("check")  # refuses rows that are not in memory
+    findings = dict.fromkeys(STAKES, residuals_say_nothing(EXACT_FIT if model.is_perfect else TOO_FEW_DF))
     findings["rank"] = rank_finding(model, name)
     has_predictor = any(key != INTERCEPT for key in model.kept_names)
     stress = (f"{name}.stress()",) if has_predictor else ()
     findings["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=stress)
-    remarks, start = [], None
-    census = model.data.census
-    if census.incomplete:
-        remarks.append(f"Missing values cost {counted(census.incomplete, 'row')}: {census.gaps_in_words()}.")
-    if covariance.is_robust:
-        remarks.append(f"Standard errors are already {covariance.description}.")
+    remarks, start = remarks_on(model, covariance), None
     if model.df_residual >= FEWEST_DF and not model.is_perfect:
         diagnosis = Diagnosis(model, Allowance.of(covariance))
         remedies = Remedies(diagnosis, name, robust, has_named_data=has_named_data)
@@ -87,8 +78,9 @@ def _finding(symptom: str, remedies: Remedies, covariance: Covariance) -> Findin
     own = [each for each in helpful if each.target == symptom]
     # A change of scale is aimed at one symptom, but is as much a remedy for the others that it clears.
     # But dependence comes first only if it outlasts that change.
-    if symptom != diagnosis.start or assumption_of(symptom) != "independence":
-        own += [each for each in helpful[:1] if each.target != symptom and symptom in each.cleared]
+    is_lasting_dependence = symptom == diagnosis.start and assumption_of(symptom) == "independence"
+    if lead and lead.target != symptom and symptom in lead.cleared and not is_lasting_dependence:
+        own.append(lead)
     tried = [remedies.of_change(each.change) for each in own]
     standing = _standing_remedies(symptom, finding, remedies)
     if not own:
@@ -100,7 +92,8 @@ def _finding(symptom: str, remedies: Remedies, covariance: Covariance) -> Findin
     # The second choice for a curve is another curve. For the others it is to keep the model and allow for the fault.
     # A glm is another kind of model, so it is followed by a change that keeps this kind.
     has_second = symptom == "linearity" or own[0].change.kind == "family" or _second_is_straighter(own)
-    calls = [*tried[: 2 if has_second else 1], *standing]
+    offered = 2 if has_second else 1
+    calls = [*tried[:offered], *standing]
     return finding._replace(remedies=_calls(calls), outcome=outcome(own[0], remedies))
 
 

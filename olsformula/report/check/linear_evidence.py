@@ -6,11 +6,11 @@ import math
 
 from olsformula.design.design import INTERCEPT
 from olsformula.inference.diagnostics.check.outliers import most_influential
-from olsformula.inference.diagnostics.check.spread import ALARMING_SHAPE, moments, shape_size
+from olsformula.inference.diagnostics.check.spread import SHAPE_SIZE, moments, shape_size
 from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.report.check.finding import Finding
-from olsformula.report.check.linear_outcomes import in_words
 from olsformula.report.check.linear_remedies import Remedies
+from olsformula.report.check.wording import in_words
 
 _MOST_ROWS_NAMED = 8
 _MOST_INFLUENTIAL = 3
@@ -70,7 +70,9 @@ def _series(symptom: Symptom, remedies: Remedies) -> Finding:
     words = f"{opening}, neighbouring residuals correlate {symptom.effect:z.2f}"
     if symptom.grade and not order.is_certain:
         words += ". That matters if this is the order in which they were observed"
-    finding = _finding(symptom, words)._replace(variable="" if order.unit else order.time or "")
+    finding = _finding(symptom, words)
+    if order.time and not order.unit:
+        finding = finding._replace(variable=order.time)
     if order.has_lagged_response and symptom.grade:
         stake = "the estimates. With a lagged response, serial correlation biases them, whatever the standard errors."
         return finding._replace(stake=stake)
@@ -80,13 +82,13 @@ def _series(symptom: Symptom, remedies: Remedies) -> Finding:
 def _variance(symptom: Symptom, remedies: Remedies) -> Finding:
     if math.isnan(symptom.p_value):
         return Finding("ok", "There is no predictor with which the spread could change.", effect=1)
-    change = f"changes {symptom.effect:.2f}-fold with {symptom.variables[0]}"
+    change = f"changes {symptom.effect:.2f}-fold with {symptom.variable}"
     if not symptom.grade:
         return _finding(symptom, f"No change of spread stands out. At most it {change}")
-    reason = (
-        "The response has two values, so its variance depends on its mean. " if remedies.diagnosis.is_binary else ""
-    )
-    return _finding(symptom, f"{reason}The residuals' spread {change}")
+    words = f"The residuals' spread {change}"
+    if remedies.diagnosis.is_binary:
+        words = f"The response has two values, so its variance depends on its mean. {words}"
+    return _finding(symptom, words)
 
 
 def _normality(symptom: Symptom, remedies: Remedies) -> Finding:
@@ -98,7 +100,7 @@ def _normality(symptom: Symptom, remedies: Remedies) -> Finding:
     if diagnosis.is_binary:
         words = f"A response with two values cannot be normal. {words}"
     finding = _finding(symptom, words)._replace(effect=skewness)
-    if symptom.grade or shape_size(skewness, kurtosis) < ALARMING_SHAPE:
+    if symptom.grade or shape_size(skewness, kurtosis) < SHAPE_SIZE.alarming:
         return finding
     if diagnosis.grade("constant variance") is Grade.WARNING:
         words += ", but look normal once their spread is evened out"

@@ -14,8 +14,9 @@ from olsformula.inference.diagnostics.check.explanations import Explanation
 from olsformula.inference.diagnostics.check.symptom import Grade
 from olsformula.models.covariance import Covariance
 from olsformula.report.check.linear_remedies import Remedies
+from olsformula.report.check.wording import in_words
 
-ASSUMPTION_OF = {"groups": "independence", "series": "independence"}
+_ASSUMPTION_OF = {"groups": "independence", "series": "independence"}
 _MEANINGS = {
     "binomial": "Slopes become log odds ratios, and predictions stay between 0 and 1.",
     "quasibinomial": "Slopes become log odds ratios, and predictions stay between 0 and 1.",
@@ -24,7 +25,7 @@ _MEANINGS = {
 
 
 def assumption_of(symptom: str) -> str:
-    return ASSUMPTION_OF.get(symptom, symptom)
+    return _ASSUMPTION_OF.get(symptom, symptom)
 
 
 def outcome(explanation: Explanation, remedies: Remedies) -> str:
@@ -52,11 +53,6 @@ def outcome_of_robust_errors(covariance: Callable[[], Covariance], present: Cova
     most = max(slopes, key=lambda column: abs(math.log(after[column] / before[column])))
     words = f"The estimates stay as they are. The standard error of {names[most]} goes from {before[most]:.3g}"
     return f"{words} to {after[most]:.3g}{', the largest change' if len(slopes) > 1 else ''}."
-
-
-def in_words(names: list[str]) -> str:
-    *others, last = dict.fromkeys(names)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _on_symptoms(explanation: Explanation, remedies: Remedies) -> str:

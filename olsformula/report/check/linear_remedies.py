@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from olsformula.inference.covariance.newey_west import andrews_lag, usual_lag
 from olsformula.inference.diagnostics.check.changes import Change
 from olsformula.inference.diagnostics.check.diagnosis import Diagnosis
 from olsformula.inference.diagnostics.check.outliers import bisquare_ignores
 from olsformula.inference.diagnostics.check.symptom import FITTED
-from olsformula.language.tree import name as name_node
+from olsformula.inference.diagnostics.series import newey_west_lag
+from olsformula.language.tree import name_text
 from olsformula.models.covariance import Covariance
 from olsformula.report.check.calls import call_text, literal, same_model_by, without_rows
 from olsformula.sources.table import Table
@@ -54,21 +54,22 @@ class Remedies:
 
     def _formula(self, change: Change) -> str:
         if change.kind == "power":
-            return f"{self.response(change)} ~ .{'' if self.model.design.constant else ' + 1'}"
+            right = "." if self.model.design.constant else ". + 1"
+            return f"{self.response(change)} ~ {right}"
         if change.kind == "intercept":
             return ". ~ . + 1"
         if change.kind == "logs":
             logs = {key: f"log({self._bare(key)})" for key in change.variables}
             return f"{self.response(change)} ~ {self._replaced(logs).removeprefix('0 + ')}"
         if change.kind == "predictor":
-            return f". ~ {self._replaced({change.variables[0]: self.predictor(change)})}"
+            return f". ~ {self._replaced({change.variables[0]: self._predictor(change)})}"
         if change.kind == "spline":
             (key,) = change.variables
             removed = f" - {key}" if key in self.model.design.labels else ""
             return f". ~ .{removed} + ns({key}, df = 4)"
-        return f". ~ . + {self.added_term(change)}"
+        return f". ~ . + {self._added_term(change)}"
 
-    def added_term(self, change: Change) -> str:
+    def _added_term(self, change: Change) -> str:
         if change.kind == "term" and self.diagnosis.grouping:
             return self.diagnosis.grouping.term
         if change.kind == "square":
@@ -80,7 +81,7 @@ class Remedies:
         needs_brackets = node.parts and change.power == -1
         return _POWERS[change.power].format(f"({node.text})" if needs_brackets else node.text)
 
-    def predictor(self, change: Change) -> str:
+    def _predictor(self, change: Change) -> str:
         text = _POWERS[change.power].format(change.variables[0])
         return f"I({text})" if change.power < 0 else text
 
@@ -110,13 +111,13 @@ class Remedies:
         return [self._robust("HC3"), self._gls(f"weights={literal(function)}")]
 
     def for_clusters(self, column: str) -> list[str | None]:
-        text = name_node(column).text
+        text = name_text(column)
         is_plain = not self.request.weights and not self.request.offsets and not self.request.panel
         mixed = self._call("lmer", added=f" + (1 | {text})") if is_plain else None
         return [self._robust(cluster=column), mixed or self._call("ols", added=f" | {text}")]
 
     def for_series(self) -> list[str | None]:
-        order, rows = self.diagnosis.order, self.model.nobs
+        order = self.diagnosis.order
         assert order
         if order.has_lagged_response:
             return [self._further_lag(), f"{self.name}.bgtest(order=2)"]
@@ -124,8 +125,7 @@ class Remedies:
             return [self._robust(cluster=order.unit), self._robust("NW")]
         if order.unit:
             return self.for_clusters(order.unit)
-        rho = min(abs(self.diagnosis.symptoms["series"].effect), 0.97)
-        lag = min(max(usual_lag(rows), andrews_lag(rows, rho)), rows // 3)
+        lag = newey_west_lag(self.model.nobs, self.diagnosis.symptoms["series"].effect)
         if order.is_row_order:
             return [self._robust("NW", lag=lag), self._gls('correlation="corAR1()"')]
         if not self._has_named_data:
@@ -144,7 +144,8 @@ class Remedies:
     def _further_lag(self) -> str | None:
         """An AR(1) error in a model with one lag of the response is a model with two."""
         response = self.model.formula.response.text
-        second = f"{'l' if self.request.panel else 'lag'}({response}, 2)"
+        lag = "l" if self.request.panel else "lag"
+        second = f"{lag}({response}, 2)"
         if second in self.model.design.labels:
             return None
         return f"{self.name}.update({literal(f'. ~ . + {second}')})"

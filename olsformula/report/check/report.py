@@ -13,6 +13,7 @@ import pandas as pd
 from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.check.finding import GLM_STAKES, STAKES, Finding
+from olsformula.report.check.wording import in_words
 from olsformula.report.document import (
     WIDTH,
     Displayed,
@@ -109,7 +110,7 @@ class Check(Displayed):
         """
         rows = []
         for name, found in self._findings.items():
-            remedy, alternative, *_ = *found.remedies, "", ""
+            remedy, alternative = [*found.remedies, "", ""][:2]
             stake = found.stake.rstrip(".") or (STAKES | GLM_STAKES)[name]
             judgement = [found.verdict, found.evidence, found.effect, found.p_value, stake]
             rows.append([*judgement, remedy, alternative, found.outcome, found.explained_by])
@@ -138,19 +139,19 @@ class Check(Displayed):
         remaining = [name for name in others if name not in explained]
         words = f"Start with {self.start}."
         if explained:
-            words += f" It also explains {_listed(explained)}."
+            words += f" It also explains {in_words(explained)}."
         if remaining:
-            words += f" Then check again, for {_listed(remaining)}."
+            words += f" Then check again, for {in_words(remaining)}."
         return [_Line(words), *_offers(self._findings[self.start].remedies[:1])]
 
     def _without_warnings(self) -> str:
         if looks := self._with_verdict("look"):
-            return f"No warnings, but look at {_listed(looks)}."
+            return f"No warnings, but look at {in_words(looks)}."
         untested = [name for name in self._with_verdict("untestable") if name != "exogeneity"]
         if untested:
-            return f"No warnings, but {_listed(untested)} could not be tested."
+            return f"No warnings, but {in_words(untested)} could not be tested."
         if handled := self._with_verdict("handled"):
-            return f"No warnings: the fit already takes care of {_listed(handled)}."
+            return f"No warnings: the fit already takes care of {in_words(handled)}."
         return "No warnings: nothing that can be tested is amiss."
 
     def _subject(self) -> list[_Line]:
@@ -217,11 +218,6 @@ def _as_text(lines: Sequence[_Line], width: int) -> list[str]:
 
 def _as_html(lines: Sequence[_Line]) -> str:
     return "<br>".join(line.html() for line in lines)
-
-
-def _listed(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _first_sentence(finding: Finding) -> str:

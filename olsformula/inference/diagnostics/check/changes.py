@@ -7,7 +7,7 @@ That is log n for a column, as in BIC, and 3 log n for a row that is left out, s
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,18 +18,18 @@ from olsformula.design.request import RESPONSE
 from olsformula.inference.diagnostics.check.curves import FormTest, interaction_columns
 from olsformula.inference.diagnostics.check.dependence import Groups
 from olsformula.inference.diagnostics.check.outliers import influence_symptom, most_outlying
-from olsformula.inference.diagnostics.check.symptom import FITTED, Grade, Symptom
+from olsformula.inference.diagnostics.check.symptom import FEWEST_DF, FITTED, Grade, Symptom
 from olsformula.inference.diagnostics.check.trial import Trial, dummies, natural_spline
 from olsformula.inference.diagnostics.residuals import z_scores
 
 Kind = Literal["rows", "intercept", "square", "spline", "predictor", "interaction", "power", "logs", "term", "family"]
 
-FEWEST_DF = 5
 MOST_ROWS_DROPPED = 5
 _MOST_FURTHER_ROWS = 2
+_FEWEST_VALUES_FOR_SPLINE = 8
 _OTHER_POWERS = (0.5, -1.0, -0.5)
 # A log is the easiest scale to read, so another power must beat it by more than chance would.
-_PRICE_OF_POWER = {0.0: 0.0, 0.5: 2.0, -1.0: 2.0, -0.5: 6.0}
+_GAIN_TO_BEAT_LOG = {0.0: 0.0, 0.5: 2.0, -1.0: 2.0, -0.5: 6.0}
 
 
 class Change(NamedTuple):
@@ -75,10 +75,11 @@ def other_forms(base: Trial, forms: list[FormTest]) -> Iterator[Change]:
         yield from _best(_transforms(base, key, values[key]))
         x = z_scores(values[key])
         yield from _added(base, "square", (key,), np.array([x * x]))
-        if len(np.unique(x)) >= 8:
+        if len(np.unique(x)) >= _FEWEST_VALUES_FOR_SPLINE:
             yield from _added(base, "spline", (key,), natural_spline(x))
-    for pair in [test.variables for test in ranked if len(test.variables) == 2][:1]:
-        yield from _added(base, "interaction", pair, interaction_columns(base, pair))
+    pairs = [test.variables for test in ranked if len(test.variables) == 2]
+    if pairs:
+        yield from _added(base, "interaction", pairs[0], interaction_columns(base, pairs[0]))
 
 
 def with_term(base: Trial, groups: Groups) -> Iterator[Change]:
@@ -103,22 +104,25 @@ def other_scales(base: Trial) -> Iterator[Change]:
 
 def _powered(base: Trial, power: float, logs: dict[str, Array] | None = None) -> Change:
     y = base.rows.response / base.rows.response.max()  # so that its powers are finite in any units
-    trial = base.with_values({RESPONSE: _ladder(power)(y), **(logs or {})})
+    trial = base.with_values({RESPONSE: _to_power(y, power), **(logs or {})})
     if not base.rows.model.design.constant:  # the origin means something only on the original scale
         trial = trial.with_columns(np.ones((1, base.size)))
     floored = np.where(y > 0, y, y[y > 0].min() / 2)  # a zero stands for something below the least value seen
-    log_jacobian = (power - 1) * float(np.log(floored).mean()) + math.log(abs(power) or 1)
+    log_jacobian = (power - 1) * float(np.log(floored).mean())
+    if power != 0:
+        log_jacobian += math.log(abs(power))
     log_jacobian -= math.log(base.rows.response.max())
-    gain = _gain(base, trial) + 2 * base.size * log_jacobian - math.log(base.size) - _PRICE_OF_POWER[power]
+    gain = _gain(base, trial) + 2 * base.size * log_jacobian - math.log(base.size) - _GAIN_TO_BEAT_LOG[power]
     return Change("logs" if logs else "power", trial, gain, tuple(logs or ()), power)
 
 
 def _transforms(base: Trial, key: str, values: Array) -> Iterator[Change]:
     if not _is_plain(base, key) or values.min() < 0:
         return
-    for power in (0.0, 0.5, -1.0) if values.min() > 0 else (0.5,):
-        trial = base.with_values({key: _ladder(power)(values / values.max())})
-        yield Change("predictor", trial, _gain(base, trial) - _PRICE_OF_POWER[power], (key,), power)
+    powers = (0.0, 0.5, -1.0) if values.min() > 0 else (0.5,)
+    for power in powers:
+        trial = base.with_values({key: _to_power(values / values.max(), power)})
+        yield Change("predictor", trial, _gain(base, trial) - _GAIN_TO_BEAT_LOG[power], (key,), power)
 
 
 def _is_plain(base: Trial, key: str) -> bool:
@@ -149,8 +153,10 @@ def _gain(base: Trial, trial: Trial) -> float:
 
 
 def _best(changes: Iterator[Change]) -> list[Change]:
+    """The change with the largest gain, if there is any."""
     return sorted(changes, key=lambda change: -change.gain)[:1]
 
 
-def _ladder(power: float) -> Callable[[Array], Array]:
-    return np.log if power == 0 else lambda values: np.power(values, power, dtype=float)
+def _to_power(values: Array, power: float) -> Array:
+    """As in Tukey's ladder, the power 0 is the log."""
+    return np.asarray(np.log(values) if power == 0 else np.power(values, power, dtype=float))

@@ -18,14 +18,14 @@ from olsformula.arrays import Array
 from olsformula.design.design import INTERCEPT
 from olsformula.distributions import f_tail
 from olsformula.inference.diagnostics.check.dependence import Dependence
-from olsformula.inference.diagnostics.check.symptom import ALPHA, FITTED, Symptom, graded
+from olsformula.inference.diagnostics.check.symptom import ALPHA, CURVE_SHARE, FITTED, Symptom
 from olsformula.inference.diagnostics.check.trial import Trial, dummies, orthonormal
 from olsformula.inference.diagnostics.residuals import z_scores
 
 _MOST_INTERACTING = 4
 _MOST_INTERACTION_COLUMNS = 30
 _CELLS_AT_ONCE = 1 << 20
-_PLAIN_SHARE = 0.25
+_SHARE_BEYOND_NOISE = 0.25  # from which the sandwich is not consulted
 
 
 class FormTest(NamedTuple):
@@ -68,12 +68,13 @@ def curve_symptom(trial: Trial, tests: list[FormTest]) -> Symptom:
         """Interactions are many, so they share a third of the level, and leave the curves their power."""
         if len(test.variables) == 2:
             return min(1.0, 3 * interactions * test.p_value)
-        return min(1.0, (1.5 if interactions else 1) * curves * test.p_value)
+        multiple = 1.5 * curves if interactions else curves
+        return min(1.0, multiple * test.p_value)
 
     significant = [test for test in tests if corrected(test) < ALPHA]
     best = max(significant, key=FormTest.merit) if significant else min(tests, key=lambda test: test.p_value)
     p_value = min(map(corrected, tests))
-    grade = graded(p_value, best.excess, visible=0.005, matters=0.02, alarming=0.3)
+    grade = CURVE_SHARE.grade(p_value, best.excess)
     return Symptom(grade, p_value, best.share, severity=best.share, variables=best.variables)
 
 
@@ -91,10 +92,10 @@ def _tested(trial: Trial, variables: tuple[str, ...], basis: Array, dependence: 
     left = trial.scaled - explained
     variance = max(1 - share, 1e-20) / df
     inflation = dependence.inflation(explained, left)
-    if share < _PLAIN_SHARE:
+    if share < _SHARE_BEYOND_NOISE:
         squares = np.sum(basis**2, axis=0)
-        room = np.maximum(1 - trial.leverage - squares, 0.05)
-        sandwich = float(squares @ (left**2 / room)) / added
+        one_minus_h = np.maximum(1 - trial.leverage - squares, 0.05)
+        sandwich = float(squares @ (left**2 / one_minus_h)) / added
         inflation *= max(sandwich / variance, 1.0)
     p_value = float(f_tail(share / added / variance / inflation, added, df))
     return FormTest(variables, p_value, share, excess=1 - variance * trial.df)
@@ -119,7 +120,7 @@ def _candidates(trial: Trial) -> Iterator[tuple[tuple[str, ...], Array]]:
     for predictor in trial.predictors:
         x, ranks = z_scores(predictor.values), predictor.ranks
         yield (predictor.name,), np.array([x * x])
-        if predictor.name == FITTED and not len(trial.predictors) > 1:
+        if predictor.name == FITTED and len(trial.predictors) == 1:
             continue  # with factors alone, only Tukey's one degree of freedom makes sense
         # Curves in the ranks keep their power when a few values lie far out.
         yield (predictor.name,), np.array([x * x, ranks, ranks * ranks])

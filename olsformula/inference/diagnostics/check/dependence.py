@@ -9,8 +9,15 @@ import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail, two_sided_p
-from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, graded
+from olsformula.inference.diagnostics.check.symptom import (
+    FACTOR_SHARE,
+    INTRACLASS_CORRELATION,
+    SERIAL_CORRELATION,
+    Grade,
+    Symptom,
+)
 from olsformula.inference.diagnostics.check.trial import Trial, orthonormal
+from olsformula.inference.diagnostics.one_way import between_squares, group_count
 
 
 class Groups(NamedTuple):
@@ -19,7 +26,7 @@ class Groups(NamedTuple):
     name: str
     codes: Array
     is_cluster: bool  # too many levels for a term
-    searched: float  # the factor by which a p-value must grow, since other columns were tried
+    multiplicity: float  # the factor by which a p-value must grow, since other columns were tried
     is_material: bool = True  # whether allowing for it changes the estimates or their standard errors
 
 
@@ -52,7 +59,7 @@ class Dependence:
         return max(self._serial(direction, residuals), self._clustered(direction, residuals))
 
     def _serial(self, direction: Array, residuals: Array) -> float:
-        """As if both were AR(1)."""
+        """(1 + ab) / (1 - ab), as if the two were AR(1) series with the correlations a and b."""
         if not len(self._later):
             return 1.0
         product = 1.0
@@ -88,7 +95,7 @@ def serial_symptom(trial: Trial, structure: Structure) -> Symptom:
     correlation = float(np.clip(residuals @ previous[0] / share_paired, -1, 1))
     # A lagged response hides the correlation from the residuals, but not from the test.
     size = max(abs(correlation), abs(slope))
-    grade = graded(p_value, size, visible=0.05, matters=0.1, alarming=0.5)
+    grade = SERIAL_CORRELATION.grade(p_value, size)
     return Symptom(grade, p_value, correlation, severity=size)
 
 
@@ -97,20 +104,18 @@ def group_symptom(trial: Trial, structure: Structure) -> Symptom:
     if not (groups := structure.groups):
         return Symptom()
     codes = groups.codes[trial.positions]
-    sizes = np.bincount(codes)
-    levels = int(np.count_nonzero(sizes))
+    levels = group_count(codes)
     if not 1 < levels < trial.size:
         return Symptom()
     centred = trial.scaled - trial.scaled.mean()
-    share = float(np.sum(np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)) / (centred @ centred))
+    share = between_squares(centred, codes) / float(centred @ centred)
     statistic = (share / (levels - 1)) / (max(1 - share, 1e-12) / (trial.size - levels))
-    p_value = min(1.0, groups.searched * float(f_tail(statistic, levels - 1, trial.size - levels)))
+    p_value = min(1.0, groups.multiplicity * float(f_tail(statistic, levels - 1, trial.size - levels)))
     correlation = max((statistic - 1) / (statistic + trial.size / levels - 1), 0.0)
     if groups.is_cluster:
-        grade = graded(p_value, correlation, visible=0.01, matters=0.05, alarming=math.inf)
+        grade = INTRACLASS_CORRELATION.grade(p_value, correlation)
     else:
-        # Nearly any real frame has a factor that would add a little, and a model need not hold them all.
-        grade = graded(p_value, share, visible=0.05, matters=0.2, alarming=0.5)
+        grade = FACTOR_SHARE.grade(p_value, share)
         if p_value > 0.001:
             grade = min(grade, Grade.LOOK)
     if not groups.is_material:

@@ -14,7 +14,7 @@ from olsformula.inference.diagnostics.check.examination import SYMPTOMS, examine
 from olsformula.inference.diagnostics.check.explanations import Explanation, explanations
 from olsformula.inference.diagnostics.check.families import other_family
 from olsformula.inference.diagnostics.check.outliers import influence_symptom, masked_symptom
-from olsformula.inference.diagnostics.check.symptom import Grade
+from olsformula.inference.diagnostics.check.symptom import PLAIN_CURVE, Grade
 from olsformula.inference.diagnostics.check.trial import Trial
 from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
 from olsformula.inference.diagnostics.residuals import Residuals
@@ -25,8 +25,8 @@ from olsformula.models.linear import LinearModel
 _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
 _ROWS_IN_RUN = 10
 _FEW_LEVELS = 10
-_PLAIN_CURVE = 0.1
-_BEYOND_DOUBT = 1e-4
+_WORTH_A_LOOK = 0.03  # the p-value of a grouping
+_BEYOND_DOUBT = 1e-4  # the p-value of a curve
 _SLIGHT_GAIN = 0.2  # for each row: the residual standard error falls by 10%
 _GROSS_GAIN = 1.0  # for each row: the residual standard error falls by 40%
 
@@ -45,7 +45,14 @@ class Allowance(NamedTuple):
 
 
 class Diagnosis:
-    """On large data all but influence is judged on a sample, which is `base`."""
+    """The symptoms of one fit, and their explanations.
+
+    Attributes:
+        whole: The fit of all rows, on which influence is judged.
+        base: The fit on which all else is judged. Of large data it holds a sample.
+        handled: The symptoms that the standard errors already allow for.
+        start: The symptom to deal with first, or None if there is no warning.
+    """
 
     def __init__(self, model: LinearModel, allowance: Allowance) -> None:
         self.whole = Trial(Residuals(model, "check"))
@@ -68,9 +75,10 @@ class Diagnosis:
     def _grouping(self) -> OmittedGrouping | None:
         rows = self.base.rows
         found = find_grouping(rows.model, rows.frame, self.base.scaled)
-        if found is None or found.p_value > 0.03:
+        if found is None or found.p_value > _WORTH_A_LOOK:
             return None
-        return None if found.is_predictor and found.is_term else found  # that is a curve, and linearity's concern
+        is_curve = found.is_predictor and found.is_term  # differences between the few values of a numeric predictor
+        return None if is_curve else found
 
     def _structure(self) -> Structure:
         size = self.whole.rows.frame.table.size
@@ -82,10 +90,10 @@ class Diagnosis:
         if grouping := self.grouping:
             codes = np.zeros(size, np.intp)
             codes[self.base.positions] = grouping.codes
-            groups = Groups(grouping.name, codes, is_cluster=not grouping.is_term, searched=1.0)
+            groups = Groups(grouping.name, codes, is_cluster=not grouping.is_term, multiplicity=1.0)
             alone = group_symptom(self.base, Structure(groups)).p_value
-            searched = max(grouping.p_value / max(alone, 1e-300), 1.0)
-            groups = groups._replace(searched=searched, is_material=self._is_material(grouping))
+            multiplicity = max(grouping.p_value / max(alone, 1e-300), 1.0)
+            groups = groups._replace(multiplicity=multiplicity, is_material=self._is_material(grouping))
             structure = structure._replace(groups=groups)
         return structure
 
@@ -160,7 +168,7 @@ class Diagnosis:
             return warnings[0]
         if lead.change.kind == "rows" and (source := self._source_of_outliers(lead, warnings)):
             return source
-        self.explanations.sort(key=lambda each: each is not lead)
+        self.explanations = [lead, *(each for each in self.explanations if each is not lead)]
         if dependence := self._lasting_dependence(lead, warnings):
             return dependence
         self.symptoms[lead.target] = self.symptoms[lead.target]._replace(grade=Grade.WARNING)
@@ -178,7 +186,7 @@ class Diagnosis:
         if lead.target in ("linearity", "influence", "groups") and lead.change.gain >= _GROSS_GAIN * self.base.size:
             return None
         curve = self.symptoms["linearity"]
-        if lead.target == "linearity" and curve.effect >= _PLAIN_CURVE and curve.p_value < _BEYOND_DOUBT:
+        if lead.target == "linearity" and curve.effect >= PLAIN_CURVE and curve.p_value < _BEYOND_DOUBT:
             return None  # its test has allowed for the dependence
         if "series" in lasting and self.order and self.order.is_certain:
             return "series"

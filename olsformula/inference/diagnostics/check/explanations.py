@@ -13,7 +13,7 @@ from typing import NamedTuple
 from olsformula.inference.diagnostics.check.changes import Change
 from olsformula.inference.diagnostics.check.dependence import Structure
 from olsformula.inference.diagnostics.check.examination import examine
-from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
+from olsformula.inference.diagnostics.check.symptom import PLAIN_CURVE, Grade, Symptom
 
 _PRICES = {
     "family": 0.0,
@@ -37,10 +37,11 @@ _WEIGHT_OF_GAIN = 1.5
 _FEW_ROWS = 3
 _CLEAR_GAIN = 20.0
 _HUGE_GAIN = 2.0  # for each row: the errors shrink to about a third
-_PLAIN_CURVE = 0.1
+_NEARLY_BEST = 0.7  # as a share of the best change's gain
 _LEAST_RELIEF = 0.25
-_OF_FORM = ("intercept", "predictor", "square", "spline", "interaction")
-_OF_SCALE = ("linearity", "constant variance", "normality")
+_NEW_FORMS = ("intercept", "predictor", "square", "spline", "interaction")
+_NEW_SCALES = ("power", "logs")
+_SYMPTOMS_OF_SCALE = ("linearity", "constant variance", "normality")
 
 
 class Explanation(NamedTuple):
@@ -57,55 +58,128 @@ def explanations(
     """The changes that help, the best first."""
     tried = [change for change in changes if change.gain > 0 or change.kind in ("family", "rows")]
     best_gain = max([_CLEAR_GAIN, *(change.gain for change in tried if _gain_counts(change, before))])
-    best_scale = max([0.0, *(change.gain for change in tried if change.kind in ("power", "logs"))])
+    best_scale = max([0.0, *(change.gain for change in tried if change.kind in _NEW_SCALES)])
+    best_form = max([0.0, *(change.gain for change in tried if change.kind in _NEW_FORMS)])
     found = []
     for change in tried:
         after = _symptoms_after(change, structure)
-        reliefs = {name: before[name].burden - after[name].burden for name in before if name not in handled}
-        gain = _share_of_gain(change, before, best_gain)
-        # A far better fit can lay bare faults that the first one hid, so it counts even if symptoms remain.
-        is_far_better = (gain >= 0.7 and change.kind != "family") or change.kind == "term"
-        if change.kind in ("power", "logs") and change.gain >= _HUGE_GAIN * change.trial.size:
-            is_far_better = True
-        target = _target(change, before, after, reliefs, is_far_better=is_far_better)
-        # Leaving out an influential row always shows how far the estimates lean on it.
-        is_telling = before["influence"].grade is Grade.WARNING and change.rows == before["influence"].rows
-        if is_telling:
-            target = "influence"
-        if target is None or target in handled or not (is_far_better or is_telling or sum(reliefs.values()) > 0):
-            continue
-        makes_curve = after["linearity"].grade is Grade.WARNING and before["linearity"].grade is Grade.OK
-        if makes_curve and change.kind == "logs" and target != "linearity":
-            continue  # it would trade the standard errors for the estimates
-        merit = sum(reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * gain
-        if change.kind in _OF_FORM and best_scale - change.gain >= _HUGE_GAIN * change.trial.size:
-            merit -= _PRICE_OF_FAR_WORSE_FIT  # its symptoms only hide in its larger errors
-        if makes_curve and change.kind == "power":
-            merit -= _PRICE_OF_NEW_CURVE
-        if change.kind == "term" and not _gain_counts(change, before):
-            merit -= 0.7 * reliefs["groups"]  # it clears its own symptom as a matter of course
-        if before[target].grade is not Grade.WARNING and not is_far_better:
-            merit -= _PRICE_OF_WEAK_EVIDENCE
-        if target == "normality":
-            merit -= _PRICE_OF_LEAST_STAKE
-        if len(change.rows) == 1 and before[target].effect > 1 and not _has_warning(after):
-            merit += _MERIT_OF_ONE_CULPRIT
-        cleared = tuple(name for name in reliefs if after[name].grade < before[name].grade)
-        found.append(Explanation(change, target, after, cleared, merit))
-    best_form = max([0.0, *(change.gain for change in tried if change.kind in _OF_FORM)])
-    if any(_makes_the_curve(each, before, best_form) for each in found):
-        found = [each for each in found if each.change.kind not in _OF_FORM]
+        comparison = _Comparison(change, before, after, handled, best_gain=best_gain)
+        target = comparison.target()
+        if target and target not in handled and comparison.helps_with(target):
+            merit = comparison.merit(target, best_scale=best_scale)
+            found.append(Explanation(change, target, after, comparison.cleared(), merit))
+    if any(_rows_made_the_curve(each, before, best_form) for each in found):
+        found = [each for each in found if each.change.kind not in _NEW_FORMS]
     if any(each.change.kind != "rows" and not _has_warning(each.after) for each in found):
         found = [each for each in found if not each.change.drops_too_many]
     return sorted(found, key=lambda each: -each.merit)
 
 
-def _makes_the_curve(explanation: Explanation, before: dict[str, Symptom], best_form: float) -> bool:
+class _Comparison:
+    """The symptoms before and after one change. `reliefs` holds the weight that it takes off each."""
+
+    def __init__(
+        self,
+        change: Change,
+        before: dict[str, Symptom],
+        after: dict[str, Symptom],
+        handled: Collection[str],
+        *,
+        best_gain: float,
+    ) -> None:
+        self.change, self.before, self.after = change, before, after
+        self.reliefs = {name: before[name].burden - after[name].burden for name in before if name not in handled}
+        self.eased = [name for name, relief in self.reliefs.items() if relief >= _LEAST_RELIEF]
+        self.share_of_gain = _share_of_gain(change, before, best_gain)
+        self.makes_curve = after["linearity"].grade is Grade.WARNING and before["linearity"].grade is Grade.OK
+
+    @property
+    def is_far_better(self) -> bool:
+        """A far better fit can lay bare faults that the first one hid, so it counts even if symptoms remain."""
+        change = self.change
+        if change.kind == "family":
+            return False
+        is_far_better_scale = change.kind in _NEW_SCALES and change.gain >= _HUGE_GAIN * change.trial.size
+        return change.kind == "term" or is_far_better_scale or self.share_of_gain >= _NEARLY_BEST
+
+    @property
+    def drops_the_influential(self) -> bool:
+        """Leaving out influential rows always shows how far the estimates lean on them."""
+        influence = self.before["influence"]
+        return influence.grade is Grade.WARNING and self.change.rows == influence.rows
+
+    def cleared(self) -> tuple[str, ...]:
+        return tuple(name for name in self.reliefs if self.after[name].grade < self.before[name].grade)
+
+    def helps_with(self, target: str) -> bool:
+        if self.makes_curve and self.change.kind == "logs" and target != "linearity":
+            return False  # it would trade the standard errors for the estimates
+        return self.is_far_better or self.drops_the_influential or sum(self.reliefs.values()) > 0
+
+    def merit(self, target: str, *, best_scale: float) -> float:
+        change, symptom = self.change, self.before[target]
+        merit = sum(self.reliefs.values()) - _price(change, best_scale) + _WEIGHT_OF_GAIN * self.share_of_gain
+        if change.kind in _NEW_FORMS and best_scale - change.gain >= _HUGE_GAIN * change.trial.size:
+            merit -= _PRICE_OF_FAR_WORSE_FIT  # its symptoms only hide in its larger errors
+        if self.makes_curve and change.kind == "power":
+            merit -= _PRICE_OF_NEW_CURVE
+        if not _gain_counts(change, self.before):
+            merit -= 0.7 * self.reliefs["groups"]  # a term clears its own symptom as a matter of course
+        if symptom.grade is not Grade.WARNING and not self.is_far_better:
+            merit -= _PRICE_OF_WEAK_EVIDENCE
+        if target == "normality":
+            merit -= _PRICE_OF_LEAST_STAKE
+        if len(change.rows) == 1 and symptom.effect > 1 and not _has_warning(self.after):
+            merit += _MERIT_OF_ONE_CULPRIT
+        return merit
+
+    def target(self) -> str | None:
+        """The symptom that the change is a remedy for, or None if it does not ease it."""
+        if self.drops_the_influential:
+            return "influence"
+        if self.change.kind in (*_NEW_SCALES, "family"):
+            return self._target_of_scale()
+        aim = {"rows": "influence", "term": "groups"}.get(self.change.kind, "linearity")
+        return aim if aim in self.eased or self.is_far_better else None
+
+    def _target_of_scale(self) -> str | None:
+        curve, spread = self.before["linearity"], self.before["constant variance"]
+        spread_after = self.after["constant variance"]
+        spread_counts = "constant variance" in self.reliefs  # unless the standard errors allow for it
+        # A slight curve beside a strong fan is a by-product of the scale, and the fan is what the analyst sees.
+        is_curved = curve.grade is Grade.WARNING and curve.effect >= PLAIN_CURVE
+        if is_curved and ("linearity" in self.eased or self.is_far_better):
+            return "linearity"
+        if self.change.family == "binomial" and spread_counts and not math.isnan(spread.p_value):
+            return "constant variance"
+        if self.change.kind == "logs" and self.is_far_better and curve.effect >= 2 * PLAIN_CURVE:
+            return "linearity"
+        eased = [name for name in _SYMPTOMS_OF_SCALE if name in self.eased]
+        if not eased:
+            return None
+        # A fan that narrows says more for a scale than the skewness that goes with it.
+        narrows = spread_counts and spread_after.effect < 0.8 * spread.effect
+        if spread.grade is Grade.WARNING and ("constant variance" in eased or narrows):
+            return "constant variance"
+        gravest = max(eased, key=lambda name: self.before[name].burden)
+        # A fan skews the residuals, and the test of their shape often sees that first.
+        had_fan = spread.p_value < 0.1 and spread.effect >= 1.5 and not spread_after.grade
+        return "constant variance" if gravest == "normality" and had_fan and spread_counts else gravest
+
+
+def _share_of_gain(change: Change, before: dict[str, Symptom], best_gain: float) -> float:
+    if change.kind == "family":  # it has no likelihood to compare, and suits the response by its nature
+        return 2.0 if change.family == "binomial" else 1.0
+    return change.gain / best_gain if _gain_counts(change, before) else 0.0
+
+
+def _rows_made_the_curve(explanation: Explanation, before: dict[str, Symptom], best_form: float) -> bool:
     """A curve that goes when a row or a few rows do is no curve, however well it bends to reach them."""
     change = explanation.change
     if not 0 < len(change.rows) <= _FEW_ROWS or before["influence"].grade is not Grade.WARNING:
         return False
-    if change.gain <= (0.75 * best_form if len(change.rows) > 1 else 0):
+    needed = 0.75 * best_form if len(change.rows) > 1 else 0.0
+    if change.gain <= needed:
         return False
     left = explanation.after["linearity"]
     return not left.grade or left.effect < before["linearity"].effect / 4
@@ -124,12 +198,6 @@ def _symptoms_after(change: Change, structure: Structure) -> dict[str, Symptom]:
     return after
 
 
-def _share_of_gain(change: Change, before: dict[str, Symptom], best_gain: float) -> float:
-    if change.kind == "family":  # it has no likelihood to compare, and suits the response by its nature
-        return 2.0 if change.family == "binomial" else 1.0
-    return change.gain / best_gain if _gain_counts(change, before) else 0.0
-
-
 def _price(change: Change, best_scale: float) -> float:
     price = _PRICES[change.kind]
     if change.kind == "power":
@@ -142,38 +210,3 @@ def _price(change: Change, best_scale: float) -> float:
 def _gain_counts(change: Change, before: dict[str, Symptom]) -> bool:
     """Any relevant factor raises the likelihood, so a grouping gets credit for that only if it dominates."""
     return change.kind != "term" or before["groups"].effect >= 0.5
-
-
-def _target(
-    change: Change,
-    before: dict[str, Symptom],
-    after: dict[str, Symptom],
-    reliefs: dict[str, float],
-    *,
-    is_far_better: bool,
-) -> str | None:
-    """The symptom that a change is a remedy for, or None if it does not ease it."""
-    eased = [name for name, relief in reliefs.items() if relief >= _LEAST_RELIEF]
-    if change.kind not in ("power", "logs", "family"):
-        aim = {"rows": "influence", "term": "groups"}.get(change.kind, "linearity")
-        return aim if aim in eased or is_far_better else None
-    curve, spread = before["linearity"], before["constant variance"]
-    # A slight curve beside a strong fan is a by-product of the scale, and the fan is what the analyst sees.
-    is_curved = curve.grade is Grade.WARNING and curve.effect >= _PLAIN_CURVE
-    if is_curved and ("linearity" in eased or is_far_better):
-        return "linearity"
-    if change.family == "binomial" and "constant variance" in reliefs and not math.isnan(spread.p_value):
-        return "constant variance"
-    if change.kind == "logs" and is_far_better and curve.effect >= 2 * _PLAIN_CURVE:
-        return "linearity"
-    eased = [name for name in _OF_SCALE if name in eased]
-    if not eased:
-        return None
-    # A fan that narrows says more for a scale than the skewness that goes with it.
-    narrows = "constant variance" in reliefs and after["constant variance"].effect < 0.8 * spread.effect
-    if spread.grade is Grade.WARNING and ("constant variance" in eased or narrows):
-        return "constant variance"
-    gravest = max(eased, key=lambda name: before[name].burden)
-    # A fan skews the residuals, and the test of their shape often sees that first.
-    has_fan = spread.p_value < 0.1 and spread.effect >= 1.5 and not after["constant variance"].grade
-    return "constant variance" if gravest == "normality" and has_fan and "constant variance" in reliefs else gravest

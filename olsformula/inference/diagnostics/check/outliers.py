@@ -23,6 +23,8 @@ _MOST_ROWS_TO_TRIM, _MOST_COLUMNS_TO_TRIM = 500, 10
 _TRIMMED_SHARE = 0.3
 _IGNORED_WEIGHT = 0.1
 _STARTS, _STEPS = 40, 4
+_LEVERAGE_ONE = 1 - 1e-9
+_SUSPECT_DISTANCE = 0.2  # Cook's
 
 
 def influence_symptom(trial: Trial) -> Symptom:
@@ -31,24 +33,23 @@ def influence_symptom(trial: Trial) -> Symptom:
     A far-out row that agrees with the others has a large distance by chance, so it must disagree as well.
     """
     leverage, residuals = trial.leverage, trial.scaled
-    is_alone = leverage > 1 - 1e-9
+    is_alone = leverage > _LEVERAGE_ONE
     if is_alone.any() and not trial.factors and not len(trial.added):
         row = int(trial.positions[is_alone.argmax()])
         return Symptom(Grade.WARNING, effect=math.inf, severity=1.0, rows=(row,))
-    room = np.where(is_alone, np.inf, 1 - leverage)
-    shares = residuals**2 / room  # of the residual sum, which goes with the row
-    distances = shares * trial.df * leverage / room / max(trial.rank, 1)
-    suspects = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
+    one_minus_h = np.where(is_alone, np.inf, 1 - leverage)
+    shares = residuals**2 / one_minus_h  # of the residual sum, which goes with the row
+    distances = shares * trial.df * leverage / one_minus_h / max(trial.rank, 1)
+    suspects = suspect_rows(distances)
     distances, shares = distances[suspects], shares[suspects]
-    sizes = np.sqrt(shares * (trial.df - 1) / np.maximum(1 - shares, 1e-16))
+    sizes = _studentized(shares, trial.df)
     p_values = two_sided_p(sizes, trial.df - 1)
     is_dominant = (distances > 0.5) & (p_values < 0.005)
-    is_outlier = (distances > 0.2) & (p_values * trial.size < 0.01)
-    fails = is_dominant | is_outlier
-    is_surprising = (p_values * trial.size < 0.03) & ((distances > 0.2) | (sizes > 5))
+    is_outlier = (distances > _SUSPECT_DISTANCE) & (p_values * trial.size < 0.01)
+    is_surprising = (p_values * trial.size < 0.03) & ((distances > _SUSPECT_DISTANCE) | (sizes > 5))
     large = max(0.5, 12 / trial.size)  # distances grow as rows get fewer, and in a handful one often passes 0.5
     is_notable = (distances > 1) | ((distances > large) & (p_values < 0.03)) | is_surprising
-    grades = np.where(fails, Grade.WARNING, is_notable.astype(int))
+    grades = np.select([is_dominant | is_outlier, is_notable], [Grade.WARNING, Grade.LOOK], Grade.OK)
     worst = np.lexsort((distances, grades))[-1]
     return Symptom(
         Grade(int(grades[worst])),
@@ -60,10 +61,20 @@ def influence_symptom(trial: Trial) -> Symptom:
     )
 
 
+def suspect_rows(distances: Array) -> Array:
+    """The rows whose Cook's distances are large enough to look into, and always the row with the largest."""
+    return np.union1d(np.flatnonzero(distances > _SUSPECT_DISTANCE), [distances.argmax()])
+
+
+def _studentized(shares: Array, df: int) -> Array:
+    """The absolute studentised residuals of rows that take these shares of the residual sum of squares with them."""
+    return np.asarray(np.sqrt(shares * (df - 1) / np.maximum(1 - shares, 1e-16)))
+
+
 def most_influential(trial: Trial, count: int) -> list[int]:
     """The positions of the rows with the largest Cook's distances, the largest first."""
-    room = np.where(trial.leverage > 1 - 1e-9, np.inf, 1 - trial.leverage)
-    distances = (trial.scaled / room) ** 2 * trial.leverage
+    one_minus_h = np.where(trial.leverage > _LEVERAGE_ONE, np.inf, 1 - trial.leverage)
+    distances = (trial.scaled / one_minus_h) ** 2 * trial.leverage
     largest = np.argpartition(-distances, count - 1)[:count]
     ranked = sorted(largest, key=lambda row: (-distances[row], row))
     return [int(trial.positions[row]) for row in ranked if distances[row] > 0]
@@ -72,8 +83,7 @@ def most_influential(trial: Trial, count: int) -> list[int]:
 def most_outlying(trial: Trial) -> int | None:
     """The position of the row that is furthest from the others' fit, if chance can hardly have put it there."""
     shares = trial.scaled**2 / np.maximum(1 - trial.leverage, 1e-9)
-    share = float(shares.max())
-    size = math.sqrt(share * (trial.df - 1) / max(1 - share, 1e-16))
+    size = _studentized(shares.max(), trial.df)
     if two_sided_p(size, trial.df - 1) * trial.size >= 0.01:
         return None
     return int(trial.positions[shares.argmax()])

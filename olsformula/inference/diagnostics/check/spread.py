@@ -15,14 +15,16 @@ import numpy as np
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail
 from olsformula.inference.diagnostics.check.dependence import Dependence
-from olsformula.inference.diagnostics.check.symptom import FITTED, Grade, Symptom, graded
+from olsformula.inference.diagnostics.check.symptom import FITTED, SPREAD_RATIO, Grade, Symptom, Thresholds
 from olsformula.inference.diagnostics.check.trial import Trial
+from olsformula.inference.diagnostics.one_way import f_statistic, group_count, group_means
 from olsformula.inference.diagnostics.residual_tests import SHAPIRO_ROWS, shapiro_wilk
 from olsformula.inference.diagnostics.residuals import z_scores
 from olsformula.language.quantiles import quantiles
 
-ALARMING_SHAPE = 1.25
+SHAPE_SIZE = Thresholds(visible=0.3, matters=0.5, alarming=1.25)
 _FEWEST_IN_LEVEL = 5
+_WEIGHT_OF_ENDS = 0.3
 
 
 class _SpreadTest(NamedTuple):
@@ -43,13 +45,16 @@ def spread_symptom(trial: Trial, dependence: Dependence) -> tuple[Symptom, Array
     spreads = np.abs(values - np.median(values))
     capped = np.minimum(spreads, quantiles(spreads, np.array([0.99]))[0])
     spreads = np.where(has_residual, capped, spreads.mean())
-    tests = list(_tests(trial, spreads, dependence)) if spreads.std() > 1e-9 * spreads.mean() else []
+    tests = []
+    if spreads.std() > 1e-9 * spreads.mean():
+        centred = spreads - spreads.mean()
+        tests = [*_trend_tests(trial, centred, dependence), *_level_tests(trial, centred, dependence)]
     if not tests:
         return Symptom(), values[has_residual]
     best = min(tests, key=lambda test: test.p_value / test.weight)
     p_value = min(1.0, sum(test.weight for test in tests) * best.p_value / best.weight)
     ratio = spread_ratio(spreads, best.scores if best.is_factor else thirds_of(best.scores))
-    grade = graded(p_value, ratio, visible=1.15, matters=1.3, alarming=3)
+    grade = SPREAD_RATIO.grade(p_value, ratio)
     if grade is Grade.WARNING:
         groups = best.scores if best.is_factor else _sixths(best.scores)
         values = values / _mean_spreads(spreads, groups)[groups]
@@ -62,9 +67,10 @@ def shape_symptom(values: Array) -> Symptom:
     if len(values) < 3 or not np.ptp(values):
         return Symptom()
     skewness, kurtosis = moments(values)
-    p_value = shapiro_wilk(z_scores(values)[:: math.ceil(len(values) / SHAPIRO_ROWS)]).p_value
+    step = math.ceil(len(values) / SHAPIRO_ROWS)
+    p_value = shapiro_wilk(z_scores(values)[::step]).p_value
     size = shape_size(skewness, kurtosis)
-    grade = graded(p_value, size, visible=0.3, matters=0.5, alarming=ALARMING_SHAPE)
+    grade = SHAPE_SIZE.grade(p_value, size)
     return Symptom(grade, p_value, skewness, severity=size / 4, detail=kurtosis)
 
 
@@ -79,15 +85,15 @@ def moments(values: Array) -> tuple[float, float]:
     return float(squares @ z) / len(z), float(squares @ squares) / len(z) - 3
 
 
-def _tests(trial: Trial, spreads: Array, dependence: Dependence) -> Iterator[_SpreadTest]:
-    """F tests that the spread rises along a predictor, rises towards both its ends, or differs between levels."""
-    centred = spreads - spreads.mean()
-    total, rows, df = float(centred @ centred), len(spreads), trial.df - 1
+def _trend_tests(trial: Trial, centred: Array, dependence: Dependence) -> Iterator[_SpreadTest]:
+    """F tests that the centred spreads rise along a predictor, or towards both its ends."""
+    total, rows, df = float(centred @ centred), trial.size, trial.df - 1
     for predictor in trial.predictors:
         # The usual fault is a spread that grows with the mean, so that test has the most weight.
         is_mean = predictor.name == FITTED or len(trial.predictors) == 1
         trend_weight = len(trial.predictors) + len(trial.factors) if is_mean else 1.0
-        for scores, weight in ((predictor.ranks, trend_weight), (2 * np.abs(predictor.ranks) - 1, 0.3)):
+        towards_ends = 2 * np.abs(predictor.ranks) - 1
+        for scores, weight in ((predictor.ranks, trend_weight), (towards_ends, _WEIGHT_OF_ENDS)):
             variation = float(scores.var())
             if variation <= 1e-3:
                 continue
@@ -97,16 +103,17 @@ def _tests(trial: Trial, spreads: Array, dependence: Dependence) -> Iterator[_Sp
             statistic = df * r_squared / max(1 - r_squared, 1e-12)
             statistic /= dependence.inflation(trend, centred - slope * trend)
             yield _SpreadTest(float(f_tail(statistic, 1, df)), predictor.name, scores, is_factor=False, weight=weight)
+
+
+def _level_tests(trial: Trial, centred: Array, dependence: Dependence) -> Iterator[_SpreadTest]:
+    """F tests that the centred spreads differ between the levels of a factor."""
     for key, codes in trial.factors.items():
-        sizes = np.bincount(codes)
-        groups = int(np.count_nonzero(sizes))
-        if not 2 <= groups <= rows / _FEWEST_IN_LEVEL:
+        groups = group_count(codes)
+        if not 2 <= groups <= trial.size / _FEWEST_IN_LEVEL:
             continue
-        means = np.bincount(codes, centred) / np.maximum(sizes, 1)
-        between = float(sizes @ means**2)
-        df_within = min(rows - groups, trial.df)
-        statistic = (between / (groups - 1)) / (max(total - between, 1e-300) / df_within)
-        statistic /= dependence.inflation(means[codes], centred - means[codes])
+        df_within = min(trial.size - groups, trial.df)
+        means = group_means(centred, codes)
+        statistic = f_statistic(centred, codes, groups - 1, df_within) / dependence.inflation(means, centred - means)
         yield _SpreadTest(float(f_tail(statistic, groups - 1, df_within)), key, codes, is_factor=True)
 
 

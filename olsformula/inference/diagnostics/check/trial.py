@@ -10,29 +10,24 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from olsformula.arrays import Array
+from olsformula.inference.diagnostics.check.predictors import Predictor, factor_codes, numeric_values, varies
 from olsformula.inference.diagnostics.check.symptom import FITTED
 from olsformula.inference.diagnostics.residuals import Residuals, z_scores
 from olsformula.language.quantiles import quantiles
-from olsformula.language.tree import name
-from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.solve.triangle import norm
 
 _EXACT_SHARE = 1e-9
 
 
-class Predictor(NamedTuple):
-    name: str
-    values: Array
-    ranks: Array  # from -1 to 1
-
-
 class Trial:
-    """`added` has a row for each column that joins the design, before weighting."""
+    """`added` has a row for each column that joins the design, before weighting.
+
+    `scaled` holds the residuals with a sum of squares of 1, so that a part of that sum is also its share.
+    """
 
     def __init__(self, rows: Residuals, added: Array | None = None) -> None:
         self.rows, self.size = rows, rows.size
@@ -71,20 +66,24 @@ class Trial:
         kept = self.rows.frame.kept
         return np.arange(self.size) if kept is None else kept
 
+    @cached_property
+    def _negligible_norm(self) -> float:
+        """The length up to which residuals are only rounding error."""
+        response = self.rows.response
+        return _EXACT_SHARE * float(norm(self.rows.whitened(response - response.mean())))
+
     @property
     def is_exact(self) -> bool:
-        response = self.rows.whitened(self.rows.response - self.rows.response.mean())
-        return bool(self.residual_norm <= _EXACT_SHARE * norm(response))
+        return self.residual_norm <= self._negligible_norm
 
     @property
     def log_sigma(self) -> float:
-        """Of an exact fit it is finite, so that fits can always be compared."""
-        least = _EXACT_SHARE * float(norm(self.rows.whitened(self.rows.response - self.rows.response.mean())))
-        return math.log(max(self.residual_norm, least, 1e-300)) - math.log(self.df) / 2
+        """The log of the residual standard error. It is finite for an exact fit, so fits can always be compared."""
+        return math.log(max(self.residual_norm, self._negligible_norm, 1e-300)) - math.log(self.df) / 2
 
     @cached_property
     def coefficients(self) -> dict[str, float]:
-        """Those of the original columns."""
+        """The estimates for the original columns, with the added ones in the model."""
         model = self.rows.model
         response = self._response_less_added()
         unit = float(norm(response)) or 1.0  # so that its products with the columns are finite
@@ -93,7 +92,7 @@ class Trial:
 
     @cached_property
     def standard_errors(self) -> Array:
-        """The classical ones of `coefficients`. They grow with the added columns' own regression on the design."""
+        """The classical errors of `coefficients`. Added columns inflate them as far as the design explains those."""
         inverse = self.rows.model.solution.factor.inverse
         roots = inverse
         if len(self._basis):
@@ -113,31 +112,20 @@ class Trial:
 
     @cached_property
     def predictors(self) -> list[Predictor]:
-        """The numeric variables, with a basis or a power standing for its column, and the fitted values."""
+        """The numeric variables, and the fitted values unless they only repeat a lone predictor."""
         frame, model = self.rows.frame, self.rows.model
-        found: dict[str, Array] = {}
-        for key, variable in model.design.variables.items():
-            if variable.levels:
-                continue
-            if len(variable.suffixes) == 1 and not variable.is_power:
-                found[key] = numbers(frame.value(key))
-                continue
-            for column in model.formula.variables[key].names():
-                if column in frame.table.names and not isinstance(value := frame.column(column), Factor | Matrix):
-                    found[name(column).text] = numbers(value)
+        found = numeric_values(model, frame, model.design.variables)
         if len(found) != 1 or self.factors:
             found[FITTED] = self.fitted
         return [
             Predictor(key, values, _ranks(values))
             for key, values in found.items()
-            if len(values) == frame.size and np.isfinite(values).all() and np.ptp(values) > 1e-10 * np.abs(values).max()
+            if varies(values, frame.size, tolerance=1e-10)
         ]
 
     @cached_property
     def factors(self) -> dict[str, Array]:
-        """The codes of each factor in the design."""
-        values = {key: self.rows.frame.value(key) for key in self.rows.model.design.variables}
-        return {key: value.codes for key, value in values.items() if isinstance(value, Factor)}
+        return factor_codes(self.rows.model, self.rows.frame)
 
     def with_columns(self, columns: Array) -> Trial:
         return Trial(self.rows, np.vstack([self.added, columns]))

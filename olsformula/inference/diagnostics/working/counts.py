@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
 import numpy as np
 import scipy
 
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
-from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, graded
+from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, Thresholds
 from olsformula.inference.diagnostics.working.rows import WorkingRows
 from olsformula.models.generalized import ReweightedModel
 from olsformula.models.glm.quantile_residuals import count_moments, is_whole, zero_probabilities
 
-_DISPERSIONS = partial(graded, visible=1.1, matters=1.25, alarming=2.0)
-_UNDERDISPERSIONS = partial(graded, visible=1.25, matters=2.0, alarming=5.0)  # which only makes tests too cautious
+_OVERDISPERSION = Thresholds(visible=1.1, matters=1.25, alarming=2.0)
+_UNDERDISPERSION = Thresholds(visible=1.25, matters=2.0, alarming=5.0)  # which only makes tests too cautious
 _SEPARATED = 1e-6  # a row with a smaller variance is predicted perfectly, and says nothing of dispersion
-_ZERO_RATIOS = partial(graded, visible=1.08, matters=1.2, alarming=3.0)
+_ZERO_RATIO = Thresholds(visible=1.08, matters=1.2, alarming=3.0)
 
 
 def dispersion(rows: WorkingRows) -> Symptom:
@@ -37,8 +36,18 @@ def dispersion(rows: WorkingRows) -> Symptom:
     p_value = 2 * min(upper, 1 - upper)
     ratio = float(squares.sum()) / df_residual
     if ratio >= 1:
-        return Symptom(_DISPERSIONS(p_value, ratio), p_value, ratio)
-    return Symptom(_UNDERDISPERSIONS(p_value, 1 / max(ratio, 1e-300)), p_value, ratio)
+        return Symptom(_OVERDISPERSION.grade(p_value, ratio), p_value, ratio)
+    return Symptom(_UNDERDISPERSION.grade(p_value, 1 / max(ratio, 1e-300)), p_value, ratio)
+
+
+def variance_to_mean(rows: WorkingRows) -> float:
+    """The average over the rows of the model's variance over its mean, which is 1 for the Poisson."""
+
+    def ratios(model: ReweightedModel, batch: Batch) -> Array:
+        means = model.fitted(batch)
+        return np.asarray(model.dispersion * model.family.variance(means) / means)
+
+    return float(rows.of_rows(ratios).mean())
 
 
 def _excess_kurtosis(model: ReweightedModel, batch: Batch) -> Array:
@@ -50,7 +59,7 @@ def _excess_kurtosis(model: ReweightedModel, batch: Batch) -> Array:
 
 def excess_zeros(rows: WorkingRows) -> Symptom:
     """The effect is the number of zeros over the number expected, which is the detail."""
-    counts, means, variances = rows.of_rows(_counts_and_moments)
+    counts, means, variances = rows.of_rows(counts_and_moments)
     if not is_whole(counts):
         return Symptom()
     chances = zero_probabilities(means, variances)
@@ -62,10 +71,11 @@ def excess_zeros(rows: WorkingRows) -> Symptom:
     if expected < 10 and observed:
         p_value = float(scipy.special.pdtrc(observed - 1, expected))
     ratio = observed / expected
-    grade = _ZERO_RATIOS(p_value, ratio) if observed >= 3 else Grade.OK
+    grade = _ZERO_RATIO.grade(p_value, ratio) if observed >= 3 else Grade.OK
     return Symptom(grade, p_value, ratio, detail=expected)
 
 
-def _counts_and_moments(model: ReweightedModel, batch: Batch) -> Array:
+def counts_and_moments(model: ReweightedModel, batch: Batch) -> Array:
+    """The count in each row, and the mean and the variance that the model gives it."""
     outcomes = model.family.outcomes(batch)
     return np.array([outcomes.y * outcomes.weights_or_ones, *count_moments(model, batch)])

@@ -4,30 +4,37 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from functools import partial
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail, two_sided_p
-from olsformula.inference.diagnostics.check.symptom import Grade, Symptom, graded
+from olsformula.inference.diagnostics.check.predictors import Predictor
+from olsformula.inference.diagnostics.check.symptom import (
+    FACTOR_SHARE,
+    FEWEST_DF,
+    INTRACLASS_CORRELATION,
+    SERIAL_CORRELATION,
+    Grade,
+    Symptom,
+    Thresholds,
+)
 from olsformula.inference.diagnostics.omitted import OmittedGrouping
+from olsformula.inference.diagnostics.one_way import group_count
 from olsformula.inference.diagnostics.series import Order
 from olsformula.inference.diagnostics.working.rows import WorkingRows
 
-_CORRELATIONS = partial(graded, visible=0.05, matters=0.1, alarming=0.5)
-_GROUP_CORRELATIONS = partial(graded, visible=0.01, matters=0.05, alarming=math.inf)
-# Nearly any real frame has a factor that would add a little, and a model need not hold them all.
-_TERM_SHARES = partial(graded, visible=0.05, matters=0.2, alarming=0.5)
-_SLOPE_SHARES = partial(graded, visible=0.02, matters=0.05, alarming=0.4)
+_SLOPE_SHARE = Thresholds(visible=0.02, matters=0.05, alarming=0.4)
+_LONG_PANEL = 30  # periods, from which the bias of a lagged response is small
 
 
 def grouped_correlation(grouping: OmittedGrouping) -> Symptom:
     """The effect is the correlation of residuals within the groups."""
     correlation = grouping.intraclass_correlation
-    grade = _GROUP_CORRELATIONS(grouping.p_value, correlation)
     if grouping.is_term:
-        grade = _TERM_SHARES(grouping.p_value, grouping.share)
+        grade = FACTOR_SHARE.grade(grouping.p_value, grouping.share)
+    else:
+        grade = INTRACLASS_CORRELATION.grade(grouping.p_value, correlation)
     return Symptom(grade, grouping.p_value, correlation, variables=(grouping.name,))
 
 
@@ -42,45 +49,61 @@ def serial_correlation(rows: WorkingRows, residuals: Array, order: Order) -> Sym
     products = later * earlier
     if rows.model.formula.absorbed and order.unit in rows.groups:
         codes = rows.groups[order.unit]
-        products += squares / np.maximum(np.bincount(codes)[codes][order.pairs.later] - 1, 1)
+        periods = np.bincount(codes)[codes[order.pairs.later]]
+        products += squares / np.maximum(periods - 1, 1)
     correlation = min(float(products.sum() / squares.sum()), 1.0)
     error = math.sqrt(max(float(products.var()) * len(products), 1e-300))
     p_value = float(two_sided_p(products.sum() / error, len(products) - 1))
-    grade = _CORRELATIONS(p_value, correlation)
+    grade = SERIAL_CORRELATION.grade(p_value, correlation)
     if grade is Grade.WARNING and not order.is_certain:
         grade = Grade.LOOK
     return Symptom(grade, p_value, correlation)
 
 
+def periods_of_short_panel(rows: WorkingRows, order: Order) -> float | None:
+    """The periods per unit, if they are so few that absorbing the units biases a lagged response.
+
+    A unit's mean holds the errors that its lagged responses hold too (Nickell, 1981).
+    """
+    if not order.has_lagged_response or order.unit not in rows.groups:
+        return None
+    periods = rows.size / group_count(rows.groups[order.unit])
+    return periods if periods < _LONG_PANEL else None
+
+
 def varying_slope(rows: WorkingRows, group: str, has_slopes: Collection[str]) -> Symptom:
     """The effect is the share of the residual variation that a slope for each group explains, beyond chance."""
-    codes, weights = rows.groups[group], rows.weights
+    candidates = [predictor for predictor in rows.predictors if predictor.name not in has_slopes]
+    tests = [test for predictor in candidates if (test := _slope_test(rows, rows.groups[group], predictor))]
+    return _SLOPE_SHARE.most_significant(tests)
+
+
+def _slope_test(rows: WorkingRows, codes: Array, predictor: Predictor) -> Symptom | None:
+    """The F test of a line through each group's residuals, or None if too few groups have room for one."""
+    weights, roots = rows.weights, np.sqrt(rows.weights)
     totals = np.maximum(np.bincount(codes, weights), 1e-300)
-    roots = np.sqrt(weights)
-    residuals = rows.residuals - roots * (np.bincount(codes, roots * rows.residuals) / totals)[codes]
-    total, groups = float(residuals @ residuals), int(np.count_nonzero(np.bincount(codes)))
-    tests = []
-    for predictor in rows.predictors:
-        x = predictor.values / np.abs(predictor.values).max()
-        within = roots * (x - (np.bincount(codes, weights * x) / totals)[codes])
-        spreads = np.bincount(codes, within**2)
-        varies = spreads > 1e-20 * totals
-        slopes = int(np.count_nonzero(varies)) - 1
-        df = rows.size - groups - slopes - rows.model.rank
-        if predictor.name in has_slopes or slopes < 3 or df < 5:
-            continue
-        explained = float(np.sum(np.bincount(codes, within * residuals)[varies] ** 2 / spreads[varies]))
-        # Errors that fan out make slopes vary more by chance, so the noise is also judged where the slopes lean on it.
-        own_slopes = np.bincount(codes, within * residuals) / np.where(varies, spreads, np.inf)
-        shares = within**2 / np.where(varies, spreads, np.inf)[codes]
-        room = np.maximum(1 - weights / totals[codes] - shares, 0.0)
-        left = residuals - own_slopes[codes] * within
-        noise_at_ends = float(shares @ left**2) / max(float(shares @ room), 1.0)
-        noise = max((total - explained) / df, noise_at_ends, 1e-300)
-        p_value = float(f_tail(explained / slopes / noise, slopes, df))
-        tests.append(Symptom(p_value=p_value, effect=(explained - slopes * noise) / total, variables=(predictor.name,)))
-    if not tests:
-        return Symptom()
-    best = min(tests, key=lambda test: test.p_value)
-    p_value = min(1.0, len(tests) * best.p_value)
-    return best._replace(grade=_SLOPE_SHARES(p_value, best.effect), p_value=p_value)
+
+    def within_groups(whitened: Array) -> Array:
+        return np.asarray(whitened - roots * (np.bincount(codes, roots * whitened) / totals)[codes])
+
+    residuals = within_groups(rows.residuals)
+    x = within_groups(roots * predictor.values / np.abs(predictor.values).max())
+    x_squares = np.bincount(codes, x**2)
+    has_slope = x_squares > 1e-20 * totals
+    x_squares[~has_slope] = np.inf  # which gives the group a slope of 0
+    df_slopes = int(np.count_nonzero(has_slope)) - 1
+    df = rows.size - group_count(codes) - df_slopes - rows.model.rank
+    if df_slopes < 3 or df < FEWEST_DF:
+        return None
+    products = np.bincount(codes, x * residuals)
+    slopes = products / x_squares
+    explained, total = float(slopes @ products), float(residuals @ residuals)
+
+    # Errors that fan out make slopes vary more by chance, so the noise is also judged where the slopes lean on it.
+    slope_leverage = x**2 / x_squares[codes]
+    one_minus_h = np.maximum(1 - weights / totals[codes] - slope_leverage, 0.0)
+    left = residuals - slopes[codes] * x
+    noise_at_ends = float(slope_leverage @ left**2) / max(float(slope_leverage @ one_minus_h), 1.0)
+    noise = max((total - explained) / df, noise_at_ends, 1e-300)
+    p_value = float(f_tail(explained / df_slopes / noise, df_slopes, df))
+    return Symptom(p_value=p_value, effect=(explained - df_slopes * noise) / total, variables=(predictor.name,))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from olsformula.distributions import two_sided_p
+from olsformula.inference.diagnostics.check.outliers import suspect_rows
 from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.inference.diagnostics.working.rows import WorkingRows
 
@@ -26,7 +27,7 @@ def influential_row(rows: WorkingRows, least_variance: float = 0.0) -> tuple[Sym
     variance = max(total / model.df_residual, least_variance)
     coefficients = max(model.rank + model.absorbed_df, 1)  # with none, no row has leverage
     distances = squares * leverage / ((1 - leverage) * coefficients * variance)
-    suspects = np.union1d(np.flatnonzero(distances > 0.2), [distances.argmax()])
+    suspects = suspect_rows(distances)
 
     is_suspect = np.zeros(rows.size, dtype=bool)
     is_suspect[suspects] = True
@@ -37,10 +38,10 @@ def influential_row(rows: WorkingRows, least_variance: float = 0.0) -> tuple[Sym
     p_values = two_sided_p(sizes, model.df_residual - 1)
 
     distances = distances[suspects]
-    fails = ((distances > 0.5) & (p_values < 0.002)) | ((distances > 0.2) & (p_values * rows.size < 0.005))
-    worst = np.where(fails, distances, 0).argmax() if fails.any() else distances.argmax()
-    grade = Grade.LOOK if distances[worst] > 1 else Grade.OK
-    if fails.any():
-        grade = Grade.WARNING
+    is_dominant = (distances > 0.5) & (p_values < 0.002)
+    is_outlier = (distances > 0.2) & (p_values * rows.size < 0.005)
+    grades = np.select([is_dominant | is_outlier, distances > 1], [Grade.WARNING, Grade.LOOK], Grade.OK)
+    grade = Grade(int(grades.max()))
+    worst = np.where(grades == grade, distances, 0).argmax()
     symptom = Symptom(grade, float(p_values[worst]), float(distances[worst]), detail=float(sizes[worst]))
     return symptom, int(suspects[worst])

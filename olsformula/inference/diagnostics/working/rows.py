@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy
@@ -17,9 +17,8 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
+from olsformula.inference.diagnostics.check.predictors import Predictor, numeric_values, varies
 from olsformula.inference.diagnostics.check.symptom import FITTED
-from olsformula.language.tree import name
-from olsformula.language.values import Factor, Matrix, numbers
 from olsformula.models.capabilities import WithLeverages, WithScores
 from olsformula.models.model import Model
 
@@ -29,12 +28,6 @@ _ROWS_IN_RUN = 100
 _MANY_GROUPS = 200
 _FEWEST_CLUSTERS = 15
 _SWEEPS = 20
-
-
-class Predictor(NamedTuple):
-    name: str
-    values: Array
-    ranks: Array  # from -1 to 1
 
 
 class WorkingRows:
@@ -107,25 +100,21 @@ class WorkingRows:
 
     @cached_property
     def predictors(self) -> list[Predictor]:
-        """The numeric variables, with a basis or a power standing for its column."""
-        model, frame = self.model, self.frame
-        found: dict[str, Array] = {}
-        for key, variable in model.design.variables.items():
-            if variable.levels or key not in model.formula.used:
-                continue
-            if len(variable.suffixes) == 1 and not variable.is_power:
-                found[key] = numbers(frame.value(key))
-                continue
-            for column in model.formula.variables[key].names():
-                if column in frame.table.names and not isinstance(value := frame.column(column), Factor | Matrix):
-                    found[name(column).text] = numbers(value)
-        return [_predictor(key, values) for key, values in found.items() if _varies(values, self.size)]
+        """The numeric variables of the model's terms."""
+        keys = [key for key in self.model.design.variables if key in self.model.formula.used]
+        return self._as_predictors(numeric_values(self.model, self.frame, keys))
 
     @cached_property
     def fitted(self) -> list[Predictor]:
         """The linear predictor, unless it is constant."""
-        values = self.of_rows(type(self.model).predictor)
-        return [_predictor(FITTED, values)] if _varies(values, self.size) else []
+        return self._as_predictors({FITTED: self.of_rows(type(self.model).predictor)})
+
+    def _as_predictors(self, variables: dict[str, Array]) -> list[Predictor]:
+        return [
+            Predictor(key, values, ranks=(2 * scipy.stats.rankdata(values) - 1) / self.size - 1)
+            for key, values in variables.items()
+            if varies(values, self.size, tolerance=1e-12)
+        ]
 
     def residualized(self, vectors: Array) -> Array:
         """What the model's columns leave of each row of `vectors`, which carry the root of the weights."""
@@ -135,17 +124,19 @@ class WorkingRows:
 
     @cached_property
     def _projection(self) -> tuple[Array, Array]:
+        """The weighted columns, as rows, and the inverse of their cross products."""
         basis = self._within(self.of_rows(_basis) * np.sqrt(self.weights))
         return basis, np.linalg.pinv(basis @ basis.T, hermitian=True)
 
     def _within(self, vectors: Array) -> Array:
-        """Less their means in the absorbed levels. A few sweeps are exact enough for a test."""
+        """The vectors less their means in the absorbed levels. A few sweeps are exact enough for a test."""
         if not self.model.formula.absorbed:
             return vectors
         roots, left = np.sqrt(self.weights), vectors.copy()
         totals = [np.maximum(np.bincount(codes, self.weights), 1e-300) for codes in self.groups.values()]
+        sweeps = _SWEEPS if len(totals) > 1 else 1
         for vector in left:
-            for _ in range(_SWEEPS if len(totals) > 1 else 1):
+            for _ in range(sweeps):
                 before = vector @ vector
                 for codes, total in zip(self.groups.values(), totals):
                     vector -= roots * (np.bincount(codes, roots * vector) / total)[codes]
@@ -163,6 +154,7 @@ class WorkingRows:
 
     @property
     def independent_count(self) -> int:
+        """The number of clusters, or else of rows."""
         return self.size if self.clusters is None else int(self.clusters.max()) + 1
 
 
@@ -174,11 +166,3 @@ def _working_weights(model: Model, batch: Batch) -> Array:
 def _basis(model: Model, batch: Batch) -> Array:
     block = model.scored_block(batch) if isinstance(model, WithScores) else batch.block
     return model.solution.basis(block)
-
-
-def _varies(values: Array, size: int) -> bool:
-    return bool(len(values) == size and np.isfinite(values).all() and np.ptp(values) > 1e-12 * np.abs(values).max())
-
-
-def _predictor(key: str, values: Array) -> Predictor:
-    return Predictor(key, values, (2 * scipy.stats.rankdata(values) - 1) / len(values) - 1)

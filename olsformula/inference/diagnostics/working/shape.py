@@ -1,5 +1,7 @@
 """Whether the residuals bend or fan out.
 
+These are score tests with sandwich variances, since the rows of such a fit need not be independent or share a variance.
+Least squares has exact F tests instead, in `diagnostics.check`. The two share their effects and thresholds.
 Where several tests are tried, the least p-value gets Bonferroni's correction.
 """
 
@@ -7,21 +9,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
 from olsformula.arrays import Array
 from olsformula.distributions import f_tail, two_sided_p
+from olsformula.inference.diagnostics.check.predictors import Predictor, factor_codes
 from olsformula.inference.diagnostics.check.spread import spread_ratio, thirds_of
-from olsformula.inference.diagnostics.check.symptom import ALPHA, FITTED, Symptom, graded
+from olsformula.inference.diagnostics.check.symptom import (
+    ALPHA,
+    CURVE_SHARE,
+    FITTED,
+    SPREAD_RATIO,
+    Symptom,
+    Thresholds,
+)
+from olsformula.inference.diagnostics.one_way import f_statistic, group_count, group_means
 from olsformula.inference.diagnostics.residuals import z_scores
-from olsformula.inference.diagnostics.working.rows import Predictor, WorkingRows
-from olsformula.language.values import Factor
+from olsformula.inference.diagnostics.working.rows import WorkingRows
 
-_CURVE_SHARES = partial(graded, visible=0.005, matters=0.02, alarming=0.3)
-_BINARY_CURVE_SHARES = partial(graded, visible=0.002, matters=0.005, alarming=0.15)  # most of the variation is noise
-_SPREAD_RATIOS = partial(graded, visible=1.15, matters=1.3, alarming=3)
+_BINARY_CURVE_SHARE = Thresholds(visible=0.002, matters=0.005, alarming=0.15)  # most of the variation is noise
 _FEWEST_IN_LEVEL = 8
 _FEWEST_IN_GROUP = 15  # with fewer, taking out its mean ties the sizes of a group's residuals together
 
@@ -53,8 +60,8 @@ def curvature(
     p_value = min(1.0, len(tests) * min(test.p_value for test in tests))
     significant = [test for test in tests if test.p_value * len(tests) < ALPHA]
     best = max(significant, key=_merit) if significant else min(tests, key=lambda test: test.p_value)
-    grade_of = _BINARY_CURVE_SHARES if is_binary else _CURVE_SHARES
-    return best._replace(grade=grade_of(p_value, best.effect - 1 / df), p_value=p_value)
+    thresholds = _BINARY_CURVE_SHARE if is_binary else CURVE_SHARE
+    return best._replace(grade=thresholds.grade(p_value, best.effect - 1 / df), p_value=p_value)
 
 
 def _merit(test: Symptom) -> float:
@@ -63,7 +70,10 @@ def _merit(test: Symptom) -> float:
 
 
 def _new_curves(rows: WorkingRows, predictor: Predictor) -> Array:
-    """Of length 1. The curves in the ranks keep their power when a few values lie far out."""
+    """What each of a few curves in the predictor adds to the model's columns, as a row of length 1.
+
+    The curves in the ranks keep their power when a few values lie far out.
+    """
     x, ranks = z_scores(predictor.values), predictor.ranks
     curves = np.array([x * x, x * x * x, ranks, ranks * ranks]) * np.sqrt(rows.weights)
     directions = rows.residualized(curves)
@@ -72,24 +82,16 @@ def _new_curves(rows: WorkingRows, predictor: Predictor) -> Array:
     return np.asarray(directions[is_new] / lengths[is_new, np.newaxis])
 
 
-def standardized(rows: WorkingRows, residuals: Array) -> Array:
-    return np.asarray(residuals / np.sqrt(np.maximum(1 - rows.leverage, 0.01)))
-
-
 def changing_spread(rows: WorkingRows, residuals: Array, predictors: Sequence[Predictor]) -> Symptom:
     """The effect is the widest spread over the narrowest, among thirds of a variable or a factor's levels."""
-    values = standardized(rows, residuals)
+    values = residuals / np.sqrt(np.maximum(1 - rows.leverage, 0.01))
     spreads = np.abs(values - np.median(values))  # about the median, as Brown and Forsythe do, so skew does no harm
     spreads = np.minimum(spreads, np.quantile(spreads, 0.99))
     spreads = np.where(rows.leverage < 0.99, spreads, spreads.mean())
     if not spreads.std():
         return Symptom()
     tests = [*_spread_trends(rows, spreads, predictors), *_spread_differences(rows, spreads)]
-    if not tests:
-        return Symptom()
-    best = min(tests, key=lambda test: test.p_value)
-    p_value = min(1.0, len(tests) * best.p_value)
-    return best._replace(grade=_SPREAD_RATIOS(p_value, best.effect), p_value=p_value)
+    return SPREAD_RATIO.most_significant(tests)
 
 
 def _spread_trends(rows: WorkingRows, spreads: Array, predictors: Sequence[Predictor]) -> Iterator[Symptom]:
@@ -104,20 +106,16 @@ def _spread_trends(rows: WorkingRows, spreads: Array, predictors: Sequence[Predi
 
 
 def _spread_differences(rows: WorkingRows, spreads: Array) -> Iterator[Symptom]:
-    factors = {key: rows.frame.value(key) for key, each in rows.model.design.variables.items() if each.levels}
-    codings = {key: factor.codes for key, factor in factors.items() if isinstance(factor, Factor)} | rows.groups
+    codings = factor_codes(rows.model, rows.frame) | rows.groups
     centred = spreads - spreads.mean()
     for key, codes in codings.items():
-        sizes = np.bincount(codes)
-        levels = int(np.count_nonzero(sizes))
+        levels = group_count(codes)
         fewest = _FEWEST_IN_GROUP if key in rows.groups else _FEWEST_IN_LEVEL
         if not 2 <= levels <= rows.size / fewest:
             continue
-        between = float(np.sum(np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)))
-        within = max(float(centred @ centred) - between, 1e-300)
-        statistic = (between / (levels - 1)) / (within / (rows.size - levels))
+        statistic = f_statistic(centred, codes, levels - 1, rows.size - levels)
         p_value = float(f_tail(statistic, levels - 1, rows.size - levels))
         # Among many small groups, chance alone makes some far wider than others.
-        means = np.bincount(codes, centred)[codes] / sizes[codes]
-        shrunk = spreads.mean() + means * max(1 - 1 / max(statistic, 1e-300), 0.0)
+        reliability = max(1 - 1 / max(statistic, 1e-300), 0.0)
+        shrunk = spreads.mean() + reliability * group_means(centred, codes)
         yield Symptom(p_value=p_value, effect=spread_ratio(shrunk, codes), variables=(key,))

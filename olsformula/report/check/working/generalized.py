@@ -16,7 +16,9 @@ from olsformula.models.glm.families import Binomial, Counts, NegativeBinomial, P
 from olsformula.models.glm.quantile_residuals import quantile_residuals
 from olsformula.report.check.calls import call_text, same_model_by
 from olsformula.report.check.finding import Finding
-from olsformula.report.check.working.checker import Checker, Row
+from olsformula.report.check.wording import EXACT_FIT
+from olsformula.report.check.working.checker import Checker
+from olsformula.report.check.working.findings import Assessment
 from olsformula.report.check.working.subject import Subject
 from olsformula.report.negative_binomial import NO_OVERDISPERSION
 
@@ -78,7 +80,7 @@ class GlmChecker(Checker[ReweightedModel]):
         if not self.model.converged:
             return "The fit did not converge, so"
         if self.model.fits_exactly:
-            return "The fit is exact, so"
+            return EXACT_FIT
         return super().why_residuals_say_nothing()
 
     def findings_without_residuals(self) -> dict[str, Finding]:
@@ -124,13 +126,13 @@ class GlmChecker(Checker[ReweightedModel]):
         text = name if family.link is family.links[0] else f"{name}(link = {family.link.name})"
         return self.subject.after("update", family=text)
 
-    def constant_variance(self) -> Row | None:
+    def constant_variance(self) -> Assessment:
         if self._has_fixed_variance:
             return self._dispersion()
         if isinstance(self.family, Counts | Proportions):
             return self._allowed_dispersion()
-        row = super().constant_variance()
-        return row and row._replace(refits=self._with_other_variance)
+        assessment = super().constant_variance()
+        return assessment._replace(refits=self._with_other_variance)
 
     def _with_other_variance(self) -> Refits:
         if self.all_rows.of_rows(type(self.model).observed).min() > 0:
@@ -138,12 +140,12 @@ class GlmChecker(Checker[ReweightedModel]):
                 if name != self.family.name:
                     yield self.subject.after("update", family=f"{name}(link = {self.family.link.name})")
 
-    def _dispersion(self) -> Row:
+    def _dispersion(self) -> Assessment:
         symptom = self._dispersion_symptom
         words = f"The variance is {symptom.effect:.3g} times what the {self.family.name} family allows"
         direction = "small" if symptom.effect > 1 else "large"
         stake = f"the standard errors and p-values, which are too {direction}."
-        return self.variance_row(symptom, words, self._with_dispersion)._replace(stake=stake)
+        return self.assessed_variance(symptom, words, self._with_dispersion)._replace(stake=stake)
 
     def _with_dispersion(self) -> Refits:
         """The negative binomial comes first where there are zeros to explain."""
@@ -159,23 +161,21 @@ class GlmChecker(Checker[ReweightedModel]):
     def _negative_binomial(self) -> Subject[ReweightedModel] | None:
         return self.subject.as_negative_binomial()
 
-    def _allowed_dispersion(self) -> Row:
+    def _allowed_dispersion(self) -> Assessment:
         """Of a quasi family or the negative binomial, against the variance that the Poisson or binomial would give."""
         if self.family.is_quasi:
             ratio = self.model.dispersion
             words = f"The dispersion is {ratio:.3g}"
         else:
-            means = self.rows.of_rows(type(self.model).fitted)
-            ratio = float((self.family.variance(means) / means).mean()) * self.model.dispersion
+            ratio = counts.variance_to_mean(self.rows)
             words = f"The variance is {ratio:.3g} times the mean"
             left = self._dispersion_symptom
             if left.effect > _HEAVY_TAIL and left.grade is Grade.WARNING:
                 words = f"The variance is {left.effect:.3g} times what even this negative binomial allows"
-                return self.variance_row(left._replace(grade=Grade.LOOK), words, lambda: iter([]))
+                return self.assessed_variance(left._replace(grade=Grade.LOOK), words, lambda: iter([]))
         is_notable = not 1 / _NOTABLE_DISPERSION < ratio < _NOTABLE_DISPERSION
-        return Row(
-            Symptom(Grade.LOOK if is_notable else Grade.OK, effect=ratio), words, handled_by="the family allows for"
-        )
+        grade = Grade.LOOK if is_notable else Grade.OK
+        return Assessment(Symptom(grade, effect=ratio), words, handled_by="the family allows for")
 
     @cached_property
     def _zeros(self) -> Symptom:
@@ -189,15 +189,15 @@ class GlmChecker(Checker[ReweightedModel]):
         request = replace(request, formula=request.formula.updated("I(. > 0) ~ .", None))
         return same_model_by("glm", request, 'family="binomial"') or ""
 
-    def zeros(self) -> Row | None:
+    def zeros(self) -> Assessment | None:
         symptom = self._zeros
         if math.isnan(symptom.effect):
             return None
         expected = f"{symptom.detail:,.0f}" if symptom.detail >= 10 else f"{symptom.detail:.1f}"
         words = f"Zeros number {symptom.effect * symptom.detail:,.0f}, where the model expects {expected}"
         if self.family.is_quasi:
-            return Row(symptom, words, handled_by="a quasi family does not rely on")
-        return Row(
+            return Assessment(symptom, words, handled_by="a quasi family does not rely on")
+        return Assessment(
             symptom,
             words,
             lambda: iter([self._negative_binomial] if isinstance(self.family, Poisson) else []),

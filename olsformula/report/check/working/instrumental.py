@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from olsformula.inference.diagnostics.check.predictors import Predictor
 from olsformula.inference.diagnostics.check.symptom import ALPHA, Symptom
 from olsformula.inference.diagnostics.instruments import InstrumentTest, instrument_tests
 from olsformula.inference.diagnostics.working import shape
-from olsformula.inference.diagnostics.working.rows import Predictor
 from olsformula.models.instrumental.model import InstrumentalModel
 from olsformula.report.check.finding import Finding
 from olsformula.report.check.working.checker import Checker

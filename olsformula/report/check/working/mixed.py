@@ -13,7 +13,8 @@ from olsformula.inference.diagnostics.working.mixed_rows import MixedRows
 from olsformula.language.tree import Node, is_chain_of, name_text
 from olsformula.models.mixed.model import MixedModel
 from olsformula.report.check.finding import Finding
-from olsformula.report.check.working.checker import Checker, Row, variable_of
+from olsformula.report.check.working.checker import Checker
+from olsformula.report.check.working.findings import Assessment
 from olsformula.report.check.working.subject import Subject, change_in_estimates
 
 Refits: TypeAlias = Iterator[Subject[MixedModel] | None]
@@ -57,20 +58,22 @@ class MixedChecker(Checker[MixedModel]):
             if len(bars) > 1:
                 yield self.with_terms(f"- ({bar.text})")
 
-    def dependences(self) -> list[Row]:
+    def dependences(self) -> list[Assessment]:
         return [*map(self._slope, self.rows.groups), *super().dependences()]
 
-    def _slope(self, group: str) -> Row:
+    def _slope(self, group: str) -> Assessment:
         effects = [effect for effect in self.model.formula.random_effects if effect.group_label == group]
         nodes = [node for effect in effects for node in effect.effects.variables.values()]
         has_slopes = {text for node in nodes for text in (node.text, *node.names())}
         symptom = dependence.varying_slope(self.rows, group, has_slopes)
         words = (
-            f"The slope of {variable_of(symptom)} differs by {group}, "
+            f"The slope of {symptom.variable} differs by {group}, "
             f"which explains {symptom.effect:.0%} of the residual variation"
         )
-        stake = f"the standard error of {variable_of(symptom)}, which is too small."
-        return Row(symptom, words, lambda: self._with_slope(variable_of(symptom), group), stake=stake, slopes_by=group)
+        stake = f"the standard error of {symptom.variable}, which is too small."
+        return Assessment(
+            symptom, words, lambda: self._with_slope(symptom.variable, group), stake=stake, slopes_by=group
+        )
 
     def _with_slope(self, variable: str, group: str) -> Refits:
         for bar in self._bars():
@@ -85,14 +88,14 @@ class MixedChecker(Checker[MixedModel]):
             yield self.with_terms(f"+ (1 | {name_text(grouping.name)})")
         yield from super().with_grouping(grouping)
 
-    def clustered_row(self, symptom: Symptom, words: str, column: str) -> Row:
+    def assessed_clusters(self, symptom: Symptom, words: str, column: str) -> Assessment:
         """A mixed fit has no sandwich."""
-        return Row(symptom, words)
+        return Assessment(symptom, words)
 
-    def variance_row(self, symptom: Symptom, words: str, refits: Callable[[], Refits]) -> Row:
-        return Row(symptom, words, refits, advice=f"{self.subject.call}.boot()")
+    def assessed_variance(self, symptom: Symptom, words: str, refits: Callable[[], Refits]) -> Assessment:
+        return Assessment(symptom, words, refits, advice=f"{self.subject.call}.boot()")
 
-    def normality(self) -> Row:
+    def normality(self) -> Assessment:
         """Of the residuals, unless that of some random effects is worse."""
         worst = shape_symptom(self.rows.residuals)
         subject = "The residuals"
@@ -104,4 +107,4 @@ class MixedChecker(Checker[MixedModel]):
                     worst, subject = symptom, f"The random effects of {grouping.name} on {effect}"
         words = f"{subject} have skewness {worst.effect:z.2f} and excess kurtosis {worst.detail:z.2f}"
         stake = "intervals for the variances and for single groups. The fixed effects are little harmed."
-        return Row(worst, words, self.rescaled, advice=f"{self.subject.call}.plot(2)", stake=stake)
+        return Assessment(worst, words, self.rescaled, advice=f"{self.subject.call}.plot(2)", stake=stake)

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from olsformula.design.design import INTERCEPT
 from olsformula.inference.covariance.kinds import RobustKind
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
@@ -42,14 +43,15 @@ def change_in_estimates(before: Estimates, after: Estimates) -> str:
     added = [name for name in after.kept_names if name not in before.kept_names]
     if len(before.kept_names) > 1 or added:
         # Beside its own square or interaction, a coefficient means something else.
-        shared = [name for name in shared if name != "(Intercept)" and not any(name in new for new in added)]
+        shared = [name for name in shared if name != INTERCEPT and not any(name in new for new in added)]
     if not shared:
         return "changes what the coefficients mean"
     old, new = (each.selected([each.kept_names.index(name) for name in shared]) for each in (before, after))
     with np.errstate(all="ignore"):
         shifts = np.nan_to_num(np.abs(new.values - old.values) / old.errors)
         low, high = (f"{ratio:.2g}" for ratio in np.quantile(new.errors / old.errors, [0, 1]))
-    errors = f"multiplies the standard errors by {low if low == high else f'{low} to {high}'}"
+    factors = low if low == high else f"{low} to {high}"
+    errors = f"multiplies the standard errors by {factors}"
     most = int(shifts.argmax())
     if shifts[most] < _NEGLIGIBLE_SHIFT:
         return f"keeps the estimates, and {errors}"
