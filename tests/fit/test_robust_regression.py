@@ -205,3 +205,14 @@ def test_slopes_and_the_plotted_line_are_the_robust_ones(df):
 def test_anova_finds_nesting_by_span(df, psi):
     line, curve = rlm("y ~ x", df, psi), rlm("y ~ poly(x, 2)", df, psi)
     close(line.anova(curve)["F"].iloc[1], curve.summary().coefficients["t value"].iloc[2] ** 2, 1e-6)
+
+
+@each_psi
+@pytest.mark.parametrize(
+    "asked", [{"type": "HC0"}, {"type": "HC3"}, {"type": "const"}, {"cluster": "firm"}, {"lag": 2}], ids=str
+)
+def test_vcov_with_arguments_is_that_of_the_robust_fit(df, psi, asked):
+    fit = rlm("y ~ x", df, psi)
+    expected = fit.robust(**asked).vcov()
+    close(fit.vcov(**asked), expected)
+    close(fit.robust("HC1").vcov(**asked), expected)

@@ -94,7 +94,7 @@ class Extracting(FitState):
         """
         model, estimates = self._model, self._estimates
         if type or cluster is not None or lag is not None:
-            estimates = FitState(model, robust_kind(model, type, cluster, lag))._estimates
+            estimates = self.__class__(model, robust_kind(model, type, cluster, lag))._estimates
         covariance = estimates.coefficients.covariance()
         if not estimates.covariance.is_robust:
             return square_frame(estimates.with_aliased(estimates.with_aliased(covariance).T), model.design.names)
