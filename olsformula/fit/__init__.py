@@ -1,1 +1,1 @@
-"""The public face: `ols`, `glm`, `gls`, and `Fit` with its short methods that delegate."""
+"""The public face: the fitting functions, and the fits with their short methods that delegate."""

@@ -1,14 +1,14 @@
-"""From the arguments of `ols`, `glm`, `gls` and `update` to a request and its source."""
+"""From the arguments of a fitting function, or of `update`, to a request and its source."""
 
 from __future__ import annotations
 
 import reprlib
 import sys
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache, partial
 from types import FrameType, ModuleType
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,29 @@ from olsformula.sources.table import Source, Table, column_names
 
 PerRow: TypeAlias = str | ArrayLike | None
 NaAction: TypeAlias = Literal["omit", "exclude", "fail"]
+By: TypeAlias = str | Sequence[str]
+
+
+class DataOptions(TypedDict, total=False):
+    """The keywords of every fitting function, for the overloads that tell a type checker what `by=` returns."""
+
+    subset: PerRow
+    offset: PerRow
+    contrasts: Mapping[str, Any] | None
+    na_action: NaAction
+    env: Mapping[str, Any] | None
+
+
+class FitOptions(DataOptions, total=False):
+    """Those of all but `gls`, whose `weights` is a variance function."""
+
+    weights: PerRow
+    panel: Sequence[str] | None
+
+
+def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The `options` of `new_request`, from a fitting function's own arguments."""
+    return {option: arguments.get(option) for option in ("weights", "subset", "offset", "contrasts", "env", "panel")}
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -111,7 +134,7 @@ def with_options(
     """Set the options that are given, and capture the variables that the request then needs."""
     for caution in request.formula.cautions:
         warn(caution)
-    if not options and request.data_name:
+    if not options and request.data_name:  # every name is a column, so there is nothing to capture
         return request, source
     env = dict(request.env)
     changes: dict[str, Any] = {"env": env}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Never, NoReturn, Self, cast
+from typing import Any, Never, NoReturn, Self, TypeVar, cast
 
 from olsformula.arrays import Array
 from olsformula.errors import warn
@@ -13,6 +13,15 @@ from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
+
+M = TypeVar("M", bound=Model)
+
+
+def warned(model: M) -> M:
+    """The model, once the user is warned of its troubles. Inner refits skip this, and so do not repeat them."""
+    for trouble in model.troubles:
+        warn(trouble)
+    return model
 
 
 class FitState:
@@ -27,7 +36,7 @@ class FitState:
         if covariance is None:
             covariance = robust.of(cast(WithScores, model)) if robust else model.covariance()
         vars(self).update(_model=model, _robust=robust, _estimates=model.estimates(covariance))
-        if not model.data.in_memory:
+        if not model.data.in_memory:  # the stream may be gone by the time that these are asked for
             for statistic in model.computed_at_once:
                 getattr(model, statistic)
         model.data.hand_over()
@@ -42,7 +51,10 @@ class FitState:
         return None if ends is None else ends[:, positions]
 
     def _warn_if_perfect(self, *, scaled_by_residuals: bool = False) -> None:
-        """A known dispersion is unharmed, but a sandwich is not, nor is a result that is `scaled_by_residuals`."""
+        """Residuals of zero spoil a result that is divided by them.
+
+        With a known dispersion, that is only a robust error or a result that is `scaled_by_residuals`.
+        """
         is_perfect = self._model.fits_exactly if self._robust or scaled_by_residuals else self._model.is_perfect
         if is_perfect:
             warn("essentially perfect fit: the residuals are only rounding error, so errors and tests are unreliable.")

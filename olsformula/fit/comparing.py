@@ -136,7 +136,7 @@ def _by_name(given: Sequence[Any], names: Any) -> dict[str, Fit]:
     if names is None:
         names = own_names
     headings = list(map(as_label, names if pd.api.types.is_list_like(names) else [names]))
-    if not len(set(headings)) == len(headings) == len(fits):
+    if len(headings) != len(fits) or len(set(headings)) < len(headings):
         raise ModelError(f"names needs a different heading for each of the {len(fits)} fits")
     return dict(zip(headings, fits))
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, overload
+from typing import Any, ClassVar, Literal, Unpack, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, choose, warn
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.errors import ModelError, choose
+from olsformula.fit.arguments import By, Caller, DataOptions, NaAction, PerRow, new_request
+from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -55,7 +56,7 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Resampling, 
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> CorrelatedModel:
         method = settings.get("method", "REML" if self._model.restricted else "ML")
-        return _model(request, source, self._changed_errors(settings), method)
+        return _model_of(request, source, self._changed_errors(settings), method)
 
     def _other_variables(self, settings: Mapping[str, Any]) -> tuple[Node, ...]:
         return self._changed_errors(settings).nodes
@@ -79,17 +80,14 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Resampling, 
         return likelihood_ratio_table(models)
 
 
-def _model(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:
+def _model_of(request: Request, source: Source, errors: ErrorStructure, method: str) -> CorrelatedModel:
     restricted = choose("method", method, ("REML", "ML")) == "REML"
     data = prepare(request, source)
-    model = fit_correlated(data, data.design(), errors, restricted=restricted)
-    for trouble in model.troubles:
-        warn(trouble)
-    return model
+    return warned(fit_correlated(data, data.design(), errors, restricted=restricted))
 
 
 def _fit(errors: ErrorStructure, method: str, request: Request, source: Source) -> GlsFit:
-    return GlsFit(_model(request, source, errors, method))
+    return GlsFit(_model_of(request, source, errors, method))
 
 
 @overload
@@ -100,12 +98,8 @@ def gls(
     weights: str | Sequence[str] | None = ...,
     method: Literal["REML", "ML"] = ...,
     *,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
     by: None = ...,
+    **options: Unpack[DataOptions],
 ) -> GlsFit: ...
 @overload
 def gls(
@@ -115,12 +109,8 @@ def gls(
     weights: str | Sequence[str] | None = ...,
     method: Literal["REML", "ML"] = ...,
     *,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    by: str | Sequence[str],
+    by: By,
+    **options: Unpack[DataOptions],
 ) -> Fits[GlsFit]: ...
 @answering_guesses
 def gls(

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self, cast, overload
+from typing import Any, ClassVar, Self, Unpack, cast, overload
 
 import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, real_number, warn, whole_number
+from olsformula.errors import ModelError, real_number, whole_number
 from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
+from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -45,6 +46,12 @@ from olsformula.report.generalized_summary import AbsorbedGlmSummary, Generalize
 from olsformula.sources.table import Source
 
 
+class GlmOptions(FitOptions, total=False):
+    start: Sequence[float] | None
+    epsilon: float
+    maxit: int
+
+
 class ReweightedFit(Checking, Likelihood, Robust, Selecting, Simulating, Fit):
     """What `glm` fits have, with or without absorbed factors."""
 
@@ -58,7 +65,7 @@ class ReweightedFit(Checking, Likelihood, Robust, Selecting, Simulating, Fit):
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> ReweightedModel:
         family = family_named(settings["family"]) if "family" in settings else self._model.family
         changes = {name: value for name, value in settings.items() if name != "family"}
-        return _model(request, source, family, self._model.control._replace(**changes))
+        return _model_of(request, source, family, self._model.control._replace(**changes))
 
     def _like(self, model: Model) -> Self:
         """`update` may add the first absorbed factor, or remove the last."""
@@ -120,7 +127,7 @@ class AbsorbedGlmFit(SummarisedAs[AbsorbedGlmSummary], Absorbing, ReweightedFit)
     }
 
 
-def _model(request: Request, source: Source, family: Family, control: Control) -> ReweightedModel:
+def _model_of(request: Request, source: Source, family: Family, control: Control) -> ReweightedModel:
     control = checked_control(control)
     data = prepare(request, source)
     if request.formula.absorbed:
@@ -136,11 +143,9 @@ def checked_control(control: Control) -> Control:
 
 
 def with_troubles(model: Reweighted) -> Reweighted:
-    """Troubles are found and warned of here, so that inner refits do not repeat them."""
+    """Separation and the like are looked for here, so that inner refits are spared the search."""
     found = troubles(model)
-    for trouble in found:
-        warn(trouble)
-    return replace(model, troubles=found) if found else model
+    return warned(replace(model, troubles=found)) if found else model
 
 
 def _fit_type(model: Model) -> type[ReweightedFit]:
@@ -149,45 +154,17 @@ def _fit_type(model: Model) -> type[ReweightedFit]:
 
 def _fit(family: Family, control: Control, request: Request, source: Source) -> GlmFit:
     """The type is that of the usual formula, since a type checker cannot read one."""
-    model = _model(request, source, family, control)
+    model = _model_of(request, source, family, control)
     return cast(GlmFit, _fit_type(model)(model))
 
 
 @overload
 def glm(
-    formula: FormulaLike,
-    data: Any = ...,
-    family: str = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    start: Sequence[float] | None = ...,
-    epsilon: float = ...,
-    maxit: int = ...,
-    by: None = ...,
+    formula: FormulaLike, data: Any = ..., family: str = ..., *, by: None = ..., **options: Unpack[GlmOptions]
 ) -> GlmFit: ...
 @overload
 def glm(
-    formula: FormulaLike,
-    data: Any = ...,
-    family: str = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    start: Sequence[float] | None = ...,
-    epsilon: float = ...,
-    maxit: int = ...,
-    by: str | Sequence[str],
+    formula: FormulaLike, data: Any = ..., family: str = ..., *, by: By, **options: Unpack[GlmOptions]
 ) -> Fits[GlmFit]: ...
 @answering_guesses
 def glm(
@@ -228,9 +205,7 @@ def glm(
     """
     if isinstance(data, str) and hasattr(family, "columns"):
         raise ModelError(f"the data come before the family. Write glm(formula, data, family={data!r})")
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
     fit = partial(_fit, family_named(family), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

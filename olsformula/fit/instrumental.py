@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self, cast, overload
+from typing import Any, ClassVar, Self, Unpack, cast, overload
 
 from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import ModelError, warn
+from olsformula.errors import ModelError
 from olsformula.fit.absorbed import Absorbing
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
+from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
-from olsformula.fit.linear import LinearFit
-from olsformula.fit.linear import _fit as fit_least_squares
+from olsformula.fit.linear import LinearFit, least_squares_fit
 from olsformula.fit.many import Fits
 from olsformula.fit.methods.checking import Checking
 from olsformula.fit.methods.resampling import Resampling
@@ -37,7 +37,6 @@ from olsformula.report.check.working.instrumental import InstrumentalChecker
 from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, InstrumentalSummary
 from olsformula.sources.table import Source
 from olsformula.storage.fits import fit_document
-from olsformula.storage.kinds import SavedKind, declare_kind
 
 _PARTS: tuple[Part, ...] = ("instruments", "absorbed")
 _NO_LIKELIHOOD = "Two-stage least squares maximises no likelihood. Test terms with anova()"
@@ -69,7 +68,7 @@ class InstrumentalFit(SummarisedAs[InstrumentalSummary], Checking, Robust, Updat
         """
         fits = {}
         for name, request in first_stage_requests(self._model).items():
-            fit = fit_least_squares(request, self._model.data.source)
+            fit = least_squares_fit(request, self._model.data.source)
             fits[name] = type(fit)(fit._model, self._robust)
         if not fits:
             raise ModelError("there is no first stage, since every regressor is also an instrument")
@@ -77,13 +76,14 @@ class InstrumentalFit(SummarisedAs[InstrumentalSummary], Checking, Robust, Updat
 
     @property
     def _summary_type(self) -> Any:  # type: ignore[override]
+        """The tests of the instruments cost a pass over the rows, so a summary calls for them only when needed."""
         return partial(self._summary_class, tests=self._instrument_tests)
 
     def _instrument_tests(self) -> Array:
-        return self._own_tests
+        return self._computed_tests
 
     @cached_property
-    def _own_tests(self) -> Array:
+    def _computed_tests(self) -> Array:
         saved: Mapping[str, Array] = self._model.data.saved.get("instrument_tests", {})
         description = self._estimates.covariance.description
         return saved[description] if description in saved else instrument_tests(self._model, self._robust)
@@ -119,26 +119,10 @@ class AbsorbedInstrumentalFit(Absorbing, InstrumentalFit):
     _summary_class = AbsorbedInstrumentalSummary
 
 
-_SAVED_FIELDS = {"endogenous": "endogenous", "excluded": "excluded", "total_norm": "total_norm"}
-declare_kind(SavedKind(name="ivreg", model=InstrumentalModel, fit=InstrumentalFit, fields=_SAVED_FIELDS))
-declare_kind(
-    SavedKind(
-        name="absorbed ivreg",
-        model=AbsorbedInstrumentalModel,
-        fit=AbsorbedInstrumentalFit,
-        fields={**_SAVED_FIELDS, "absorption": "absorption"},
-        statistics={"reference_levels": "reference_levels"},
-    )
-)
-
-
 def _model_of(request: Request, source: Source) -> InstrumentalModel:
     instruments_of(request.formula)  # refuses a formula without any, before a row is read
     if request.formula.absorbed:
-        model = fit_absorbed_instrumental(*prepare_absorbed(request, source))
-        for trouble in model.troubles:
-            warn(trouble)
-        return model
+        return warned(fit_absorbed_instrumental(*prepare_absorbed(request, source)))
     data = prepare(request, source)
     return fit_instrumental(data, data.design())
 
@@ -154,32 +138,10 @@ def _fit(request: Request, source: Source) -> InstrumentalFit:
 
 @overload
 def ivreg(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: None = ...,
+    formula: FormulaLike, data: Any = ..., *, by: None = ..., **options: Unpack[FitOptions]
 ) -> InstrumentalFit: ...
 @overload
-def ivreg(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: str | Sequence[str],
-) -> Fits[InstrumentalFit]: ...
+def ivreg(formula: FormulaLike, data: Any = ..., *, by: By, **options: Unpack[FitOptions]) -> Fits[InstrumentalFit]: ...
 @answering_guesses
 def ivreg(
     formula: FormulaLike,
@@ -205,8 +167,6 @@ def ivreg(
         >>> list(ivreg("sales ~ price | cost", examples.panel()).coef().index)
         ['(Intercept)', 'price']
     """
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=_PARTS)
     return fit_one_or_many(request, source, groups, _fit)

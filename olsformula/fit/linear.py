@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, cast, overload
+from typing import Any, Self, Unpack, cast, overload
 
 import pandas as pd
 
 from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
-from olsformula.errors import warn
 from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
+from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -125,10 +125,7 @@ class AbsorbedFit(SummarisedAs[AbsorbedSummary], Absorbing, LeastSquaresFit):
 
 def _model_of(request: Request, source: Source) -> Model:
     if request.formula.absorbed:
-        model = fit_absorbed(*prepare_absorbed(request, source))
-        for trouble in model.troubles:
-            warn(trouble)
-        return model
+        return warned(fit_absorbed(*prepare_absorbed(request, source)))
     data = prepare(request, source)
     return fit_linear(data, data.design())
 
@@ -137,7 +134,7 @@ def _fit_type(model: Model) -> type[LeastSquaresFit]:
     return AbsorbedFit if model.formula.absorbed else LinearFit
 
 
-def _fit(request: Request, source: Source) -> LinearFit:
+def least_squares_fit(request: Request, source: Source) -> LinearFit:
     """The type is that of the usual formula, since a type checker cannot read one."""
     model = _model_of(request, source)
     return cast(LinearFit, _fit_type(model)(model))
@@ -152,33 +149,9 @@ def _fit_together(request: Request, table: Table, groups: Sequence[Array]) -> li
 
 
 @overload
-def ols(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: None = ...,
-) -> LinearFit: ...
+def ols(formula: FormulaLike, data: Any = ..., *, by: None = ..., **options: Unpack[FitOptions]) -> LinearFit: ...
 @overload
-def ols(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: str | Sequence[str],
-) -> Fits[LinearFit]: ...
+def ols(formula: FormulaLike, data: Any = ..., *, by: By, **options: Unpack[FitOptions]) -> Fits[LinearFit]: ...
 @answering_guesses
 def ols(
     formula: FormulaLike,
@@ -218,10 +191,10 @@ def ols(
         >>> ols("Y ~ X + I(X**2)", examples.quadratic()).coef().round(5).tolist()
         [1.97058, -0.1942, 0.53056]
     """
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
     if request.formula.absorbed:
-        return fit_one_or_many(request, source, groups, _fit)
-    return fit_one_or_many(request, source, groups, _fit, fit_together=_fit_together, fit_all=_fit_responses)
+        return fit_one_or_many(request, source, groups, least_squares_fit)
+    return fit_one_or_many(
+        request, source, groups, least_squares_fit, fit_together=_fit_together, fit_all=_fit_responses
+    )

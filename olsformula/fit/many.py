@@ -99,7 +99,7 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
             >>> ols("cbind(weight, flowers) ~ light", examples.plants()).coef().columns.tolist()
             ['weight', 'flowers']
         """
-        rows = [_by_label(fit) for fit in self.values()]
+        rows = [_coefficients_by_row_key(fit) for fit in self.values()]
         labels = row_labels(fit._model.design for fit in self.values())
         values = [[row.get(key, np.nan) for key in labels] for row in rows]
         table = pd.DataFrame(values, self._index(), text_index(list(labels.values())))
@@ -157,7 +157,7 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         return by_position.reindex(range(table.size)).set_axis(table.index)
 
     def _stacked(self, columns: dict[str, Any], counts: Sequence[int] | int) -> pd.DataFrame:
-        """The columns, behind the key of each fit, which has so many of their rows."""
+        """The columns, with each row's group or response in front. `counts` says how many rows each fit has."""
         keys = self._index().repeat(counts).to_frame(index=False)
         keys = keys.rename(columns={name: f"{name}.group" for name in columns})
         return pd.concat([keys, pd.DataFrame(columns)], axis=1)
@@ -170,12 +170,13 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
             >>> ols("weight ~ light", examples.plants(), by="soil").tidy().shape
             (6, 6)
         """
-        parts = [fit._tidy_columns(conf_int, conf_level, exponentiate) for fit in self.values()]
+        parts = [
+            fit._tidy_columns(conf_int=conf_int, conf_level=conf_level, exponentiate=exponentiate)
+            for fit in self.values()
+        ]
+        terms = [term for part in parts for term in part["term"]]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "term"}
-        return self._stacked(
-            {"term": [term for part in parts for term in part["term"]], **columns},
-            [len(part["term"]) for part in parts],
-        )
+        return self._stacked({"term": terms, **columns}, counts=[len(part["term"]) for part in parts])
 
     def glance(self) -> pd.DataFrame:
         """`Fit.glance` of each, with the group or response in front.
@@ -186,7 +187,7 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
             [40, 40, 40]
         """
         rows = [fit._glance_row() for fit in self.values()]
-        return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, 1)
+        return self._stacked({name: [row[name] for row in rows] for name in rows[0]}, counts=1)
 
     def _title(self, key: Any) -> str:
         if not self._by:
@@ -248,7 +249,7 @@ def _and_more(count: int, where: str) -> list[str]:
     return [f"... and {count:,} more{where}"] if count else []
 
 
-def _by_label(fit: Fit) -> dict[Hashable, float]:
+def _coefficients_by_row_key(fit: Fit) -> dict[Hashable, float]:
     estimates = fit._estimates
     return dict(zip(row_keys(fit._model.design), estimates.with_aliased(estimates.coefficients.values).tolist()))
 

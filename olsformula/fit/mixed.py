@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, overload
+from typing import Any, ClassVar, Literal, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import Request
 from olsformula.errors import DataError, ModelError, choose, flag
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -31,14 +31,13 @@ from olsformula.inference.effects.prediction import Prediction
 from olsformula.language.formula import FormulaLike
 from olsformula.language.sample import COLUMN_KIND
 from olsformula.models.mixed.components import Component, components
-from olsformula.models.mixed.design import RandomDesign, grouped
+from olsformula.models.mixed.design import grouped
 from olsformula.models.mixed.model import MixedModel, fit_mixed, warned
 from olsformula.models.mixed.prediction import random_part
 from olsformula.report.check.working.mixed import MixedChecker
 from olsformula.report.mixed_summary import MixedSummary
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Source
-from olsformula.storage.kinds import SavedKind, declare_kind
 
 
 class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, Likelihood, Updating, Resampling, Fit):
@@ -114,7 +113,8 @@ class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, 
             >>> list(fit.predict({"light": [5], "soil": "loam"}, random=False, interval="confidence"))
             ['fit', 'lwr', 'upr']
         """
-        if not flag("random", random) or interval not in (None, "none", "confidence"):
+        is_refused_anyway = interval not in (None, "none", "confidence")
+        if not flag("random", random) or is_refused_anyway:
             return super().predict(newdata, interval=interval, level=level, se_fit=se_fit, type=type)
         is_plain = interval in (None, "none") and level == 0.95 and not flag("se_fit", se_fit)
         if not is_plain or choose("type", type or "link", ("link", "response", "terms")) == "terms":
@@ -150,12 +150,13 @@ class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, 
     def _augmenting(self) -> tuple[list[str], Callable[[Any, Batch], Array]]:
         return [".fitted", ".resid", ".fixed"], _augmented_columns
 
-    def _tidy_columns(self, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
+    def _tidy_columns(self, *, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
         """As broom.mixed has them: the fixed effects, and then the deviations and correlations."""
-        fixed = super()._tidy_columns(conf_int, conf_level, exponentiate)
+        fixed = super()._tidy_columns(conf_int=conf_int, conf_level=conf_level, exponentiate=exponentiate)
         terms, random = fixed.pop("term"), components(self._model)
         df = self._estimates.with_aliased(self._estimates.coefficients.df)
-        fixed = {name: fixed[name] for name in ("estimate", "std.error", "statistic")} | {"df": df} | fixed
+        before_df = {name: fixed.pop(name) for name in ("estimate", "std.error", "statistic")}
+        fixed = {**before_df, "df": df, **fixed}
         columns = {name: np.append(values, np.full(len(random), np.nan)) for name, values in fixed.items()}
         columns["estimate"][len(terms) :] = [each.sdcor for each in random]
         return {
@@ -166,7 +167,7 @@ class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, 
         }
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> MixedModel:
-        return _model(request, source, settings.get("method", "REML" if self._model.restricted else "ML"))
+        return _model_of(request, source, settings.get("method", "REML" if self._model.restricted else "ML"))
 
 
 def _conditional_prediction(model: MixedModel, population: Prediction, frame: ModelFrame) -> pd.Series[float]:
@@ -186,36 +187,14 @@ def _tidy_term(component: Component) -> str:
     return f"cor__{component.var1}.{component.var2}"
 
 
-def _model(request: Request, source: Source, method: str) -> MixedModel:
+def _model_of(request: Request, source: Source, method: str) -> MixedModel:
     restricted = choose("method", method, ("REML", "ML")) == "REML"
     data = grouped(prepare(request, source))
     return warned(fit_mixed(data, data.design(), restricted=restricted))
 
 
 def _fit(method: str, request: Request, source: Source) -> MixedFit:
-    return MixedFit(_model(request, source, method))
-
-
-def _loaded(**fields: Any) -> MixedModel:
-    return MixedModel(random=RandomDesign.of(fields["data"]), **fields)
-
-
-declare_kind(
-    SavedKind(
-        name="lmer",
-        model=MixedModel,
-        fit=MixedFit,
-        fields={
-            "restricted": "restricted",
-            "criterion": "criterion",
-            "sigma": "residual_deviation",
-            "relative_covariances": "relative_covariances",
-            "modes": "modes",
-        },
-        build=_loaded,
-        statistics={"satterthwaite": "satterthwaite", "conditional_variances": "conditional_variances"},
-    )
-)
+    return MixedFit(_model_of(request, source, method))
 
 
 @overload
@@ -224,29 +203,12 @@ def lmer(
     data: Any = ...,
     method: Literal["REML", "ML"] = ...,
     *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
     by: None = ...,
+    **options: Unpack[FitOptions],
 ) -> MixedFit: ...
 @overload
 def lmer(
-    formula: FormulaLike,
-    data: Any = ...,
-    method: Literal["REML", "ML"] = ...,
-    *,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: str | Sequence[str],
+    formula: FormulaLike, data: Any = ..., method: Literal["REML", "ML"] = ..., *, by: By, **options: Unpack[FitOptions]
 ) -> Fits[MixedFit]: ...
 @answering_guesses
 def lmer(
@@ -276,9 +238,7 @@ def lmer(
         >>> lmer("weight ~ light + soil + (1 | tray)", examples.plants()).coef().round(2).tolist()
         [9.33, 0.85, 4.5, -0.46]
     """
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(
         formula, data, Caller(), options, na_action, without=groups, accepts=["random_effects"]
     )

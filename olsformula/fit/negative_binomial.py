@@ -6,16 +6,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, cast, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 
 import pandas as pd
 
 from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.errors import DataError, ModelError, choose
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import By, Caller, NaAction, PerRow, new_request, options_among
 from olsformula.fit.base import FitState
-from olsformula.fit.generalized import GlmFit, checked_control, with_troubles
+from olsformula.fit.generalized import GlmFit, GlmOptions, checked_control, with_troubles
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
 from olsformula.fit.splitting import fit_by_group, group_names
@@ -59,9 +59,10 @@ class NegativeBinomialFit(GlmFit):
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> NegativeBinomialModel:
         link = _link_named(settings["link"]) if "link" in settings else self._model.link
         changes = {name: value for name, value in settings.items() if name != "link"}
-        return _model(request, source, link, self._model.control._replace(**changes))
+        return _model_of(request, source, link, self._model.control._replace(**changes))
 
     def _like(self, model: Model) -> Self:
+        """Unlike for `glm`, no formula changes the kind of fit."""
         return type(self)(model, self._robust)
 
     def _compared(self, fits: Sequence[FitState], test: str | None) -> pd.DataFrame:
@@ -90,7 +91,7 @@ def _link_named(name: str) -> Link:
     return links[choose("link", name, tuple(links))]
 
 
-def _model(request: Request, source: Source, link: Link, control: Control) -> NegativeBinomialModel:
+def _model_of(request: Request, source: Source, link: Link, control: Control) -> NegativeBinomialModel:
     if request.formula.absorbed:
         raise ModelError(
             "glm_nb cannot absorb factors. Write them as terms, such as + factor(firm), "
@@ -109,44 +110,16 @@ def _model(request: Request, source: Source, link: Link, control: Control) -> Ne
 
 
 def negative_binomial_fit(link: Link, control: Control, request: Request, source: Source) -> NegativeBinomialFit:
-    return NegativeBinomialFit(_model(request, source, link, control))
+    return NegativeBinomialFit(_model_of(request, source, link, control))
 
 
 @overload
 def glm_nb(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    link: str = ...,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    start: Sequence[float] | None = ...,
-    epsilon: float = ...,
-    maxit: int = ...,
-    by: None = ...,
+    formula: FormulaLike, data: Any = ..., *, link: str = ..., by: None = ..., **options: Unpack[GlmOptions]
 ) -> NegativeBinomialFit: ...
 @overload
 def glm_nb(
-    formula: FormulaLike,
-    data: Any = ...,
-    *,
-    link: str = ...,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    start: Sequence[float] | None = ...,
-    epsilon: float = ...,
-    maxit: int = ...,
-    by: str | Sequence[str],
+    formula: FormulaLike, data: Any = ..., *, link: str = ..., by: By, **options: Unpack[GlmOptions]
 ) -> Fits[NegativeBinomialFit]: ...
 @answering_guesses
 def glm_nb(
@@ -180,9 +153,7 @@ def glm_nb(
         >>> round(glm_nb("flowers ~ 1", examples.plants()).summary().theta, 2)
         4.98
     """
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups, accepts=["absorbed"])
     fit = partial(negative_binomial_fit, _link_named(link), Control(epsilon, maxit, start))
     return fit_by_group(request, source, groups, fit) if groups else fit(request, source)

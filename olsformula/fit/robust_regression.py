@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Self, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from olsformula.arrays import Array
 from olsformula.design.data import prepare
 from olsformula.design.design import Batch
 from olsformula.design.request import Request
-from olsformula.errors import choose, warn, whole_number
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.errors import choose, whole_number
+from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
+from olsformula.fit.base import warned
 from olsformula.fit.covariance import Cluster
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
@@ -33,8 +34,6 @@ from olsformula.models.robust_regression.sandwich import with_bread, with_levera
 from olsformula.models.robust_regression.search import USUAL_ITERATIONS
 from olsformula.report.robust_regression_summary import RobustSummary
 from olsformula.sources.table import Source
-from olsformula.storage.encoding import declare_record
-from olsformula.storage.kinds import SavedKind, declare_kind
 
 _NO_LIKELIHOOD = "M-estimation maximises no likelihood. Test terms with anova()"
 
@@ -59,6 +58,7 @@ class RobustFit(SummarisedAs[RobustSummary], Robust, Updating, Resampling, Fit):
     def __init__(
         self, model: RobustModel, robust: RobustKind | None = None, covariance: Covariance | None = None
     ) -> None:
+        """The bread differs between the classical covariance and a sandwich, and only HC errors need leverages."""
         if covariance is None:
             model = with_bread(model, of_sandwich=robust is not None)
             if isinstance(robust, Heteroskedastic):
@@ -116,25 +116,9 @@ def _augmenting_columns(model: RobustModel, batch: Batch) -> Array:
     return np.array([model.fitted(batch), model.residuals(batch, "response"), model.robustness_weights(batch)])
 
 
-_SAVED_FIELDS = ("psi", "maxit", "scale", "iterations", "converged", "exact_within", "has_sandwich_bread")
-declare_record("psi", Psi, "name", "k")
-declare_kind(
-    SavedKind(
-        name="rlm",
-        model=RobustModel,
-        fit=RobustFit,
-        fields={name: name for name in _SAVED_FIELDS},
-        statistics={"tau": "tau", "residual_squares": "residual_squares"},
-    )
-)
-
-
 def _model_of(psi: Psi, maxit: int, request: Request, source: Source) -> RobustModel:
     data = prepare(request, source)
-    model = fit_robust(data, data.design(), psi, maxit)
-    for trouble in model.troubles:
-        warn(trouble)
-    return model
+    return warned(fit_robust(data, data.design(), psi, maxit))
 
 
 def _fit(psi: Psi, maxit: int, request: Request, source: Source) -> RobustFit:
@@ -149,14 +133,8 @@ def rlm(
     *,
     k: float | None = ...,
     maxit: int = ...,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
     by: None = ...,
+    **options: Unpack[FitOptions],
 ) -> RobustFit: ...
 @overload
 def rlm(
@@ -166,14 +144,8 @@ def rlm(
     *,
     k: float | None = ...,
     maxit: int = ...,
-    weights: PerRow = ...,
-    subset: PerRow = ...,
-    offset: PerRow = ...,
-    contrasts: Mapping[str, Any] | None = ...,
-    na_action: NaAction = ...,
-    env: Mapping[str, Any] | None = ...,
-    panel: Sequence[str] | None = ...,
-    by: str | Sequence[str],
+    by: By,
+    **options: Unpack[FitOptions],
 ) -> Fits[RobustFit]: ...
 @answering_guesses
 def rlm(
@@ -209,8 +181,6 @@ def rlm(
         1.0
     """
     fit = partial(_fit, Psi.read(psi, k), whole_number("maxit", maxit, 1))
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    options["panel"] = panel
-    groups = group_names(by)
+    options, groups = options_among(locals()), group_names(by)
     request, source = new_request(formula, data, Caller(), options, na_action, without=groups)
     return fit_one_or_many(request, source, groups, fit)

@@ -1,4 +1,4 @@
-"""What `ols`, `glm` and `gls` save besides what every model does. The names in quotes are part of the format."""
+"""What each kind of fit saves besides what every model does. The names in quotes are part of the format."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ import numpy as np
 
 from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit
+from olsformula.fit.instrumental import AbsorbedInstrumentalFit, InstrumentalFit
 from olsformula.fit.linear import AbsorbedFit, LinearFit
+from olsformula.fit.mixed import MixedFit
 from olsformula.fit.negative_binomial import NegativeBinomialFit
+from olsformula.fit.robust_regression import RobustFit
 from olsformula.fit.strata import AovFit, StrataFit
 from olsformula.models.absorbed.generalized import AbsorbedGeneralizedModel
 from olsformula.models.absorbed.linear import AbsorbedLinearModel
@@ -24,8 +27,14 @@ from olsformula.models.glm.outcomes import ResponseTotals
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.gls.structures import ErrorStructure, Structure
 from olsformula.models.gls.whitener import Estimated
+from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel
+from olsformula.models.instrumental.model import InstrumentalModel
 from olsformula.models.linear import LinearModel
+from olsformula.models.mixed.design import RandomDesign
+from olsformula.models.mixed.model import MixedModel
 from olsformula.models.negative_binomial import NegativeBinomialModel
+from olsformula.models.robust_regression.model import RobustModel
+from olsformula.models.robust_regression.psi import Psi
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.models.strata.combining import StratifiedCovariance, StratumErrors
 from olsformula.models.strata.model import AovModel, StratifiedModel
@@ -33,10 +42,9 @@ from olsformula.models.strata.stratum import Stratum
 from olsformula.storage.encoding import declare_form, declare_record
 from olsformula.storage.kinds import SavedKind, declare_kind
 
-# Profiling refits the model several times for each coefficient. This many rows times squared coefficients take
-# about a second.
-_MOST_PROFILING_WORK = 5_000_000
-_ROWS_OF_OVERHEAD = 3000
+# Profiling refits the model several times for each coefficient, so its work is rows times squared coefficients.
+_MOST_PROFILING_WORK = 5_000_000  # about a second
+_ROWS_OF_OVERHEAD = 3000  # a refit's fixed cost, in rows
 
 
 def _generalized(kind: type[Reweighted], family: Family, totals: ResponseTotals, **fields: Any) -> Reweighted:
@@ -54,6 +62,10 @@ def _is_quick_to_profile(model: GeneralizedModel) -> bool:
 
 def _correlated(**fields: Any) -> CorrelatedModel:
     return CorrelatedModel(free=np.empty(0), deviations=np.empty(0), whitened_residuals=np.empty(0), **fields)
+
+
+def _mixed(**fields: Any) -> MixedModel:
+    return MixedModel(random=RandomDesign.of(fields["data"]), **fields)
 
 
 def _write_errors(errors: ErrorStructure) -> dict[str, Any]:
@@ -170,5 +182,46 @@ declare_kind(
         model=StratifiedModel,
         fit=StrataFit,
         fields={"strata": "strata", "errors": "errors", "grand_mean": "grand_mean"},
+    )
+)
+
+_RLM_FIELDS = ("psi", "maxit", "scale", "iterations", "converged", "exact_within", "has_sandwich_bread")
+declare_record("psi", Psi, "name", "k")
+declare_kind(
+    SavedKind(
+        name="rlm",
+        model=RobustModel,
+        fit=RobustFit,
+        fields={name: name for name in _RLM_FIELDS},
+        statistics={"tau": "tau", "residual_squares": "residual_squares"},
+    )
+)
+
+_IVREG_FIELDS = {"endogenous": "endogenous", "excluded": "excluded", "total_norm": "total_norm"}
+declare_kind(SavedKind(name="ivreg", model=InstrumentalModel, fit=InstrumentalFit, fields=_IVREG_FIELDS))
+declare_kind(
+    SavedKind(
+        name="absorbed ivreg",
+        model=AbsorbedInstrumentalModel,
+        fit=AbsorbedInstrumentalFit,
+        fields={**_IVREG_FIELDS, "absorption": "absorption"},
+        statistics={"reference_levels": "reference_levels"},
+    )
+)
+
+declare_kind(
+    SavedKind(
+        name="lmer",
+        model=MixedModel,
+        fit=MixedFit,
+        fields={
+            "restricted": "restricted",
+            "criterion": "criterion",
+            "sigma": "residual_deviation",
+            "relative_covariances": "relative_covariances",
+            "modes": "modes",
+        },
+        build=_mixed,
+        statistics={"satterthwaite": "satterthwaite", "conditional_variances": "conditional_variances"},
     )
 )

@@ -11,7 +11,7 @@ from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.distributions import checked_level
 from olsformula.errors import ModelError, whole_number
-from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request
+from olsformula.fit.arguments import Caller, NaAction, PerRow, new_request, options_among
 from olsformula.fit.base import FitState
 from olsformula.fit.guesses import answering_guesses, missing_method
 from olsformula.fit.linear import LinearFit
@@ -229,8 +229,7 @@ def aov(
         >>> fit.tidy()["df"].tolist()
         [7.0, 2.0, 14.0, 3.0, 6.0, 63.0]
     """
-    options = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
-    request, source = new_request(formula, data, Caller(), options, na_action, accepts=["strata"])
+    request, source = new_request(formula, data, Caller(), options_among(locals()), na_action, accepts=["strata"])
     if responses_of(request, source):
         raise ModelError(
             "aov takes one response. Fit each in turn, or test them jointly, without Error(), "

@@ -12,11 +12,10 @@ from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 
 
-def tidy_columns(estimates: Estimates, intervals: Array | None, exponentiate: bool) -> dict[str, Any]:
+def tidy_columns(estimates: Estimates, intervals: Array | None, *, exponentiate: bool) -> dict[str, Any]:
     """An aliased coefficient has a row of NaN."""
-    columns = dict(
-        zip(("estimate", "std.error", "statistic", "p.value"), estimates.with_aliased(estimates.coefficients.table()))
-    )
+    table = estimates.with_aliased(estimates.coefficients.table())
+    columns = dict(zip(("estimate", "std.error", "statistic", "p.value"), table))
     if intervals is not None:
         columns |= zip(("conf.low", "conf.high"), estimates.with_aliased(intervals))
     if exponentiate:

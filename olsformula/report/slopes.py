@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from olsformula.inference.results import Role
+from olsformula.inference.effects.slope_tables import Averages, average_columns
+from olsformula.inference.results import Role, Tabulated
 from olsformula.language.numerals import format_numbers
+from olsformula.models.estimates import Estimates
+from olsformula.models.links import IDENTITY
+from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.document import Document, Grid, padded
 from olsformula.report.plotted_tables import PlottedTable
@@ -85,6 +89,32 @@ class AveragesTable(PlottedTable):
         header += [column.name for column in columns]
         cells += [self._cells(column) for column in columns]
         return [Grid(header, cells, labels=[""] * len(self)), ""]
+
+
+def averages_table(
+    model: Model, estimates: Estimates, averages: Averages, *, names: list[str], scale: str, level: float
+) -> AveragesTable:
+    """`names` are those of the parts of each row's label."""
+    has_link = estimates.link is not IDENTITY
+    notes = [f"Type: {scale}", *averages.notes, *estimates.covariance.notes]
+    if has_link and scale == "response":
+        notes += estimates.notes_on_averages
+    columns = average_columns(model, averages.combinations, level)
+    table = AveragesTable.of(Tabulated(rows=averages.labels, columns=columns, notes=notes), _index_of(averages, names))
+    table._level = level
+    table._predicted = model.formula.response.text
+    if has_link and scale == "link":
+        table._predicted += ", on the scale of the link"
+    return table
+
+
+def _index_of(averages: Averages, names: list[str]) -> pd.Index[Any]:
+    if not names:
+        return pd.Index(["overall"])
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(averages.labels, names=names)
+    index: pd.Index[Any] = pd.Index([label for (label,) in averages.labels], name=names[0])
+    return index
 
 
 class DeltaTable(PlottedTable):

@@ -3,6 +3,7 @@ import inspect
 import pickle
 import subprocess
 import sys
+import typing
 import weakref
 
 import joblib
@@ -26,6 +27,19 @@ def test_every_public_name_has_an_example():
         named |= {f"{kind.__name__}.{name}": member for name, member in members if name[0] != "_"}
     assert len(named) > 60
     assert [name for name, member in named.items() if ">>>" not in (member.__doc__ or "")] == []
+
+
+@pytest.mark.parametrize("name", ["ols", "glm", "glm_nb", "gls", "rlm", "ivreg", "lmer"])
+def test_a_type_checker_sees_the_arguments_that_help_shows(name):
+    function = getattr(olsformula, name)
+    shown = typing.get_type_hints(function)
+    one, many = typing.get_overloads(function)
+    for overload in (one, many):
+        hints = typing.get_type_hints(overload)
+        (options,) = typing.get_args(hints.pop("options"))
+        hints |= typing.get_type_hints(options)
+        assert hints.keys() == shown.keys()
+        assert {key for key in shown if hints[key] != shown[key]} == {"by", "return"}
 
 
 def test_the_call_names_the_frame_and_keeps_nothing_of_the_caller(df):

@@ -20,6 +20,7 @@ def results_are_typed() -> None:
     assert_type(fit.predict(df, interval="confidence"), pd.DataFrame)
     assert_type(glm("flowers ~ light", df, "poisson").summary().null_deviance, float)
     assert_type(glm("flowers ~ light", df, "poisson", by="soil"), Fits[GlmFit])
+    assert_type(glm("flowers ~ light", df, "poisson", weights="water", na_action="exclude", maxit=50), GlmFit)
     assert_type(gls("weight ~ light", df, by="soil")["clay"], GlsFit)
     assert_type(ols("weight ~ light", df, by="soil").summary()["clay"], LinearSummary)
 
@@ -38,3 +39,7 @@ def slips_are_errors() -> None:
     print(glm("flowers ~ light", df, "poisson").summary().r_squared)  # type: ignore[attr-defined]
     gls("weight ~ light", df).hatvalues()  # type: ignore[attr-defined]
     ols("weight ~ light", df, vcov="HC3")  # type: ignore[call-overload]
+    ols("weight ~ light", df, na_action="drop")  # type: ignore[call-overload]
+    ols("weight ~ light", df, maxit=5, by="soil")  # type: ignore[call-overload]
+    glm("flowers ~ light", df, "poisson", maxit="5")  # type: ignore[call-overload]
+    gls("weight ~ light", df, panel=("tray", "day"))  # type: ignore[call-overload]

@@ -35,12 +35,11 @@ class Assumptions(FitState):
     def _residuals_for(self, method: str) -> Residuals:
         return Residuals.to_test(self._model, method)
 
-    def _name(self) -> str:
-        """What the caller calls this fit."""
+    def _callers_name(self) -> str:
         return Caller().name_of(self, "fit")
 
     def _shown(self, tested: Tested) -> HypothesisTest:
-        return HypothesisTest(tested, self._name())
+        return HypothesisTest(tested, self._callers_name())
 
     def check(self) -> Check:
         """Test each assumption, refit to find the one cause behind several symptoms, and say where to start.
@@ -52,7 +51,9 @@ class Assumptions(FitState):
         """
         is_named = has_named_data(self._model.data, Caller())
         covariance = self._estimates.covariance
-        return check_linear(self._model, covariance, self._name(), self._robust_covariance, has_named_data=is_named)
+        return check_linear(
+            self._model, covariance, self._callers_name(), self._robust_covariance, has_named_data=is_named
+        )
 
     def _robust_covariance(
         self, type: str | None = None, *, cluster: str | None = None, lag: int | None = None
@@ -92,7 +93,7 @@ class Assumptions(FitState):
             1
         """
         tested = residual_tests.score_test_of_variance(self._residuals_for("ncv_test"))
-        return HypothesisTest(tested, self._name(), variance_formula="~ fitted.values")
+        return HypothesisTest(tested, self._callers_name(), variance_formula="~ fitted.values")
 
     def dwtest(
         self, alternative: Literal["greater", "two.sided", "less"] = "greater", exact: bool | None = None
@@ -130,9 +131,9 @@ class Assumptions(FitState):
             >>> ols("Y ~ X", examples.quadratic()).resettest().p_value < 0.001
             True
         """
-        return self._shown(
-            residual_tests.reset(self._residuals_for("resettest"), finite_numbers("power", power).ravel().tolist())
-        )
+        residuals = self._residuals_for("resettest")
+        powers = finite_numbers("power", power).ravel().tolist()
+        return self._shown(residual_tests.reset(residuals, powers))
 
     def shapiro_test(self) -> HypothesisTest:
         """The Shapiro-Wilk test that the residuals are normal, for 3 to 5,000 rows.
@@ -143,7 +144,7 @@ class Assumptions(FitState):
             0.96358
         """
         tested = residual_tests.shapiro_wilk(self._residuals_for("shapiro_test").values)
-        return HypothesisTest(tested, f"residuals({self._name()})")
+        return HypothesisTest(tested, f"residuals({self._callers_name()})")
 
     def boxcox(self, powers: ArrayLike | None = None, level: float = 0.95) -> BoxCox:
         """The likelihood of each power of a positive response, by default from -2 to 2 in steps of 0.1.
@@ -154,6 +155,5 @@ class Assumptions(FitState):
             [0.0, 0.5, 1.0]
         """
         tried = np.arange(-20, 21) / 10 if powers is None else finite_numbers("powers", powers)
-        return BoxCox(
-            power_profile(Residuals(self._model, "boxcox"), tried, level), level, self._model.formula.response.text
-        )
+        profile = power_profile(Residuals(self._model, "boxcox"), tried, level)
+        return BoxCox(profile, level, self._model.formula.response.text)

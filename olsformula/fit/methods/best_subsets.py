@@ -56,7 +56,7 @@ def _forced_columns(model: Model, labels: Sequence[str]) -> list[int]:
     columns_of = {name: range(column, column + 1) for column, name in enumerate(design.names)}
     columns_of |= {label: range(term.span.start, term.span.stop) for label, term in zip(design.labels, design.terms)}
     found = [find_label(label, columns_of, "force_in names no coefficient or term:") for label in labels]
-    intercept = set(range(design.intercept))
+    intercept = {0} if design.intercept else set()
     columns = sorted({column for label in found for column in columns_of[label]} | intercept)
     if columns and model.solution.factor.of_columns(np.array(columns)).rank < len(columns):
         raise ModelError(f"the columns of force_in, {listed(found)}, are aliased. Leave one out; see alias()")

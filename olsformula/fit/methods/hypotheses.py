@@ -55,12 +55,13 @@ class Hypotheses(FitState):
         return self._terms_tested(test_type, test)
 
     def _terms_tested(self, test_type: int, test: str | None) -> pd.DataFrame:
+        """`_term_table`, of a refit with sum-to-zero contrasts if type 3 needs one."""
         model = with_sum_contrasts(self._model) if test_type == 3 else self._model
         recoded = self if model is self._model else self._like(model)
         return recoded._term_table(test_type, test)
 
     def _compared(self, fits: Sequence[FitState], test: str | None) -> pd.DataFrame:
-        """`fits` includes this one."""
+        """`_comparison_table`, or Wald tests for robust fits, if the `fits` are comparable. They include this one."""
         for other in fits[1:]:
             require_comparable(self._model, other._model)
             require_same_covariance(self._estimates.covariance, other._estimates.covariance)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -78,7 +77,7 @@ class InfluenceMeasures(Tidying):
             >>> ols("Y ~ X + I(X**2)", examples.quadratic()).rstudent().head(2).round(2).tolist()
             [0.5, -1.19]
         """
-        return self._measure_series(methodcaller("studentized"))
+        return self._measure_series(self._influence_type.studentized)
 
     def cooks_distance(self) -> pd.Series[float]:
         """How far all fitted values move when each row is left out, in units of their variance.

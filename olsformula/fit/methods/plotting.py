@@ -145,14 +145,14 @@ class Plotting(Extracting, Predicting):
         """
         from olsformula.report.plots.event_study import draw_event_study
 
-        formula, learned = self._model.formula, self._model.data.recipe.learned
+        model = self._model
+        formula, learned = model.formula, model.data.recipe.learned
         alone = [formula.variables[each[0]] for each in formula.terms if len(each) == 1]
         layouts = {node.text: layout for node in alone if (layout := indicators_of(node, learned))}
         if not layouts:
             raise ModelError("iplot draws a term such as i(year, treated, ref = 2015), and the model has none")
         key = next(iter(layouts)) if term is None else find_label(term, layouts, "the model has no i() term")
         level = checked_level(level)
-        model = self._model
         ends = self._intervals(range(model.rank), level)
         table = pd.DataFrame(np.vstack([self._estimates.coefficients.values, ends]).T, model.kept_names)
         table = table[~table.index.duplicated()].reindex(layouts[key].labels)

@@ -189,12 +189,11 @@ def _data_for(model: Refittable, upper: Formula, terms: Sequence[Term], method: 
     new = [key for key in variables if key not in formula.used]
     if not new:
         return data
-    together = replace(formula, variables=formula.variables | upper.variables).with_terms(
-        [*formula.terms, *((key,) for key in new)]
-    )
-    request = replace(
-        data.request, formula=together, also_complete=(*data.request.also_complete, *formula.variables.values())
-    )
+    main_effects = [(key,) for key in new]
+    knowing_all = replace(formula, variables=formula.variables | upper.variables)
+    together = knowing_all.with_terms([*formula.terms, *main_effects])
+    also_complete = (*data.request.also_complete, *formula.variables.values())
+    request = replace(data.request, formula=together, also_complete=also_complete)
     wider = model.prepared(*with_options(request, data.source, Caller(), {}))
     if lost := data.census.kept - wider.census.kept:
         warn(

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
-import pandas as pd
-
 from olsformula.arrays import Array
 from olsformula.design.absent import AbsentRows
 from olsformula.design.new_weights import new_weights
@@ -20,7 +18,7 @@ from olsformula.inference.effects.averages import Averaging, Group, Quantities, 
 from olsformula.inference.effects.grid import ReferenceGrid
 from olsformula.inference.results import Column, Role, Tabulated
 from olsformula.models.links import IDENTITY
-from olsformula.report.slopes import AveragesTable, DeltaTable
+from olsformula.report.slopes import AveragesTable, DeltaTable, averages_table
 from olsformula.sources.opening import open_source
 from olsformula.sources.table import Table
 
@@ -161,23 +159,7 @@ class Slopes(FitState):
         self, averages: slope_tables.Averages, names: list[str], scale: str, level: float
     ) -> AveragesTable:
         self._warn_if_perfect()
-        index: pd.Index[Any]
-        if len(names) > 1:
-            index = pd.MultiIndex.from_tuples(averages.labels, names=names)
-        elif names:
-            index = pd.Index([label for (label,) in averages.labels], name=names[0])
-        else:
-            index = pd.Index(["overall"])
-        columns = slope_tables.average_columns(self._model, averages.combinations, level)
-        notes = [f"Type: {scale}", *averages.notes, *self._estimates.covariance.notes]
-        if scale == "response" and self._estimates.link is not IDENTITY:
-            notes += self._estimates.notes_on_averages
-        table = AveragesTable.of(Tabulated(rows=averages.labels, columns=columns, notes=notes), index)
-        table._level = level
-        table._predicted = self._model.formula.response.text
-        if scale == "link" and self._estimates.link is not IDENTITY:
-            table._predicted += ", on the scale of the link"
-        return table
+        return averages_table(self._model, self._estimates, averages, names=names, scale=scale, level=level)
 
 
 def _scale(given: object) -> str:

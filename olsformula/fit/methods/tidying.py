@@ -33,16 +33,16 @@ class Tidying(Extracting, Summarising):
             >>> list(ols("Y ~ X", examples.quadratic()).tidy(conf_int=True))
             ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
         """
-        return pd.DataFrame(self._tidy_columns(conf_int, conf_level, exponentiate))
+        return pd.DataFrame(self._tidy_columns(conf_int=conf_int, conf_level=conf_level, exponentiate=exponentiate))
 
-    def _tidy_columns(self, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
+    def _tidy_columns(self, *, conf_int: bool, conf_level: float, exponentiate: bool) -> dict[str, Any]:
         self._warn_if_perfect()
         level, intervals = checked_level(conf_level), None
         if flag("conf_int", conf_int):
             intervals = self._intervals(range(self._model.rank), level)
         elif level != 0.95:
             warn("conf_level has no effect without intervals. Add conf_int=True.")
-        return tidy_columns(self._estimates, intervals, flag("exponentiate", exponentiate))
+        return tidy_columns(self._estimates, intervals, exponentiate=flag("exponentiate", exponentiate))
 
     def glance(self) -> pd.DataFrame:
         """One row of statistics of the whole fit.
@@ -70,7 +70,8 @@ class Tidying(Extracting, Summarising):
             ['Y', 'X', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
         """
         if newdata is None:
-            return self._model.data.per_row(partial(_augmented, self._model.without_rows(), *self._augmenting()))
+            names, statistic = self._augmenting()
+            return self._model.data.per_row(partial(_augmented, self._model.without_rows(), names, statistic))
         source, prediction = open_source(newdata), self._prediction_of_new_rows()
 
         def with_fitted(frame: ModelFrame) -> pd.DataFrame:

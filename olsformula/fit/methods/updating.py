@@ -13,7 +13,7 @@ from olsformula.design.request import Request
 from olsformula.errors import ModelError, listed, mapping
 from olsformula.fit.arguments import Caller, NaAction, PerRow, data_name, with_options
 from olsformula.fit.base import FitState
-from olsformula.language.formula import FormulaLike
+from olsformula.language.formula import Formula, FormulaLike
 from olsformula.language.panel_terms import with_single_lags
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable
@@ -36,7 +36,7 @@ class Updating(FitState):
         offset: PerRow | EllipsisType = ...,
         contrasts: Mapping[str, Any] | EllipsisType | None = ...,
         na_action: NaAction | EllipsisType = ...,
-        env: Mapping[str, Any] | EllipsisType = ...,
+        env: Mapping[str, Any] | EllipsisType | None = ...,
         panel: Sequence[str] | EllipsisType | None = ...,
         **settings: Any,
     ) -> Self:
@@ -44,7 +44,7 @@ class Updating(FitState):
 
         The data are those that were fitted, unless others are given, and a robust covariance carries over.
         Rows that `step` left out stay out, until other data are given.
-        `settings` are the arguments that only `glm` or `gls` has, such as `family` or `method`.
+        `settings` are the arguments that only some kinds of fit have, such as `family` or `method`.
 
         Examples:
             >>> from olsformula import examples, ols
@@ -72,15 +72,10 @@ class Updating(FitState):
             request = replace(request, data_name=data_name(data, caller), also_complete=())
         if (variables := self._other_variables(settings)) is not None:
             options["also_complete"] = variables
-        if "env" in options and options["env"] is None:  # vectors given as other arguments stand in brackets
-            request = replace(request, env={name: value for name, value in request.env.items() if name.startswith("(")})
-        rewrite = None
-        if options.get("panel", request.panel):  # so that - l(x, 1:2) removes both lags
-            rewrite = partial(with_single_lags, env={**request.env, **mapping("env", options.get("env"), "{'k': 2}")})
-        changed = (
-            replace(request.formula, cautions=()) if formula is None else request.formula.updated(formula, rewrite)
-        )
-        request, source = with_options(replace(request, formula=changed), source, caller, options)
+        if env is None:
+            request = _without_users_env(request)
+        request = replace(request, formula=_changed_formula(request, formula, options))
+        request, source = with_options(request, source, caller, options)
         return self._like(self._refitted(request, source, settings))
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> Model:
@@ -91,3 +86,18 @@ class Updating(FitState):
     def _other_variables(self, settings: Mapping[str, Any]) -> tuple[Node, ...] | None:
         """The variables outside the formula that these settings read, if the kind of model has any."""
         return None
+
+
+def _without_users_env(request: Request) -> Request:
+    """The vectors that were given as other arguments stay. Their names are in brackets, as (weights) is."""
+    return replace(request, env={name: value for name, value in request.env.items() if name.startswith("(")})
+
+
+def _changed_formula(request: Request, change: FormulaLike | None, options: Mapping[str, Any]) -> Formula:
+    if change is None:
+        return replace(request.formula, cautions=())  # the first fit gave them
+    rewrite = None
+    if options.get("panel", request.panel):  # so that - l(x, 1:2) removes both lags
+        env = {**request.env, **mapping("env", options.get("env"), "{'k': 2}")}
+        rewrite = partial(with_single_lags, env=env)
+    return request.formula.updated(change, rewrite)
