@@ -15,7 +15,6 @@ _DROPPED_IN_TURN: tuple[Callable[[str, bool], bool], ...] = (
 
 def abbreviated(names: Sequence[str], length: int) -> list[str]:
     """Names that would clash are given more letters."""
-    names = ["1_" if name == "(Intercept)" and length == 4 else name for name in names]
     short = [_shortened(name, length) for name in names]
     for longer in range(length + 1, max(map(len, names), default=0) + 1):
         counts = Counter(short)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from textwrap import wrap
-
 from olsformula.errors import counted, listed
 from olsformula.models.absorbed.linear import AbsorbedLinearModel, LinearWithAbsorbed
 from olsformula.models.absorbed.within import WithAbsorbed
 from olsformula.report import numbers
-from olsformula.report.document import WIDTH, Document
+from olsformula.report.document import Document, Paragraph
 from olsformula.report.fit_rows import FitRow
 from olsformula.report.linear_summary import LinearSummary
 from olsformula.report.summary import Summary
@@ -16,16 +14,16 @@ from olsformula.report.summary import Summary
 _OF_ONE_ROW = {"singletons": "a singleton", "their groups are fitted perfectly": "its group is fitted perfectly"}
 
 
-def absorbed_lines(model: WithAbsorbed) -> list[str]:
+def absorbed_lines(model: WithAbsorbed) -> Document:
     """The factors with their numbers of levels, and the rows and predictors that were dropped for them."""
     factors = ", ".join(f"{name} ({counted(size, 'level')})" for name, size in model.level_counts.items())
-    lines = wrap(f"Absorbed factors: {factors}", WIDTH, subsequent_indent="  ")
+    lines: Document = [Paragraph(f"Absorbed factors: {factors}", indent="  ")]
     for reason, count in model.absorption.dropped.items():
         words = _OF_ONE_ROW.get(reason, reason) if count == 1 else reason
         lines.append(f"  ({counted(count, 'observation')} dropped as {words})")
     if names := model.absorbed_names:
-        sentence = f"({listed(names)} dropped, as the factors absorb {'it' if len(names) == 1 else 'them'})"
-        lines += wrap(sentence, WIDTH, initial_indent="  ", subsequent_indent="  ")
+        pronoun = "it" if len(names) == 1 else "them"
+        lines.append(Paragraph(f"  ({listed(names)} dropped, as the factors absorb {pronoun})", indent="  "))
     return lines
 
 

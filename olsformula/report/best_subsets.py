@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from olsformula.inference.selection.best_subsets import Subsets
+from olsformula.report.tables import InheritedFrame
 
 
-class BestSubsets(pd.DataFrame):
+class BestSubsets(InheritedFrame):
     """What `regsubsets` returns: a row for each subset, labelled by its size.
 
     The columns are leaps' `rss`, `rsq`, `adjr2`, `cp` and `bic`, and `predictors`, which names the subset's columns.
@@ -33,7 +34,7 @@ class BestSubsets(pd.DataFrame):
         predictors = [tuple(names[column] for column in columns) for columns in subsets.columns]
         sizes = pd.Index([len(each) for each in predictors], name="size")
         table = BestSubsets({**subsets.criteria, "predictors": predictors}, index=sizes)
-        table._candidates = list(names[intercept:])
+        table._candidates = list(names[1:] if intercept else names)
         return table
 
     @property
@@ -51,3 +52,6 @@ class BestSubsets(pd.DataFrame):
     def __repr__(self) -> str:
         """In full, since pandas would cut the lists of predictors short."""
         return self.to_string()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()

@@ -13,6 +13,7 @@ from olsformula.report.document import Document, Grid
 from olsformula.report.fit_rows import FitRow
 from olsformula.report.summary import Summary, deleted_lines, quartile_line
 
+_MOST_CORRELATED = 50  # with more coefficients, their correlations are not printed
 _TITLES = {
     "corAR1": "AR(1)",
     "corCompSymm": "Compound symmetry",
@@ -85,9 +86,8 @@ class CorrelatedSummary(Summary):
         model, estimates = self._model, self._estimates
         criteria = [model.aic(), model.bic(), model.loglik]
         *columns, tails = estimates.with_aliased(estimates.coefficients.table()).tolist()
-        cells = [format_numbers(numbers.zapped(column, 7)) for column in columns] + [
-            format_numbers(numbers.rounded(tails, 4))
-        ]
+        cells = [format_numbers(numbers.zapped(column, 7)) for column in columns]
+        cells.append(format_numbers(numbers.rounded(tails, 4)))
         lines = [
             *self._opening(),
             Grid(["AIC", "BIC", "logLik"], [[format_number(each)] for each in criteria], [" "]),
@@ -96,14 +96,15 @@ class CorrelatedSummary(Summary):
         if structure := self._structure_lines():
             lines += [*structure, ""]
         lines += ["Coefficients:", Grid(self._header, cells, model.design.names), ""]
-        if 1 < model.rank <= 50:
+        if 1 < model.rank <= _MOST_CORRELATED:
             names = model.kept_names
             lines += [
                 " Correlation: ",
                 numbers.lower_triangle(names, abbreviated(names, 6), self.correlation.to_numpy().tolist(), 3),
                 "",
             ]
-        lines += ["Standardized residuals:", quartile_line(model, ["Min", "Q1", "Med", "Q3", "Max"]), ""]
+        quartiles = quartile_line(model, digits=7, names=("Min", "Q1", "Med", "Q3", "Max"))
+        lines += ["Standardized residuals:", quartiles, ""]
         return [*lines, *self._closing(), *deleted_lines(model), *self._trouble_lines()]
 
     def _fit_document(self) -> Document:

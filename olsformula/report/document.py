@@ -11,6 +11,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 WIDTH = 80
+_MOST_ACROSS = 8  # in HTML, a longer named vector reads better downwards
 
 
 class Grid(NamedTuple):
@@ -31,6 +32,11 @@ class Paragraph(NamedTuple):
 
 
 Document = list[str | Paragraph | Grid]
+
+
+def paragraphs(notes: Sequence[str]) -> Document:
+    """Each after a blank line."""
+    return [part for note in notes for part in ("", Paragraph(note))]
 
 
 class Displayed(ABC):
@@ -104,18 +110,22 @@ def _vector_lines(grid: Grid) -> Iterator[str]:
 def _table_lines(grid: Grid, labels: Sequence[str]) -> Iterator[str]:
     """Columns that do not fit go below, under the row labels again."""
     margin = padded(["", *with_controls_escaped(labels)], left=True)
-    panels: list[list[list[str]]] = [[]]
-    used = len(margin[0])
-    for name, cells in zip(with_controls_escaped(grid.header), grid.columns):
-        column = padded([name, *cells], left=grid.left)
-        width = screen_width(column[0]) + grid.gap
-        if panels[-1] and used + width >= WIDTH:
-            panels.append([])
-            used = len(margin[0])
-        panels[-1].append(column)
+    header = with_controls_escaped(grid.header)
+    columns = [padded([name, *cells], left=grid.left) for name, cells in zip(header, grid.columns)]
+    for panel in panels(columns, len(margin[0]), grid.gap):
+        yield from map((" " * grid.gap).join, zip(margin, *columns[panel]))
+
+
+def panels(columns: Sequence[Sequence[str]], margin_width: int, gap: int) -> Iterator[slice]:
+    """The runs of padded columns that fit on a line beside the margin."""
+    start, used = 0, margin_width
+    for position, column in enumerate(columns):
+        width = gap + screen_width(column[0])
+        if position > start and used + width >= WIDTH:
+            yield slice(start, position)
+            start, used = position, margin_width
         used += width
-    for panel in panels:
-        yield from map((" " * grid.gap).join, zip(margin, *panel))
+    yield slice(start, None)
 
 
 # Colours are inherited, so light and dark themes both work. Where styles are stripped, plain tables remain.
@@ -131,8 +141,14 @@ def html_text(text: str) -> str:
     return escape(text).replace("$", "<span>$</span>")
 
 
-def html_cell(tag: str, text: str, align: str, style: str = "") -> str:
-    return f'<{tag} align="{align}" style="text-align:{align};{CELL_STYLE}{style}">{html_text(text)}</{tag}>'
+def html_element(tag: str, content: str, *, align: str = "center", style: str = "", columns: int = 1) -> str:
+    """A cell of a table, whose `content` is HTML already."""
+    span = f' colspan="{columns}"' if columns > 1 else ""
+    return f'<{tag}{span} align="{align}" style="text-align:{align};{CELL_STYLE}{style}">{content}</{tag}>'
+
+
+def _text_cell(tag: str, text: str, align: str, style: str) -> str:
+    return html_element(tag, html_text(text), align=align, style=style)
 
 
 def html_frame(body: str) -> str:
@@ -165,22 +181,22 @@ def as_html(document: Document) -> str:
 
 
 def html_table(grid: Grid) -> str:
-    if grid.labels is None and len(grid.header) > 8:  # a long named vector reads better downwards
+    if grid.labels is None and len(grid.header) > _MOST_ACROSS:
         grid = Grid(header=[""], columns=[[column[0] for column in grid.columns]], labels=grid.header)
     aligns = []
     for position, name in enumerate(grid.header):
         is_padded_on_right = name != name.rstrip()
         holds_stars = position > 0 and not name
         aligns.append("left" if is_padded_on_right or holds_stars else "right")
-    corner = "" if grid.labels is None else html_cell("th", "", "left", RULE_STYLE)
+    corner = "" if grid.labels is None else _text_cell("th", "", "left", RULE_STYLE)
     head = "".join(
-        html_cell("th", name.strip(), side, RULE_STYLE + _UNBROKEN_STYLE) for name, side in zip(grid.header, aligns)
+        _text_cell("th", name.strip(), side, RULE_STYLE + _UNBROKEN_STYLE) for name, side in zip(grid.header, aligns)
     )
     rows = []
     for position, texts in enumerate(zip(*grid.columns)):
-        cells = [html_cell("td", text.strip(), side, _UNBROKEN_STYLE) for text, side in zip(texts, aligns)]
+        cells = [_text_cell("td", text.strip(), side, _UNBROKEN_STYLE) for text, side in zip(texts, aligns)]
         if grid.labels is not None:
-            cells.insert(0, html_cell("th", grid.labels[position], "left", ";font-weight:normal" + _UNBROKEN_STYLE))
+            cells.insert(0, _text_cell("th", grid.labels[position], "left", ";font-weight:normal" + _UNBROKEN_STYLE))
         rows.append(f"<tr>{''.join(cells)}</tr>")
     return f'<table style="{TABLE_STYLE}"><thead><tr>{corner}{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
 

@@ -77,7 +77,8 @@ class GeneralizedSummary(Summary):
         return self.cov_unscaled * self.dispersion
 
     def _glance_row(self) -> dict[str, float]:
-        model, null = self._model, {"null.deviance": self.null_deviance, "df.null": self.df_null}
+        model = self._model
+        null = {"null.deviance": self.null_deviance, "df.null": self.df_null}
         return {**null, **likelihood_columns(model), "deviance": model.deviance, **size_columns(model)}
 
     def _comparison_rows(self) -> list[FitRow]:
@@ -129,15 +130,11 @@ class GeneralizedSummary(Summary):
         model = self._model
         first, *rest = call_lines(model)
         aic = "NA" if model.family.is_quasi else numbers.significant(self.aic)
+        blank_lines = [""] if model.design.width else ["", ""]
         return [
-            *(
-                "",
-                f"Call:  {first}",
-                *rest,
-                "",
-                *coefficient_lines(self._estimates),
-                *[""] * (2 - bool(model.design.width)),
-            ),
+            *["", f"Call:  {first}", *rest, ""],
+            *coefficient_lines(self._estimates),
+            *blank_lines,
             f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
             *deleted_lines(model),
             f"Null Deviance:\t    {numbers.significant(self.null_deviance)} ",
@@ -146,7 +143,7 @@ class GeneralizedSummary(Summary):
             *self._trouble_lines(),
         ]
 
-    def _absorbed_lines(self) -> list[str]:
+    def _absorbed_lines(self) -> Document:
         return []
 
 
@@ -172,5 +169,5 @@ class AbsorbedGlmSummary(GeneralizedSummary):
     def _coefficient_lines(self) -> Document:
         return [*super()._coefficient_lines(), "", *self._absorbed_lines()]
 
-    def _absorbed_lines(self) -> list[str]:
+    def _absorbed_lines(self) -> Document:
         return absorbed_lines(self._model)

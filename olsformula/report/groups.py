@@ -14,6 +14,7 @@ from olsformula.language.numerals import format_numbers
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 from olsformula.report import numbers
+from olsformula.report.anova import NUMERALS
 from olsformula.report.document import Document, padded
 from olsformula.report.plotted_tables import PlottedTable
 from olsformula.report.tables import AnovaTable, PrintedTable, ShownColumn
@@ -127,4 +128,4 @@ class EffectSizeTable(PrintedTable):
 def effect_size_report(table: Tabulated, test_type: int) -> EffectSizeTable:
     noted = table._replace(notes=("", "- One-sided CIs: upper bound fixed at [1.00]."))
     index = pd.Index(table.rows, dtype=object, name="Parameter")
-    return EffectSizeTable.of(noted, index, heading=[f"# Effect Size for ANOVA (Type {'I' * test_type})", ""])
+    return EffectSizeTable.of(noted, index, heading=[f"# Effect Size for ANOVA (Type {NUMERALS[test_type]})", ""])

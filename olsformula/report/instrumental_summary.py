@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from textwrap import wrap
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ from olsformula.arrays import Array
 from olsformula.errors import listed
 from olsformula.indexes import text_index
 from olsformula.inference.diagnostics.instruments import InstrumentTest
-from olsformula.language.numerals import format_number, format_numbers
+from olsformula.language.numerals import format_numbers
 from olsformula.models.combinations import FTest
 from olsformula.models.estimates import Estimates
 from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel
@@ -22,9 +21,9 @@ from olsformula.report import numbers
 from olsformula.report.absorbed_summary import WithinSummary, absorbed_lines
 from olsformula.report.broom import size_columns
 from olsformula.report.call import call_lines
-from olsformula.report.document import WIDTH, Document, Grid
+from olsformula.report.document import Document, Grid, Paragraph
 from olsformula.report.fit_rows import FitRow
-from olsformula.report.summary import Summary, deleted_lines, quartile_line
+from olsformula.report.summary import Summary, f_test_text, quartile_line
 
 _HEADER = ("df1", "df2", "statistic", "p-value")
 _WEAK_BELOW = 10  # Staiger and Stock's (1997) rule of thumb for the first-stage F
@@ -103,7 +102,7 @@ class InstrumentalSummary(Summary):
 
     def _document(self) -> Document:
         model = self._model
-        quartiles = quartile_line(model, ["Min", "1Q", "Median", "3Q", "Max"], self._digits)
+        quartiles = quartile_line(model, self._digits)
         return [
             *["", "Call:", *call_lines(model), ""],
             *["Residuals:", quartiles, ""],
@@ -122,40 +121,37 @@ class InstrumentalSummary(Summary):
         table = self._model.data.unless_rows_are_gone(lambda: self.diagnostics)
         if table is None:
             return coefficients
-        p_values, test_digits = table["p-value"].tolist(), max(1, min(5, self._digits - 1))
+        p_values, test_digits = table["p-value"].tolist(), numbers.digits_of_tests(self._digits)
         columns = [
             *([_count(df) for df in table[name]] for name in ("df1", "df2")),
             format_numbers(numbers.rounded(table["statistic"].tolist(), test_digits), self._digits, "NA"),
             numbers.p_values(p_values, test_digits),
         ]
-        header, footer = list(_HEADER), coefficients[2:]
+        title_and_grid, footer = coefficients[:2], coefficients[2:]
+        header = list(_HEADER)
         if any(p < 0.1 for p in p_values):
             header.append("")
             columns.append([numbers.stars(p).ljust(3) for p in p_values])
             if "---" not in footer:
                 footer = ["---", numbers.LEGEND, *footer]
-        if self._estimates.covariance.is_robust and table["df1"].iloc[-1]:
+        is_overidentified = table.loc["Sargan", "df1"] != 0
+        if self._estimates.covariance.is_robust and is_overidentified:
             footer.append("With these errors, Sargan's test is Hansen's J.")
-        return [*coefficients[:2], "", "Diagnostic tests:", Grid(header, columns, list(table.index)), *footer]
+        return [*title_and_grid, "", "Diagnostic tests:", Grid(header, columns, list(table.index)), *footer]
 
     def _fit_lines(self) -> Document:
-        model, digits, test = self._model, self._digits, self.waldtest
-        sigma = numbers.significant(self.sigma, digits)
-        lines = [f"Residual standard error: {sigma} on {model.df_residual} degrees of freedom", *deleted_lines(model)]
-        lines += self._r_squared_lines()
-        if test:
-            lines.append(
-                f"Wald test: {numbers.general(test.value, digits)} on {test.numdf} and {format_number(test.dendf)} DF,"
-                f"  p-value: {numbers.p_values([test.p_value], digits)[0]} "
-            )
+        lines = [*self._sigma_lines(), *self._r_squared_lines()]
+        if test := self.waldtest:
+            lines.append(f"Wald test: {f_test_text(test, self._digits)} ")
         return lines
 
     def _r_squared_lines(self) -> list[str]:
         shares = [numbers.general(share, self._digits) for share in (self.r_squared, self.adj_r_squared)]
         return ["Multiple R-Squared: {},\tAdjusted R-squared: {} ".format(*shares)]
 
-    def _weakness_lines(self) -> list[str]:
-        conditional, weak = self._first_stage_statistics(conditional=True), []
+    def _weakness_lines(self) -> Document:
+        conditional = self._first_stage_statistics(conditional=True)
+        weak = []
         for name, statistic in self._first_stage_statistics().items():
             if statistic < _WEAK_BELOW:
                 weak.append(f"{name} (F = {statistic:.3g})")
@@ -167,7 +163,7 @@ class InstrumentalSummary(Summary):
             f"The instruments ({listed(self._model.excluded)}) are weak for {', '.join(weak)}. With a first-stage F "
             f"below {_WEAK_BELOW}, the estimates lean towards those of ols, and tests and intervals are unreliable."
         )
-        return ["", *wrap(sentence, WIDTH)]
+        return ["", Paragraph(sentence)]
 
 
 class AbsorbedInstrumentalSummary(WithinSummary, InstrumentalSummary):

@@ -6,7 +6,6 @@ import math
 
 import pandas as pd
 
-from olsformula.language.numerals import format_number
 from olsformula.models.combinations import FTest
 from olsformula.models.linear import LeastSquaresModel
 from olsformula.models.model import FEW_RESIDUAL_DF
@@ -14,7 +13,9 @@ from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
 from olsformula.report.document import Document
-from olsformula.report.summary import NO_RESIDUALS, Summary, deleted_lines, quartile_line
+from olsformula.report.summary import NO_RESIDUALS, Summary, f_test_text, quartile_line
+
+_ROUNDING_SHARE = 1e-11  # a residual below this share of the largest prints as 0
 
 
 class LinearSummary(Summary):
@@ -67,31 +68,23 @@ class LinearSummary(Summary):
         weights_vary = model.data.unless_rows_are_gone(lambda: model.weights_vary)
         title = "Residuals:" if weights_vary is False else "Weighted Residuals:"
         if model.df_residual > FEW_RESIDUAL_DF:
-            return [title, quartile_line(model, ["Min", "1Q", "Median", "3Q", "Max"], digits, zaps_small=True)]
+            return [title, quartile_line(model, digits, zaps_small=True)]
         if not model.df_residual:
             return [title, f"ALL {model.nobs} residuals are 0: no residual degrees of freedom!"]
         residuals = model.data.unless_rows_are_gone(self._computed_residuals)
         if residuals is None:
             return [title, NO_RESIDUALS]
-        shown = residuals.mask(residuals.abs() < 1e-11 * residuals.abs().max(), 0.0)
+        shown = residuals.mask(residuals.abs() < _ROUNDING_SHARE * residuals.abs().max(), 0.0)
         return [title, numbers.named_vector(list(map(str, residuals.index)), shown.tolist(), digits)]
 
     def _document(self) -> Document:
         model, digits, test = self._model, self._digits, self.fstatistic
         lines = ["", "Call:", *call_lines(model), "", *self._residual_lines(), "", *self._coefficient_lines(), ""]
-        lines.append(
-            "Residual standard error: "
-            f"{numbers.significant(self.sigma, digits)} on {model.df_residual} degrees of freedom"
-        )
-        lines += deleted_lines(model)
+        lines += self._sigma_lines()
         lines += self._r_squared_lines()
         if test:
             name = "Wald F-statistic" if self._estimates.covariance.is_robust else "F-statistic"
-            lines.append(
-                f"{name}: "
-                f"{numbers.general(test.value, digits)} on {test.numdf} "
-                f"and {format_number(test.dendf)} DF,  p-value: {numbers.p_values([test.p_value], digits)[0]}"
-            )
+            lines.append(f"{name}: {f_test_text(test, digits)}")
         return [*lines, *self._correlation_lines(), *self._trouble_lines(), ""]
 
     def _r_squared_lines(self) -> list[str]:

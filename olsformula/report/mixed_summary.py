@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from olsformula.arrays import Array
 from olsformula.errors import counted
 from olsformula.indexes import text_index
 from olsformula.language.numerals import format_numbers
@@ -16,9 +16,9 @@ from olsformula.models.mixed.model import MixedModel
 from olsformula.report import numbers
 from olsformula.report.abbreviation import abbreviated
 from olsformula.report.broom import likelihood_columns
-from olsformula.report.document import Document, Grid, padded
+from olsformula.report.document import Document, Grid, Paragraph, padded
 from olsformula.report.fit_rows import FitRow
-from olsformula.report.summary import NO_RESIDUALS, Summary
+from olsformula.report.summary import NO_RESIDUALS, QUARTILE_NAMES, Summary
 
 _MOST_CORRELATED = 12  # with more fixed effects, their correlations are printed only on request
 
@@ -38,7 +38,7 @@ class MixedSummary(Summary):
     def _header(self) -> tuple[str, ...]:
         return "Estimate", "Std. Error", "df", "t value", "Pr(>|t|)"
 
-    def _table(self) -> Any:
+    def _table(self) -> Array:
         coefficients = self._estimates.coefficients
         estimates, errors, statistics, tails = coefficients.table()
         return np.array([estimates, errors, coefficients.df, statistics, tails])
@@ -146,8 +146,7 @@ class MixedSummary(Summary):
         quartiles = model.data.unless_rows_are_gone(lambda: (model.residual_quartiles / model.sigma).tolist())
         if quartiles is None:
             return NO_RESIDUALS
-        names = ["Min", "1Q", "Median", "3Q", "Max"]
-        return numbers.named_vector(names, numbers.zapped(quartiles, self._digits + 1), self._digits)
+        return numbers.named_vector(QUARTILE_NAMES, numbers.zapped(quartiles, self._digits + 1), self._digits)
 
     def _random_lines(self, *, with_variances: bool) -> Document:
         model = self._model
@@ -204,7 +203,7 @@ class MixedSummary(Summary):
         if aliased := model.design.width - model.rank:
             dropped = f"{counted(aliased, 'column')} / {'coefficient' if aliased == 1 else 'coefficients'}"
             lines += ["fit warnings:", f"fixed-effect model matrix is rank deficient so dropping {dropped}"]
-        return [*lines, *filter(None, self._trouble_lines())]
+        return [*lines, *map(Paragraph, model.troubles)]
 
 
 def _correlation_columns(rows: list[list[float]]) -> list[list[str]]:

@@ -13,6 +13,8 @@ from olsformula.inference.results import Tabulated
 from olsformula.language.formula import Formula
 from olsformula.language.tree import wrapped
 from olsformula.models.model import Model
+from olsformula.report.anova import NUMERALS
+from olsformula.report.document import as_html
 from olsformula.report.level_names import level_names
 from olsformula.report.tables import AnovaTable, PrintedTable
 
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def satterthwaite_table(tests: Tabulated, test_type: int) -> AnovaTable:
-    title = f"Type {'I' * test_type} Analysis of Variance Table with Satterthwaite's method"
+    title = f"Type {NUMERALS[test_type]} Analysis of Variance Table with Satterthwaite's method"
     return AnovaTable.of(tests, heading=[title])
 
 
@@ -98,7 +100,20 @@ class ConditionalModes(dict[str, pd.DataFrame]):
 
         return draw_caterpillars(self, self.sd, level=checked_level(level), given=ax)
 
-    def __repr__(self) -> str:
-        tables = [f"${group}\n{PrintedTable(table)!r}\n" for group, table in self.items()]
+    def _printed_tables(self) -> dict[str, PrintedTable]:
+        return {f"${group}": PrintedTable(table.set_axis(level_names(table.index))) for group, table in self.items()}
+
+    def _closing_line(self) -> str:
         groups = " ".join(f"\N{LEFT DOUBLE QUOTATION MARK}{group}\N{RIGHT DOUBLE QUOTATION MARK}" for group in self)
-        return "\n".join([*tables, f"with conditional variances for {groups}"])
+        return f"with conditional variances for {groups}"
+
+    def __repr__(self) -> str:
+        tables = [f"{title}\n{table!r}\n" for title, table in self._printed_tables().items()]
+        return "\n".join([*tables, self._closing_line()])
+
+    def _repr_html_(self) -> str | None:
+        """None if pandas, which shows the long tables, is set to give no HTML."""
+        if not pd.get_option("display.notebook_repr_html"):
+            return None
+        tables = [as_html([title]) + table._repr_html_() for title, table in self._printed_tables().items()]
+        return "".join([*tables, as_html([self._closing_line()])])

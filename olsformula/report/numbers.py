@@ -72,9 +72,9 @@ def p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[
 def _bound(digits: int, widest: int) -> str:
     """Such as "< 2.2e-16", with fewer digits if that keeps it within the `widest` of the other cells."""
     shown = max(1, digits - 2)
-    if widest and shown + 6 > widest:
-        shown = max(1, widest - 7)
-    sign = "<" if shown == 1 and widest <= 6 else "< "
+    if widest and shown + len("<.e-16") > widest:
+        shown = max(1, widest - len("< .e-16"))
+    sign = "<" if shown == 1 and widest <= len("<2e-16") else "< "
     return sign + format_number(_SMALLEST_P, shown)
 
 
@@ -98,6 +98,11 @@ def with_stars(grid: Grid, p_column: Sequence[float], *, position: int | None = 
     return [Grid(header, columns, grid.labels), "---", LEGEND]
 
 
+def digits_of_tests(digits: int) -> int:
+    """For the statistics and p-values of a table whose other columns have `digits`."""
+    return max(1, min(5, digits - 1))
+
+
 def coefficient_table(
     header: Sequence[str], labels: Sequence[str], columns: list[list[float]], digits: int = 4
 ) -> Document:
@@ -110,7 +115,7 @@ def coefficient_table(
     together = [value for column in on_one_scale for value in column]
     sizes = [abs(value) for value in together if value and math.isfinite(value)]
     decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes)))) if sizes else digits
-    test_digits = max(1, min(5, digits - 1))
+    test_digits = digits_of_tests(digits)
     shared = padded(format_numbers(rounded(together, decimals), digits, "NaN"))
     shared = ["NaN" if math.isnan(value) else cell for value, cell in zip(together, shared)]  # which R does not pad
     ratios = format_numbers(rounded(statistics, test_digits), digits, "NaN")

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from olsformula.report.tables import PrintedTable
+from olsformula.report.tables import InheritedFrame, PrintedTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class PlottedTable(PrintedTable):
+class PlottedTable(InheritedFrame, PrintedTable):
     """A table whose `plot()` shows each estimate with its interval."""
 
     @property
@@ -24,7 +24,7 @@ class PlottedTable(PrintedTable):
         raise NotImplementedError
 
 
-class DerivedFrame(pd.DataFrame):
+class DerivedFrame(InheritedFrame):
     """A DataFrame made from a `PlottedTable`. While it holds only that table's rows, `plot()` draws as the table's."""
 
     _metadata = ["_table"]  # noqa: RUF012 - pandas asks for a list

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from olsformula.inference.resampling.bootstrap import Replicates
 from olsformula.inference.resampling.intervals import TYPES, Interval, interval
 from olsformula.inference.resampling.validation import HeldOut
 from olsformula.language.numerals import format_numbers
-from olsformula.report.document import WIDTH, Displayed, Document, Grid
+from olsformula.report.document import Displayed, Document, Grid, paragraphs
 from olsformula.report.numbers import general, percent_labels
 
 if TYPE_CHECKING:
@@ -160,7 +159,7 @@ class Bootstrap(Displayed):
         table = self.summary()
         cells = [format_numbers(table[column].astype(float).tolist(), 5) for column in table.columns[1:]]
         counts = [str(count) for count in table["R"]]
-        return [self._heading(), "", Grid(list(table.columns), [counts, *cells], self._names), *_wrapped(self.notes)]
+        return [self._heading(), "", Grid(list(table.columns), [counts, *cells], self._names), *paragraphs(self.notes)]
 
 
 class CrossValidation(Displayed):
@@ -229,13 +228,9 @@ class CrossValidation(Displayed):
         if held_out.units.clustered_by is not None:
             heading += f", by {held_out.units.clustered_by}"
         errors = f"Mean squared error: {general(self.error)} (root {general(math.sqrt(self.error))})"
-        return [heading, errors, *_wrapped(self.notes)]
+        return [heading, errors, *paragraphs(self.notes)]
 
 
 def _reasons(counts: Mapping[str, int]) -> str:
     """The commonest few."""
     return "; ".join(f"{count:,} for: {reason.rstrip('.')}" for reason, count in Counter(counts).most_common(3))
-
-
-def _wrapped(notes: Sequence[str]) -> list[str]:
-    return [line for note in notes for line in ["", *textwrap.wrap(note, WIDTH)]]

@@ -61,16 +61,13 @@ class RobustSummary(Summary):
         return [FitRow("M-estimator", self._model.psi.name.capitalize())]
 
     def _document(self) -> Document:
-        model = self._model
-        first, *rest = call_lines(model)
-        sigma = numbers.significant(self.sigma, self._digits)
+        first, *rest = call_lines(self._model)
         return [
             *["", f"Call: {first}", *rest],
             *["Residuals:", self._residual_line(), ""],
             *self._coefficient_lines(),
             "",
-            f"Residual standard error: {sigma} on {model.df_residual} degrees of freedom",
-            *deleted_lines(model),
+            *self._sigma_lines(),
             *self._correlation_lines(),
             *self._trouble_lines(),
         ]
@@ -97,21 +94,12 @@ class RobustSummary(Summary):
         if model.df_residual <= FEW_RESIDUAL_DF and model.data.in_memory:
             residuals = self.residuals
             return numbers.named_vector(list(map(str, residuals.index)), residuals.tolist(), self._digits)
-        line: str | Grid = quartile_line(model, ["Min", "1Q", "Median", "3Q", "Max"], self._digits)
-        return line
+        return quartile_line(model, self._digits)
 
-    def _coefficient_lines(self) -> Document:
-        model, estimates = self._model, self._estimates
-        if not model.design.width:
-            return ["No Coefficients"]
-        aliased = model.design.width - model.rank
+    def _coefficient_table(self) -> Document:
+        estimates = self._estimates
         columns = self._formatted(estimates.with_aliased(estimates.coefficients.table()[: len(_HEADER)]))
-        return [
-            f"Coefficients: ({aliased} not defined because of singularities)" if aliased else "Coefficients:",
-            _left_aligned(_HEADER, columns, model.design.names),
-            *estimates.covariance.notes,
-            *self._replacement_lines(),
-        ]
+        return [_left_aligned(_HEADER, columns, self._model.design.names)]
 
     def _correlation_lines(self) -> Document:
         names = self._model.kept_names

@@ -128,4 +128,4 @@ def _term_lines(stratum: Stratum) -> Document:
 
 
 def _deleted(model: Model) -> list[str]:
-    return [str(line).strip(" ()") for line in deleted_lines(model)]
+    return deleted_lines(model, template="{}")

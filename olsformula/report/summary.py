@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from olsformula.indexes import square_frame, text_index
 from olsformula.inference.covariance.multi_way import replacement_in_words
+from olsformula.language.numerals import format_number
 from olsformula.models.capabilities import WithLikelihood
+from olsformula.models.combinations import FTest
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
 from olsformula.report import numbers
 from olsformula.report.broom import likelihood_columns, size_columns
 from olsformula.report.call import call_lines
-from olsformula.report.document import Displayed, Document, Paragraph
+from olsformula.report.document import Displayed, Document, Grid, Paragraph, paragraphs
 from olsformula.report.fit_rows import FitRow
 
 NO_RESIDUALS = "(not shown: the rows of the data are no longer at hand)"
+QUARTILE_NAMES = ("Min", "1Q", "Median", "3Q", "Max")
 _T_HEADER = ("Estimate", "Std. Error", "t value", "Pr(>|t|)")
 _Z_HEADER = ("Estimate", "Std. Error", "z value", "Pr(>|z|)")
 
@@ -58,9 +60,8 @@ class Summary(Displayed):
     def aliased(self) -> pd.Series[bool]:
         """For each coefficient, whether it is NA because its column repeats earlier ones."""
         estimates = self._estimates
-        return pd.Series(
-            estimates.with_aliased(estimates.coefficients.values), text_index(self._model.design.names)
-        ).isna()
+        values = estimates.with_aliased(estimates.coefficients.values)
+        return pd.Series(values, text_index(self._model.design.names)).isna()
 
     @property
     def residuals(self) -> pd.Series[float]:
@@ -112,20 +113,28 @@ class Summary(Displayed):
         if not model.design.width:
             return ["No Coefficients"]
         aliased = model.design.width - model.rank
-        columns = self._estimates.with_aliased(self._estimates.coefficients.table()).tolist()
         return [
             f"Coefficients: ({aliased} not defined because of singularities)" if aliased else "Coefficients:",
-            *numbers.coefficient_table(self._header, model.design.names, columns, self._digits),
+            *self._coefficient_table(),
             *self._estimates.covariance.notes,
             *self._replacement_lines(),
         ]
+
+    def _coefficient_table(self) -> Document:
+        columns = self._estimates.with_aliased(self._estimates.coefficients.table()).tolist()
+        return numbers.coefficient_table(self._header, self._model.design.names, columns, self._digits)
+
+    def _sigma_lines(self) -> Document:
+        model = self._model
+        sigma = numbers.significant(model.sigma, self._digits)
+        return [f"Residual standard error: {sigma} on {model.df_residual} degrees of freedom", *deleted_lines(model)]
 
     def _replacement_lines(self) -> Document:
         subjects = self._estimates.replaced_variances()
         return [Paragraph(replacement_in_words(" and of ".join(subjects)))] if subjects else []
 
     def _trouble_lines(self) -> Document:
-        return [part for trouble in self._model.troubles for part in ("", Paragraph(trouble))]
+        return paragraphs(self._model.troubles)
 
     def _correlation_lines(self) -> Document:
         names = self._model.kept_names
@@ -138,23 +147,34 @@ class Summary(Displayed):
         ]
 
 
-def quartile_line(model: Model, names: Sequence[str], digits: int = 7, *, zaps_small: bool = False) -> Any:
+def quartile_line(
+    model: Model, digits: int, *, names: Sequence[str] = QUARTILE_NAMES, zaps_small: bool = False
+) -> str | Grid:
     """The extremes and the quartiles of the residuals, or a line that says why they cannot be had."""
     quartiles = model.data.unless_rows_are_gone(lambda: model.residual_quartiles.tolist())
     if quartiles is None:
         return NO_RESIDUALS
-    return numbers.named_vector(list(names), numbers.zapped(quartiles, digits + 1) if zaps_small else quartiles, digits)
+    if zaps_small:
+        quartiles = numbers.zapped(quartiles, digits + 1)
+    return numbers.named_vector(names, quartiles, digits)
 
 
-def deleted_lines(model: Model) -> Document:
+def f_test_text(test: FTest, digits: int) -> str:
+    (p_value,) = numbers.p_values([test.p_value], digits)
+    df = f"{test.numdf} and {format_number(test.dendf)} DF"
+    return f"{numbers.general(test.value, digits)} on {df},  p-value: {p_value}"
+
+
+def deleted_lines(model: Model, template: str = "  ({})") -> list[str]:
+    """A line on the incomplete rows, if there were any."""
     count = model.data.census.incomplete
     noun = "observation" if count == 1 else "observations"
-    return [f"  ({count} {noun} deleted due to missingness)"] if count else []
+    return [template.format(f"{count} {noun} deleted due to missingness")] if count else []
 
 
-def coefficient_lines(estimates: Estimates, digits: int = 4) -> Document:
+def coefficient_lines(estimates: Estimates) -> Document:
     """The coefficients as printing a fit shows them."""
     if not estimates.design.width:
         return ["No coefficients"]
     values = estimates.with_aliased(estimates.coefficients.values).tolist()
-    return ["Coefficients:", numbers.named_vector(estimates.design.names, values, digits, gap=2)]
+    return ["Coefficients:", numbers.named_vector(estimates.design.names, values, digits=4, gap=2)]

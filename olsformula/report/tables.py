@@ -23,12 +23,21 @@ from olsformula.report.abbreviation import abbreviated
 from olsformula.report.document import Document, Grid, as_html, as_text, padded
 
 _MOST_PRINTED_ROWS = 2000
+_LARGEST_DENOMINATOR = 2000
 
 
 class ShownColumn(NamedTuple):
     name: str
     role: Role
     values: list[float]
+
+
+class InheritedFrame(pd.DataFrame):
+    """A base for frames whose `_constructor` is a subclass, so that sorted or selected rows keep its methods."""
+
+    def _constructor_from_mgr(self, mgr: Any, axes: Any) -> Any:
+        # Before 2.2.2, pandas hands a subclass its internal blocks and then warns of that. It is given a frame here.
+        return self._constructor(pd.DataFrame._from_mgr(mgr, axes=axes))  # type: ignore[attr-defined, operator]
 
 
 class PrintedTable(pd.DataFrame):
@@ -112,7 +121,7 @@ class AnovaTable(PrintedTable):
 
     def _cells(self, column: ShownColumn) -> list[str]:
         digits = self._digits
-        test_digits = max(1, min(5, digits - 1))
+        test_digits = numbers.digits_of_tests(digits)
         if column.role is Role.P_VALUE:
             cells = numbers.p_values(column.values, digits=test_digits, missing="")
         elif column.role is Role.STATISTIC:
@@ -172,7 +181,7 @@ class AliasTable(PrintedTable):
 
 
 def _fraction(value: float) -> str:
-    near = Fraction(value).limit_denominator(2000)
+    near = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
     return str(near) if math.isclose(near, value, rel_tol=1e-9) else f"{value:.7g}"
 
 
@@ -188,7 +197,8 @@ class InfluenceTable(PrintedTable):
         table = cls(measures)
         table.heading = heading
         table._roles = {measures.columns[-1]: Role.FLAG}
-        short_names = ["dfb." + re.sub(r"[^\w.]", ".", name) for name in abbreviated(coefficients, 4)]
+        names = ["1_" if name == "(Intercept)" else name for name in coefficients]
+        short_names = ["dfb." + re.sub(r"[^\w.]", ".", name) for name in abbreviated(names, 4)]
         table._short_names = dict(zip(measures.columns, short_names))
         return table
 

@@ -5,7 +5,9 @@ import subprocess
 import sys
 import typing
 import weakref
+from functools import partial
 
+import formulaic
 import joblib
 import pytest
 
@@ -32,12 +34,13 @@ def test_every_public_name_has_an_example():
 @pytest.mark.parametrize("name", ["ols", "glm", "glm_nb", "gls", "rlm", "ivreg", "lmer"])
 def test_a_type_checker_sees_the_arguments_that_help_shows(name):
     function = getattr(olsformula, name)
-    shown = typing.get_type_hints(function)
+    hints_of = partial(typing.get_type_hints, localns={"formulaic": formulaic})
+    shown = hints_of(function)
     one, many = typing.get_overloads(function)
     for overload in (one, many):
-        hints = typing.get_type_hints(overload)
+        hints = hints_of(overload)
         (options,) = typing.get_args(hints.pop("options"))
-        hints |= typing.get_type_hints(options)
+        hints |= hints_of(options)
         assert hints.keys() == shown.keys()
         assert {key for key in shown if hints[key] != shown[key]} == {"by", "return"}
 

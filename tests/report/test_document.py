@@ -1,9 +1,11 @@
 import re
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from olsformula import anova, compare, glm, gls, ols
+from olsformula import anova, compare, examples, glm, gls, ivreg, lmer, ols
 from olsformula.report.document import Paragraph, as_html, as_text
 
 NAME, LEVEL = "<b>a&b</b>_$1%", "<script>x</script>"
@@ -45,8 +47,10 @@ def hostile(df):
         lambda fit, df: ols(f"y ~ `{NAME}`", df, by="g").summary(),
         lambda fit, df: glm(f"count ~ `{NAME}` + g", df, "poisson").summary(),
         lambda fit, df: gls(f"y ~ `{NAME}`", df, weights="varIdent(form = ~ 1 | g)").summary(),
+        lambda fit, df: lmer("y ~ z + (1 | g)", df).ranef(),
     ],
 )
+@pytest.mark.filterwarnings("ignore::olsformula.ModelWarning")
 def test_html_has_the_digits_of_the_text_and_no_markup_of_the_user(hostile, show):
     shown = show(ols(f"y ~ `{NAME}` + g + z", hostile), hostile)
     page, number = Page(shown._repr_html_()), r"\d+\.\d+(?:e[-+]\d+)?"
@@ -60,3 +64,31 @@ def test_a_paragraph_wraps_as_text_and_stays_whole_as_html():
     document = [Paragraph(words, indent="  ")]
     assert as_text(document) == " ".join(["word"] * 16) + "\n  word word word word"
     assert f">{words}</p>" in as_html(document)
+
+
+@pytest.mark.filterwarnings("ignore::olsformula.ModelWarning")
+def test_notes_flow_in_html(df):
+    long = "a_factor_with_a_name_that_fills_most_of_a_line_of_printed_text"
+    df = df.assign(**{long: df["firm"]}, noise=np.resize([1, -1], len(df)), rare=np.arange(len(df)) == 0)
+    for shown, opening in [
+        (ols(f"y ~ x | {long} + g", df).summary(), "Absorbed factors"),
+        (ivreg("y ~ x | noise", df).summary(), "The instruments"),
+        (ols("y ~ x + rare", df).boot(50, seed=1), "replicates lose a level"),
+    ]:
+        (paragraph,) = [each for each in re.findall(r"<p .*?</p>", shown._repr_html_()) if opening in each]
+        assert len(Page(paragraph).text) > 80
+        assert "<br>" not in paragraph
+
+
+def test_nested_random_effects_are_labelled_as_in_r():
+    effects = lmer("harvest ~ nitrogen + (1 | block/variety)", examples.split_plot()).ranef()
+    assert "\nalba:A " in repr(effects)
+    assert ">alba:A</th>" in effects._repr_html_()
+
+
+def test_best_subsets_show_every_predictor():
+    names = [f"a_long_predictor_{number}" for number in range(6)]
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 7)), columns=["y", *names])
+    table = ols("y ~ .", df).regsubsets().sort_values("rss").head(1)
+    assert ", ".join(names) in repr(table)
+    assert ", ".join(names) in table._repr_html_()

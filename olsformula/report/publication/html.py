@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from olsformula.report.document import CELL_STYLE, RULE_STYLE, TABLE_STYLE, html_frame, html_text
+from olsformula.report.document import RULE_STYLE, TABLE_STYLE, html_element, html_frame, html_text
 from olsformula.report.publication.table import Cell, Number, Raw, Table, spans
 
 _POINT_WIDTH = 0.5  # in digits, in most proportional fonts
@@ -21,19 +21,14 @@ def _escaped(text: str) -> str:
     return text if isinstance(text, Raw) else html_text(text)
 
 
-def _element(tag: str, content: str, *, align: str = "center", style: str = "", columns: int = 1) -> str:
-    span = f' colspan="{columns}"' if columns > 1 else ""
-    return f'<{tag}{span} align="{align}" style="text-align:{align};{CELL_STYLE}{style}">{content}</{tag}>'
-
-
 def _head(table: Table) -> str:
-    names = "".join(_element("th", _escaped(name), style=RULE_STYLE) for name in ["", *table.names])
+    names = "".join(html_element("th", _escaped(name), style=RULE_STYLE) for name in ["", *table.names])
     if not table.responses:
         return f"<tr>{names}</tr>"
-    responses = [_element("th", "")]
+    responses = [html_element("th", "")]
     for response, covered in spans(table.responses):
         underlined = f'<div style="padding-bottom:0.15em{RULE_STYLE}">{_escaped(response)}</div>'
-        responses.append(_element("th", underlined, columns=len(covered)))
+        responses.append(html_element("th", underlined, columns=len(covered)))
     return f"<tr>{''.join(responses)}</tr><tr>{names}</tr>"
 
 
@@ -43,9 +38,11 @@ def _body(table: Table) -> str:
     for section in table.sections:
         for count, row in enumerate(section, start=1):
             rule = RULE_STYLE if count == len(section) else ""
-            label = _element("th", _escaped(row.typeset or row.label), align="left", style=f";font-weight:normal{rule}")
+            label = html_element(
+                "th", _escaped(row.typeset or row.label), align="left", style=f";font-weight:normal{rule}"
+            )
             style = f";white-space:nowrap{rule}"
-            cells = [_element("td", _content(cell, *room), style=style) for cell, room in zip(row.cells, rooms)]
+            cells = [html_element("td", _content(cell, *room), style=style) for cell, room in zip(row.cells, rooms)]
             lines.append(f"<tr>{label}{''.join(cells)}</tr>")
     return "".join(lines)
 

@@ -175,7 +175,10 @@ def _own_notes(columns: Sequence[Column], style: Style) -> list[str]:
         "interval": f"{100 * style.level:g}% intervals in brackets",
     }
     under = [descriptions[kind] for kind in style.uncertainty]
-    key = [", then ".join(under[:1] + [each.lower() for each in under[1:]]) + "."] if under else []
+    key = []
+    if under:
+        first, *later = under
+        key.append(", then ".join([first, *map(str.lower, later)]) + ".")
     if style.stars:
         key.append(", ".join(f"{mark} p < {threshold:g}" for mark, threshold in style.stars.items()))
     notes = [" ".join(key)] if key else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from olsformula.report.document import WIDTH, padded, screen_width, with_controls_escaped
+from olsformula.report.document import padded, panels, screen_width, with_controls_escaped
 from olsformula.report.publication.table import Number, Table, spans
 
 _GAP = "  "
@@ -16,7 +16,7 @@ def text_lines(table: Table) -> list[str]:
     columns = [_aligned_column(table, position) for position in range(len(table.names))]
     responses = with_controls_escaped(table.responses)
     lines: list[str] = []
-    for panel in _panels(columns, screen_width(margin[0])):
+    for panel in panels(columns, screen_width(margin[0]), len(_GAP)):
         lines += _panel_lines(table, margin, columns[panel], responses[panel])
     lines += with_controls_escaped(table.notes)
     if not table.notes:
@@ -45,18 +45,6 @@ def _aligned_column(table: Table, position: int) -> list[str]:
 def _centred(text: str, width: int) -> str:
     spare = width - screen_width(text)
     return " " * (spare // 2) + text + " " * (spare - spare // 2)
-
-
-def _panels(columns: Sequence[Sequence[str]], margin_width: int) -> list[slice]:
-    panels = []
-    start, used = 0, margin_width
-    for position, column in enumerate(columns):
-        width = len(_GAP) + screen_width(column[0])
-        if position > start and used + width >= WIDTH:
-            panels.append(slice(start, position))
-            start, used = position, margin_width
-        used += width
-    return [*panels, slice(start, None)]
 
 
 def _panel_lines(
