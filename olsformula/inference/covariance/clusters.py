@@ -62,7 +62,7 @@ class Groups(NamedTuple):
         return Groups(codes, (np.asarray(labels),))
 
     @staticmethod
-    def quickly(value: Value) -> Groups:
+    def in_any_order(value: Value) -> Groups:
         """The same clusters in another order, with no hashing of whole numbers and no label written."""
         codes, levels = used_levels(value)
         return Groups(codes, (levels.keys.to_numpy(),))
@@ -103,12 +103,11 @@ class Clustering:
 
     def groups(self, model: Model, frame: ModelFrame, rows: Extent, *, any_order: bool = False) -> list[Groups]:
         """The clusters of the frame's kept rows, in each direction. Seeded draws depend on their order."""
-        return [
-            Groups.combined(
-                [self._groups(node, model, frame, rows, any_order=any_order) for node in direction.variables]
-            )
-            for direction in self.directions
-        ]
+        found = []
+        for direction in self.directions:
+            parts = [self._groups(node, model, frame, rows, any_order=any_order) for node in direction.variables]
+            found.append(Groups.combined(parts))
+        return found
 
     def _groups(self, node: Node, model: Model, frame: ModelFrame, rows: Extent, *, any_order: bool) -> Groups:
         table, given = frame.table, self.vectors.get(node.head)
@@ -124,7 +123,7 @@ class Clustering:
             raise DataError(f"the cluster {node.text} must have one value for each of the {table.size:,} rows")
         if frame.kept is not None:
             value = value[frame.kept]
-        groups = Groups.quickly(value) if any_order else Groups.of(value)
+        groups = Groups.in_any_order(value) if any_order else Groups.of(value)
         if absent := int(np.count_nonzero(groups.codes < 0)):
             raise DataError(
                 f"the cluster {node.text} is missing in {counted(absent, 'row')} of the fit. Fill them, "
@@ -166,9 +165,8 @@ class _Totals(NamedTuple):
             return _Totals(groups.labels, scores)
         both = scipy.sparse.hstack([self.of_levels, other.of_levels], format="coo")
         positions = (both.row, groups.codes[both.col])
-        return _Totals(
-            groups.labels, scores, scipy.sparse.csr_array((both.data, positions), (both.shape[0], groups.size))
-        )
+        of_levels = scipy.sparse.csr_array((both.data, positions), shape=(both.shape[0], groups.size))
+        return _Totals(groups.labels, scores, of_levels)
 
 
 def _joined(first: Array, second: Array) -> Array:
@@ -296,7 +294,10 @@ def _noise(model: Model) -> float:
     sizes = np.abs(model.pearson_residuals(batch))
     is_real = np.abs(model.residuals(batch, "response")) > _ROUNDING_SHARE * np.abs(model.observed(batch))
     sizes = np.sort(sizes[is_real & (sizes > 0)])
-    return _CANCELLED_SHARE * float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
+    if not len(sizes):
+        return 0.0
+    lower_quartile = float(sizes[len(sizes) // 4])
+    return _CANCELLED_SHARE * lower_quartile
 
 
 def _small_sample_factor(kind: str, model: Model, *, clusters: int) -> float:

@@ -15,7 +15,8 @@ from olsformula.inference.selection.neighbours import Neighbours, addable, dropp
 from olsformula.language.formula import Formula, Term, term_label
 from olsformula.progress import tracked
 
-_POOLED_AT_ONCE = 1500
+_POOLED_AT_ONCE = 1500  # terms. Those of a larger scope are factorised only as they come up
+_ROUNDING_OF_CRITERION = 1e-7
 
 
 class SearchScope(NamedTuple):
@@ -47,7 +48,8 @@ def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, tra
             "step needs a finite AIC, which neither a perfect fit nor a quasi family has. Use drop1(test='F')"
         )
     got_worse = False
-    for taken in count() if trace else tracked(count(), "step"):
+    moves_taken = count() if trace else tracked(count(), "step")  # a trace shows the progress itself
+    for taken in moves_taken:
         choice = _Choice()
         if taken < steps and not got_worse:
             choice = _best_move(neighbours, formula.terms, scope)
@@ -58,7 +60,7 @@ def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, tra
         before = criterion
         formula = _moved(formula, choice.move)
         _, criterion = neighbours.criterion(formula.terms)
-        got_worse = criterion >= before + 1e-7
+        got_worse = criterion >= before + _ROUNDING_OF_CRITERION
     return formula
 
 
