@@ -174,3 +174,12 @@ def test_an_offset_is_taken_from_the_response():
 def test_the_units_of_a_covariate_change_no_stratum(unit):
     formula = "y ~ x + a + Error(s/a)"
     pd.testing.assert_frame_equal(aov(formula, PLOTS.assign(x=unit * PLOTS.x)).tidy(), aov(formula, PLOTS).tidy())
+
+
+@pytest.mark.parametrize("unit", [1e160, 1e-170])
+@pytest.mark.parametrize("formula", [SPLIT, "y ~ a * b"])
+def test_tests_hold_where_squares_of_the_response_do_not(formula, unit):
+    usual, extreme = aov(formula, PLOTS), aov(formula, PLOTS.assign(y=PLOTS.y * unit))
+    tests = ["statistic", "p.value"]
+    pd.testing.assert_frame_equal(extreme.tidy()[tests], usual.tidy()[tests], rtol=1e-7)
+    np.testing.assert_allclose(extreme.eta_squared(), usual.eta_squared(), rtol=1e-7)

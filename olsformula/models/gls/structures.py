@@ -94,7 +94,7 @@ class ErrorStructure(NamedTuple):
 def _read(tree: Node, names: tuple[str, ...]) -> Structure:
     if _is_formula(tree) and "varFixed" in names:
         return _checked(tree, Structure("varFixed", *_form(tree)))
-    name = tree.head.rpartition("::")[2]
+    name = tree.bare_head
     if name not in names:
         advice = did_you_mean(name, names) or f" Choose from {listed(names)}."
         raise tree.error(f"this is not a structure that gls has.{advice}")

@@ -46,7 +46,7 @@ class Criterion:
         blocks: Where each block of correlated effects lies.
     """
 
-    def __init__(self, products: CrossProducts, rows: int, restricted: bool) -> None:
+    def __init__(self, products: CrossProducts, rows: int, *, restricted: bool) -> None:
         self.products = products
         self.rows = rows
         self.restricted = restricted

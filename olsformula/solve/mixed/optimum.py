@@ -15,7 +15,7 @@ from olsformula.solve.mixed.products import CrossProducts, congruent
 from olsformula.solve.mixed.search import Descent, search
 
 
-def optimum(products: CrossProducts, rows: int, restricted: bool, start: Sequence[Array] | None = None) -> Optimum:
+def optimum(products: CrossProducts, rows: int, *, restricted: bool, start: Sequence[Array] | None = None) -> Optimum:
     """The REML estimates if `restricted`, or else ML. `start` has a Psi_k for each factor. y must have a residual."""
     criterion = Criterion(products, rows, restricted=restricted)
     standard_start = None if start is None else criterion.in_standard_columns(start)
