@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import ModelError, listed, warn
@@ -237,12 +237,12 @@ def warn_of_unfinished_refit(search: Search, model: ReweightedModel) -> None:
 
 def _working_squares(model: ReweightedModel, batch: Batch) -> float:
     weights = model.working_weights(batch)
-    return float(weights @ np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
+    return inner(weights, np.where(weights > 0, model.residuals(batch, "working"), 0.0) ** 2)
 
 
 def _pearson_squares(model: ReweightedModel, batch: Batch) -> float:
     residuals = model.residuals(batch, "pearson")
-    return float(residuals @ residuals)
+    return inner(residuals, residuals)
 
 
 def _deviance_about(mean: float | None, model: ReweightedModel, batch: Batch) -> float:
@@ -256,7 +256,7 @@ def _deviance_about(mean: float | None, model: ReweightedModel, batch: Batch) ->
         units, weights = family.unit_deviance(outcomes.y, means), outcomes.weights_or_ones
         is_impossible = (means < family.support.low) | (means > family.support.high)
         units = np.where(is_impossible, np.nan, np.maximum(units, 0.0))
-        return float(np.where(weights > 0, units, 0.0) @ weights)
+        return inner(weights, np.where(weights > 0, units, 0.0))
 
 
 def _log_likelihood(dispersion: float, model: ReweightedModel, batch: Batch) -> float:

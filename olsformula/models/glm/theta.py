@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array, add_each
+from olsformula.arrays import Array, add_each, inner
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.models.folds import fold_batches
@@ -82,7 +82,7 @@ def _moments(point: Iterate, batch: Batch) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         outcomes, _, means = point.state(batch)
     y, weights = outcomes.y, outcomes.weights_or_ones
-    return float(weights @ means**2), float(weights @ ((y - means) ** 2 - y))
+    return inner(weights, means**2), inner(weights, (y - means) ** 2 - y)
 
 
 def _derivatives(point: Iterate, theta: float, batch: Batch) -> tuple[float, float]:
@@ -92,14 +92,14 @@ def _derivatives(point: Iterate, theta: float, batch: Batch) -> tuple[float, flo
     y, weights = outcomes.y, outcomes.weights_or_ones
     residuals, shifted_y, shifted_means = y - means, y + theta, means + theta
     relative = residuals / shifted_means  # d
-    score = weights @ (log_ratio(shifted_y, shifted_means, residuals) - relative)
-    information = -(weights @ (relative**2 / shifted_y))
+    score = inner(weights, log_ratio(shifted_y, shifted_means, residuals) - relative)
+    information = -inner(weights, relative**2 / shifted_y)
 
     counts, frequencies = _tabulated(y, weights)
     remainders, slopes = _digamma_remainder(np.append(0.0, counts) + theta)  # the first is at theta itself
-    score += frequencies @ (remainders[1:] - remainders[0])
-    information += frequencies @ (slopes[0] - slopes[1:])
-    return float(score), float(information)
+    score += inner(frequencies, remainders[1:] - remainders[0])
+    information += inner(frequencies, slopes[0] - slopes[1:])
+    return score, information
 
 
 def _tabulated(y: Array, weights: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from functools import cached_property
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.errors import counted, listed
@@ -124,7 +124,7 @@ class RobustModel(WithScores, Refittable):
 def _residual_squares(model: RobustModel, batch: Batch) -> float:
     residuals = model.pearson_residuals(batch)
     with np.errstate(over="ignore"):
-        return float(residuals @ residuals)
+        return inner(residuals, residuals)
 
 
 def _sums_of_psi(model: RobustModel, batch: Batch) -> Array:
@@ -134,7 +134,7 @@ def _sums_of_psi(model: RobustModel, batch: Batch) -> Array:
         residuals = residuals[batch.weights > 0]
     psi = residuals * model.discounts(residuals) / model.scale
     slopes = model.psi.slopes(residuals, model.scale)
-    return np.array([psi @ psi, slopes.sum(), slopes @ slopes])
+    return np.array([inner(psi, psi), slopes.sum(), inner(slopes, slopes)])
 
 
 def fit_robust(data: ModelData, design: Design, psi: Psi, maxit: int) -> RobustModel:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, inner
 
 
 def consecutive_slices(sizes: Sequence[int]) -> list[slice]:
@@ -142,9 +142,9 @@ def _standardised(shape: Shape, effects: Array) -> tuple[Array, Array]:
     for block in consecutive_slices(shape.blocks):
         for a in range(block.start, block.stop):
             for earlier in range(block.start, a):
-                scale[earlier, a] = columns[earlier] @ columns[a] / shape.levels
+                scale[earlier, a] = inner(columns[earlier], columns[a]) / shape.levels
                 columns[a] -= scale[earlier, a] * columns[earlier]
-            scale[a, a] = np.sqrt(columns[a] @ columns[a] / shape.levels)
+            scale[a, a] = np.sqrt(inner(columns[a], columns[a]) / shape.levels)
             if scale[a, a] > 0:
                 columns[a] /= scale[a, a]
     return columns, scale
