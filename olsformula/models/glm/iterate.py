@@ -45,7 +45,7 @@ class Iterate(NamedTuple):
 
     def at(self, coefficients: Array, effects: Effects | None = None) -> Iterate:
         """The point with these centred coefficients and effects, and the same method."""
-        return Iterate(self.family, self.totals, coefficients, None, self.uses_newton, self.shrinkage, effects)
+        return self._replace(coefficients=coefficients, other_design=None, effects=effects)
 
     def scaled(self, multiple: float) -> Iterate:
         """The point whose predictor, less the offset, is this multiple of the present one."""
@@ -86,11 +86,11 @@ class Iterate(NamedTuple):
         if self.shrinkage:
             central = self.family.central_mean(self.totals)
             outcomes = outcomes._replace(y=outcomes.y + self.shrinkage * (central - outcomes.y))
-        if self.coefficients is not None and self.other_design is None:
+        if self.is_in_model:
             predictor = batch.plus_offset(self.predictor_less_offset(batch))
             return outcomes, predictor, link.inverse(predictor)
         means = self.family.starting_means(outcomes, self.totals)
-        if self.coefficients is not None and self.other_design is not None:
+        if self.coefficients is not None:  # those of another model
             fitted = link.inverse(batch.plus_offset(self.predictor_less_offset(batch)))
             means = fitted + _SHARE_OF_START * (means - fitted)
         return outcomes, link.apply(means), means
@@ -116,12 +116,12 @@ class Iterate(NamedTuple):
         if self.family.link.needs_range_check and not self._is_allowed(predictor, means):
             return math.nan
         units = self.family.unit_deviance(outcomes.y, means)
-        return float(np.add.reduce(units) if outcomes.weights is None else inner(units, outcomes.weights))
+        return float(units.sum() if outcomes.weights is None else inner(units, outcomes.weights))
 
     def _is_allowed(self, predictor: Array, means: Array) -> bool:
         support = self.family.support
         is_outside = (means <= support.low) | (means >= support.high) | ~np.isfinite(predictor)
-        return not np.count_nonzero(is_outside) and self.family.link.allows(predictor)
+        return not is_outside.any() and self.family.link.allows(predictor)
 
     def deviance_of(self, batch: Batch) -> float:
         with np.errstate(all="ignore"):

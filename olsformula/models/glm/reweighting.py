@@ -28,9 +28,12 @@ from olsformula.solve.solution import Solution
 
 USUAL_ITERATIONS = 25
 _MOST_HALVINGS = 60
-_ENOUGH_OF_GAIN = 0.1
+_ENOUGH_OF_GAIN = 0.1  # the share of its promise that a step must deliver
+_MOVING_STEP = 1e-3  # as a share of the coefficient
 _SHRUNK_STEP = 0.1  # as a share of the step before
-_ROUNDING_OF_DEVIANCE = 1e-14  # these two are shares of the response's sum of squares
+_NEGLIGIBLE_DEVIANCE = 1e-6  # as a share of the response's total
+# These two are shares of the response's sum of squares.
+_ROUNDING_OF_DEVIANCE = 1e-14
 _ROUNDING_OF_GAIN = 1e-24
 
 
@@ -76,7 +79,7 @@ class Search:
 
     def is_negligible(self, deviance: float) -> bool:
         """Whether the deviance is so near 0 that no fit could improve on it, as under complete separation."""
-        return self.origin.family.support.includes_bounds and deviance < 1e-6 * self.origin.totals.total
+        return self.origin.family.support.includes_bounds and deviance < _NEGLIGIBLE_DEVIANCE * self.origin.totals.total
 
     def deviance_at(self, point: Iterate) -> float:
         return float(fold_batches(self.data, self.design, point.deviance_of, operator.add))
@@ -92,7 +95,8 @@ class Search:
         previous = point
         while iterations < self.control.maxit and not converged:
             iterations += 1
-            earlier, previous, before = previous, point, deviance
+            earlier, previous = previous, point  # where the last two steps started
+            before = deviance
             solution, point = least_squares.step(previous, reduction)
             gain = _gain_from_factor(solution, previous)
             is_probably_last = gain is not None and gain < self.tolerance(before) / 2
@@ -168,18 +172,19 @@ def _may_diverge(earlier: Iterate, previous: Iterate, last: Array) -> bool:
     if previous.effects is not None:  # which may run off while every coefficient stands still
         return True
     step = np.abs(last - previous.coefficients)
-    is_moving = step > 1e-3 * np.abs(last)
+    is_moving = step > _MOVING_STEP * np.abs(last)
     if earlier.coefficients is not None and earlier.other_design is None:
         is_moving &= step > _SHRUNK_STEP * np.abs(previous.coefficients - earlier.coefficients)
-    return bool(np.count_nonzero(is_moving))
+    return bool(is_moving.any())
 
 
 def _gain_from_factor(solution: Solution, previous: Iterate) -> float | None:
     """The promised gain |R d|^2. None if d is not the whole step, or R is too large to make for this alone."""
-    if not previous.is_in_model or previous.effects is not None or callable(solution.factorisation):
+    is_factor_put_off = callable(solution.factorisation)
+    if not previous.is_in_model or previous.effects is not None or is_factor_put_off:
         return None
     change = solution.factor.centred[:, :-1] @ (solution.centred_coefficients - previous.coefficients)
-    return float(np.vdot(change, change))
+    return inner(change, change)
 
 
 def _gain_of(point: Iterate, step: Iterate, batch: Batch) -> float:
