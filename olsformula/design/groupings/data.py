@@ -96,8 +96,8 @@ class _Survey(NamedTuple):
 
 
 def _survey(groupings: Mapping[str, Grouping], factors: Sequence[str], frame: ModelFrame) -> _Survey:
-    rows = frame.without_zero_weights().positions(slice(None))
-    occurs = {name: occurring(each.all_codes(frame)[rows], each.size) for name, each in groupings.items()}
+    weighted = frame.without_zero_weights()
+    occurs = {name: occurring(each.kept_codes(weighted), each.size) for name, each in groupings.items()}
     return _Survey(Census.of(frame, factors), occurs)
 
 

@@ -64,6 +64,10 @@ class Grouping:
         """The codes of all the rows of the frame's table, kept or not, in any type of integers."""
         return np.asarray(frame.values[self.key])
 
+    def kept_codes(self, frame: ModelFrame) -> Array:
+        """The level of each row that the frame keeps."""
+        return self.all_codes(frame)[frame.positions(slice(None))]
+
     def find(self, values: Mapping[str, Value]) -> Array:
         """The codes of rows with these values of the variables."""
         codes = self.levels[0].find(values[self.variables[0]])
