@@ -55,7 +55,7 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Resampling, 
     }
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> CorrelatedModel:
-        method = settings.get("method", "REML" if self._model.restricted else "ML")
+        method = settings.get("method", self._model.method)
         return _model_of(request, source, self._changed_errors(settings), method)
 
     def _other_variables(self, settings: Mapping[str, Any]) -> tuple[Node, ...]:

@@ -167,7 +167,7 @@ class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, 
         }
 
     def _refitted(self, request: Request, source: Source, settings: Mapping[str, Any]) -> MixedModel:
-        return _model_of(request, source, settings.get("method", "REML" if self._model.restricted else "ML"))
+        return _model_of(request, source, settings.get("method", self._model.method))
 
 
 def _conditional_prediction(model: MixedModel, population: Prediction, frame: ModelFrame) -> pd.Series[float]:

@@ -172,7 +172,7 @@ declare_kind(
 declare_kind(SavedKind(name="aov", model=AovModel, fit=AovFit, statistics={"weights_vary": "weights_vary"}))
 
 declare_record(
-    "stratum", Stratum, "name", "terms", "df", "sums", "residual_df", "residual_norm", "columns", "is_orthogonal"
+    "stratum", Stratum, "name", "terms", "df", "norms", "residual_df", "residual_norm", "columns", "is_orthogonal"
 )
 declare_record("stratum errors", StratumErrors, "loadings", "deviations", "df")
 declare_record("stratified covariance", StratifiedCovariance, "df", "satterthwaite")

@@ -53,7 +53,7 @@ class CorrelatedSummary(Summary):
 
     def _comparison_rows(self) -> list[FitRow]:
         """A restricted likelihood, and so its AIC, cannot be compared with a full one."""
-        return [FitRow("Likelihood", "REML" if self._model.restricted else "ML", name="likelihood")]
+        return [FitRow("Likelihood", self._model.method, name="likelihood")]
 
     def _opening(self) -> Document:
         model = self._model

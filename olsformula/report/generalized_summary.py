@@ -54,7 +54,7 @@ class GeneralizedSummary(Summary):
     @property
     def df_null(self) -> int:
         """The degrees of freedom of the null deviance."""
-        return self._model.nobs - self._model.has_intercept
+        return self._model.nobs - self._model.has_constant
 
     @property
     def aic(self) -> float:

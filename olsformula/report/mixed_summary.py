@@ -80,7 +80,7 @@ class MixedSummary(Summary):
         rows = [FitRow(f"{_effects_label(each)} | {names[each.grp]}", each.sdcor, place=1) for each in of_groups]
         rows.append(FitRow(f"SD: {residual.grp}", residual.sdcor, place=2))
         rows += [FitRow(f"Groups: {grouping.name}", grouping.size, place=3) for grouping in model.random.groupings]
-        return [*rows, FitRow("Likelihood", "REML" if model.restricted else "ML", name="likelihood")]
+        return [*rows, FitRow("Likelihood", model.method, name="likelihood")]
 
     def _document(self) -> Document:
         model = self._model
