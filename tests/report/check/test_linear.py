@@ -100,3 +100,20 @@ def test_at_most_a_quarter_of_small_sound_reports_hold_a_look():
         check_calibration.sound_report(design, 15, seed) for design in check_calibration.SOUND for seed in range(20)
     ]
     assert np.mean([(report.table["verdict"] == "look").any() for report in reports]) <= 0.25
+
+
+@pytest.mark.parametrize(
+    ("column", "cluster", "verdict"),
+    [
+        ("my herd", "my herd", "handled"),
+        ("cows and calves", "`cows and calves`", "handled"),
+        ("herd", "herd + day_code", "handled"),
+        ("herd", "day_code + herd", "handled"),
+        ("herd", "day_code", "warning"),
+    ],
+)
+def test_clustered_errors_allow_for_their_own_groups(random, column, cluster, verdict):
+    frame = faulty(check_calibration.clusters, random)
+    frame = frame.assign(herd=frame["herd"].astype(str), day_code=random.integers(0, 30, len(frame)))
+    fit = ols("y ~ x", frame.rename(columns={"herd": column})).robust(cluster=cluster)
+    assert fit.check().table.loc["independence", "verdict"] == verdict

@@ -19,6 +19,7 @@ from olsformula.inference.diagnostics.check.trial import Trial
 from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.series import find_order
+from olsformula.language.tree import name_text
 from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 
@@ -36,12 +37,16 @@ class Allowance(NamedTuple):
 
     unequal_variances: bool
     serial_correlation: bool
-    clusters: tuple[str, ...]
+    clusters: str  # as the covariance's label has them: "firm", or "firm and year"
 
     @classmethod
     def of(cls, covariance: Covariance) -> Allowance:
         _, _, clusters = covariance.label.partition("by ")
-        return cls(covariance.is_robust, covariance.label.startswith("NW"), tuple(filter(None, clusters.split(" + "))))
+        return cls(covariance.is_robust, covariance.label.startswith("NW"), clusters)
+
+    def clusters_by(self, column: str) -> bool:
+        """The text is searched and not split, since a quoted name may itself hold "and"."""
+        return f" and {name_text(column)} and " in f" and {self.clusters} and "
 
 
 class Diagnosis:
@@ -106,10 +111,10 @@ class Diagnosis:
     def _handled(self, allowance: Allowance) -> set[str]:
         handled = {"constant variance"} if allowance.unequal_variances else set()
         order, grouping = self.order, self.grouping
-        if grouping and grouping.name in allowance.clusters:
+        if grouping and allowance.clusters_by(grouping.name):
             handled.add("groups")
         if order and not order.has_lagged_response:
-            is_within_clusters = order.unit in allowance.clusters or (not order.unit and "groups" in handled)
+            is_within_clusters = allowance.clusters_by(order.unit) if order.unit else "groups" in handled
             if allowance.serial_correlation or is_within_clusters:
                 handled.add("series")
         return handled
