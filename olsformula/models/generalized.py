@@ -180,10 +180,6 @@ class ReweightedModel(WithScores, WithLikelihood, WithSampler, Refittable):
             return math.inf
         return float(self.fold(partial(_log_likelihood, dispersion), operator.add))
 
-    @property
-    def has_intercept(self) -> bool:
-        return self.has_constant
-
     @cached_property
     def null_deviance(self) -> float:
         """Of the model with only the intercept, if there is one, and the offset."""

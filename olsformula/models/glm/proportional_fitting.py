@@ -34,8 +34,7 @@ class ProportionalFitting:
 
     def __init__(self, data: ModelData, design: Design, family: Family, groupings: Sequence[Grouping]) -> None:
         self._data, self._design = data, design
-        rows = data.sample.positions(slice(None))
-        self._codes = [grouping.all_codes(data.sample)[rows] for grouping in groupings]
+        self._codes = [grouping.kept_codes(data.sample) for grouping in groupings]
         self._spans = [batch.span for batch in self._batches()]
         self._order = sorted(range(len(groupings)), key=lambda factor: groupings[factor].size)
         self._largest = self._order[-1]

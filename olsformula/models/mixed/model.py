@@ -219,11 +219,10 @@ class MixedModel(WithRemlOption, Refittable):
     def dependent_within(self) -> tuple[Node, ...]:
         """The grouping with the fewest levels, if all the others are nested in it."""
         frame = self.data.whole("resampling")
-        rows = frame.positions(slice(None))
         *inner, outer = self.random.groupings
-        outer_codes = outer.all_codes(frame)[rows]
+        outer_codes = outer.kept_codes(frame)
         for grouping in inner:
-            codes = grouping.all_codes(frame)[rows]
+            codes = grouping.kept_codes(frame)
             enclosing = np.empty(grouping.size, dtype=outer_codes.dtype)
             enclosing[codes] = outer_codes
             if (enclosing[codes] != outer_codes).any():

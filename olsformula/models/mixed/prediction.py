@@ -24,7 +24,7 @@ def random_part(model: MixedModel, frame: ModelFrame, *, padded: bool) -> Any:
 
 
 def _require_seen(grouping: Grouping, frame: ModelFrame) -> None:
-    unseen = np.flatnonzero(grouping.all_codes(frame)[frame.positions(slice(None))] < 0)[:_SHOWN_ROWS]
+    unseen = np.flatnonzero(grouping.kept_codes(frame) < 0)[:_SHOWN_ROWS]
     if not len(unseen):
         return
     columns = [as_python(frame.value(key)[unseen]) for key in grouping.variables]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,19 +33,11 @@ class Stratum:
     name: str
     terms: list[str]
     df: Array
+    norms: Array
     residual_df: int
     residual_norm: float
     columns: int
     is_orthogonal: bool
-    norms: Array = field(default_factory=lambda: np.empty(0))
-    sums: Array = field(default_factory=lambda: np.empty(0))  # either follows from the other
-
-    def __post_init__(self) -> None:
-        if len(self.norms):
-            with np.errstate(over="ignore"):
-                object.__setattr__(self, "sums", self.norms**2)
-        else:
-            object.__setattr__(self, "norms", np.sqrt(self.sums))
 
     @property
     def rank(self) -> int:

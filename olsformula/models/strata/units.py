@@ -43,7 +43,7 @@ class Units(NamedTuple):
         """The unit of each kept row."""
         if self.grouping is None:
             return np.zeros(frame.size, dtype=np.intp)
-        return self.grouping.all_codes(frame)[frame.positions(slice(None))].astype(np.intp, copy=False)
+        return self.grouping.kept_codes(frame).astype(np.intp, copy=False)
 
 
 def balanced_units(data: ModelData, *, has_grand_mean: bool) -> list[Units]:
