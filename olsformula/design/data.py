@@ -192,6 +192,7 @@ class ModelData:
         recipe, columns = self.recipe, self.recipe.columns(self.source, also)
         if self.counted:
             return self.source.fold(columns, lambda table: step(recipe.frame(table)), merge)
+        result: T
         census, result = self.source.fold(columns, partial(_with_census, recipe, step), partial(_merge_both, merge))
         self.counted = census.checked()
         return result
