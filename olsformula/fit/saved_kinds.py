@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from olsformula.arrays import Array
 from olsformula.fit.correlated import GlsFit
 from olsformula.fit.generalized import AbsorbedGlmFit, GlmFit
 from olsformula.fit.instrumental import AbsorbedInstrumentalFit, InstrumentalFit
@@ -75,6 +76,16 @@ def _write_errors(errors: ErrorStructure) -> dict[str, Any]:
 def _read_errors(correlation: Structure | None, variances: tuple[Structure, ...], has_matrix: bool) -> ErrorStructure:
     """A known covariance has a row for each row of the data, so only the fact that there was one is kept."""
     return ErrorStructure(correlation, variances, np.empty((0, 0)) if has_matrix else None)
+
+
+def _write_stratum(stratum: Stratum) -> dict[str, Any]:
+    fields = ("name", "terms", "df", "norms", "residual_df", "residual_norm", "columns", "is_orthogonal")
+    return {name: getattr(stratum, name) for name in fields}
+
+
+def _read_stratum(sums: Array | None = None, **fields: Any) -> Stratum:
+    """A file may hold the terms' sums of squares in place of their roots."""
+    return Stratum(**fields) if sums is None else Stratum(norms=np.sqrt(sums), **fields)
 
 
 declare_kind(SavedKind(name="ols", model=LinearModel, fit=LinearFit, statistics={"weights_vary": "weights_vary"}))
@@ -171,9 +182,7 @@ declare_kind(
 
 declare_kind(SavedKind(name="aov", model=AovModel, fit=AovFit, statistics={"weights_vary": "weights_vary"}))
 
-declare_record(
-    "stratum", Stratum, "name", "terms", "df", "norms", "residual_df", "residual_norm", "columns", "is_orthogonal"
-)
+declare_form("stratum", Stratum, _write_stratum, _read_stratum)
 declare_record("stratum errors", StratumErrors, "loadings", "deviations", "df")
 declare_record("stratified covariance", StratifiedCovariance, "df", "satterthwaite")
 declare_kind(

@@ -12,6 +12,7 @@ from olsformula.storage.files import checksum
 
 VERSION_1 = Path(__file__).parent / "version_1"
 ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
+OF_KINDS = json.loads((VERSION_1 / "kinds" / "answers.json").read_text())
 TEXT = (VERSION_1 / "ols.json").read_text()
 
 
@@ -21,6 +22,15 @@ def test_version_1_loads(name):
     fit, expected = load(VERSION_1 / f"{name}.json"), ANSWERS["fits"][name]
     np.testing.assert_allclose(fit.tidy(conf_int=True).select_dtypes("number"), expected["table"], rtol=1e-9)
     np.testing.assert_allclose(fit.predict(ANSWERS["new"], interval="confidence"), expected["predictions"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", OF_KINDS["fits"])
+def test_each_further_kind_of_version_1_loads(name):
+    fit, expected = load(VERSION_1 / "kinds" / f"{name}.json"), OF_KINDS["fits"][name]
+    assert str(fit.summary()) == expected["summary"]
+    np.testing.assert_allclose(fit.tidy().select_dtypes("number"), expected["table"], rtol=1e-9)
+    if "predictions" in expected:
+        np.testing.assert_allclose(fit.predict(OF_KINDS["new"]), expected["predictions"], rtol=1e-9)
 
 
 def with_new_checksum(text):
