@@ -13,7 +13,7 @@ import pandas as pd
 
 from olsformula.arrays import Array, inner
 from olsformula.design.request import RESPONSE, SUBSET, WEIGHTS, Request
-from olsformula.design.subsets import positions_of_labels
+from olsformula.design.subsets import look_like_booleans, positions_of_labels
 from olsformula.errors import DataError, counted, listed
 from olsformula.language.evaluate import Scope
 from olsformula.language.functions.indexing import positions
@@ -167,7 +167,7 @@ def _chosen(subset: Node, value: Value, table: Table, rows: Extent) -> Array:
         if not labels.isin(index).all():
             raise subset.error("the subset is text, but not labels of rows. Write a condition, such as g == 'a'.")
         return positions_of_labels(labels, index)
-    if not is_logical(value) and len(value) == table.size > 2 and np.isin(numbers(value), (0, 1)).all():
+    if not is_logical(value) and look_like_booleans(numbers(value), table.size):
         raise subset.error(f"the subset holds 0 and 1, which would be read as positions. Write {subset.text} == 1.")
     try:
         if isinstance(value, Factor) and len(value) == table.size:

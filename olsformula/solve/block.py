@@ -166,10 +166,11 @@ class Block:
         if vector.ndim > 1:
             return np.array([self.transposed_times(row) for row in vector]).T
         counted = [
-            np.bincount(s.codes, product_of_columns(vector, s.values), n)
-            for s, n in zip(self.coded_columns, self.layout.cells)
+            np.bincount(codes, product_of_columns(vector, values), cells)
+            for (codes, values), cells in zip(self.coded_columns, self.layout.cells)
         ]
-        return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, [0.0], *counted]))
+        of_response = [0.0]  # which only holds its place among the stored columns
+        return self.layout.contracted(np.concatenate([self.numbers[:-1] @ vector, of_response, *counted]))
 
     def cross(self) -> tuple[Array, ...]:
         """The pieces of [X y]' W [X y], which add up over blocks."""

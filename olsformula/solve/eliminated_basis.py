@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -99,7 +99,7 @@ class EliminatedBasis:
 
     @cached_property
     def sizes(self) -> Sizes:
-        """As the dense factorisation has them, if no dummy of the factor takes up a shift. A dummy has no floor."""
+        """The norms and floors for the test of rank, valid if no dummy of the factor takes up a shift."""
         if self.whole is not None:
             return self.whole.sizes
         position = {column: index for index, column in enumerate([*self.others.tolist(), self.layout.width])}
@@ -125,7 +125,12 @@ class EliminatedBasis:
         vectors[self.levels] = -whole.level_means[~is_merged, :-1] @ vectors[whole.others]
         if centred:
             return vectors
-        return np.asarray(vectors - self.centring.sparse(self.layout.width + 1)[:-1, :-1] @ vectors)
+        return np.asarray(vectors - self._shifts @ vectors)
+
+    @property
+    def _shifts(self) -> Any:
+        """N of X = Z (I + N), without the response."""
+        return self.centring.sparse(self.layout.width + 1)[:-1, :-1]
 
     @cached_property
     def centred_tall(self) -> Array:
@@ -139,8 +144,7 @@ class EliminatedBasis:
     @cached_property
     def tall(self) -> Array:
         """The same for X = Z (I + N), whose K is (I - N) K. No dummy is shifted, so the first L columns stay."""
-        shifts = self.centring.sparse(self.layout.width + 1)[:-1, :-1]
-        return np.asarray(self.centred_tall - shifts @ self.centred_tall)
+        return np.asarray(self.centred_tall - self._shifts @ self.centred_tall)
 
     @cached_property
     def centred_columns(self) -> Array:
@@ -246,7 +250,7 @@ class EliminatedBasis:
         np.fill_diagonal(root[self.span, self.span], self.level_norms)
         if before > policy.current.narrow_columns:
             root = triangle_of(root)
-        elif before:
+        elif before:  # those few columns are an update of low rank to a triangle
             below = np.tril(root[:, :before], -1)
             root[:, :before] -= below
             axes = np.eye(size, order="F")

@@ -7,7 +7,6 @@ a QR of the whole design.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -18,8 +17,7 @@ from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.block import Block
 from olsformula.solve.eliminated_basis import EliminatedBasis, narrow_pieces
-from olsformula.solve.factorisation import Factorisation
-from olsformula.solve.problem import Centring, Problem
+from olsformula.solve.problem import Problem
 from olsformula.solve.rank import independent_rows
 from olsformula.solve.refine import Estimate
 from olsformula.solve.solution import Solution
@@ -60,6 +58,7 @@ def eliminate(problem: Problem, cross: Any, most_inflation: float) -> Eliminated
         is_narrow=policy.current.is_narrow(problem.rows, levels=len(levels), others=len(others) - 1),
     )
     if not _has_pivots(basis) or not basis.inflations.max() < most_inflation:
+        # Z times this matrix gives the other columns less their means, and minus the means of the response.
         within = np.zeros((layout.width, len(others)))
         within[others[:-1], :-1] = np.eye(len(others) - 1)
         within[levels] = -level_means
@@ -82,17 +81,21 @@ def solve_by_elimination(problem: Problem, basis: EliminatedBasis) -> Estimate |
 
 
 def _aliased_columns(basis: EliminatedBasis) -> list[int]:
-    """From left to right: the columns before the factor are judged without it, and the later ones within its levels."""
+    """From left to right: the columns before the factor are judged without it, and the later ones within its levels.
+
+    The list is also empty where this cannot tell. The caller then finds a pivot lacking, and uses the dense triangle.
+    """
     bases = {base for base, _, _ in basis.centring.entries}
     if any(base in basis.layout.diagonal for base in bases):
         return []
     others, before = basis.others, basis.span.start
     leading = triangle_of(basis.centred_columns[:, [*range(before), -1]])
-    kept_before = independent_rows(leading, basis.sizes.select(others[:before]))[1]
+    _, kept_before, _ = independent_rows(leading, basis.sizes.select(others[:before]))
     dummies = _aliased_dummies(basis, kept_before)
     candidates = np.append(kept_before, np.arange(before, len(others)))
     within = triangle_of(basis.without(dummies).triangle[:, [*candidates, -1]])
-    kept = candidates[independent_rows(within, basis.sizes.select(others[candidates]))[1]]
+    _, independent, _ = independent_rows(within, basis.sizes.select(others[candidates]))
+    kept = candidates[independent]
     aliased = np.delete(others, kept).tolist()
     is_clear = np.isin(kept_before, kept).all() and bases.isdisjoint(aliased)
     return sorted(aliased + dummies) if is_clear else []
@@ -111,7 +114,7 @@ def _aliased_dummies(basis: EliminatedBasis, kept_before: Array) -> list[int]:
     needs = means[:, constant] - means[:, varying] @ combinations  # levels by combinations
     needs /= np.abs(needs).max(axis=0)
     dummies = []
-    while needs.shape[1]:
+    while needs.shape[1]:  # Gaussian elimination, from the last level upwards
         largest = np.abs(needs).max(axis=1)
         needed = np.flatnonzero(largest > _UNNEEDED_DUMMY)
         if not len(needed) or largest[needed[-1]] < _NEEDED_DUMMY:
@@ -161,8 +164,3 @@ def _solution(problem: Problem, basis: EliminatedBasis, unit_errors: Array) -> S
         layout=problem.layout,
         factorisation=basis,
     )
-
-
-def _factor_in_full(cross: Any, centring: Centring, exact_columns: Sequence[int]) -> Factorisation:
-    """For a saved fit that holds the sparse cross-products."""
-    return Factorisation.of(skipping_cholesky(cross.toarray()), centring, exact_columns)

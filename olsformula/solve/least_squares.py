@@ -39,6 +39,8 @@ from olsformula.solve.triangle import (
     skipping_cholesky,
 )
 
+_ALIASED_SHARE = 1e-10  # of a column's norm, that its combination with the others may leave
+
 
 def first_pass(problem: Problem) -> tuple[Callable[[Block], Any], Merge[Any]]:
     """The step and merge of the pass that `solve` starts with, for a caller that has more to do in it."""
@@ -114,7 +116,8 @@ def _squares_are_in_range(problem: Problem, squares: Array) -> bool:
         return False
     if not is_zero.any():
         return True
-    mix = np.random.default_rng(0).uniform(1, 2, len(squares)) * is_zero
+    # A random combination of the columns whose squares are zero has a value wherever any of them has.
+    mix = np.where(is_zero, np.random.default_rng(0).uniform(1, 2, len(squares)), 0.0)
     return not problem.fold(partial(_has_values, mix), operator.or_)
 
 
@@ -147,8 +150,10 @@ def _aliases_are_exact(problem: Problem, factor: Factorisation) -> bool:
     norms = factor.centred_norms[factor.aliased]
     if not norms.any():
         return True
-    allowed = np.minimum(1e-10 * norms, ordinary_floors(factor.centred_norms, problem.centring)[factor.aliased])
-    mix = np.random.default_rng(0).uniform(1, 2, len(norms)) / np.where(allowed, allowed, np.inf)
+    allowed = np.minimum(
+        _ALIASED_SHARE * norms, ordinary_floors(factor.centred_norms, problem.centring)[factor.aliased]
+    )
+    mix = np.random.default_rng(0).uniform(1, 2, len(norms)) / np.where(allowed > 0, allowed, np.inf)
     squares = problem.fold(partial(_weighted_squares, factor.null_space(centred=True) @ mix), operator.add)
     return bool(squares < len(norms))
 

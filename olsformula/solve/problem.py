@@ -36,7 +36,7 @@ class Centring(NamedTuple):
         raw = factor.copy()
         corner = factor.item(0) if factor.size else 0.0
         for base, column, shift in self.entries:
-            if base:
+            if base > 0:
                 raw[: base + 1, column] += shift * factor[: base + 1, base]
             elif corner:  # the first column of a triangle has only this element
                 raw[0, column] += shift * corner

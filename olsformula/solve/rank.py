@@ -27,6 +27,11 @@ from olsformula.solve.problem import Centring
 from olsformula.solve.triangle import back_substituted, column_norms, norm
 
 ROUNDING = 1e-13
+# The three shares in the second test of the module's docstring.
+_SHARE_OF_NORM = 1e-7
+_SHARE_OF_VARIATION = 1e-4
+_SHARE_OF_SPREAD = 1e-2
+_SUSPECT_SHARE = 1e-2  # of |xj|, above which r is not put to the first test, which takes a solve
 # Below this uncentred variance inflation, r > 1e-6 |xj| and neither test can hold.
 CLEAR_INFLATION = 1e12
 
@@ -45,7 +50,7 @@ class Sizes(NamedTuple):
     @staticmethod
     def of(raw: Array, centred: Array, centring: Centring, exact_columns: Sequence[int]) -> "Sizes":
         norms = norms_of(raw[:, :-1], centred[:, :-1])
-        floors = np.minimum(1e-7 * norms, 1e-4 * _variations(centred, centring)[:-1])
+        floors = np.minimum(_SHARE_OF_NORM * norms, _SHARE_OF_VARIATION * _variations(centred, centring)[:-1])
         floors = np.minimum(floors, ordinary_floors(column_norms(centred[:, :-1]), centring))
         floors[list(exact_columns)] = 0.0
         return Sizes(norms, floors)
@@ -58,7 +63,7 @@ def ordinary_floors(norms: Array, centring: Centring) -> Array:
     """1e-2 sqrt(rows) IQR for each column, from the centred columns' norms. Infinite where no spread is known."""
     floors = np.zeros(len(norms))
     for (base, column, _), spread in zip(centring.entries, centring.spreads):
-        floors[column] = math.hypot(floors[column], 1e-2 * spread * norms[base])
+        floors[column] = math.hypot(floors[column], _SHARE_OF_SPREAD * spread * norms[base])
     return np.where(floors > 0, floors, np.inf)
 
 
@@ -83,7 +88,7 @@ def independent_rows(triangle: Array, sizes: Sizes) -> tuple[Array, Array, float
         rank = len(kept)
         rest = rows[rank : j + 1, j]
         r = norm(rest)
-        if floor < r < 1e-2 * size:
+        if floor < r < _SUSPECT_SHARE * size:
             scaled_combination = back_substituted(rows[:rank, kept] / sizes.norms[kept], rows[:rank, j])
             floor = ROUNDING * (size + np.abs(scaled_combination).sum())
         if r <= floor:

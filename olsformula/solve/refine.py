@@ -26,7 +26,7 @@ from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import norm
 
 EPSILON = float(np.finfo(float).eps) / 2
-_SPLITTER = 2.0**27 + 1
+_SPLITTER = 2.0**27 + 1  # Veltkamp's, which splits a float into two halves of 26 bits
 
 
 class Estimate(NamedTuple):
@@ -97,12 +97,11 @@ def with_exact_step(problem: Problem, solution: Solution) -> Solution:
         centred = _exactly_centred(solution.coefficients, problem.centring) + factor.centred_inverse @ step
     if not np.isfinite(centred).all():  # the splitting overflowed
         return solution
-    gain = norm(step)
     return replace(
         solution,
         coefficients=solution.coefficients + factor.padded(factor.inverse @ step),
         centred_coefficients=centred,
-        residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
+        residual_norm=_norm_after_step(residual_norm, norm(step)),
     )
 
 
@@ -117,13 +116,17 @@ def _with_eliminated_step(problem: Problem, solution: Solution, basis: Eliminate
         centred = _exactly_centred(solution.coefficients, problem.centring) + (direct + basis.centred_tall @ narrow)
     if not np.isfinite(centred).all():  # the splitting overflowed
         return solution
-    gain = norm(step)
     return replace(
         solution,
         coefficients=solution.coefficients + (direct + basis.tall @ narrow),
         centred_coefficients=centred,
-        residual_norm=math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain),
+        residual_norm=_norm_after_step(residual_norm, norm(step)),
     )
+
+
+def _norm_after_step(residual_norm: float, gain: float) -> float:
+    """sqrt(|r|^2 - gain^2), without the squares, which may be beyond a float."""
+    return math.sqrt(max(residual_norm - gain, 0.0)) * math.sqrt(residual_norm + gain)
 
 
 def _exactly_centred(coefficients: Array, centring: Centring) -> Array:
@@ -142,7 +145,7 @@ def with_plain_step(problem: Problem, estimate: Estimate) -> Solution:
     solution, width = estimate.solution, problem.layout.width
     shifts = problem.centring.sparse(width + 1)
     response_centre = shifts[:-1, [-1]].toarray()[:, 0]
-    is_refactored = not problem.layout.cells and len(solution.kept) == width > 0
+    is_refactored = not problem.layout.cells and width > 0 and len(solution.kept) == width
     inverse = solution.factor.centred_inverse if is_refactored else None
     gradient, squares, products = problem.fold(
         partial(_plain_gradient, solution.centred_coefficients - response_centre, inverse), add_each
@@ -198,7 +201,8 @@ def _exact_gradient(coefficients: Array, block: Block) -> tuple[Array, Array, fl
 
 def _exact_residuals(columns: Array, multipliers: Array, weights: Array | None) -> tuple[Array, Array, float]:
     """W r as a pair (high, low), and the weighted norm of r, which is the sum of the columns' multiples."""
-    residuals, low = _two_sum(*_exact_sum(*_exact_product(columns, multipliers), axis=0))
+    products, errors = _exact_product(columns, multipliers)
+    residuals, low = _two_sum(*_exact_sum(products, errors, axis=0))
     if weights is None:
         return residuals, low, norm(residuals)
     high, error = _exact_product(residuals, weights)
@@ -256,6 +260,7 @@ def _exact_product(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _on_grid(values: Array, axis: int) -> Array:
+    """The values rounded to the last bit of a power of two that exceeds their sum, so that adding them is exact."""
     grid = np.ldexp(4.0, np.frexp(np.abs(values).sum(axis=axis, keepdims=True))[1])
     return np.asarray((values + grid) - grid)
 

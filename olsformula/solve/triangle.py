@@ -12,7 +12,7 @@ _PANEL = 64
 _QR_PANEL = 32
 _BLOCKED_QR_CELLS = 8000
 _MASKED_SIZE = 200  # below which a mask clears the lower triangle faster than np.triu
-_LOST_PIVOT = 1e-10
+_LOST_PIVOT = 1e-10  # as a share of the column's sum of squares
 _FEW_CELLS = 500
 # Norms between this and its reciprocal can be squared, with room to spare.
 LARGEST_SQUARABLE = 1e120
@@ -70,7 +70,7 @@ def skipping_cholesky(cross: Array) -> Array:
     size = len(cross)
     factor = np.zeros((size, size))
     floors = _LOST_PIVOT * cross.diagonal()
-    floors[-1] = 0.0
+    floors[-1] = 0.0  # the response's pivot is the residual norm, however small
     for start in range(0, size, _PANEL):
         stop = min(start + _PANEL, size)
         panel = cross[start:stop, start:] - factor[:start, start:stop].T @ factor[:start, start:]

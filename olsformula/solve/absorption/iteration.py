@@ -64,7 +64,7 @@ class Remainder:
 
     @property
     def _steps_to_form(self) -> float:
-        """What S itself costs. A product of dense tables is much the faster for each multiplication."""
+        """The cost of forming S, counted in steps. Dense tables are much the faster for each multiplication."""
         steps = self._products / max(self.coupling.size, 1)
         return float(steps / policy.current.sparse_slowdown if is_dense(self.coupling) else steps)
 
@@ -102,23 +102,23 @@ class Remainder:
 
     def _step_or_factorise(self, search: _Search) -> Preconditioner | None:
         """The factorisation, unless the search ends in the time that it would take, or it does not fit in memory."""
-        limits = policy.current
-        if search.step(None, limits.plain_steps, gives_up=self._is_quick_to_form):
+        rules = policy.current
+        if search.step(None, rules.plain_steps, gives_up=self._is_quick_to_form):
             return None
-        if not self._is_quick_to_form and search.step(None, min(int(self._steps_to_form), limits.most_steps)):
+        if not self._is_quick_to_form and search.step(None, min(int(self._steps_to_form), rules.most_steps)):
             return None
-        if self.size <= limits.dense_remainder:
+        if self.size <= rules.dense_remainder:
             return pseudo_inverse(self.dense())
         if self._sparse is None:
-            search.step(None, limits.most_steps)
+            search.step(None, rules.most_steps)
             return None
         envelope = Envelope(self._sparse)
-        if envelope.entries > limits.most_factor_entries(self.coupling.size):
-            search.step(spanning_forest(self._sparse, self.weights), limits.most_steps)
+        if envelope.entries > rules.most_factor_entries(self.coupling.size):
+            search.step(spanning_forest(self._sparse, self.weights), rules.most_steps)
             return None
-        step_operations = limits.sparse_slowdown * max(self.coupling.size, 1) * search.solution.shape[1]
-        steps = min(int(envelope.operations / step_operations), limits.most_steps)
-        if steps > limits.plain_steps and search.step(spanning_forest(self._sparse, self.weights), steps):
+        step_operations = rules.sparse_slowdown * max(self.coupling.size, 1) * search.solution.shape[1]
+        steps = min(int(envelope.operations / step_operations), rules.most_steps)
+        if steps > rules.plain_steps and search.step(spanning_forest(self._sparse, self.weights), steps):
             return None
         return envelope.factorised()
 
@@ -170,7 +170,8 @@ class _Search:
             self.residual -= length * image
             previous = size
             before, excess = excess.max(), self._excess()
-            if gives_up and step and excess.max() > before * policy.current.crawling_rate:
+            is_crawling = step > 0 and excess.max() > before * policy.current.crawling_rate
+            if gives_up and is_crawling:
                 break
         return self.has_converged
 

@@ -30,6 +30,7 @@ def rank_of(gram: Gram, factors: Sequence[int]) -> int:
         values = np.linalg.eigvalsh(Equations(gram, factors=order).remainder.dense())
         return identified[order[0]] + int((values > _ZERO_EIGENVALUE).sum())
     with_intercept = [f for f in order if gram.shapes[f].intercept]
+    # Each further intercept repeats at least the components that it forms with any one earlier factor.
     redundant = 0
     for position, g in enumerate(with_intercept):
         redundant += max((_count_components(gram, f, g) for f in with_intercept[:position]), default=0)
@@ -73,10 +74,13 @@ def _links(gram: Gram, larger: int, others: Sequence[int], count: int) -> Matrix
 
 def _label_partners(gram: Gram, larger: int, others: Sequence[int]) -> Array:
     """The component of each level of the other factors, one factor after another."""
-    rows, levels = gram.shapes[larger].levels, sum(gram.shapes[f].levels for f in others)
+    larger_levels = gram.shapes[larger].levels
+    levels = sum(gram.shapes[f].levels for f in others)
     # Well-connected levels are joined by the first few of the larger factor.
     first_few = policy.current.linking_levels_per_level * levels
-    for count in [first_few, rows] if first_few < rows / 5 else [rows]:
+    is_worth_trying = first_few < larger_levels / 5
+    counts = [first_few, larger_levels] if is_worth_trying else [larger_levels]
+    for count in counts:
         links = _links(gram, larger, others, count)
         # Each level of the larger factor joins all its partners to the first of them.
         first_partners = links.indices[np.repeat(links.indptr[:-1], np.diff(links.indptr))]

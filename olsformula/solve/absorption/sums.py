@@ -60,8 +60,8 @@ class CrossTable:
         self.first = first
         self.second = second
         self.shape = (first.unknowns, second.unknowns)
-        is_dense = policy.current.counts_densely(first.levels * second.levels, rows)
-        self._dense = np.zeros(self.shape) if is_dense else None
+        fits_densely = policy.current.counts_densely(first.levels * second.levels, rows)
+        self._dense = np.zeros(self.shape) if fits_densely else None
         self._entries: list[tuple[Array, Array, Array | None]] = []
         self._entry_count = 0
         self._count_type = np.min_scalar_type(rows)

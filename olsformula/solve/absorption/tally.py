@@ -38,8 +38,8 @@ class Tally:
     def add(self, factors: Sequence[FactorRows], numbers: Array, weights: Array | None) -> None:
         self._waiting.append((factors, numbers, weights))
         self._waiting_rows += numbers.shape[1]
-        if self._totals or self._waiting_rows >= self._most_waiting_rows:
-            self.totals()
+        if self._totals is not None or self._waiting_rows >= self._most_waiting_rows:
+            self.totals()  # which takes in the waiting batches
 
     def totals(self) -> Totals:
         """From the first call on, no batch is kept waiting."""
@@ -52,7 +52,7 @@ class Tally:
         return self._totals
 
     def merge(self, other: Tally) -> Tally:
-        if other._totals:
+        if other._totals is not None:
             self.totals().sums.merge(other._totals.sums)
             self.totals().gram.merge(other._totals.gram)
         for batch in other._waiting:
