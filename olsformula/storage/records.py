@@ -18,7 +18,7 @@ from olsformula.design.design import Arrangement
 from olsformula.design.variables import Variable
 from olsformula.errors import ModelError
 from olsformula.inference.covariance.clusters import Clustering, Direction
-from olsformula.inference.covariance.cr2_polynomials import PolynomialSatterthwaite
+from olsformula.inference.covariance.cr2_polynomials import PolynomialSatterthwaite, RebasedSatterthwaite
 from olsformula.inference.covariance.kinds import Clustered, Heteroskedastic, NeweyWest
 from olsformula.inference.covariance.multi_way import MultiWay
 from olsformula.inference.covariance.sandwich import Sandwich
@@ -162,6 +162,7 @@ declare_record("split root", SplitRoot, "sparse", "narrow", "unit")
 declare_record("split sandwich covariance", SplitSandwich, *COVARIANCE_FIELDS, "root", "noise")
 declare_record("split multi-way covariance", SplitMultiWay, *COVARIANCE_FIELDS, "signs", "directions", roots="parts")
 declare_record("CR2 df", PolynomialSatterthwaite, "coefficients", "coefficient_df", "joint_df", "mean", "variance")
+declare_record("rebased df", RebasedSatterthwaite, "change_of_basis", "rebased")
 declare_record("heteroskedastic", Heteroskedastic, "name")
 declare_record("Newey-West", NeweyWest, "lag")
 declare_record("clustered", Clustered, "name", "clustering")

@@ -29,13 +29,17 @@ from olsformula.inference.covariance.cr2_polynomials import (
     MOST_COEFFICIENTS,
     ClusterMaps,
     PolynomialSatterthwaite,
+    RebasedSatterthwaite,
     moment_polynomials,
+    unit_directions,
 )
 from olsformula.inference.covariance.sandwich import Sandwich
 from olsformula.language.sample import Extent
 from olsformula.models.capabilities import WithLeverages
+from olsformula.models.covariance import Satterthwaite
 
 _CLUSTERS_AT_ONCE = 1000
+_ZERO_EIGENVALUE = 1e-12
 _CANCELLING = 100  # the ratio of a part to its sum beyond which their squares lose too many digits
 
 
@@ -45,6 +49,9 @@ class _Clusters(NamedTuple):
     a: Array
     b: Array
     adjusted: Array  # B^(-1/2) b
+
+    def only(self, chosen: Array | slice) -> _Clusters:
+        return _Clusters(*(part[chosen] for part in self))
 
 
 def bias_reduced(clustering: Clustering, model: WithLeverages) -> Sandwich:
@@ -106,7 +113,7 @@ def _adjusted(a: Array, b: Array, moment: Array) -> _Clusters:
     mixed = a @ b.swapaxes(1, 2)
     blocks = np.eye(a.shape[1]) - mixed - mixed.swapaxes(1, 2) + a @ moment @ a.swapaxes(1, 2)
     values, vectors = np.linalg.eigh(blocks)
-    inverse_roots = np.where(values > 1e-12, values, np.inf) ** -0.5
+    inverse_roots = np.where(values > _ZERO_EIGENVALUE, values, np.inf) ** -0.5
     return _Clusters(a, b, vectors * inverse_roots[:, np.newaxis] @ (vectors.swapaxes(1, 2) @ b))
 
 
@@ -122,38 +129,55 @@ class _ClusterSatterthwaite:
     def of_joint_test(self, in_basis: Array) -> float:
         return float(self.of_each(in_basis)[0]) if len(in_basis) == 1 else self.joint_df
 
-    def without_rows(self, coefficients: Array) -> PolynomialSatterthwaite:
-        mean, variance = None, None
-        if len(self.moment) <= MOST_COEFFICIENTS:
-            mean, variance = moment_polynomials(self._linear_maps())
-        return PolynomialSatterthwaite(coefficients, self.of_each(coefficients), self.joint_df, mean, variance)
+    def without_rows(self, coefficients: Array) -> Satterthwaite:
+        coefficient_df = self.of_each(coefficients)
+        if len(self.moment) > MOST_COEFFICIENTS:
+            return PolynomialSatterthwaite(coefficients, coefficient_df, self.joint_df, mean=None, variance=None)
+        # The variance of a combination c is c'Mc, which a root of M turns into the squared length of c.
+        variances, axes = np.linalg.eigh(self.moment)
+        deviations = np.sqrt(np.maximum(variances, np.finfo(float).eps * variances.max(initial=0.0)))
+        root = axes * deviations
+        stacks = [stack._replace(adjusted=stack.adjusted @ (axes / deviations)) for stack in self.stacks]
+        mean, variance = _polynomials(stacks, self.moment)
+        polynomials = PolynomialSatterthwaite(coefficients @ root, coefficient_df, self.joint_df, mean, variance)
+        return RebasedSatterthwaite(root, polynomials)
 
-    def _linear_maps(self) -> Iterator[ClusterMaps]:
-        for stack in self.stacks:
-            for start in range(0, len(stack.a), _CLUSTERS_AT_ONCE):
-                a, b, adjusted = (part[start : start + _CLUSTERS_AT_ONCE] for part in stack)
-                alpha, beta = a.swapaxes(1, 2) @ adjusted, b.swapaxes(1, 2) @ adjusted
-                yield ClusterMaps(
-                    own=adjusted.swapaxes(1, 2) @ adjusted,
-                    left=np.concatenate([beta, alpha], axis=1),
-                    right=np.concatenate([-alpha, self.moment @ alpha - beta], axis=1),
-                )
+
+def _polynomials(stacks: list[_Clusters], moment: Array) -> tuple[Array, Array]:
+    """The stacks are adjusted for combinations whose variance is their squared length."""
+    cancelling, others = [], []
+    for stack in stacks:
+        cancels = np.sum(stack.adjusted**2, axis=(1, 2)) > _CANCELLING
+        cancelling.append(_linear_maps(stack.only(cancels), moment))
+        rest = stack.only(~cancels)
+        for start in range(0, len(rest.a), _CLUSTERS_AT_ONCE):
+            others.append(rest.only(slice(start, start + _CLUSTERS_AT_ONCE)))
+    all_cancelling = ClusterMaps(*map(np.concatenate, zip(*cancelling)))
+    return moment_polynomials(all_cancelling, (_linear_maps(clusters, moment) for clusters in others))
+
+
+def _linear_maps(clusters: _Clusters, moment: Array) -> ClusterMaps:
+    a, b, adjusted = clusters
+    alpha, beta = a.swapaxes(1, 2) @ adjusted, b.swapaxes(1, 2) @ adjusted
+    return ClusterMaps(
+        own=adjusted.swapaxes(1, 2) @ adjusted,
+        left=np.concatenate([beta, alpha], axis=1),
+        right=np.concatenate([-alpha, moment @ alpha - beta], axis=1),
+    )
 
 
 def _satterthwaite(stacks: list[_Clusters], moment: Array, contrasts: Array) -> Array:
     """The variance estimate is a quadratic form in the errors, with matrix P = diag(own) + L R'. Match two moments."""
     degrees = np.empty(len(contrasts))
-    units = np.abs(contrasts).max(axis=1, keepdims=True, initial=1e-300)  # fourth powers would overflow
-    for position, contrast in enumerate(contrasts / units):
+    for position, contrast in enumerate(unit_directions(contrasts)):
         directions = [each.adjusted @ contrast for each in stacks]
         own = np.concatenate([np.einsum("gr,gr->g", d, d) for d in directions])
         alpha = np.vstack([np.einsum("grp,gr->gp", each.a, d) for each, d in zip(stacks, directions)])
         beta = np.vstack([np.einsum("grp,gr->gp", each.b, d) for each, d in zip(stacks, directions)])
         left, right = np.hstack([beta, alpha]), np.hstack([-alpha, alpha @ moment - beta])
         diagonal = own + np.einsum("gp,gp->g", left, right)
-        squares = diagonal @ diagonal + _off_diagonal_squares(
-            left, right, cancels=own > _CANCELLING * np.abs(diagonal).sum()
-        )
+        cancels = own > _CANCELLING * np.abs(diagonal).sum()
+        squares = diagonal @ diagonal + _off_diagonal_squares(left, right, cancels=cancels)
         degrees[position] = diagonal.sum() ** 2 / squares if squares > 0 else np.nan
     return degrees
 

@@ -4,6 +4,10 @@ The variance estimate of a combination c is a quadratic form in the errors, with
 For cluster g, o_g = c' O_g c, and the rows of L and R are L_g c and R_g c. Satterthwaite's degrees of freedom are
 tr(P)^2 / tr(P P), where tr(P) is a polynomial of degree 2 in c and tr(P P) is one of degree 4. Their coefficients
 are sums over the clusters, so their number does not grow with the data.
+
+A polynomial loses digits in two ways. A cluster with a leverage near 1 has a huge o_g that its part of L R' all but
+cancels, so that is done before any squaring. And sampling weights make tr(P) far larger for some c than for others,
+so c is taken in coordinates in which all have the same variance.
 """
 
 from __future__ import annotations
@@ -12,7 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -34,23 +38,44 @@ class ClusterMaps(NamedTuple):
     right: Array
 
 
-def moment_polynomials(clusters: Iterable[ClusterMaps]) -> tuple[Array, Array]:
-    """The matrix of tr(P), and the coefficients of c_i c_j c_k c_l in tr(P P) for i <= j <= k <= l."""
-    sums: list[Any] = [0.0] * 4
-    for own, left, right in clusters:
-        diagonal = left.swapaxes(1, 2) @ right
-        parts = (own + diagonal).sum(axis=0), _outer_sum(own, own + 2 * diagonal)
-        squares = _outer_sum(left, left), _outer_sum(right, right)
-        sums = [total + part for total, part in zip(sums, (*parts, *squares))]
-    mean, on_diagonal, left_squares, right_squares = sums
-    tensor = on_diagonal + np.tensordot(left_squares, right_squares, axes=([0, 2], [0, 2]))
-    sorted_indices = np.sort(np.indices(tensor.shape).reshape(4, -1), axis=0)
-    _, monomials = np.unique(np.ravel_multi_index(tuple(sorted_indices), tensor.shape), return_inverse=True)
-    return mean, np.bincount(monomials, tensor.ravel())
+def moment_polynomials(cancelling: ClusterMaps, others: Iterable[ClusterMaps]) -> tuple[Array, Array]:
+    """The matrix of tr(P), and the coefficients of c_i c_j c_k c_l in tr(P P) for i <= j <= k <= l.
+
+    The rows of P that belong to the `cancelling` clusters are formed. Among the others, the sum of the squares of
+    L R' comes from L'L and R'R, with no pass over the pairs.
+    """
+    mean, squares = _of_cancelling(cancelling)
+    shape = cancelling.left.shape[1:]
+    left_squares, right_squares = np.zeros((2, *shape, *shape))
+    for own, left, right in others:
+        low_rank = left.swapaxes(1, 2) @ right
+        mean += (own + low_rank).sum(axis=0)
+        squares += _sum_of_squares(own + low_rank) - _sum_of_squares(low_rank)
+        for formed in cancelling.left:
+            squares += 2 * _sum_of_squares(formed.T @ right)  # P is symmetric
+        left_squares += _sum_of_squares(left)
+        right_squares += _sum_of_squares(right)
+    squares += np.tensordot(left_squares, right_squares, axes=([0, 2], [0, 2]))
+    sorted_indices = np.sort(np.indices(squares.shape).reshape(4, -1), axis=0)
+    _, monomials = np.unique(np.ravel_multi_index(tuple(sorted_indices), squares.shape), return_inverse=True)
+    return mean, np.bincount(monomials, squares.ravel())
 
 
-def _outer_sum(first: Array, second: Array) -> Array:
-    return np.tensordot(first, second, axes=(0, 0))
+def _of_cancelling(clusters: ClusterMaps) -> tuple[Array, Array]:
+    """tr(P) and tr(P P) among these clusters alone, as tensors with two and four axes."""
+    size = clusters.own.shape[1]
+    mean, squares = np.zeros((size, size)), np.zeros((size, size, size, size))
+    for cluster, left in enumerate(clusters.left):
+        row = left.T @ clusters.right
+        row[cluster] += clusters.own[cluster]
+        mean += row[cluster]
+        squares += _sum_of_squares(row)
+    return mean, squares
+
+
+def _sum_of_squares(matrices: Array) -> Array:
+    """The sum of each matrix's outer product with itself."""
+    return np.tensordot(matrices, matrices, axes=(0, 0))
 
 
 @dataclass(frozen=True)
@@ -81,8 +106,8 @@ class PolynomialSatterthwaite:
     variance: Array | None
 
     def of_each(self, in_basis: Array) -> Array:
-        directions = _directions(in_basis)
-        distances = scipy.spatial.distance.cdist(directions, _directions(self.coefficients), "chebyshev")
+        directions = unit_directions(in_basis)
+        distances = scipy.spatial.distance.cdist(directions, unit_directions(self.coefficients), "chebyshev")
         degrees: Array = self.coefficient_df[distances.argmin(axis=1)]
         others = np.flatnonzero(~(distances.min(axis=1) < _ROUNDING) | np.isnan(directions).any(axis=1))
         for start in range(0, len(others), _COMBINATIONS_AT_ONCE):
@@ -121,5 +146,6 @@ class PolynomialSatterthwaite:
         return matrix
 
 
-def _directions(rows: Array) -> Array:
+def unit_directions(rows: Array) -> Array:
+    """Each row over its largest entry. That leaves its degrees of freedom, and no fourth power can overflow."""
     return np.asarray(rows / np.abs(rows).max(axis=1, keepdims=True, initial=1e-300))
