@@ -132,19 +132,19 @@ class ModelData:
         env = {name: given for name, given in request.env.items() if name in self.recipe.constants}
         subset = None
         if request.subset:  # the rows that it chose, since positions would now mean others
-            chosen = np.arange(sample.table.size)[sample.positions(slice(None))]
+            chosen = np.arange(sample.table.size)[sample.kept_rows]
             new_positions = np.cumsum(stays) - 1
             env[LISTED_ROWS] = new_positions[chosen[stays[chosen]]]
             subset = Node("name", LISTED_ROWS, LISTED_ROWS)
         return prepare(replace(request, env=env, subset=subset), SelectedTable(sample.table, np.flatnonzero(stays)))
 
-    def detached(self) -> ModelData:
+    def without_rows(self) -> ModelData:
         """The data without their stream, to be sent to the workers that hold its rows."""
         return self if self.in_memory else replace(self, source=Table(0), sample=ModelFrame({}, Table(0), 0))
 
     @property
     def has_rows(self) -> bool:
-        """False once they are detached."""
+        """False after `without_rows`."""
         return not isinstance(self.source, Table) or self.source.size > 0 or self.sample.size > 0
 
     @property

@@ -35,6 +35,11 @@ class Arrangement(NamedTuple):
     shifts: list[Array | None]  # what is subtracted from its numeric columns
     centring: Centring
 
+    @staticmethod
+    def plain(term_count: int) -> Arrangement:
+        """Dense columns that are not centred."""
+        return Arrangement(is_coded=[False] * term_count, shifts=[None] * term_count, centring=Centring())
+
 
 class Design:
     """`sample` gives the values at which columns are centred, or else what a saved design took from them."""

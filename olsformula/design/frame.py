@@ -46,6 +46,11 @@ class ModelFrame:
         """Where a span of the kept rows lies in the table."""
         return span if self.kept is None else self.kept[span]
 
+    @property
+    def kept_rows(self) -> Array | slice:
+        """Where all the kept rows lie in the table."""
+        return self.positions(slice(None))
+
     def value(self, key: str) -> Value:
         return self.values[key] if self.kept is None else self.values[key][self.kept]
 

@@ -27,7 +27,7 @@ def panel_of_rows(frame: ModelFrame, names: Sequence[str], purpose: str) -> tupl
     """The panel of the kept rows, and its period. That is found in all the data, so a time left out is a gap."""
     whole = Panel(frame.table, names)
     step = time_step(whole.times, whole.time_name)
-    panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.positions(slice(None))]), names)
+    panel = Panel(SelectedTable(frame.table, np.arange(frame.table.size)[frame.kept_rows]), names)
     if len(panel.placed) < panel.size:
         raise ModelError(f"{purpose} needs {' and '.join(names)} in every row. Leave out the rows that lack them")
     return panel, step

@@ -63,7 +63,7 @@ class Recipe:
         lacking = [own < 0 for own in codes if own.min(initial=0) < 0]
         if not lacking:
             return frame
-        is_dropped = np.logical_or.reduce(lacking)[frame.positions(slice(None))]
+        is_dropped = np.logical_or.reduce(lacking)[frame.kept_rows]
         return frame.only(~is_dropped) if is_dropped.any() else frame
 
     def with_levels(self, frame: ModelFrame) -> ModelFrame:

@@ -14,7 +14,7 @@ from olsformula.design.subsets import row_positions
 from olsformula.errors import DataError, ModelError
 from olsformula.language.tree import Node
 from olsformula.sources.frozen import frozen
-from olsformula.sources.grouping import split_rows
+from olsformula.sources.splitting import split_rows
 from olsformula.sources.table import Source, Table
 
 

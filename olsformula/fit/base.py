@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Never, NoReturn, Self, TypeVar, cast
+from typing import Any, Never, NoReturn, Self, cast
 
 from olsformula.arrays import Array
 from olsformula.errors import warn
@@ -13,15 +13,6 @@ from olsformula.models.capabilities import WithScores
 from olsformula.models.covariance import Covariance
 from olsformula.models.estimates import Estimates
 from olsformula.models.model import Model
-
-M = TypeVar("M", bound=Model)
-
-
-def warned(model: M) -> M:
-    """The model, once the user is warned of its troubles. Inner refits skip this, and so do not repeat them."""
-    for trouble in model.troubles:
-        warn(trouble)
-    return model
 
 
 class FitState:

@@ -13,7 +13,6 @@ from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.errors import ModelError, choose
 from olsformula.fit.arguments import By, Caller, DataOptions, NaAction, PerRow, new_request
-from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -28,6 +27,7 @@ from olsformula.language.formula import FormulaLike
 from olsformula.language.tree import Node
 from olsformula.models.correlated import CorrelatedModel, fit_correlated
 from olsformula.models.gls.structures import ErrorStructure
+from olsformula.models.model import warned
 from olsformula.report.anova import likelihood_ratio_table, nlme_terms_table
 from olsformula.report.correlated_summary import CorrelatedSummary
 from olsformula.sources.table import Source

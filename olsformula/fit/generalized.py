@@ -15,7 +15,6 @@ from olsformula.design.request import Request
 from olsformula.errors import ModelError, real_number, whole_number
 from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
 from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
-from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -39,7 +38,7 @@ from olsformula.models.generalized import GeneralizedModel, Reweighted, Reweight
 from olsformula.models.glm.families import Family, family_named
 from olsformula.models.glm.reweighting import Control
 from olsformula.models.glm.separation import troubles
-from olsformula.models.model import Model
+from olsformula.models.model import Model, warned
 from olsformula.report.anova import deviance_comparison_table, marginal_deviance_table, sequential_deviance_table
 from olsformula.report.check.working.generalized import GlmChecker
 from olsformula.report.generalized_summary import AbsorbedGlmSummary, GeneralizedSummary

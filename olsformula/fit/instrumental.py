@@ -13,7 +13,6 @@ from olsformula.design.request import Request
 from olsformula.errors import ModelError
 from olsformula.fit.absorbed import Absorbing
 from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
-from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.linear import LinearFit, least_squares_fit
@@ -32,7 +31,7 @@ from olsformula.models.instrumental.absorbed import AbsorbedInstrumentalModel, f
 from olsformula.models.instrumental.columns import instruments_of
 from olsformula.models.instrumental.first_stages import first_stage_requests
 from olsformula.models.instrumental.model import InstrumentalModel, fit_instrumental
-from olsformula.models.model import Model
+from olsformula.models.model import Model, warned
 from olsformula.report.check.working.instrumental import InstrumentalChecker
 from olsformula.report.instrumental_summary import AbsorbedInstrumentalSummary, InstrumentalSummary
 from olsformula.sources.table import Source

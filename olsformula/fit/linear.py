@@ -13,7 +13,6 @@ from olsformula.design.data import prepare
 from olsformula.design.request import Request
 from olsformula.fit.absorbed import WITHOUT_ABSORBED, Absorbing
 from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
-from olsformula.fit.base import warned
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
 from olsformula.fit.many import Fits
@@ -36,7 +35,7 @@ from olsformula.models.absorbed.data import prepare_absorbed
 from olsformula.models.absorbed.linear import AbsorbedLinearModel, fit_absorbed
 from olsformula.models.grouped import fit_together
 from olsformula.models.linear import LinearModel, fit_linear
-from olsformula.models.model import Model
+from olsformula.models.model import Model, warned
 from olsformula.models.multivariate import fit_responses
 from olsformula.report.absorbed_summary import AbsorbedSummary
 from olsformula.report.anova import (

@@ -21,8 +21,8 @@ from olsformula.language.numerals import format_numbers
 from olsformula.report.document import Displayed, Document, Grid
 from olsformula.report.rows import row_keys, row_labels
 from olsformula.report.summary import Summary
-from olsformula.sources.grouping import split_rows
 from olsformula.sources.opening import open_source
+from olsformula.sources.splitting import split_rows
 from olsformula.sources.table import SelectedTable, Source, Table
 
 _MOST_SHOWN = 20

@@ -32,8 +32,9 @@ from olsformula.language.formula import FormulaLike
 from olsformula.language.sample import COLUMN_KIND
 from olsformula.models.mixed.components import Component, components
 from olsformula.models.mixed.design import grouped
-from olsformula.models.mixed.model import MixedModel, fit_mixed, warned
+from olsformula.models.mixed.model import MixedModel, fit_mixed
 from olsformula.models.mixed.prediction import random_part
+from olsformula.models.model import warned
 from olsformula.report.check.working.mixed import MixedChecker
 from olsformula.report.mixed_summary import MixedSummary
 from olsformula.sources.opening import open_source

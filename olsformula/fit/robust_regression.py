@@ -15,7 +15,6 @@ from olsformula.design.design import Batch
 from olsformula.design.request import Request
 from olsformula.errors import choose, whole_number
 from olsformula.fit.arguments import By, Caller, FitOptions, NaAction, PerRow, new_request, options_among
-from olsformula.fit.base import warned
 from olsformula.fit.covariance import Cluster
 from olsformula.fit.fit import Fit
 from olsformula.fit.guesses import answering_guesses
@@ -28,6 +27,7 @@ from olsformula.fit.splitting import fit_one_or_many, group_names
 from olsformula.inference.covariance.kinds import Heteroskedastic, RobustKind
 from olsformula.language.formula import FormulaLike
 from olsformula.models.covariance import Covariance
+from olsformula.models.model import warned
 from olsformula.models.robust_regression.model import RobustModel, fit_robust
 from olsformula.models.robust_regression.psi import Psi
 from olsformula.models.robust_regression.sandwich import with_bread, with_leverages

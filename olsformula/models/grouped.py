@@ -65,7 +65,7 @@ def _have_every_level(whole: ModelData, groups: Sequence[Array]) -> list[bool]:
     """Whether each group has them all. One that lacks a level has other contrasts, even if its rank is full."""
     frame = whole.sample
     has_levels = np.ones(len(groups), dtype=bool)
-    kept = frame.positions(slice(None))
+    kept = frame.kept_rows
     group_of_row = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])[kept]
     for key, levels in whole.recipe.levels.items():
         factor = frame.values[key]

@@ -9,7 +9,7 @@ from abc import ABC
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from olsformula.design.data import ModelData
 from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.design.request import WEIGHTS
+from olsformula.errors import warn
 from olsformula.indexes import text_index
 from olsformula.language.formula import Formula
 from olsformula.language.values import numbers
@@ -220,7 +221,7 @@ class Model(ABC):
 
     def without_rows(self) -> Self:
         """A copy that holds no data, and so is cheap to send to the workers that hold the rows."""
-        return self.with_data(self.data.detached())
+        return self.with_data(self.data.without_rows())
 
     def fold(self, step: Callable[[Self, Batch], T], merge: Merge[T]) -> T:
         """Run `step` on each batch of the fitted rows, and merge the results."""
@@ -275,6 +276,16 @@ class Model(ABC):
             return frame.labelled(model.of_frame(statistic, frame), padded, header, fill)
 
         return self.data.per_row(labelled)
+
+
+M = TypeVar("M", bound=Model)
+
+
+def warned(model: M) -> M:
+    """The model, once the user is warned of its troubles. Inner refits skip this, and so do not repeat them."""
+    for trouble in model.troubles:
+        warn(trouble)
+    return model
 
 
 def prior_weights_or_ones(model: Model, batch: Batch) -> Array:

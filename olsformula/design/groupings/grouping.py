@@ -66,7 +66,7 @@ class Grouping:
 
     def kept_codes(self, frame: ModelFrame) -> Array:
         """The level of each row that the frame keeps."""
-        return self.all_codes(frame)[frame.positions(slice(None))]
+        return self.all_codes(frame)[frame.kept_rows]
 
     def find(self, values: Mapping[str, Value]) -> Array:
         """The codes of rows with these values of the variables."""

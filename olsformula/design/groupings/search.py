@@ -23,7 +23,7 @@ Combinations = Mapping[str, tuple[str, ...]]  # the keys of the variables of eac
 
 def search_frame(frame: ModelFrame, combinations: Combinations) -> list[tuple[Grouping, Array]]:
     """Each grouping of rows in memory, with the codes of all the rows of the table."""
-    rows = frame.without_zero_weights().positions(slice(None))
+    rows = frame.without_zero_weights().kept_rows
     codes_of: dict[str, Array] = {}
     levels_of: dict[str, Levels] = {}
     for key in _variables(combinations):
@@ -95,7 +95,7 @@ def _levels_over_blocks(data: ModelData, readers: Sequence[Callable[[ModelFrame]
 
 
 def _levels_of_block(readers: Sequence[Callable[[ModelFrame], Value]], frame: ModelFrame) -> list[list[Levels]]:
-    rows = frame.without_zero_weights().positions(slice(None))
+    rows = frame.without_zero_weights().kept_rows
     found = []
     for read in readers:
         codes, levels = coded(read(frame)[rows])

@@ -68,7 +68,7 @@ class _FitSubject(Subject[Any]):
         if call is None:
             return None
         stays = np.zeros(frame.table.size, dtype=bool)
-        stays[frame.positions(slice(None))] = True
+        stays[frame.kept_rows] = True
         stays[position] = False
         return _tried(call, lambda: self._fit.update(subset=stays))
 

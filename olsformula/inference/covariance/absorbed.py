@@ -39,7 +39,7 @@ class _ByLevels(Clustering):
         for direction in self.directions:
             grouping = groupings.get(frozenset(node.text for node in direction.variables))
             if any_order and grouping and not self.vectors:
-                codes = grouping.all_codes(frame)[frame.positions(slice(None))]
+                codes = grouping.all_codes(frame)[frame.kept_rows]
                 found.append(Groups(codes, (np.arange(grouping.size),)))
             else:
                 found += Clustering((direction,), self.vectors).groups(model, frame, rows, any_order=any_order)

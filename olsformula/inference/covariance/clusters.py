@@ -21,7 +21,7 @@ from olsformula import limits
 from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.design.frame import ModelFrame
-from olsformula.design.groupings_levels import used_levels
+from olsformula.design.groupings import used_levels
 from olsformula.errors import DataError, ModelError, counted
 from olsformula.inference.covariance.meat import score_unit
 from olsformula.inference.covariance.multi_way import MultiWay

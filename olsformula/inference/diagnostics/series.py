@@ -111,7 +111,7 @@ def _has_lagged_response(request: Request, frame: ModelFrame, pairs: Pairs) -> b
     response = frame.values[RESPONSE]
     if isinstance(response, Factor | Matrix):
         return False
-    positions = np.arange(frame.table.size)[frame.positions(slice(None))]
+    positions = np.arange(frame.table.size)[frame.kept_rows]
     later, earlier = positions[pairs.later][:_FIRST_ROWS], positions[pairs.earlier][:_FIRST_ROWS]
     previous = numbers(response[earlier])
     predictors = [frame.values[key] for key in request.column_variables]
@@ -183,7 +183,7 @@ def _series_by_index(frame: ModelFrame) -> Order | None:
         instants = index.to_numpy(dtype=float, na_value=np.nan)
     else:
         return None
-    return _series(None, instants[frame.positions(slice(None))])
+    return _series(None, instants[frame.kept_rows])
 
 
 def _panel(time: str, column: Column, columns: Columns, others: list[str]) -> Order | None:
@@ -235,7 +235,7 @@ def _order_of_rows(request: Request, columns: Columns, residuals: Array) -> Orde
     order = Order(_neighbours(frame.size), is_certain=False)
     if _has_lagged_response(request, frame, order.pairs):
         return order
-    response = frame.values[RESPONSE][frame.positions(slice(None))]
+    response = frame.values[RESPONSE][frame.kept_rows]
     if not isinstance(response, Matrix) and _is_sorted(np.diff(_instants(response)), share=0.8):
         return None
     if _is_alphabetical(columns):

@@ -66,7 +66,7 @@ class Units:
     @cached_property
     def positions(self) -> Array:
         """Where each row lies in the table."""
-        return np.arange(self.frame.table.size)[self.frame.positions(slice(None))]
+        return np.arange(self.frame.table.size)[self.frame.kept_rows]
 
     @cached_property
     def order(self) -> Array:

@@ -11,7 +11,6 @@ from olsformula.design.request import Request, grouping_variable
 from olsformula.language.tree import Node
 from olsformula.language.values import Dates, Factor, Matrix, has_words, numbers
 from olsformula.models.absorbed.scaling import extreme_units
-from olsformula.solve.problem import Centring
 from olsformula.sources.table import Source
 
 _INSPECTED_ROWS = 10_000
@@ -73,5 +72,5 @@ def slopes_design(data: ModelData, design: Design | None = None) -> Design:
     has_constant = any(factor.intercept for factor in formula.absorbed)
     terms = data.coded(formula.terms) if design is None else design.coded
     variables = data.variables if design is None else design.variables
-    plain = Arrangement(is_coded=[False] * len(terms), shifts=[None] * len(terms), centring=Centring())
+    plain = Arrangement.plain(len(terms))
     return Design(terms, formula.intercept and not has_constant, variables, plain, data.known_rows)

@@ -18,7 +18,7 @@ from olsformula.design.groupings import Grouping
 from olsformula.design.request import WEIGHTS
 from olsformula.language.values import numbers as as_numbers
 from olsformula.solve import policy
-from olsformula.solve.absorption.equations import Equations, Solution
+from olsformula.solve.absorption.equations import Equations, FactorEffects
 from olsformula.solve.absorption.rank import components, rank_of
 from olsformula.solve.absorption.sums import FactorRows, Gram, Shape
 from olsformula.solve.absorption.tally import Tally, Totals
@@ -293,7 +293,7 @@ class Absorber:
         return shift, weights is not None
 
 
-def _has_lost_digits(solution: Solution) -> bool:
+def _has_lost_digits(solution: FactorEffects) -> bool:
     """Whether the factors leave so little of some column, beside its sums and its effects, that rounding matters."""
     least_squares_left = policy.current.refined_within_share * solution.cancelled_squares
     return bool((solution.within_products.diagonal() < least_squares_left).any())

@@ -40,7 +40,7 @@ class AuxiliaryRegression(WithScores):
         return self.parent.df_residual + self.parent.rank - self.coefficient_count
 
     def without_rows(self) -> Self:
-        return replace(self, data=self.data.detached(), parent=self.parent.without_rows())
+        return replace(self, data=self.data.without_rows(), parent=self.parent.without_rows())
 
     def residuals(self, batch: Batch, kind: str) -> Array:
         block = self.parent.joint_block(batch)

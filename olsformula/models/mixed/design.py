@@ -18,7 +18,6 @@ from olsformula.design.request import grouping_variable
 from olsformula.language.formula import Formula
 from olsformula.language.random_effects import RandomEffect
 from olsformula.language.tree import Node
-from olsformula.solve.problem import Centring
 
 
 class RandomTerm(NamedTuple):
@@ -133,7 +132,7 @@ def _design_of(effect: RandomEffect, data: ModelData) -> Design:
     """Dense columns that are not centred, since a variance belongs to the origin that the user chose."""
     side = effect.effects
     terms = code_terms(side.terms, side.intercept, data.recipe.levels.__contains__)
-    plain = Arrangement(is_coded=[False] * len(terms), shifts=[None] * len(terms), centring=Centring())
+    plain = Arrangement.plain(len(terms))
     variables = {
         key: variable._replace(contrast=variable.own_contrast) if variable.own_contrast else variable
         for key, variable in data.variables.items()

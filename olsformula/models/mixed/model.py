@@ -28,7 +28,7 @@ from olsformula.design.design import Batch, Design
 from olsformula.design.frame import ModelFrame
 from olsformula.design.groupings import with_groupings
 from olsformula.design.request import Request, grouping_variable
-from olsformula.errors import ModelError, listed, warn
+from olsformula.errors import ModelError, listed
 from olsformula.language.tree import Node
 from olsformula.models.capabilities import Refittable, WithRemlOption
 from olsformula.models.covariance import Covariance, ModelBased
@@ -42,6 +42,7 @@ from olsformula.models.mixed.identification import (
     require_noise,
     require_residuals,
 )
+from olsformula.models.model import warned
 from olsformula.models.satterthwaite import LikelihoodSatterthwaite
 from olsformula.solve.mixed.linkage import require_room
 from olsformula.solve.mixed.optimum import Optimum, optimum
@@ -236,13 +237,6 @@ class MixedModel(WithRemlOption, Refittable):
         """The copies of a group that was drawn twice have effects of their own."""
         factors = {name: (*own, COPY) for name, own in factors_by_grouping(self.formula).items()}
         return fit_mixed(with_groupings(data, factors), self.design, restricted=self.restricted)
-
-
-def warned(model: MixedModel) -> MixedModel:
-    """The model, after a warning for each of its troubles."""
-    for trouble in model.troubles:
-        warn(trouble)
-    return model
 
 
 def fit_mixed(data: ModelData, design: Design, *, restricted: bool) -> MixedModel:

@@ -12,12 +12,19 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve.absorption.iteration import Remainder
-from olsformula.solve.absorption.sums import ColumnSums, Gram, Matrix, largest_first, table_times, transposed_times
+from olsformula.solve.absorption.sums import (
+    ColumnSums,
+    DenseOrSparse,
+    Gram,
+    largest_first,
+    table_times,
+    transposed_times,
+)
 from olsformula.solve.absorption.whitening import Whitening
 from olsformula.solve.products import cross_products
 
 
-class Solution(NamedTuple):
+class FactorEffects(NamedTuple):
     by_factor: list[Array]  # columns by terms by levels
     within_products: Array  # of what the factors leave of the columns, by subtraction
     cancelled_squares: Array  # for each column, the size of what cancels in that subtraction
@@ -40,18 +47,18 @@ class Equations:
 
     @cached_property
     def remainder(self) -> Remainder:
-        blocks: list[list[Matrix]] = [[None for _ in self.others] for _ in self.others]
+        blocks: list[list[DenseOrSparse]] = [[None for _ in self.others] for _ in self.others]
         for i, f in enumerate(self.others):
             blocks[i][i] = scipy.sparse.diags_array(self.whitenings[f].identified.ravel().astype(float))
         for (i, f), (j, g) in combinations(enumerate(self.others), 2):
             blocks[i][j] = scipy.sparse.csr_array(self._tables.pop((f, g)))
             blocks[j][i] = blocks[i][j].T
-        coupling = side_by_side([self._tables.pop((self.largest, f)) for f in self.others])
+        coupling = hstacked([self._tables.pop((self.largest, f)) for f in self.others])
         weights = np.concatenate([self.whitenings[f].weights for f in self.others])
         return Remainder(scipy.sparse.block_array(blocks, format="csr"), coupling, weights)
 
-    def solve(self, sums: ColumnSums, start: Sequence[Array] | None = None) -> Solution:
-        """`start` is a guess at `Solution.by_factor`."""
+    def solve(self, sums: ColumnSums, start: Sequence[Array] | None = None) -> FactorEffects:
+        """`start` is a guess at `FactorEffects.by_factor`."""
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
         within = sums.products - cross_products(first.T, first.T)
         cancelled = sums.squares
@@ -72,10 +79,10 @@ class Equations:
             ends = np.cumsum([len(side) for side in sides])
             solved |= zip(self.others, np.split(rest, ends[:-1]))
         by_factor = [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]
-        return Solution(by_factor, (within + within.T) / 2, cancelled, converged)
+        return FactorEffects(by_factor, (within + within.T) / 2, cancelled, converged)
 
 
-def side_by_side(tables: Sequence[Matrix]) -> Matrix:
+def hstacked(tables: Sequence[DenseOrSparse]) -> DenseOrSparse:
     if len(tables) == 1:
         return tables[0]
     if any(map(scipy.sparse.issparse, tables)):

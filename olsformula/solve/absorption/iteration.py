@@ -16,7 +16,7 @@ import scipy
 from olsformula.arrays import Array
 from olsformula.solve import policy
 from olsformula.solve.absorption.preconditioners import Envelope, Preconditioner, pseudo_inverse, spanning_forest
-from olsformula.solve.absorption.sums import Matrix, is_dense, table_times, transposed_times
+from olsformula.solve.absorption.sums import DenseOrSparse, is_dense, table_times, transposed_times
 from olsformula.solve.products import gram
 from olsformula.threads import side_by_side
 
@@ -30,7 +30,7 @@ _MOST_REFINEMENTS = 100
 class Remainder:
     """`own` is B and `coupling` is C. `weights` is the diagonal that B had before whitening."""
 
-    def __init__(self, own: Matrix, coupling: Matrix, weights: Array) -> None:
+    def __init__(self, own: DenseOrSparse, coupling: DenseOrSparse, weights: Array) -> None:
         self.own = own
         self.coupling = coupling
         self.weights = weights
@@ -42,7 +42,7 @@ class Remainder:
         return np.asarray(self.own @ vectors - sum(through_largest))
 
     @cached_property
-    def _shares(self) -> list[Matrix]:
+    def _shares(self) -> list[DenseOrSparse]:
         """The rows of C, in one share for each thread. A dense table is quick as it is."""
         if is_dense(self.coupling) or self.coupling.nnz < policy.current.threaded_entries:
             return [self.coupling]
@@ -73,7 +73,7 @@ class Remainder:
         return self._steps_to_form < policy.current.quickly_formed_steps
 
     @cached_property
-    def _sparse(self) -> Matrix | None:
+    def _sparse(self) -> DenseOrSparse | None:
         """S itself, unless it may have too many entries."""
         coupling = scipy.sparse.csr_array(self.coupling)
         most_entries = min(self._products, self.size**2)
@@ -188,7 +188,7 @@ class _Search:
                 break
 
 
-def _rows(table: Matrix, start: int, stop: int) -> Matrix:
+def _rows(table: DenseOrSparse, start: int, stop: int) -> DenseOrSparse:
     """`table[start:stop]`, without the copy that SciPy would make."""
     ends = table.indptr[start : stop + 1]
     entries = slice(ends[0], ends[-1])

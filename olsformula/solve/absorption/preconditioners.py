@@ -10,7 +10,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
-from olsformula.solve.absorption.sums import Matrix
+from olsformula.solve.absorption.sums import DenseOrSparse
 
 Preconditioner: TypeAlias = Callable[[Array], Array]
 
@@ -31,7 +31,7 @@ def pseudo_inverse(matrix: Array) -> Preconditioner:
 class Envelope:
     """S in the order that keeps its entries near the diagonal. A Cholesky factor has none further out."""
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: DenseOrSparse) -> None:
         self.matrix = matrix
         self.order = scipy.sparse.csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
         self.position = np.argsort(self.order)
@@ -61,7 +61,7 @@ class Envelope:
         return lambda right: scipy.linalg.cho_solve_banded((factor, True), right[order], check_finite=False)[position]
 
 
-def spanning_forest(matrix: Matrix, weights: Array) -> Preconditioner:
+def spanning_forest(matrix: DenseOrSparse, weights: Array) -> Preconditioner:
     """The inverse of the diagonal and the strongest links that form no cycle, which takes no fill-in.
 
     It is exact on the chains and trees that hang on a well-connected core, and plain steps deal with the core.
@@ -78,7 +78,7 @@ def spanning_forest(matrix: Matrix, weights: Array) -> Preconditioner:
     return _sparse_inverse(forest + scipy.sparse.diags_array(diagonal))
 
 
-def _heaviest_of_each_component(graph: Matrix, weights: Array) -> Array:
+def _heaviest_of_each_component(graph: DenseOrSparse, weights: Array) -> Array:
     """The levels to pin. A light one would hardly hold its component still."""
     _, labels = scipy.sparse.csgraph.connected_components(graph, directed=False)
     heaviest_first = np.argsort(-weights)
@@ -86,7 +86,7 @@ def _heaviest_of_each_component(graph: Matrix, weights: Array) -> Array:
     return np.asarray(heaviest_first[firsts])
 
 
-def _sparse_inverse(matrix: Matrix) -> Preconditioner:
+def _sparse_inverse(matrix: DenseOrSparse) -> Preconditioner:
     ridged = scipy.sparse.csc_array(matrix + _RIDGE * scipy.sparse.eye_array(matrix.shape[0]))
     factor = scipy.sparse.linalg.splu(
         ridged, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}

@@ -13,8 +13,8 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
-from olsformula.solve.absorption.equations import Equations, side_by_side
-from olsformula.solve.absorption.sums import Gram, Matrix, largest_first
+from olsformula.solve.absorption.equations import Equations, hstacked
+from olsformula.solve.absorption.sums import DenseOrSparse, Gram, largest_first
 from olsformula.solve.absorption.whitening import Whitening
 
 _ZERO_EIGENVALUE = 1e-10
@@ -66,10 +66,10 @@ def components(gram: Gram) -> list[Array]:
     return labels
 
 
-def _links(gram: Gram, larger: int, others: Sequence[int], count: int) -> Matrix:
+def _links(gram: Gram, larger: int, others: Sequence[int], count: int) -> DenseOrSparse:
     """Which levels of the other factors share a row with each of the first `count` levels of the larger."""
     tables = [gram.tables[larger, f].matrix()[:count, : gram.shapes[f].levels] for f in others]
-    return side_by_side([scipy.sparse.csr_array(table > 0) for table in tables])
+    return hstacked([scipy.sparse.csr_array(table > 0) for table in tables])
 
 
 def _label_partners(gram: Gram, larger: int, others: Sequence[int]) -> Array:

@@ -13,19 +13,19 @@ from olsformula.arrays import Array, product_of_columns
 from olsformula.solve import policy
 from olsformula.solve.products import add_by_code, combined, cross_products, gram
 
-Matrix: TypeAlias = Any  # dense or sparse
+DenseOrSparse: TypeAlias = Any  # dense or sparse
 
 
-def is_dense(matrix: Matrix) -> bool:
+def is_dense(matrix: DenseOrSparse) -> bool:
     return isinstance(matrix, np.ndarray)
 
 
-def table_times(table: Matrix, vectors: Array) -> Array:
+def table_times(table: DenseOrSparse, vectors: Array) -> Array:
     """`table @ vectors`."""
     return combined(vectors.T, table.T).T if is_dense(table) else np.asarray(table @ vectors)
 
 
-def transposed_times(table: Matrix, vectors: Array) -> Array:
+def transposed_times(table: DenseOrSparse, vectors: Array) -> Array:
     """`table.T @ vectors`."""
     return cross_products(table.T, vectors.T) if is_dense(table) else np.asarray(table.T @ vectors)
 
@@ -65,7 +65,7 @@ class CrossTable:
         self._entries: list[tuple[Array, Array, Array | None]] = []
         self._entry_count = 0
         self._count_type = np.min_scalar_type(rows)
-        self._parts: list[Matrix] = []
+        self._parts: list[DenseOrSparse] = []
 
     def add(self, first: FactorRows, second: FactorRows, weights: Array | None) -> None:
         for (i, left), (j, right) in product(enumerate(first.terms), enumerate(second.terms)):
@@ -92,7 +92,7 @@ class CrossTable:
         values = np.concatenate([np.ones(len(at)) if given is None else given for at, _, given in entries])
         self._push(scipy.sparse.csr_array((values, (rows, columns)), shape=self.shape))
 
-    def _counts(self, rows: Array, columns: Array) -> Matrix:
+    def _counts(self, rows: Array, columns: Array) -> DenseOrSparse:
         """With no values to carry along, NumPy sorts the cells' numbers several times faster than SciPy would."""
         height, width = self.shape
         cell_type = np.uint32 if height * width < 2**32 else np.int64
@@ -105,7 +105,7 @@ class CrossTable:
         counts.sum_duplicates()
         return counts
 
-    def _push(self, part: Matrix) -> None:
+    def _push(self, part: DenseOrSparse) -> None:
         """Only parts of like size are added up, so that no entry is copied more than a few times."""
         while self._parts and self._parts[-1].nnz <= 2 * part.nnz:
             part = self._parts.pop() + part
@@ -122,7 +122,7 @@ class CrossTable:
         if self._entry_count > max(policy.current.unsorted_entries, self.shape[0]):
             self._sort_entries()
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> DenseOrSparse:
         if self._dense is not None:
             return self._dense
         self._sort_entries()

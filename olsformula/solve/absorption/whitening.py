@@ -9,7 +9,7 @@ import scipy
 
 from olsformula.arrays import Array
 from olsformula.solve import policy
-from olsformula.solve.absorption.sums import Matrix, is_dense
+from olsformula.solve.absorption.sums import DenseOrSparse, is_dense
 
 # The share of a term's squares that the level's earlier terms must leave, for it to count as a term of its own.
 IDENTIFIED_SHARE = 1e-11
@@ -73,7 +73,7 @@ class Whitening:
         """The diagonal of G."""
         return np.asarray(np.diagonal(self._blocks).T.ravel())
 
-    def between(self, table: Matrix, other: Whitening) -> Matrix:
+    def between(self, table: DenseOrSparse, other: Whitening) -> DenseOrSparse:
         """T' table U, where U is the other factor's whitening."""
         if len(self._columns) > 1 or len(other._columns) > 1:
             whitened = self._matrix().T @ table @ other._matrix()
@@ -92,7 +92,7 @@ class Whitening:
             values[span] *= column_scales.take(table.indices[span])
         return scipy.sparse.csr_array((values, table.indices, table.indptr), shape=table.shape)
 
-    def _matrix(self) -> Matrix:
+    def _matrix(self) -> DenseOrSparse:
         terms = range(len(self._columns))
         diagonals = [[scipy.sparse.diags_array(self._columns[j, i]) for j in terms] for i in terms]
         return scipy.sparse.block_array(diagonals, format="csr")

@@ -55,7 +55,7 @@ class WorkingRows:
     @cached_property
     def groups(self) -> dict[str, Array]:
         """The level of each row in each absorbed or random factor."""
-        rows = self.frame.positions(slice(None))
+        rows = self.frame.kept_rows
         return {key: each.all_codes(self.frame)[rows] for key, each in self.model.data.recipe.groupings.items()}
 
     @cached_property
