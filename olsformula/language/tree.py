@@ -31,7 +31,6 @@ DOUBLE_INDEX = "[["  # the head of an index such as g[[t]]
 _PLAIN_NAME = re.compile(NAME_PATTERN)
 _TIGHT_OPERATORS = {"/", "^", ":", "%%", "%/%"}  # R writes them without spaces
 _MAY_BREAK = ""  # marks where a line may end, and adds nothing to the text
-_INDENT = "    "
 _SHOWN_BEFORE, _SHOWN_FROM = 50, 70  # the characters that an error quotes around the start of its place
 _ESCAPES = {ord("\\"): "\\\\", ord("\n"): "\\n", ord("\t"): "\\t", ord("\r"): "\\r"}
 
@@ -190,17 +189,26 @@ def wrapped(node: Node, width: int = 60) -> list[str]:
     """The text in lines as R deparses it: a line ends at the first chance after `width` bytes."""
     if len(node.text.encode()) <= width:
         return [node.text]
-    lines, used = [""], 0
-    waiting: list[str | Node] = [node]
-    while waiting:
-        piece = waiting.pop()
-        if isinstance(piece, Node):
-            inner = _pieces(piece.kind, piece.head, piece.parts, piece.tags) if piece.parts else [piece.text]
-            waiting.extend(reversed(list(inner)))
-        elif piece != _MAY_BREAK:
-            lines[-1] += piece
-            used += len(piece.encode())
-        elif used > width:
-            lines.append(_INDENT)
-            used = len(_INDENT)
+    lines = [""]
+
+    def write(node: Node, level: int) -> None:
+        """A break indents the rest of the arguments, or the operand that follows it, by one more level."""
+        inner_level = level
+        for piece in _pieces(node.kind, node.head, node.parts, node.tags) if node.parts else [node.text]:
+            if isinstance(piece, Node):
+                write(piece, inner_level)
+            elif piece != _MAY_BREAK:
+                lines[-1] += piece
+                if node.kind == "chain":
+                    inner_level = level
+            elif len(lines[-1].encode()) > width:
+                inner_level = level + 1
+                lines.append(_indent(inner_level))
+
+    write(node, 0)
     return lines
+
+
+def _indent(level: int) -> str:
+    """Four spaces for each of the first four levels, and two for each further one."""
+    return " " * (2 * level + 2 * min(level, 4))
