@@ -15,7 +15,17 @@ from olsformula.language.sample import Sample
 from olsformula.language.table import function
 from olsformula.language.times import Dates
 from olsformula.language.tree import Node
-from olsformula.language.values import Factor, Matrix, Value, has_words, is_logical, logical, missing, numbers
+from olsformula.language.values import (
+    Factor,
+    Matrix,
+    Value,
+    has_words,
+    is_categorical,
+    is_logical,
+    logical,
+    missing,
+    numbers,
+)
 
 _MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     "abs np.abs np.absolute": np.abs,
@@ -128,7 +138,7 @@ def is_missing(sample: Sample, x: Value) -> Value:
 
 @function("is.finite", "np.isfinite")
 def is_finite(sample: Sample, x: Value) -> Value:
-    return logical(np.isfinite(numbers(x)))
+    return logical(~missing(x) if is_categorical(x) else np.isfinite(numbers(x)))
 
 
 @function("as.logical")
