@@ -10,11 +10,18 @@ is_stationary <- function(fit, x, epsilon) {
   isTRUE(sum(step$fitted.values^2) < 100 * epsilon * fit$deviance)
 }
 
+# R's test of convergence adds 0.1 to the deviance, so a tight epsilon is not tight where the deviance is far smaller.
+TIGHT <- 1e-14
+in_any_units <- function(fit) {
+  if (fit$control$epsilon > TIGHT || fit$deviance > 0.01) return(fit)
+  do.call(update, list(fit, epsilon = TIGHT * fit$deviance / 0.1), envir = globalenv())
+}
+
 at_optimum <- function(fit) {
   stopifnot("R did not converge" = fit$converged && !fit$boundary && is.null(fit$th.warn))
   x <- model.matrix(fit)
   stopifnot("R missed an aliased column" = fit$rank <= qr(x[fit$prior.weights > 0, ], tol = 1e-11)$rank)
-  stopifnot("R stopped short" = is_stationary(fit, x, fit$control$epsilon))
+  stopifnot("R stopped short" = is_stationary(fit, x, max(fit$control$epsilon, TIGHT)))
   fit
 }
 
@@ -46,6 +53,35 @@ from_the_mean <- function(family) {
 settled <- function(fit) {
   stopifnot("R did not converge" = fit$converged)
   fit
+}
+
+# Rows of weight zero are absent from sandwiches.
+counted <- function(fit) {
+  if (is.null(fit$prior.weights) || all(fit$prior.weights > 0)) return(fit)
+  used <- fit$prior.weights > 0
+  fit$x <- model.matrix(fit)[used, , drop = FALSE]
+  fit$model <- fit$model[used, ]
+  fit$na.action <- NULL
+  for (name in c("y", "residuals", "fitted.values", "linear.predictors", "weights", "prior.weights")) {
+    fit[[name]] <- fit[[name]][used]
+  }
+  fit
+}
+
+# vcovHC takes scores below 2e-16 for zeros, in any units, so it gets them enlarged.
+ENLARGEMENT <- 2^100
+estfun.enlarged <- function(x, ...) NextMethod() * ENLARGEMENT
+hc <- function(fit, type) vcovHC(structure(fit, class = c("enlarged", class(fit))), type) / ENLARGEMENT^2
+
+# If rows are incomplete, R puts the fit's own sigma for any that is NaN without its row, and under na.exclude it
+# shifts the measures past rows of weight zero. So the measures are those of the complete rows, padded here.
+on_own_rows <- function(measure, fit, if_incomplete = NA) {
+  rows <- setdiff(names(residuals(fit)), names(fit$residuals)[fit$prior.weights == 0])
+  is_incomplete <- rows %in% names(fit$na.action)
+  fit$na.action <- NULL
+  values <- as.matrix(measure(fit))[ifelse(is_incomplete, NA, cumsum(!is_incomplete)), , drop = FALSE]
+  values[is_incomplete, ] <- if_incomplete
+  values
 }
 
 # The ends of a profile interval, solved for by refits. confint() interpolates, and is good to two or three digits.

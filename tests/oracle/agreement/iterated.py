@@ -136,13 +136,17 @@ def coefficient_probes(tolerance):
 def sandwich_probes(tolerance):
     """Standard errors are compared, since covariances would hide the small ones among the large."""
     pairs = {
-        **{f'vcovHC(fit, "{kind}")': f"'{kind}'" for kind in ("HC0", "HC1", "HC2", "HC3", "HC4")},
+        **{f'hc(fit, "{kind}")': f"'{kind}'" for kind in ("HC0", "HC1", "HC2", "HC3", "HC4")},
         "vcovCL(fit, df[rownames(model.frame(fit)), 'firm'])": "cluster='firm'",
         "vcovCL(fit, df[rownames(model.frame(fit)), 'firm'], type = 'HC1')": "'HC1', cluster='firm'",
         "NeweyWest(fit, lag = 2, prewhite = FALSE)": "lag=2",
     }
     return [
-        Probe(f"sqrt(diag({r}))", f"(fit.robust({py}).tidy()['std.error'][fit.coef().notna().values])", tolerance)
+        Probe(
+            f"local({{fit <- counted(fit); sqrt(diag({r}))}})",
+            f"(fit.robust({py}).tidy()['std.error'][fit.coef().notna().values])",
+            tolerance,
+        )
         for r, py in pairs.items()
     ]
 
@@ -156,15 +160,24 @@ def likelihood_probes(tolerance):
 
 def glm_probes(tolerance):
     """Questions for `glm` and `glm_nb` alike."""
-    same_names = ["hatvalues", "rstandard", "rstudent", "dffits", "covratio", "dfbetas", "dfbeta", "weights", "sigma"]
+    if_incomplete = {
+        "hatvalues": 0,
+        "rstandard": "NA",
+        "rstudent": "NA",
+        "dffits": "NA",
+        "covratio": "NA",
+        "dfbetas": 0,
+        "dfbeta": 0,
+    }
     pairs = {
-        **{f"{name}(fit)": f"fit.{name}()" for name in same_names},
+        **{f"on_own_rows({name}, fit, {value})": f"fit.{name}()" for name, value in if_incomplete.items()},
+        **{f"{name}(fit)": f"fit.{name}()" for name in ("weights", "sigma")},
         **{f'residuals(fit, "{kind}")': f"fit.residuals('{kind}')" for kind in ("deviance", "pearson", "working")},
         'residuals(fit, "partial")': "fit.residuals('partial')",
-        "cooks.distance(fit)": "fit.cooks_distance()",
-        'rstandard(fit, type = "pearson")': "fit.rstandard('pearson')",
+        "on_own_rows(cooks.distance, fit)": "fit.cooks_distance()",
+        'on_own_rows(function(fit) rstandard(fit, type = "pearson"), fit)': "fit.rstandard('pearson')",
         'weights(fit, "working")': "fit.weights('working')",
-        "influence.measures(fit)$infmat[, 'cook.d']": "fit.influence_measures()['cook.d']",
+        "on_own_rows(function(fit) influence.measures(fit)$infmat[, 'cook.d'], fit)": "fit.influence_measures()['cook.d']",
         "max(abs(outlierTest(fit, Inf, Inf)$rstudent))": "abs(fit.outlier_test(np.inf, 3).iloc[0, 0])",
         "extractAIC(fit, k = 3)": "fit.extract_aic(k=3)",
         "c(nobs(fit), df.residual(fit))": "[fit.nobs(), fit.df_residual()]",
@@ -216,8 +229,6 @@ def zero_weight_difference(case, probe, found):
     """R counts rows of weight zero in a few places."""
     if "weights='w0'" not in case.py:
         return None
-    if probe.py.startswith("(fit.robust("):
-        return "zero weights are absent from sandwiches"
     if probe.py in ("fit.glance()", LIKELIHOODS) and found.startswith("1 of"):
         return "zero weights are absent from BIC"
     is_of_aic = probe.py.startswith(("fit.drop1(", "fit.add1(", "fit.extract_aic("))

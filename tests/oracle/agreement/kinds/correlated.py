@@ -5,6 +5,7 @@ import numpy as np
 from olsformula.models.gls.most_likely import AT_EDGE
 from tests.oracle.agreement.iterated import (
     MANY_ROWS,
+    TERMS,
     Call,
     coefficient_probes,
     is_imprecision_near_zero,
@@ -48,6 +49,7 @@ VARIANCES = [
     "varComb(varIdent(form = ~ 1 | g), varPower(form = ~ size))",
     "varComb(varFixed(~ w), varExp(form = ~ x2))",
 ]
+LEARNING_TERMS = [term for term in TERMS if term.startswith(("poly(", "ns(", "cut(", "scale("))]
 
 CLOSE = 2e-3
 LIKELIHOOD = Probe("logLik(fit)", "fit.loglik()", 1e-7)
@@ -107,7 +109,19 @@ def random_case(seed):
     if not any("na.action" in argument for argument in call.r):
         call.add("na.action = na.omit", None)
     probes = [LIKELIHOOD, COEFFICIENTS, *some_of(random, quick(COMPARED, rows), 4)]
-    return call.case(seed, frame, f"y ~ {side}", "gls({})", "gls", probes)
+    case = call.case(seed, frame, f"y ~ {side}", "gls({})", "gls", probes)
+    drops_rows = "subset=" in case.py or frame.x1.isna().any()
+    return learning_from_all_rows(case) if drops_rows else case
+
+
+def learning_from_all_rows(case):
+    """nlme learns knots and means from the rows that it uses, so it gets such terms as ready columns."""
+    call, columns = case.r, ""
+    for number, term in enumerate(LEARNING_TERMS):
+        if term in call:
+            call = call.replace(term, f"learnt{number}")
+            columns += f"df$learnt{number} <- with(df, {term}); "
+    return case._replace(r=f"{{{columns}{call}}}")
 
 
 def listed_difference(case, probe, found):
@@ -117,9 +131,6 @@ def listed_difference(case, probe, found):
     if is_imprecision_near_zero(case, probe, found):
         return "iterations give values near zero fewer digits"
     fit = fitted(case)
-    drops_rows = fit.nobs() < len(case.frame)
-    if drops_rows and any(learner in case.py for learner in ("poly(", "ns(", "cut(", "scale(")):
-        return "nlme learns knots and means from the rows used"
     if "method='ML'" in probe.py:
         fit = fitted(case._replace(py=f"{case.py}.update(method='ML')"))
     if any("did not converge: the likelihood" in trouble for trouble in fit._model.troubles):

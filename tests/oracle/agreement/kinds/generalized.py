@@ -103,7 +103,7 @@ def random_case(seed):
     probes = [OPTIMUM, COEFFICIENTS, *some_of(random, quick(COMPARED, rows), 4)]
     if not is_tight:
         probes += some_of(random, PRINTED, 1)
-    return call.case(seed, frame, f"{response} ~ {side}", "at_optimum(glm({}))", "glm", probes)
+    return call.case(seed, frame, f"{response} ~ {side}", "at_optimum(in_any_units(glm({})))", "glm", probes)
 
 
 listed_difference = glm_difference

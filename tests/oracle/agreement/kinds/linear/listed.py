@@ -1,10 +1,12 @@
 """The rows of docs/differences.md that no twin in twins.R stands for."""
 
+import contextlib
+import io
 import re
 
 import numpy as np
 
-from tests.oracle.cases import fitted
+from tests.oracle.cases import _run, fitted
 
 WITHOUT_A_ROW = re.compile(r"dfbetas|rstudent|dffits|covratio|influence_measures|\.sigma'")
 
@@ -16,12 +18,14 @@ def listed_difference(case, probe, found):
     if found.startswith("refused"):
         return _listed_refusal(case, probe, found)
     fit = fitted(case)
-    if ("add1" in probe.py or "step('~" in probe.py) and (reason := _listed_addition(fit)):
+    if ("add1" in probe.py or "step('~" in probe.py) and (reason := _listed_addition(fit, probe)):
         return reason
     if "step('~" in probe.py and "\n-<none>" in found and _lacks_a_margin(fit):
         return "R recodes the present terms while adding"
     if "step(" in probe.py and _starts_with_a_tie(found):
         return "moves that tie"
+    if "step(" in probe.py and "\n-Step:  AIC" in found and _regains_rows_of_weight_zero(case, probe, fit):
+        return "step keeps its rows"
     if WITHOUT_A_ROW.search(probe.py) and fit.df_residual() < 2:
         return "no variance is left without the row"
     if "se_fit" in probe.py and not fit.df_residual() and re.search(r"\[(nan ?)+\], where R has \[(0\. ?)+\]", found):
@@ -49,18 +53,29 @@ def _listed_refusal(case, probe, found):
     order = re.search(r"bgtest\((\d+)\)", probe.py)
     if order and int(order[1]) >= fitted(case).df_residual():
         return "a test of residuals needs residuals"
+    if "the fitted values are constant" in found and fitted(case).coef().dropna().index.isin(["(Intercept)"]).all():
+        return "constant fitted values cannot explain a variance"
     return None
 
 
-def _listed_addition(fit):
+def _listed_addition(fit, probe):
     design, formula = fit._model.design, fit._model.formula
     if not design.intercept or any(term.in_full for term in design.coded):
         return "R recodes the present terms while adding"
-    if not set(design.labels) <= set(fit.update(". ~ . + x2 + whole + o")._model.design.labels):
+    scope = re.search(r"'(~.*?)'", probe.py)[1]
+    if not set(design.labels) <= set(fit.update(f". {scope}")._model.design.labels):
         return "R recodes the present terms while adding"
     if set(formula.variables) - formula.used:
         return "R brings back rows while adding"
     return None
+
+
+def _regains_rows_of_weight_zero(case, probe, fit):
+    """R stops when a step brings back incomplete rows, unless they have no weight. Its AIC then counts them."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        chosen = _run(probe.py, case, fit=fit)
+    afresh = chosen.update(data=case.frame)
+    return afresh.nobs() == chosen.nobs() and len(afresh.model_frame()) > len(chosen.model_frame())
 
 
 def _lacks_a_margin(fit):

@@ -28,9 +28,9 @@ def printed(random, model):
     return pick(
         random,
         Probe("fit", "fit"),
-        *[Probe("summary(fit)", "fit.summary()")] * 3,
-        Probe("as_printed(print(summary(fit), digits = 6))", "fit.summary(digits=6)"),
-        Probe("summary(fit, correlation = TRUE)", "fit.summary(correlation=True)"),
+        *[Probe("summary_of(fit)", "fit.summary()")] * 3,
+        Probe("as_printed(print(summary_of(fit), digits = 6))", "fit.summary(digits=6)"),
+        Probe("summary_of(fit, correlation = TRUE)", "fit.summary(correlation=True)"),
     )
 
 
@@ -159,14 +159,10 @@ def influence(random, model):
         ("covratio({})", "covratio()", "NaN"),
         ("dfbeta({})", "dfbeta()", 0),
         ("dfbetas({})", "dfbetas()", 0),
-        (
-            "apply(influence.measures({})$is.inf, 1, any, na.rm = TRUE)",
-            "influence_measures()['inf']",
-            "3 * fit$rank < nobs(fit)",
-        ),
+        ("is_influential({})", "influence_measures()['inf']", "3 * fit$rank < nobs(fit)"),
     )
     r_fit, py_rows = "fit", ""
-    if model.excludes and (model.has_zero_weights or "is.inf" in r):
+    if model.excludes and (model.has_zero_weights or "is_influential" in r):
         r_fit, py_rows = "omitting(fit)", f".loc[{USED_ROWS}]"
     return values(f"at_leverage_one({r.format(r_fit)}, {r_fit}, {at_leverage_one})", f"fit.{py}{py_rows}", 1e-5)
 
@@ -209,7 +205,7 @@ def residual_tests(random, model):
         random,
         (f"breusch_pagan(fit, {str(studentize).upper()})", f"bptest({studentize})"),
         (f"bgtest(whitened(fit), {order})", f"bgtest({order})"),
-        (f'dwtest(whitened(fit), alternative = "{side}", iterations = 500)', f"dwtest({side!r})"),
+        (f'durbin_watson(fit, "{side}")', f"dwtest({side!r})"),
         ("dwtest(whitened(fit), exact = FALSE)", "dwtest(exact=False)"),
         (f"ramsey(fit, 2:{power[-1]})", f"resettest({power})"),
         ("shapiro.test(parts_of(fit)$e)", "shapiro_test()"),

@@ -45,6 +45,32 @@ at_leverage_one <- function(values, fit, value) {
 outlier_test <- function(fit, ...) outlierTest(structure(omitting(fit), class = c("exact", class(fit))), ...)
 rstudent.exact <- function(model, ...) drop(at_leverage_one(NextMethod(), model, NaN))
 
+# The cut-offs of influence.measures count every row, where R's leave out those of leverage 0.
+is_influential <- function(fit) {
+  measures <- influence.measures(fit)
+  if (all(hatvalues(omitting(fit)) > 0)) return(apply(measures$is.inf, 1, any, na.rm = TRUE))
+  k <- fit$rank
+  df <- fit$df.residual
+  stopifnot(df > 0)
+  sizes <- abs(measures$infmat)
+  sizes[, "cov.r"] <- abs(1 - sizes[, "cov.r"])
+  cutoffs <- c(rep(1, k), 3 * sqrt(k / df), 3 * k / df, qf(0.5, k, df), 3 * k / nobs(fit))
+  apply(sweep(sizes, 2, cutoffs, `>`), 1, any, na.rm = TRUE)
+}
+
+# Where each residual is printed, those that are only rounding error print as 0.
+summary_of <- function(fit, ...) {
+  result <- summary(fit, ...)
+  sizes <- abs(result$residuals)
+  if (fit$df.residual <= 5) result$residuals[sizes < 1e-11 * max(sizes)] <- 0
+  result
+}
+
+# The error of lmtest's exact p-value falls slowly with its iterations if there are few degrees of freedom.
+durbin_watson <- function(fit, side) {
+  dwtest(whitened(fit), alternative = side, iterations = if (fit$df.residual < 5) 20000 else 500)
+}
+
 # A row with leverage 1 adds nothing to HC2, HC3 and HC4.
 hc <- function(fit, type) {
   fit <- bare(fit)
@@ -91,7 +117,7 @@ cr2 <- function(fit) {
   cbind(statistics, 2 * pt(-abs(statistics), robust$df))
 }
 
-# Type II tests give the sums of squares of refitting, where car loses rank: in an aliased or ill-conditioned fit.
+# Type II tests give the sums of squares of refitting, where car loses rank or digits: in an aliased or ill-conditioned fit.
 type_two <- function(fit) {
   table <- Anova(fit)
   if (length(labels(terms(fit))) == 0) return(table)
@@ -107,10 +133,11 @@ type_two <- function(fit) {
     score(containing) - score(setdiff(containing, term))
   }, numeric(2))
   degrees <- changes[2, ]
-  if (!anyNA(fit$coefficients) && all(head(table$Df, -1) == degrees)) return(table)
   sums <- ifelse(degrees == 0, NA, changes[1, ])
+  loses_digits <- kappa(parts$X) > 1e8 && any(abs(head(table$`Sum Sq`, -1) / sums - 1) > 1e-6, na.rm = TRUE)
+  if (!anyNA(fit$coefficients) && all(head(table$Df, -1) == degrees) && !loses_digits) return(table)
   f <- sums / degrees / sigma(fit)^2
-  table["Residuals", "Sum Sq"] <- deviance(fit)
+  table["Residuals", c("Sum Sq", "Df")] <- c(deviance(fit), fit$df.residual)
   table[seq_along(sums), ] <- cbind(sums, degrees, f, pf(f, degrees, fit$df.residual, lower.tail = FALSE))
   table
 }
@@ -167,9 +194,17 @@ box_cox <- function(fit, powers) {
 }
 
 # In the order of the coefficients, which R leaves where there are more columns than rows.
+# An entry is 0 if its part in the column is only rounding, where R goes by the entry's size in any units.
 aliases <- function(fit) {
   aliased <- names(which(is.na(fit$coefficients)))
-  if (length(aliased)) t(unclass(alias(fit)$Complete)[aliased, , drop = FALSE])
+  if (length(aliased) == 0) return(NULL)
+  entries <- t(unclass(alias(fit)$Complete)[aliased, , drop = FALSE])
+  parts <- with_whitened(fit)
+  columns <- model.matrix(fit)[parts$rows, aliased, drop = FALSE] * sqrt(parts$w)
+  regressed <- qr.coef(qr(parts$whitened, tol = 1e-12), columns)
+  shares <- abs(regressed) * sqrt(colSums(parts$whitened^2))
+  is_rounding <- sweep(shares, 2, 1e-9 * apply(shares, 2, max), `<=`)
+  ifelse(is_rounding, 0, ifelse(entries == 0, regressed, entries))
 }
 
 # Without the rows of weight zero, for which broom fills in a sigma of 0.
