@@ -27,7 +27,7 @@ from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
 from olsformula.solve.problem import Centring
 from olsformula.solve.rank import Sizes
-from olsformula.solve.triangle import back_substituted, column_norms, inverted, squared, triangle_of
+from olsformula.solve.triangle import back_substituted, column_norms, inverted, norm, squared, triangle_of
 
 
 class SplitRows(NamedTuple):
@@ -214,6 +214,14 @@ class EliminatedBasis:
         narrow = block.times_matrix(self.centred_tall if tall is None else tall)
         return SplitRows(np.maximum(levels, 0), entries, narrow)
 
+    def coefficient_changes(self, block: Block) -> Array:
+        """(X'WX)^-1 x for each row x of the block, as columns."""
+        levels, entries, narrow = self.of_block(block)
+        changes = self.tall[self.kept] @ narrow
+        dummies = self.kept.searchsorted(self.levels[levels])
+        changes[dummies, np.arange(len(levels))] += entries / self.level_norms[levels]
+        return np.asarray(changes)
+
     def pieces(self, block: Block) -> Iterator[tuple[slice, Block]]:
         return narrow_pieces(block, len(self.triangle))
 
@@ -233,6 +241,13 @@ class EliminatedBasis:
         spanned = self.level_count + before
         leading = triangle_of(np.column_stack([self.columns[:spanned, :before], effects[:spanned]]))[:, -1]
         return squared(np.concatenate([leading, np.zeros(self.level_count - 1), effects[spanned:]]))
+
+    def lost_norm(self, positions: Array) -> float:
+        """The root of the rise in RSS if only these columns stay. They include all the factor's dummies, or none."""
+        first_row = self.level_count if self.span.start in positions else 0
+        stays = np.append(np.isin(self.others, positions), True)
+        left_over = triangle_of(self.columns[first_row:, stays])[stays.sum() - 1 :, -1]
+        return norm(left_over)
 
     def __call__(self) -> Factorisation:
         """The dense triangular factorisation, for what has no other way."""

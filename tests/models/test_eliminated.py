@@ -93,6 +93,33 @@ def test_sums_of_squares(monkeypatch, model, test_type):
     assert_paths_agree(monkeypatch, lambda: {"anova": FITS[model](DATA).anova(type=test_type)})
 
 
+@pytest.mark.filterwarnings("ignore:the model has no intercept")
+@pytest.mark.parametrize("model", FITS)
+def test_collinearity_and_influence(monkeypatch, model):
+    def results():
+        fit = FITS[model](DATA)
+        return {"vif": fit.vif(), "alias": fit.alias(), "dfbeta": fit.dfbeta(), "all": fit.influence_measures()}
+
+    assert_paths_agree(monkeypatch, results)
+
+
+@pytest.mark.parametrize("data", [DATA, DATA.assign(y=DATA.x + DATA.w)], ids=["firms matter", "firms do not"])
+@pytest.mark.parametrize("model", ["plain", "weighted", "two factors", "no intercept"])
+def test_choosing_terms(monkeypatch, tmp_path, model, data):
+    def results():
+        fit = FITS[model](data)
+        fit.save(tmp_path / "fit")
+        return {
+            "drop1": fit.drop1(test="F"),
+            "loaded": olsformula.load(tmp_path / "fit").drop1(test="F"),
+            "add1": fit.add1("~ . + count + town", test="F"),
+            "add the factor": fit.update(". ~ . - factor(firm)").add1("~ . + factor(firm) + town", test="F"),
+            "step": fit.step("~ . + count + town", trace=False).coef(),
+        }
+
+    assert_paths_agree(monkeypatch, results)
+
+
 @pytest.mark.parametrize("terms", ["factor(firm) * z", "factor(firm) + factor(year) * z"])
 def test_type_3_with_interactions(monkeypatch, terms):
     monkeypatch.setattr(policy, "current", DENSE)
@@ -123,6 +150,8 @@ def test_a_predictor_that_is_constant_within_levels_aliases_a_dummy(monkeypatch,
             means = olsformula.load(tmp_path / "fit.json").predict(new, se_fit=True)
         return {
             "coefficients": fit.coef(),
+            "alias": fit.alias(),
+            "dfbetas": fit.dfbetas(),
             "vcov": robust.vcov(),
             "F": robust.summary().fstatistic,
             "means": means,
@@ -267,6 +296,7 @@ def test_an_aliased_column_beside_the_factor(monkeypatch, tmp_path, terms, covar
             "loaded": olsformula.load(tmp_path / "fit").predict(new, se_fit=True),
             "terms": fit.predict(new, type="terms", se_fit=True),
             "hypothesis": fit.linear_hypothesis("x = 1"),
+            "dfbetas": fit.dfbetas(),
             "leverages": fit.hatvalues(),
             "anova": ols(f"y ~ {terms}", data).anova(),
         }
@@ -278,7 +308,7 @@ def test_an_aliased_column_beside_the_factor(monkeypatch, tmp_path, terms, covar
 def test_the_dense_triangle_is_still_there_for_what_needs_it(monkeypatch, inflation):
     def results():
         fit = FITS["plain"](DATA)
-        return {"dfbetas": fit.dfbetas(), "CR2": fit.robust("CR2", cluster="year").vcov()}
+        return {"NW": fit.vcov("NW"), "CR2": fit.robust("CR2", cluster="year").vcov()}
 
     monkeypatch.setattr(policy, "current", DENSE)
     expected = results()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from olsformula.fit.base import FitState
 from olsformula.indexes import text_index
-from olsformula.inference.diagnostics.collinearity import alias_combinations, variance_inflation
+from olsformula.inference.diagnostics.collinearity import alias_combinations, aliased_names, variance_inflation
 from olsformula.language.tree import wrapped
 from olsformula.report.tables import AliasTable
 
@@ -40,7 +40,6 @@ class Collinearity(FitState):
             [[1.0, 2.0]]
         """
         model = self._model
-        rows = [model.design.names[column] for column in model.solution.factor.aliased]
-        table = AliasTable(alias_combinations(model), text_index(rows), text_index(model.kept_names))
+        table = AliasTable(alias_combinations(model), text_index(aliased_names(model)), text_index(model.kept_names))
         table.heading = ["Model :", *wrapped(model.formula.tree), ""]
         return table

@@ -95,8 +95,11 @@ class Influence:
         deleted_residuals = np.where(self.leverage < 1, self.residuals / self.one_minus_h, 0.0)
         if weights is not None:
             deleted_residuals *= np.sqrt(weights)
-        directions = solution.factor.inverse.T / solution.unit_errors
-        changes = self.batch.block.times_matrix(solution.factor.centred_inverse @ directions)
+        if solution.eliminated is None:
+            directions = solution.factor.inverse.T / solution.unit_errors
+            changes = self.batch.block.times_matrix(solution.factor.centred_inverse @ directions)
+        else:
+            changes = solution.eliminated.coefficient_changes(self.batch.block) / solution.unit_errors[:, np.newaxis]
         return np.asarray(changes * deleted_residuals)
 
     def dfbeta(self) -> Array:

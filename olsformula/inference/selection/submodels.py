@@ -9,6 +9,9 @@ tiny. Then, with coefficients b and V = (X'X)^-1:
 - any submodel is the factorisation of some columns of R;
 - dropping the columns S raises the residual sum of squares by b_S' (V_SS)^-1 b_S;
 - adding columns lowers it by the regression of the residuals on what the present columns leave of the new ones.
+
+With one large factor, R is not tiny. The other columns are then taken in the eliminated basis, whose first
+coordinates span the factor's dummies. A submodel that has the factor fits those coordinates exactly, and omits them.
 """
 
 from __future__ import annotations
@@ -86,6 +89,9 @@ class Submodels:
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         """The score of the terms, and then that with each of `added`."""
         self.move_to(terms)
+        return self._scores_with_each(terms, added)
+
+    def _scores_with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         return [self.score(terms), *(self.score([*terms, new]) for new in added)]
 
 
@@ -94,13 +100,18 @@ class _Pool:
 
     def __init__(self, model: Refittable, unit: SquaresUnit) -> None:
         self.unit = unit
-        self.factor = model.solution.factor
+        self.solution = model.solution
+        is_full_rank = model.rank == model.design.width
+        self.eliminated = model.solution.eliminated if is_full_rank else None
         self.columns = {term.coded: range(term.span.start, term.span.stop) for term in model.design.terms}
         self.has_intercept = model.design.intercept
         self._rss = unit.squared(model.deviance_root)
         self._rows = model.data.census.weighted
-        self._latest_terms = list(self.columns)
-        self._latest_factor = self.factor
+        self._latest: tuple[list[CodedTerm], Factorisation] | None = None
+
+    @property
+    def factor(self) -> Factorisation:
+        return self.solution.factor
 
     def positions(self, terms: Sequence[CodedTerm]) -> Array:
         """Where the intercept and the columns of these terms lie in the pool."""
@@ -123,16 +134,24 @@ class _Pool:
         terms = list(terms)
         if terms == list(self.columns):
             return self.factor
-        if terms != self._latest_terms:
-            self._latest_terms = terms
-            self._latest_factor = self.factor.of_columns(self.positions(terms))
-        return self._latest_factor
+        if self._latest is None or terms != self._latest[0]:
+            self._latest = terms, self.factor.of_columns(self.positions(terms))
+        return self._latest[1]
+
+    def score_of(self, terms: Sequence[CodedTerm]) -> Score:
+        if self.eliminated is None:
+            factor = self.factorise(terms)
+            return self.score(factor.rank, factor.residual_norm)
+        positions = self.positions(terms)
+        return self._with_excess(len(positions), self.unit.squared(self.eliminated.lost_norm(positions)))
 
     def score(self, rank: int, residual_norm: float) -> Score:
         """The pool's own sum of squares may have been refined beyond its factor's, so only the excess is new."""
+        return self._with_excess(rank, self.unit.squared(residual_norm) - self.unit.squared(self.factor.residual_norm))
+
+    def _with_excess(self, rank: int, excess: float) -> Score:
         if rank == self._rows:
             return Score(rank, 0.0)
-        excess = self.unit.squared(residual_norm) - self.unit.squared(self.factor.residual_norm)
         return Score(rank, self._rss + max(0.0, excess))
 
 
@@ -156,12 +175,12 @@ class LinearSubmodels(Submodels):
         return self._pool
 
     def score(self, terms: Sequence[CodedTerm]) -> Score:
-        pool = self._extend_pool(terms)
-        factor = pool.factorise(terms)
-        return pool.score(factor.rank, factor.residual_norm)
+        return self._extend_pool(terms).score_of(terms)
 
     def without_each(self, terms: Sequence[CodedTerm], dropped: Sequence[CodedTerm]) -> list[Score]:
         pool = self._extend_pool(terms)
+        if pool.eliminated is not None:
+            return self._scores_without_each(terms, dropped)
         factor = pool.factorise(terms)
         if factor.rank < factor.width:  # an aliased column may take the place of a dropped one
             return self._scores_without_each(terms, dropped)
@@ -175,6 +194,8 @@ class LinearSubmodels(Submodels):
 
     def with_each(self, terms: Sequence[CodedTerm], added: Sequence[CodedTerm]) -> list[Score]:
         pool = self._extend_pool([*terms, *added])
+        if pool.eliminated is not None:
+            return self._scores_with_each(terms, added)
         factor = pool.factorise(terms)
         positions = pool.positions([*terms, *added])
         present, candidates = positions[factor.kept], positions[factor.width :]
