@@ -177,7 +177,9 @@ def glm_probes(tolerance):
         "on_own_rows(cooks.distance, fit)": "fit.cooks_distance()",
         'on_own_rows(function(fit) rstandard(fit, type = "pearson"), fit)': "fit.rstandard('pearson')",
         'weights(fit, "working")': "fit.weights('working')",
-        "on_own_rows(function(fit) influence.measures(fit)$infmat[, 'cook.d'], fit)": "fit.influence_measures()['cook.d']",
+        "on_own_rows(function(fit) influence.measures(fit)$infmat[, 'cook.d'], fit)": (
+            "fit.influence_measures()['cook.d']"
+        ),
         "max(abs(outlierTest(fit, Inf, Inf)$rstudent))": "abs(fit.outlier_test(np.inf, 3).iloc[0, 0])",
         "extractAIC(fit, k = 3)": "fit.extract_aic(k=3)",
         "c(nobs(fit), df.residual(fit))": "[fit.nobs(), fit.df_residual()]",
