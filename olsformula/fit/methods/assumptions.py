@@ -52,7 +52,12 @@ class Assumptions(FitState):
         is_named = has_named_data(self._model.data, Caller())
         covariance = self._estimates.covariance
         return check_linear(
-            self._model, covariance, self._callers_name(), self._robust_covariance, has_named_data=is_named
+            self._model,
+            covariance,
+            self._callers_name(),
+            self._robust_covariance,
+            kind=self._robust,
+            has_named_data=is_named,
         )
 
     def _robust_covariance(

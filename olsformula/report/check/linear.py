@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from olsformula.design.design import INTERCEPT
-from olsformula.inference.diagnostics.check.diagnosis import Allowance, Diagnosis
+from olsformula.inference.covariance.kinds import RobustKind
+from olsformula.inference.diagnostics.check.diagnosis import Diagnosis
 from olsformula.inference.diagnostics.check.explanations import Explanation
 from olsformula.inference.diagnostics.check.symptom import FEWEST_DF, Grade
 from olsformula.models.covariance import Covariance
@@ -28,9 +29,18 @@ _ONLY_ERRORS = "The estimates stay as they are, and the standard errors allow fo
 
 
 def check_linear(
-    model: LinearModel, covariance: Covariance, name: str, robust: Callable[..., Covariance], *, has_named_data: bool
+    model: LinearModel,
+    covariance: Covariance,
+    name: str,
+    robust: Callable[..., Covariance],
+    *,
+    kind: RobustKind | None,
+    has_named_data: bool,
 ) -> Check:
-    """`name` is what the user calls the fit, and `robust` gives the covariance for the arguments of its `robust`."""
+    """`name` is what the user calls the fit, and `robust` gives the covariance for the arguments of its `robust`.
+
+    `kind` is the robust kind of `covariance`, if it has one.
+    """
     model.data.whole("check")  # refuses rows that are not in memory
     findings = dict.fromkeys(STAKES, residuals_say_nothing(EXACT_FIT if model.is_perfect else TOO_FEW_DF))
     findings["rank"] = rank_finding(model, name)
@@ -39,7 +49,7 @@ def check_linear(
     findings["exogeneity"] = Finding("untestable", _EXOGENEITY, remedies=stress)
     remarks, start = remarks_on(model, covariance), None
     if model.df_residual >= FEWEST_DF and not model.is_perfect:
-        diagnosis = Diagnosis(model, Allowance.of(covariance))
+        diagnosis = Diagnosis(model, kind)
         remedies = Remedies(diagnosis, name, robust, has_named_data=has_named_data)
         for symptom in ("linearity", _of_independence(diagnosis), "constant variance", "normality", "influence"):
             findings[assumption_of(symptom)] = _finding(symptom, remedies, covariance)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from olsformula.inference.covariance.kinds import RobustKind
+from olsformula.inference.diagnostics.allowance import Allowance
 from olsformula.inference.diagnostics.check import changes
 from olsformula.inference.diagnostics.check.consequences import clusters_are_material, factor_is_material
 from olsformula.inference.diagnostics.check.dependence import Groups, Structure, group_symptom
@@ -19,8 +20,6 @@ from olsformula.inference.diagnostics.check.trial import Trial
 from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
 from olsformula.inference.diagnostics.residuals import Residuals
 from olsformula.inference.diagnostics.series import find_order
-from olsformula.language.tree import name_text
-from olsformula.models.covariance import Covariance
 from olsformula.models.linear import LinearModel
 
 _ENOUGH_ROWS = 6_000  # to find any departure that is large enough to matter
@@ -30,23 +29,6 @@ _WORTH_A_LOOK = 0.03  # the p-value of a grouping
 _BEYOND_DOUBT = 1e-4  # the p-value of a curve
 _SLIGHT_GAIN = 0.2  # for each row: the residual standard error falls by 10%
 _GROSS_GAIN = 1.0  # for each row: the residual standard error falls by 40%
-
-
-class Allowance(NamedTuple):
-    """The faults under which a covariance stays valid."""
-
-    unequal_variances: bool
-    serial_correlation: bool
-    clusters: str  # as the covariance's label has them: "firm", or "firm and year"
-
-    @classmethod
-    def of(cls, covariance: Covariance) -> Allowance:
-        _, _, clusters = covariance.label.partition("by ")
-        return cls(covariance.is_robust, covariance.label.startswith("NW"), clusters)
-
-    def clusters_by(self, column: str) -> bool:
-        """The text is searched and not split, since a quoted name may itself hold "and"."""
-        return f" and {name_text(column)} and " in f" and {self.clusters} and "
 
 
 class Diagnosis:
@@ -59,7 +41,7 @@ class Diagnosis:
         start: The symptom to deal with first, or None if there is no warning.
     """
 
-    def __init__(self, model: LinearModel, allowance: Allowance) -> None:
+    def __init__(self, model: LinearModel, robust: RobustKind | None) -> None:
         self.whole = Trial(Residuals(model, "check"))
         influence = influence_symptom(self.whole)
         self.base = _sample_of(self.whole, including=influence.rows if influence.grade else ())
@@ -73,7 +55,7 @@ class Diagnosis:
         if self.is_binary:  # two outcomes are not normal, whatever a test says
             self.symptoms["normality"] = self.symptoms["normality"]._replace(grade=Grade.WARNING, p_value=np.nan)
         self._masked = masked_symptom(self.whole)
-        self.handled = self._handled(allowance)
+        self.handled = self._handled(Allowance(robust, model, self.whole.rows.frame))
         self.explanations = self._explanations()
         self.start = self._start()
 
@@ -111,10 +93,10 @@ class Diagnosis:
     def _handled(self, allowance: Allowance) -> set[str]:
         handled = {"constant variance"} if allowance.unequal_variances else set()
         order, grouping = self.order, self.grouping
-        if grouping and allowance.clusters_by(grouping.name):
+        if grouping and allowance.dependence_within(grouping.name):
             handled.add("groups")
         if order and not order.has_lagged_response:
-            is_within_clusters = allowance.clusters_by(order.unit) if order.unit else "groups" in handled
+            is_within_clusters = allowance.dependence_within(order.unit) if order.unit else "groups" in handled
             if allowance.serial_correlation or is_within_clusters:
                 handled.add("series")
         return handled

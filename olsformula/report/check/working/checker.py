@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from olsformula.arrays import Array
-from olsformula.inference.covariance.kinds import Clustered, NeweyWest
+from olsformula.inference.diagnostics.allowance import Allowance
 from olsformula.inference.diagnostics.check.predictors import Predictor
 from olsformula.inference.diagnostics.check.symptom import Grade, Symptom
 from olsformula.inference.diagnostics.omitted import OmittedGrouping, find_grouping
@@ -49,6 +49,10 @@ class Checker(Reporter[Kind]):
     @cached_property
     def _order(self) -> Order | None:
         return find_order(self.model, self.rows.frame, self.residuals)
+
+    @property
+    def _allowance(self) -> Allowance:
+        return Allowance(self.subject.robust, self.model, self.all_rows.frame)
 
     def rank(self) -> Finding:
         return rank_finding(self.model, self.subject.call)
@@ -138,7 +142,7 @@ class Checker(Reporter[Kind]):
             symptom,
             words,
             covariance=lambda: self.subject.after("robust", "NW", lag=newey_west_lag(self.model.nobs, symptom.effect)),
-            handled_by="the standard errors allow for" if isinstance(self.subject.robust, NeweyWest) else "",
+            handled_by="the standard errors allow for" if self._allowance.serial_correlation else "",
         )
 
     def _grouping(self, grouping: OmittedGrouping) -> Assessment:
@@ -156,13 +160,11 @@ class Checker(Reporter[Kind]):
             yield self.with_terms(f"+ {grouping.term}")
 
     def assessed_clusters(self, symptom: Symptom, words: str, column: str) -> Assessment:
-        robust = self.subject.robust
-        is_handled = isinstance(robust, Clustered) and (column in robust.columns or not robust.columns)
         return Assessment(
             symptom,
             words,
             covariance=lambda: self.subject.after("robust", cluster=name_text(column)),
-            handled_by="the clusters allow for" if is_handled else "",
+            handled_by="the clusters allow for" if self._allowance.dependence_within(column) else "",
         )
 
     # Constant variance
@@ -180,7 +182,7 @@ class Checker(Reporter[Kind]):
     def assessed_variance(
         self, symptom: Symptom, words: str, refits: Callable[[], Iterator[Subject[Kind] | None]]
     ) -> Assessment:
-        handled_by = "the standard errors allow for" if self.subject.robust else ""
+        handled_by = "the standard errors allow for" if self._allowance.unequal_variances else ""
         return Assessment(symptom, words, refits, covariance=self._sandwiched, handled_by=handled_by)
 
     def _sandwiched(self) -> Subject[Kind] | None:
