@@ -76,6 +76,8 @@ def _on_estimates(change: Change, remedies: Remedies) -> str:
     base = remedies.diagnosis.base
     fall = 1 - math.exp(change.trial.log_sigma - base.log_sigma)
     sigma = f"The residual standard error falls by {fall:.0%}"
+    if abs(fall) <= 0.005:
+        sigma = "The residual standard error hardly changes"
     if change.kind == "intercept":
         return f"{sigma}, and the fit need no longer pass through the origin."
     if change.kind == "interaction":

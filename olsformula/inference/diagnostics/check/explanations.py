@@ -88,7 +88,9 @@ class _Comparison:
         best_gain: float,
     ) -> None:
         self.change, self.before, self.after = change, before, after
+        self.unmoved = _unmoved_by_harmless_rows(change, before, after)
         self.reliefs = {name: before[name].burden - after[name].burden for name in before if name not in handled}
+        self.reliefs |= {name: 0.0 for name in self.unmoved if name not in handled}
         self.eased = [name for name, relief in self.reliefs.items() if relief >= _LEAST_RELIEF]
         self.share_of_gain = _share_of_gain(change, before, best_gain)
         self.makes_curve = after["linearity"].grade is Grade.WARNING and before["linearity"].grade is Grade.OK
@@ -109,7 +111,8 @@ class _Comparison:
         return influence.grade is Grade.WARNING and self.change.rows == influence.rows
 
     def cleared(self) -> tuple[str, ...]:
-        return tuple(name for name in self.reliefs if self.after[name].grade < self.before[name].grade)
+        moved = [name for name in self.reliefs if name not in self.unmoved]
+        return tuple(name for name in moved if self.after[name].grade < self.before[name].grade)
 
     def helps_with(self, target: str) -> bool:
         if self.makes_curve and self.change.kind == "logs" and target != "linearity":
@@ -165,6 +168,14 @@ class _Comparison:
         # A fan skews the residuals, and the test of their shape often sees that first.
         had_fan = spread.p_value < 0.1 and spread.effect >= 1.5 and not spread_after.grade
         return "constant variance" if gravest == "normality" and had_fan and spread_counts else gravest
+
+
+def _unmoved_by_harmless_rows(change: Change, before: dict[str, Symptom], after: dict[str, Symptom]) -> list[str]:
+    """Rows that are not influential do not explain a symptom of which most remains, even if its grade falls."""
+    if change.kind != "rows" or before["influence"].grade is Grade.WARNING:
+        return []
+    eased = [name for name in before if name != "influence" and after[name].grade < before[name].grade]
+    return [name for name in eased if after[name].severity > before[name].severity / 2]
 
 
 def _share_of_gain(change: Change, before: dict[str, Symptom], best_gain: float) -> float:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.signal import lfilter
 
 import olsformula
@@ -66,3 +67,24 @@ def test_a_scale_that_narrows_a_fan_is_a_remedy_for_the_fan_and_not_for_its_skew
 def test_stress_is_not_offered_without_a_predictor():
     report = ols("y ~ 1", {"y": np.random.default_rng(0).normal(size=30)}).check()
     assert "stress" not in report.table.loc["exogeneity"].to_string()
+
+
+def with_one_far_row(quantiles, distance):
+    random = np.random.default_rng(0)
+    errors, x = random.permutation(quantiles), random.normal(size=len(quantiles))
+    errors[0], x[0] = distance * errors.std(), 2.5
+    return ols("y ~ x", {"x": x, "y": x + errors}).check()
+
+
+def test_the_end_of_a_long_tail_does_not_explain_the_tail():
+    report = with_one_far_row(stats.t.ppf((np.arange(4000) + 0.5) / 4000, 10), distance=5.4)
+    assert report.table.loc["influence", "effect"] < 0.05
+    assert report.table.loc["influence", "verdict"] == "look"
+    assert report.start == "normality"
+
+
+def test_one_wild_row_among_normal_ones_explains_their_kurtosis():
+    report = with_one_far_row(stats.norm.ppf((np.arange(4000) + 0.5) / 4000), distance=10)
+    assert report.start == "influence"
+    assert report.table.loc["normality", "explained by"] == "influence"
+    assert "falls by 1%" in " ".join(str(report).split())
