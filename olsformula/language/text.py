@@ -16,8 +16,9 @@ _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*")
 _DECORATED_NUMBER = re.compile(r"[\s'=\"(<>~+\-\u2212\u2013$€£¥]*[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?[\s\")%$€£¥-]*")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"\s*(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
-    rf"|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}|\d\d?:\d\d(:\d\d)?)([T ,]+\d\d?:\d\d.*)?\s*",
+    rf"\s*(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?"
+    rf"|\d\d?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}"
+    rf"|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}|\d\d?:\d\d(:\d\d)?)([T ,:]+\d\d?:\d\d.*)?\s*",
     re.IGNORECASE,
 )
 # How people, spreadsheets and statistical offices write that a number is missing. "none" is left out: it is a dose.
@@ -66,7 +67,7 @@ def why_not_numbers(levels: Collection[str]) -> str:
     not_plain = sorted(islice((level for level in levels if not _PLAIN_NUMBER.fullmatch(level)), _MOST_INSPECTED))
     words = [level for level in not_plain if not _DECORATED_NUMBER.fullmatch(level) and not _DATE.fullmatch(level)]
     if _mostly_match(_DATE, levels):
-        return f"It holds dates such as {listed(words + not_plain, 3)}. Convert it with pd.to_datetime"
+        return f"It holds dates such as {listed(words + not_plain, 3)}. Convert it with pd.to_datetime and its format="
     if not not_plain:
         return f"It holds digits such as {listed(sorted(islice(levels, 4)), 3)}. Convert it with pd.to_numeric"
     if len(words) == len(levels):
