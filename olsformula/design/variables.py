@@ -124,9 +124,12 @@ def _levels(node: Node, count: LevelCount, rows: int, *, is_for_a_fit: bool) -> 
                 f"{why_not_numbers(written)}; or write factor({node.text}) if they are levels"
             )
         if is_for_a_fit and distinct == rows and rows > 2:
+            advice = f"It holds {listed(sorted(count.present), 3)}. Convert it to numbers"
+            if reads_as_quantity(count.present):
+                advice = why_not_numbers(count.present)
             raise DataError(
                 f"the column {node.head!r} is text with a different value in every row, like an identifier. "
-                f"{why_not_numbers(count.present)}; or leave it out (- {node.text}), or write factor({node.text})"
+                f"{advice}; or leave it out (- {node.text}), or write factor({node.text})"
             )
     if distinct > limits.COLUMNS:
         raise DataError(f"{node.text} has {distinct:,} levels, but a design is limited to {limits.COLUMNS:,} columns")

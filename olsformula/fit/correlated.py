@@ -51,6 +51,7 @@ class GlsFit(SummarisedAs[CorrelatedSummary], Likelihood, Updating, Resampling, 
     _settings = ("correlation", "weights", "method")
     _instead: ClassVar[Mapping[str, str]] = {
         "robust": "gls states the errors' structure instead",
+        "check": "Check the ols fit, and see plot() and residuals('normalized') for what the structure leaves",
         **dict.fromkeys(("drop1", "add1", "step"), _COMPARE_BY_ML),
     }
 

@@ -100,7 +100,7 @@ def missing_method(
 ) -> NoSuchMethodError:
     """`own` holds the methods of this fit, `elsewhere` those of all fits, and `advice` what to do without some."""
     if name in elsewhere:
-        return NoSuchMethodError(f"{name} has no meaning for {function_name} fits. {advice.get(name, '')}".strip())
+        return NoSuchMethodError(f"{name} is not available for {function_name} fits. {advice.get(name, '')}".strip())
     if name in OUR_NAMES:
         return NoSuchMethodError(f"a fit has no {name!r}. Use {OUR_NAMES[name]}")
     return NoSuchMethodError(f"a fit has no {name!r}.{did_you_mean(name, own)}")

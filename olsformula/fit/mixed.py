@@ -54,7 +54,12 @@ class MixedFit(SummarisedAs[MixedSummary], Checking, MixedTests, RandomEffects, 
     _checker_type = MixedChecker
     _summary_type = MixedSummary
     _settings = ("method",)
-    _instead: ClassVar[Mapping[str, str]] = {"robust": "lmer states how the rows depend on each other instead"}
+    _instead: ClassVar[Mapping[str, str]] = {
+        "robust": "lmer states how the rows depend on each other instead",
+        **dict.fromkeys(
+            ("step", "add1"), "Use drop1() for fixed terms, ranova() for random ones, or anova() of two fits"
+        ),
+    }
 
     def fixef(self) -> pd.Series[float]:
         """The fixed effects, without those that are aliased.

@@ -98,3 +98,16 @@ def test_a_series_of_contrasts_is_matched_to_the_levels_by_label():
     data = {"y": [1.0, 2, 9, 1, 2, 9], "g": list("abcabc")}
     fit = ols("y ~ g", data, contrasts={"g": pd.Series({"c": 1, "a": 0, "b": -1})})
     assert fit.coef()["g1"] == pytest.approx((9 - 2) / 2)
+
+
+@pytest.mark.parametrize("written", ["%d%b%Y", "%d%b%y", "%d/%b/%Y", "%d%b%Y:%H:%M:%S", "%d%b%Y %H:%M:%S"])
+def test_dates_as_stata_and_sas_write_them_are_not_levels(written):
+    days = pd.date_range("2020-01-25", periods=20).repeat(2)
+    with pytest.raises(DataError, match=r"It holds dates.*to_datetime and its format="):
+        ols("y ~ day", {"y": np.arange(40.0), "day": days.strftime(written)})
+
+
+def test_names_among_which_some_are_numbers_are_not_to_be_coerced():
+    with pytest.raises(DataError, match="like an identifier") as raised:
+        ols("y ~ model", {"y": [1.0, 3, 2, 5, 4], "model": ["100", "Accord", "Civic", "Golf", "535i"]})
+    assert "coerce" not in str(raised.value)

@@ -29,11 +29,11 @@ def test_a_guessed_argument_is_answered(df, fitter):
 
 
 @pytest.mark.parametrize("method", ["hatvalues", "robust", "simulate", "drop1", "step", "bptest", "outlier_test"])
-def test_a_method_without_meaning_is_absent_and_says_so(df, method):
+def test_a_method_of_other_fits_is_absent_and_says_so(df, method):
     fit = gls("y ~ x", df)
     assert method not in dir(fit)
     assert not hasattr(fit, method)
-    with pytest.raises(ModelError, match=f"{method} has no meaning for gls"):
+    with pytest.raises(ModelError, match=f"{method} is not available for gls"):
         getattr(fit, method)()
 
 
@@ -56,3 +56,19 @@ def test_many_fits_answer_guesses(df, guess, ours):
     with pytest.raises(ModelError, match=re.escape(ours)):
         getattr(fits, guess)
     assert not hasattr(fits, guess)
+
+
+@pytest.mark.parametrize(("guess", "link"), [("logistic", "logit"), ("logit", "logit"), ("Probit", "probit")])
+def test_a_link_given_as_the_family_is_answered_with_a_family_that_runs(df, guess, link):
+    with pytest.raises(ModelError, match="is not a family") as raised:
+        glm("I(count > 2) ~ x", df, guess)
+    family = str(raised.value).partition("family=")[2].strip("'")
+    expected = glm("I(count > 2) ~ x", df, f"binomial({link})").coef()
+    assert glm("I(count > 2) ~ x", df, family).coef().equals(expected)
+
+
+def test_a_missing_method_names_what_to_use(df):
+    with pytest.raises(ModelError, match=r"Use drop1\(\) for fixed terms"):
+        lmer("y ~ 1 + (1 | g)", df).step()
+    with pytest.raises(ModelError, match=r"residuals\('normalized'\)"):
+        gls("y ~ x", df).check()

@@ -77,7 +77,7 @@ def test_impossible_requests(df, formula, family, words):
 
 @pytest.mark.parametrize("method", ["stress", "bptest", "dwtest", "boxcox", "shapiro_test", "resettest"])
 def test_methods_of_least_squares_refuse(df, method):
-    with pytest.raises(ModelError, match="no meaning for glm"):
+    with pytest.raises(ModelError, match="not available for glm"):
         getattr(glm("count ~ x", df, "poisson"), method)()
 
 

@@ -44,6 +44,7 @@ _KINDS: tuple[type[Family], ...] = (
     NegativeBinomial,
 )
 FAMILIES = {kind.name.lower(): kind for kind in _KINDS}
+_BINARY_LINKS = {"logit": "logit", "logistic": "logit", "probit": "probit", "cloglog": "cloglog"}
 
 
 def family_named(given: str) -> Family:
@@ -57,6 +58,9 @@ def family_named(given: str) -> Family:
     written = str(tree.value or tree.head)
     kind = FAMILIES.get(written.lower().replace("_", "."))
     if kind is None:
+        if written.lower() in _BINARY_LINKS:
+            link = _BINARY_LINKS[written.lower()]
+            raise ModelError(f"{given!r} is not a family. Write family='binomial(link = \"{link}\")'")
         names = [each.name for each in FAMILIES.values()]
         advice = did_you_mean(written, names) or f" Choose from {listed(names, len(names))}"
         raise ModelError(f"{given!r} is not a family.{advice}")

@@ -114,7 +114,9 @@ class Proportions(Family):
 class Binomial(Proportions):
     name = "binomial"
     has_dispersion = False
-    advice_on_fractions = "Give the trials as weights=, or use family='quasibinomial'."
+    advice_on_fractions = (
+        "Give the trials as weights=, or use family='quasibinomial'. With survey weights, also call robust()."
+    )
 
     def fractional_rows(self, outcomes: Outcomes) -> int:
         trials = outcomes.weights if outcomes.trials is None else outcomes.trials
