@@ -102,6 +102,15 @@ profile_ends <- function(fit, name, level) {
   })
 }
 
+# nlme can stop at a local maximum in corAR1's parameter, so it gets a second start.
+highest <- function(fit) {
+  correlation <- fit$call$correlation
+  if (!inherits(fit$modelStruct$corStruct, c("corAR1", "corARMA")) || !is.null(correlation$fixed)) return(fit)
+  restart <- as.call(c(quote(corAR1), 0.8, form = correlation$form))
+  other <- tryCatch(do.call(update, list(fit, correlation = restart), envir = globalenv()), error = function(e) fit)
+  if (logLik(other) > logLik(fit) + 1e-4) other else fit
+}
+
 # From the curvature at the estimate. MASS takes it one Newton step earlier, which can change the fourth digit.
 se_theta <- function(fit) {
   loglik <- function(theta) sum(fit$prior.weights * dnbinom(fit$y, size = theta, mu = fit$fitted.values, log = TRUE))

@@ -65,7 +65,7 @@ PAIRS = {
     "summary(fit)$corBeta": "fit.summary().correlation",
     "summary(fit)$residuals": "fit.summary().residuals.quantile([0, 0.25, 0.5, 0.75, 1])",
     "logLik(update(fit, . ~ . + extra))": "fit.update('. ~ . + extra').loglik()",
-    "anova(update(fit, method = 'ML'), update(fit, . ~ . - x1 + x1 + I(x1^3), method = 'ML'))$logLik": (
+    "anova(highest(update(fit, method = 'ML')), highest(update(fit, . ~ . + I(x1^3), method = 'ML')))$logLik": (
         "anova(fit.update(method='ML'), fit.update('. ~ . - x1 + x1 + I(x1^3)', method='ML'))['logLik']"
     ),
 }
