@@ -79,6 +79,8 @@ class Policy:
     unturned_inflation: float = 1e4  # beyond which the effects' columns are turned to their principal axes
     invertible_variance_ratio: float = 1e4  # of the largest variance of a factor's effects to the smallest
     criterion_rounding: float = 1e-13
+    cancelled_rounding: float = 4e-15  # of a sum of squares, that stays in what the effects leave of it
+    most_cancelled_rounding: float = 1e-2  # a larger rise in the criterion is never put down to that
     near_decrement: float = 2
     newton_decrement: float = 1e-14
     average_information_decrement: float = 1e-10

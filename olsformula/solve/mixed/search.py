@@ -136,8 +136,18 @@ def _line_search(chart: Chart, step: Array, decrement: float) -> Chart | None:
 
 
 def _rounding(point: Point) -> float:
-    """A change in the criterion that rounding could explain."""
-    return policy.current.criterion_rounding * (abs(point.value) + point.criterion.df)
+    """A change in the criterion that rounding could explain.
+
+    R'R is what is left of [X y]'[X y] after a subtraction, so where the effects explain nearly all of a column, the
+    criterion has few digits. The gradient keeps more, and a step must not be refused for a rise that is only noise.
+    """
+    thresholds, criterion = policy.current, point.criterion
+    *of_fixed, of_response = (criterion.products.gram.diagonal() / point.factor.diagonal() ** 2).tolist()
+    cancellation = criterion.df * of_response
+    if criterion.restricted:
+        cancellation += sum(of_fixed)
+    from_cancellation = min(thresholds.cancelled_rounding * cancellation, thresholds.most_cancelled_rounding)
+    return float(thresholds.criterion_rounding * (abs(point.value) + criterion.df) + from_cancellation)
 
 
 def _moment_start(criterion: Criterion) -> Array:

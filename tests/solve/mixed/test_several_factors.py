@@ -111,6 +111,23 @@ def test_a_large_balanced_nesting_has_the_estimates_of_its_mean_squares_in_littl
     assert peak < 8 * districts * schools**2 / 2  # less than the schools of each district would take as dense blocks
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("deviations", [(100, 1), (1, 1000)])
+def test_rounding_in_the_criterion_does_not_end_the_search_early(deviations, seed):
+    random = np.random.default_rng(seed)
+    rows, columns = shape = (520, 12)
+    y = deviations[0] * random.normal(size=(rows, 1)) + deviations[1] * random.normal(size=columns)
+    y += random.normal(size=shape)
+    y -= y.mean()
+    products = intercepts(list(np.indices(shape).reshape(2, -1)), np.array([np.ones(y.size), y.ravel()]))
+    best = optimum(products, y.size, restricted=True)
+
+    row_means, column_means = y.mean(axis=1), y.mean(axis=0)
+    error = ((y - row_means[:, np.newaxis] - column_means) ** 2).sum() / (rows - 1) / (columns - 1)
+    expected = [row_means.var(ddof=1) - error / columns, column_means.var(ddof=1) - error / rows]
+    assert_allclose(np.ravel(best.relative_covariances) * best.sigma**2, expected, rtol=5e-6)
+
+
 def test_crossed_levels_past_the_limit_are_refused_by_name():
     random = np.random.default_rng(2)
     codes = [random.integers(levels, size=100_000) for levels in (6_000, 9_000)]
