@@ -157,6 +157,15 @@ def test_comparisons_of_fits(df):
     assert rows == [["a", "No", "Yes", "Yes"], ["b", "No", "No", "Yes"]]
 
 
+@pytest.mark.parametrize("terms", [("x:z + x", "z:x + x + t"), ("I(2 * x)", "x + I(2 * x) + t")])
+def test_nested_fits_may_name_their_columns_differently(df, terms):
+    small, large = (ols(f"y ~ {each} | a", df) for each in terms)
+    plain_small, plain_large = (ols(f"y ~ {each} + factor(a)", df) for each in terms)
+    close(small.anova(large), plain_small.anova(plain_large))
+    wald = small.robust().anova(large.robust())
+    close(wald["F"].iloc[1], plain_large.robust("HC1").summary().coefficients.loc["t", "t value"] ** 2)
+
+
 def test_update_adds_and_removes_factors(df):
     added = ols("y ~ x", df).robust(cluster="a").update(". ~ . | a")
     assert type(added) is AbsorbedFit

@@ -230,3 +230,14 @@ def test_stored_fits_say_the_same(formula, tmp_path):
         assert_allclose(stored.update(data=df).vcov(), fit.vcov())
     with pytest.raises(ModelError, match="rows"):
         load(tmp_path / "fit.json").first_stages()
+
+
+@pytest.mark.parametrize("factor", ["", "| a", "+ factor(a)"])
+@pytest.mark.parametrize("terms", [("x:z + x", "z:x + x + t"), ("I(2 * x)", "x + I(2 * x) + t")])
+def test_nested_fits_may_name_their_columns_differently(terms, factor):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(200, 6)), columns=list("yxztde"))
+    frame = frame.assign(a=random.integers(10, size=200), d=frame.d + frame.e + frame.t)
+    small, large = (ivreg(f"y ~ {each} {factor} | d ~ e", frame) for each in terms)
+    t_value = large.summary().coefficients.loc["t", "t value"]
+    assert small.anova(large)["F"].iloc[1] == pytest.approx(t_value**2, rel=1e-9)

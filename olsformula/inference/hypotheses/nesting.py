@@ -10,7 +10,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from olsformula.errors import ModelError
 from olsformula.language.absorbed import AbsorbedFactor
 from olsformula.language.tree import by_text
 from olsformula.language.values import Factor, Matrix, Value
+from olsformula.models.capabilities import WithScores
 from olsformula.models.model import Model
 
 _ROUNDING_SHARE = 1e-13  # of a sum of squares, which a regression leaves even of a predictor that it can make
@@ -149,7 +150,10 @@ def _trial_size(model: Model) -> float:
 def _regression_sums(
     small: Model, large: Model, trial: Array, coefficients: Array, one: ModelFrame, other: ModelFrame
 ) -> tuple[Any, ...]:
-    """X'We, e'We and t'Wt, for the small model's predictor t and its residuals e from the large model's columns X."""
+    """X'We, e'We and t'Wt, for the small model's predictor t and its residuals e from the large model's columns.
+
+    X is those columns as they were factorised: less any absorbed effects, and projected on any instruments.
+    """
     target = small.of_frame(lambda _, batch: batch.plus_offset(batch.block.times(trial)), one)
 
     def sums_of(batch: Batch) -> tuple[Array, float, float]:
@@ -157,7 +161,7 @@ def _regression_sums(
         weights = 1.0 if given is None else given
         residuals = batch.less_offset(target[batch.span]) - batch.block.times(coefficients)
         return (
-            batch.block.transposed_times(residuals * weights),
+            cast(WithScores, large).scored_block(batch).transposed_times(residuals * weights),
             np.sum(residuals**2 * weights),
             np.sum(target[batch.span] ** 2 * weights),
         )
@@ -174,10 +178,15 @@ def shares_terms(small: Model, large: Model) -> bool:
     return (
         (large.has_constant or not small.has_constant)
         and small.data.request.offsets == large.data.request.offsets
-        and set(small.design.coded) <= set(large.design.coded)
+        and _unordered_terms(small) <= _unordered_terms(large)
         and not (small.data.request.contrasts or large.data.request.contrasts)
         and small.data.fold_with(large.data, partial(_have_same_values, keys), operator.and_)
     )
+
+
+def _unordered_terms(model: Model) -> set[tuple[frozenset[str], frozenset[str]]]:
+    """a:b has the columns of b:a, and `update` may turn one into the other."""
+    return {(frozenset(coded.term), coded.in_full) for coded in model.design.coded}
 
 
 def _have_same_values(keys: Sequence[str], first: ModelFrame, second: ModelFrame) -> bool:
