@@ -72,6 +72,7 @@ class Policy:
     factor_entries_per_entry: float = 8  # allowed for each entry of the tables
     band_waste: float = 4  # the most that a band may hold for each entry of the envelope
     refined_within_share: float = 1e-6  # of a column's squares, below which its effects get a second pass
+    distant_slope_share: float = 1e-10  # of the squares of t in g[[t]], that must be due to its spread
     # The variances of mixed models. A decrement is the fall in the criterion that a step promises.
     level_rank_tolerance: float = 1e-13  # the share of an effect's squares at a level that rounding can leave
     zero_variance_share: float = 1e-14  # of the largest variance in its block

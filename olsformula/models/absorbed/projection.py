@@ -17,6 +17,7 @@ from olsformula.design.frame import ModelFrame
 from olsformula.design.groupings import Grouping
 from olsformula.design.request import WEIGHTS
 from olsformula.language.values import numbers as as_numbers
+from olsformula.models.absorbed.distant_slopes import SlopeAlone
 from olsformula.solve import policy
 from olsformula.solve.absorption.equations import Equations, FactorEffects
 from olsformula.solve.absorption.rank import components, rank_of
@@ -195,6 +196,7 @@ class Absorber:
         self._ranks: dict[tuple[int, ...], int] = {}
         self._counted_pattern: Gram | None = None
         self._is_connected: bool | None = None  # under the first weights that were projected with
+        self._refuse_distant_slopes()
 
     def __getstate__(self) -> dict[str, Any]:
         """The tables are as large as the data, and can be counted again."""
@@ -210,10 +212,37 @@ class Absorber:
         weights, totals = blocks[0, 0], blocks[1:, 0]
         return replace(factor, centres=totals / np.where(weights > 0, weights, 1.0))
 
+    def _pattern_of(self, *factors: FactorTerms) -> Gram:
+        return self._fold(partial(replace(self._pass, factors=factors).gram, weighted=False)).gram
+
+    def _refuse_distant_slopes(self) -> None:
+        factors = list(zip(self.data.request.formula.absorbed, self.factors))
+        if len(factors) == 1 and len(self.factors[0].slopes) <= 1:
+            return
+        with_intercepts = [(factor, terms) for factor, terms in factors if factor.intercept]
+        distant: list[SlopeAlone] = []
+        for factor, terms in factors:
+            if factor.intercept:
+                continue
+            centred = self._centred(replace(terms, intercept=True))
+            [blocks] = self._pattern_of(centred).blocks
+            for slope in SlopeAlone.each_of(factor, blocks, np.asarray(centred.centres)):
+                if not slope.is_distant_in_a_level:
+                    continue
+                for other, other_terms in with_intercepts:
+                    pair = (FactorTerms(each.grouping, intercept=True) for each in (terms, other_terms))
+                    if slope.is_distant_in_any(components(self._pattern_of(*pair))[0]):
+                        raise slope.error(other)
+                if slope.is_distant:
+                    distant.append(slope)
+        for slope in distant:
+            if slope.variable.text != distant[0].variable.text:
+                raise slope.error(distant[0].factor)
+
     @property
     def _pattern(self) -> Gram:
         if self._counted_pattern is None:
-            self._counted_pattern = self._fold(partial(self._pass.gram, weighted=False)).gram
+            self._counted_pattern = self._pattern_of(*self.factors)
         return self._counted_pattern
 
     @cached_property

@@ -18,6 +18,8 @@ from olsformula.solve.absorption.sums import DenseOrSparse, Gram, largest_first
 from olsformula.solve.absorption.whitening import Whitening
 
 _ZERO_EIGENVALUE = 1e-10
+# A slope that cannot be centred has a real eigenvalue near `distant_slope_share`, or somewhat below it.
+_ZERO_EIGENVALUE_WITH_SLOPES_ALONE = 5e-12
 
 
 def rank_of(gram: Gram, factors: Sequence[int]) -> int:
@@ -28,7 +30,9 @@ def rank_of(gram: Gram, factors: Sequence[int]) -> int:
     remainder_size = sum(gram.shapes[f].unknowns for f in order[1:])
     if len(order) > 1 and not is_graph and remainder_size <= policy.current.exact_rank_remainder:
         values = np.linalg.eigvalsh(Equations(gram, factors=order).remainder.dense())
-        return identified[order[0]] + int((values > _ZERO_EIGENVALUE).sum())
+        has_slopes_alone = not all(gram.shapes[f].intercept for f in order)
+        zero = _ZERO_EIGENVALUE_WITH_SLOPES_ALONE if has_slopes_alone else _ZERO_EIGENVALUE
+        return identified[order[0]] + int((values > zero).sum())
     with_intercept = [f for f in order if gram.shapes[f].intercept]
     # Each further intercept repeats at least the components that it forms with any one earlier factor.
     redundant = 0
