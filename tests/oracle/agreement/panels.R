@@ -29,14 +29,21 @@ informative <- function(keep, factors, outcome, bounds) {
   }
 }
 
-# Columns that are independent, also of the intercept. Slopes are centred, so that lm keeps those of dates.
+# Whether some factor's intercepts span those of this one.
+has_intercepts <- function(each, factors, keep) {
+  is_finer <- function(other) !anyDuplicated(unique(cbind(other$level, each$level)[keep, , drop = FALSE])[, 1])
+  any(vapply(factors, function(other) other$intercept && is_finer(other), TRUE))
+}
+
+# Columns that are independent, also of the intercept. Slopes are centred where that leaves the span as it is, so that
+# lm keeps their digits.
 dummy_columns <- function(factors, keep) {
   blocks <- lapply(factors, function(each) {
     level <- droplevels(each$level[keep])
     indicators <- diag(nlevels(level))[level, , drop = FALSE]
     slopes <- lapply(each$slopes, function(slope) {
       slope <- as.numeric(slope[keep])
-      indicators * if (each$intercept) slope - ave(slope, level, FUN = median) else slope
+      indicators * if (has_intercepts(each, factors, keep)) slope - ave(slope, level, FUN = median) else slope
     })
     do.call(cbind, c(if (each$intercept) list(indicators), slopes))
   })
@@ -130,13 +137,27 @@ aliases <- function(fit) {
   x <- sweep(x, 2, pmax(sqrt(colSums(x^2)), 1e-300), "/")
   is_aliased <- is.na(coef(fit))
   if (!any(is_aliased)) return(numeric())
-  t(abs(qr.coef(qr(x[, !is_aliased]), x[, is_aliased, drop = FALSE])[own_names(), , drop = FALSE]) > 1e-9)
+  aliased <- x[, is_aliased, drop = FALSE]
+  # By lm's own test of rank, the factors alone may account for a column.
+  within <- qr.resid(qr(x[, !is_own(colnames(x)), drop = FALSE]), aliased)
+  is_absorbed <- colSums(within^2) < 1e-14 * colSums(scale(aliased, scale = FALSE)^2)
+  t(abs(qr.coef(qr(x[, !is_aliased]), aliased)[own_names(), , drop = FALSE]) > 1e-9) & !is_absorbed
 }
 
 # fixest's small-sample factors are ours only where it counts the effects as lm does.
 counted_alike <- function() {
-  if (degrees_freedom(fixed, "resid", vcov = "iid") != df.residual(dummies)) stop("fixest counts redundant effects")
+  left <- nobs(fixed) - degrees_freedom(fixed, "k", vcov = "iid")
+  if (left != df.residual(dummies)) stop("fixest counts redundant effects")
   fixed
+}
+
+# Where that count leaves it no degrees of freedom, it gives no errors at all.
+unsaturated <- function() if (nobs(fixed) > fixed$nparams) fixed else counted_alike()
+
+# At the least squares the scores sum to zero. fixest can miss that by keeping an aliased column.
+at_least_squares <- function(fit) {
+  if (any(abs(colSums(fit$scores)) > 1e-6 * sqrt(colSums(fit$scores^2)))) stop("fixest has missed the least squares")
+  fit
 }
 
 # Bartlett's weights within each unit, with fixest's small-sample factor.

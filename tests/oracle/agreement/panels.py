@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from olsformula import OlsFormulaError
 from tests.oracle.cases import Probe, fitted
@@ -268,7 +271,7 @@ def _suits(setting, r, py):
 
 
 def asks_fixest(code):
-    return bool(re.search(r"\bfixed\b|counted_alike", code))
+    return bool(re.search(r"\bfixed\b|counted_alike|unsaturated", code))
 
 
 def _asks_dummies(code):
@@ -326,8 +329,8 @@ SHARED_QUESTIONS = [
     ("own_block(sandwich(dummies))", f"reloaded(fit.robust('HC0')).vcov().loc[{KEPT}, {KEPT}]"),
     ("nobs(fixed)", "fit.nobs()"),
     ("resid(fixed, 'response')", "fit.residuals('response').WEIGHTED"),
-    _errors_of("fixed, vcov = 'hetero', ssc = ssc(K.adj = FALSE)", "'HC0'"),
-    _errors_of("fixed, cluster = ~unit, ssc = ssc(K.adj = FALSE)", "'HC0', cluster='unit'"),
+    _errors_of("unsaturated(), vcov = 'hetero', ssc = ssc(K.adj = FALSE)", "'HC0'"),
+    _errors_of("unsaturated(), cluster = ~unit, ssc = ssc(K.adj = FALSE)", "'HC0', cluster='unit'"),
     _errors_of("counted_alike(), vcov = 'hetero'", "'HC1'"),
     _errors_of("counted_alike(), cluster = ~unit", "'HC1', cluster='unit'"),
     _errors_of("counted_alike(), cluster = ~shift^treated", "'HC1', cluster='shift^treated'"),
@@ -366,8 +369,9 @@ def shared_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference in any of the three kinds, if one does."""
     try:
         fit = fitted(case)
-    except OlsFormulaError:
-        return None
+    except OlsFormulaError as error:
+        is_distant = "[[x4]]" in case.py and case.frame.x4.mean() > 1e3 * case.frame.x4.std()
+        return "slopes alone are refused far from zero" if is_distant and "distance from zero" in str(error) else None
     absorbed = fit._model.formula.absorbed
     if "fixef" in probe.py and len(absorbed) > 1 and any(factor.slopes for factor in absorbed):
         return "intercepts beside varying slopes may differ by a constant"
@@ -375,21 +379,36 @@ def shared_difference(case, probe, found):
         return "what an aliased fit cannot determine is NaN"
     if fit.df_residual() == 0 and re.search(r"resid|loglik|test='F'|robust\(|vcov\(|plot\(which", probe.py):
         return "a saturated fit has no residuals"
+    if fit.df_residual() == 0 and "vif" in probe.py and re.search(r"where R has \[(nan ?)+\]", found):
+        return "vif keeps its value without residual degrees of freedom"
     if "add1" in probe.py and not _labels(fit) <= _labels(fit.update(". ~ . + extra")):
         return "R recodes the present terms while adding"
     if fit.df_residual() == 0 and re.search(r"differ: \[(nan ?)+\], where R has \[ *-?inf", found):
         return "a saturated fit has no residuals"
-    return _difference_from_fixest(case, probe, fit) if asks_fixest(probe.r) else None
+    return _difference_from_fixest(case, probe, found, fit) if asks_fixest(probe.r) else None
 
 
 def _labels(fit):
     return set(fit._model.design.labels)
 
 
-def _difference_from_fixest(case, probe, fit):
+def _has_two_factors_apart(fit, rows):
+    names = [factor.written.text for factor in fit._model.formula.absorbed]
+    if len(names) < 3:
+        return False
+    tables = (csr_array(pd.crosstab(rows[one], rows[other]).to_numpy()) for one, other in combinations(names, 2))
+    return any(connected_components(table.T @ table)[0] > 1 for table in tables)
+
+
+def _difference_from_fixest(case, probe, found, fit):
     if "subset=" in case.py and re.search(r"\b(poly|ns)\(", case.py):
         return "fixest takes the subset before it computes a basis"
-    periods = np.unique(case.frame.loc[fit.fitted().dropna().index].query("w > 0").period)
+    rows = case.frame.loc[fit.fitted().dropna().index].query("w > 0")
+    if "fixef" in probe.py and _has_two_factors_apart(fit, rows):
+        return "with three factors, intercepts may differ by a constant in each part that two of them form"
+    periods = np.unique(rows.period)
+    if "NW(2)" in probe.r and np.ptp(periods) < 2 and "lag must be" in found:
+        return "a lag longer than the panel is refused"
     if "NW(" in probe.r and (np.diff(periods) > 1).any():
         return "fixest's Newey-West closes a gap that all units have"
     return None

@@ -28,7 +28,10 @@ QUESTIONS = [
     *SHARED_QUESTIONS,
     *REFITTED_QUESTIONS,
     ("confint(dummies, own_names(), 0.9)", f"fit.confint(list({KEPT}), level=0.9)"),
-    ("confint(dummies, own_names(), 0.8)", "fit.tidy(conf_int=True, conf_level=0.8).dropna().iloc[:, -2:]"),
+    (
+        "confint(dummies, own_names(), 0.8)",
+        "fit.tidy(conf_int=True, conf_level=0.8).dropna(subset='estimate').iloc[:, -2:]",
+    ),
     ("c(logLik(dummies), AIC(dummies, k = 3), BIC(dummies))", "[fit.loglik(), fit.aic(k=3), fit.bic()]"),
     ("c(sigma(dummies), sqrt(deviance(dummies)))", "[fit.sigma(), np.sqrt(fit.deviance())]"),
     (
@@ -83,7 +86,10 @@ def random_case(seed):
         questions += [EVENT_STUDY] * 3
     if setting.is_panel:
         questions += PANEL_QUESTIONS
-    references = promised(setting.dummies_call("lm", f"y ~ D + {terms}"), setting.fixest_call("feols", formula))
+    fixed = setting.fixest_call("feols", formula)
+    if not setting.suits_dummies:
+        fixed = f"at_least_squares({fixed})"
+    references = promised(setting.dummies_call("lm", f"y ~ D + {terms}"), fixed)
     probes = asked(random, setting, questions, tolerance=1e-6)
     return Case(f"seed {seed}, {setting.graph}", setting.frame, references, setting.our_call("ols", formula), probes)
 

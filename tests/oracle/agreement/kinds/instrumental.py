@@ -108,9 +108,17 @@ def _differs_in_sargans_df(case, probe, found):
     return fitted(case).summary().diagnostics.loc["Sargan", "df1"] == int(ours[1])
 
 
+def _instruments_span_regressors(case):
+    """They span every column if they are as many as the rows, which leaves Sargan's test all degrees of freedom."""
+    fit = fitted(case)
+    return fit.summary().diagnostics.loc["Sargan", "df1"] == fit.df_residual()
+
+
 def listed_difference(case, probe, found):
     if "I(2 * z1)" in case.py and _differs_in_sargans_df(case, probe, found):
         return "AER counts a redundant instrument in Sargan's test"
+    if probe.py.endswith("diagnostics") and "values, where R has" in found and _instruments_span_regressors(case):
+        return "a regressor that the instruments span is not endogenous"
     if asks_fixest(probe.r) and "cut(d2" in case.py:
         return "fixest takes an endogenous factor as its codes"
     if asks_fixest(probe.r) and "| region[[x4]] |" in case.py and "robust(" in probe.py:

@@ -100,7 +100,8 @@ REFITS = [
     Probe("lmerTest::ranova(fit)[1:3]", "fit.ranova().iloc[:, :3]", 1e-6),
     Probe("anova(fit, update(fit, . ~ . + far))[1:5]", "anova(fit, fit.update('. ~ . + far')).iloc[:, :5]", 1e-6),
     Probe("confint(fit, '.sigma', quiet = TRUE, level = 0.9)", "fit.confint('.sigma', level=0.9)", 2e-3),
-    Probe("confint(fit, '.sig01', quiet = TRUE)", "fit.confint('.sig01')", 5e-3),
+    # lme4 interpolates, and near zero its default steps are too long for that.
+    Probe("confint(fit, '.sig01', quiet = TRUE, delta = 0.1)", "fit.confint('.sig01')", 5e-3),
     Probe("confint(fit, names(lme4::fixef(fit))[1], quiet = TRUE)", "fit.confint(fit.fixef().index[0])", 5e-3),
 ]
 # Fitted again at each nudge, since a last digit can be noise.
