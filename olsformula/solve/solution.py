@@ -95,6 +95,11 @@ class Solution:
         is_in_range = bool(is_squarable(norms[norms > 0]).all())
         return is_in_range and self.factor.largest_inflation() < policy.current.counted_inflation
 
+    def cross_in_basis(self, parts: tuple[Array, ...]) -> Array:
+        """The sum of c q q', from the merged `Block.cross` with any weights c. For a solution that `counts_cells`."""
+        whitener = self.factor.centred_inverse
+        return np.asarray(whitener.T @ (self.layout.assemble(parts)[:-1, :-1] @ whitener))
+
     @cached_property
     def unscaled_variances(self) -> RowVariances:
         """x'(X'WX)^-1 x."""

@@ -47,10 +47,7 @@ def heteroskedastic(kind: str, model: WithScores) -> Sandwich:
 def _dense_root(kind: str, model: WithScores) -> Array:
     solution = model.solution
     *parts, lone_rows = model.fold(partial(_meat, kind), add_each)
-    meat = parts[0]
-    if solution.counts_cells:
-        whitener = solution.factor.centred_inverse
-        meat = whitener.T @ (solution.layout.assemble(tuple(parts))[:-1, :-1] @ whitener)
+    meat = solution.cross_in_basis(tuple(parts)) if solution.counts_cells else parts[0]
     _warn_of_lone_rows(lone_rows)
     root, clear_rank = pivoted_root(meat)
     if clear_rank < model.rank and (not solution.counts_cells or _has_swamped_rows(model, root)):

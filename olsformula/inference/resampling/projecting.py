@@ -13,14 +13,16 @@ no digits however collinear X is. A replicate in which it is nearly singular is 
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, add_each, spans
+from olsformula.design.design import Batch
 from olsformula.inference.resampling.refitting import Refitting
 from olsformula.inference.resampling.units import Units
 from olsformula.models.capabilities import Projection, Refittable
+from olsformula.solve.products import gram
 
 _BATCH_CELLS = 1 << 17  # so that a batch stays in the cache
 _MOST_HELD_CELLS = 20_000_000
@@ -84,11 +86,24 @@ class Projecting(Refitting):
         """The sum of c q q' for each replicate."""
         rank = self.model.rank
         if rank * (rank + 1) // 2 * self.units.frame.size > _MOST_HELD_CELLS:
-            return np.array([(self._basis * each[self.units.codes]) @ self._basis.T for each in counts])
+            return np.array([self._gram(each[self.units.codes]) for each in counts])
         rows, columns = np.tril_indices(rank)
         grams = np.empty((len(counts), rank, rank))
         grams[:, rows, columns] = grams[:, columns, rows] = _weighted_sums(counts, self._products)
         return grams
+
+    def _gram(self, row_counts: Array) -> Array:
+        solution = self.model.solution
+        if not solution.counts_cells:
+            pieces = spans(0, len(row_counts), _BATCH_CELLS // self.model.rank)
+            return reduce(np.add, (gram(self._basis[:, span] * np.sqrt(row_counts[span])) for span in pieces))
+        weights = row_counts * self.root_weights**2
+        parts = (batch.block.overwrite_response(np.zeros(1), weights[batch.span]).cross() for batch in self._batches)
+        return solution.cross_in_basis(reduce(add_each, parts))
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        return list(self.model.design.batches(self.units.frame, offsets=()))
 
     @cached_property
     def _basis(self) -> Array:

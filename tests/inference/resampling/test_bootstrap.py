@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from olsformula import ModelError, ModelWarning, examples, glm, gls, load, ols, progress
 from olsformula.inference.resampling import projecting, rescaling
 from olsformula.inference.resampling.intervals import acceleration
+from olsformula.solve import policy
 from tests.oracle.resampling import record
 
 FORMULA = "weight ~ light + I(2 * light) + fertiliser + offset(water / 10)"
@@ -52,6 +53,17 @@ def test_cases_are_fits_to_the_rows_drawn(plants, path):
     rows = used(plants)
     expected = [ols(FORMULA, rows.iloc[each], weights="w").coef() for each in drawn(len(rows), 5)]
     assert_allclose(ols(FORMULA, plants, weights="w").boot(5, seed=1).draws, expected)
+
+
+@pytest.mark.parametrize("cluster", [None, "tray"])
+def test_cases_of_a_factor_that_is_held_as_codes(plants, monkeypatch, cluster):
+    plants = plants.assign(w=plants.w.where(plants.index % 9 > 0, 0.0))
+    expected = ols(FORMULA, plants, weights="w").boot(5, cluster=cluster, seed=1).draws
+    monkeypatch.setattr(projecting, "_MOST_HELD_CELLS", 400)
+    monkeypatch.setattr(policy, "current", policy.Policy(coded_columns_if_small=1, least_coded_block_rows=16))
+    fit = ols(FORMULA, plants, weights="w")
+    assert fit._model.solution.counts_cells
+    assert_allclose(fit.boot(5, cluster=cluster, seed=1).draws, expected, rtol=1e-10)
 
 
 def test_a_clustered_fit_draws_its_clusters(plants, path):
