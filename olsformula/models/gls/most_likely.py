@@ -73,15 +73,19 @@ class NegativeLogLikelihood:
         value, factor = self._evaluated(free, prepared)
         if factor is None:
             return value, np.zeros(len(free))
-        rotated = np.linalg.inv(factor).T @ whitener.scaled(free, self.basis)  # U
-        by_scale = np.empty(self.basis.shape[1])
-        by_scale[whitener.order] = self.multiples @ (rotated * whitener.precision_times(free, rotated))
-        by_deviation = by_scale.mean() - by_scale  # S is their inverse, rescaled to a geometric mean of 1
-        gradient = [variance.gradient(by_deviation) for variance in whitener.variances]
+        gradient = self._gradients_of_variances(free, factor) if whitener.variances else []
         if whitener.estimates_correlation:
             below, above = self._either_side(free, prepared)
             gradient.insert(0, np.array([(above - below) / (2 * _DIFFERENCE)]))
         return value, np.concatenate(gradient)
+
+    def _gradients_of_variances(self, free: Array, factor: Array) -> list[Array]:
+        whitener = self.whitener
+        rotated = np.linalg.inv(factor).T @ whitener.scaled(free, self.basis)  # U
+        by_scale = np.empty(self.basis.shape[1])
+        by_scale[whitener.order] = self.multiples @ (rotated * whitener.precision_times(free, rotated))
+        by_deviation = by_scale.mean() - by_scale  # S is their inverse, rescaled to a geometric mean of 1
+        return [variance.gradient(by_deviation) for variance in whitener.variances]
 
     def _either_side(self, free: Array, prepared: tuple[Array, ...]) -> list[float]:
         return [self.at_correlation(free, prepared, free[0] + side * _DIFFERENCE) for side in (-1, 1)]
