@@ -1,11 +1,12 @@
 """The CPU time of each method of each kind of fit, with its printed result. The slowest calls come first.
 
-python -m tests.benchmarks.every_method [ols lmer] [--rows 300 100000] [--source polars] [--only anova drop1]
+python -m tests.benchmarks.every_method [ols lmer] [--rows 300 100000] [--source polars] [--only "anova|drop1"]
 """
 
 import argparse
 import contextlib
 import io
+import re
 import signal
 import tempfile
 import time
@@ -95,7 +96,7 @@ def time_methods(kind, data, options):
     fit = make(terms=TERMS)
     yield "fit", best_seconds(partial(make, terms=TERMS), options.limit)
     for name in methods_of(fit):
-        if options.only and name not in options.only:
+        if not re.match(options.only, name):
             continue
         for further in [{}, *FURTHER.get(name, [])]:
             with contextlib.suppress(OlsFormulaError):
@@ -119,7 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", nargs="+", type=int, default=[300, 100_000])
     parser.add_argument("--levels", type=int, default=40)
     parser.add_argument("--source", choices=SOURCES, default="pandas")
-    parser.add_argument("--only", nargs="+")
+    parser.add_argument("--only", default="", help="a regular expression for the start of the methods' names")
     parser.add_argument("--limit", type=float, default=3, help="CPU seconds after which a call is stopped")
     parser.add_argument("--top", type=int, default=30)
     options = parser.parse_args()
