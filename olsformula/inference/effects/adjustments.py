@@ -49,10 +49,7 @@ class Comparisons:
         method = self._applicable(adjust)
         statistics, df = self.statistics[self._counted], self.df[self._counted]
         if method in ("tukey", "mvt"):
-            largest = self._largest(method)
-            adjusted = np.empty(self.size)
-            for each in np.unique(df):
-                adjusted[df == each] = largest.tail(statistics[df == each], each)
+            adjusted = self._largest(method).tail(statistics, df)
         elif method == "scheffe":
             adjusted = _scheffe_tail(statistics, self.dimension, df)
         else:
@@ -66,8 +63,7 @@ class Comparisons:
             method = "bonferroni"
         df, positions = np.unique(self.df[self._counted], return_inverse=True)
         if method in ("tukey", "mvt"):
-            largest = self._largest(method)
-            critical = np.array([largest.critical_value(level, each) for each in df])
+            critical = self._largest(method).critical_values(level, df)
         elif method == "scheffe":
             critical = np.array([_scheffe_critical_value(level, self.dimension, each) for each in df])
         else:

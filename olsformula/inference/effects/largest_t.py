@@ -8,18 +8,19 @@ by the trapezoid rule in log s, which converges very fast on these smooth bell s
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, spans
 from olsformula.distributions import t_quantile, two_sided_p
 
-_NORMAL_DF = 1e8  # beyond this, s is taken to be 1
-_BLOCK = 2048  # statistics at a time, to bound memory
+_NORMAL_DF = 1e8  # from this on, s is taken to be 1
+_BLOCK = 512  # statistics at a time, to bound memory
+_TOLERANCE = 1e-10  # of the last step in log t
+_MOST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -27,43 +28,51 @@ class LargestT:
     count: int  # of statistics
     multiplicity: Callable[[Array], Array]  # m(w)
 
-    def tail(self, statistics: Array, df: float) -> Array:
-        """The probability that the largest |T| exceeds the size of each statistic."""
-        scales, shares = _scales(df)
+    def tail(self, statistics: Array, df: Array | float) -> Array:
+        """The probability that the largest |T| exceeds the size of each statistic. Each may have its own `df`."""
         sizes = np.abs(statistics)
+        df = np.broadcast_to(df, sizes.shape)
         tails = np.empty(len(sizes))
-        for start in range(0, len(sizes), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            tails[block] = self._normal_tail(np.outer(sizes[block], scales)) @ shares
+        for block in spans(0, len(sizes), _BLOCK):
+            tails[block] = self._mean_tail(sizes[block], *_scales(df[block]))
         single = two_sided_p(sizes, df)
         # Far out, the scales that matter are too rare to be on the grid, and these bounds take over.
         return np.clip(tails, single, np.minimum(1, self.count * single))
 
-    def critical_value(self, level: float, df: float) -> float:
-        """The t with a tail of 1 - `level`. It lies between that of one statistic and Bonferroni's."""
+    def critical_values(self, level: float, df: Array) -> Array:
+        """For each `df`, the t with a tail of 1 - `level`."""
+        return np.concatenate([self._critical_values(1 - level, df[block]) for block in spans(0, len(df), _BLOCK)])
+
+    def _critical_values(self, tail: float, df: Array) -> Array:
+        """Each lies between that of one statistic and Bonferroni's.
+
+        The log of the tail is concave in log t, so secants that start from Bonferroni's do not pass the root.
+        """
         scales, shares = _scales(df)
 
-        def excess(t: float) -> float:
-            return float(self._normal_tail(t * scales) @ shares) - (1 - level)
+        def excess(log_t: Array) -> Array:
+            return np.asarray(np.log(self._mean_tail(np.exp(log_t), scales, shares) / tail))
 
-        single, bonferroni = t_quantile((1 - level) / np.array([2, 2 * self.count]), df)
-        if excess(single) <= 0:
-            return float(single)
-        if excess(bonferroni) >= 0:
-            return float(bonferroni)
-        return float(scipy.optimize.brentq(excess, single, bonferroni, xtol=1e-11))
+        single, bonferroni = t_quantile(tail / 2, df), t_quantile(tail / (2 * self.count), df)
+        logs = scipy.optimize.newton(excess, np.log(bonferroni), tol=_TOLERANCE, maxiter=_MOST_STEPS)
+        return np.asarray(np.clip(np.exp(logs), single, bonferroni))
 
-    def _normal_tail(self, sizes: Array) -> Array:
-        tails: Array = self.multiplicity(sizes) * 2 * scipy.special.ndtr(-sizes)
-        return tails
+    def _mean_tail(self, sizes: Array, scales: Array, shares: Array) -> Array:
+        normal_sizes = sizes[:, np.newaxis] * scales
+        normal_tails = self.multiplicity(normal_sizes) * 2 * scipy.special.ndtr(-normal_sizes)
+        return np.asarray((normal_tails * shares).sum(axis=1))
 
 
-def _scales(df: float) -> tuple[Array, Array]:
-    """Values of s, evenly spaced in their logarithm, and their probabilities."""
-    if df > _NORMAL_DF:
-        return np.ones(1), np.ones(1)
+def _scales(df: Array) -> tuple[Array, Array]:
+    """A row for each df: values of s, evenly spaced in their logarithm, and their probabilities."""
+    distinct, positions = np.unique(np.minimum(df, _NORMAL_DF), return_inverse=True)
+    df = distinct[:, np.newaxis]
     squares = 2 * scipy.special.gammaincinv(df / 2, [1e-30, 1 - 1e-13]) / df
-    low, high = np.log(np.maximum(squares, 1e-300)) / 2
-    logs = np.arange(low, high, min(0.06, 0.4 / math.sqrt(2 * df)))
-    shares = np.exp(df * (logs - np.expm1(2 * logs) / 2))
-    return np.exp(logs), shares / shares.sum()
+    ends = np.where(df < _NORMAL_DF, np.log(np.maximum(squares, 1e-300)) / 2, 0.0)
+    low, high = ends[:, :1], ends[:, 1:]
+    step = np.minimum(0.06, 0.4 / np.sqrt(2 * df))
+    longest = int(np.max((high - low) / step, initial=0)) + 1
+    grid = low + step * np.arange(longest)
+    logs = np.minimum(grid, high)  # shorter rows are padded, with no probability
+    shares = np.where(grid <= high, np.exp(df * (logs - np.expm1(2 * logs) / 2)), 0.0)
+    return np.exp(logs)[positions], (shares / shares.sum(axis=1, keepdims=True))[positions]

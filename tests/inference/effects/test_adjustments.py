@@ -67,10 +67,19 @@ def test_repeats_count_once_and_nothing_is_random():
 @pytest.mark.parametrize(("means", "df"), [(3, 1), (4, 2.5), (12, 30), (200, 5), (60, 5000), (5, np.inf)])
 def test_studentized_range_as_scipy(means, df):
     largest = largest_of_pairs(means)
-    sizes = np.array([1, 3, largest.critical_value(0.95, df)])
+    sizes = np.array([1, 3, *largest.critical_values(0.95, np.array([df]))])
     exact = stats.studentized_range.sf(np.sqrt(2) * sizes, means, df)
     assert_allclose(largest.tail(sizes, df), exact, atol=1e-8)
     assert exact[-1] == pytest.approx(0.05, abs=1e-8)
+
+
+@pytest.mark.parametrize("means", [3, 400])
+def test_each_member_has_its_own_degrees_of_freedom(means):
+    largest, df = largest_of_pairs(means), np.append(np.geomspace(0.1, 1e9, 600), np.inf)
+    critical = largest.critical_values(0.9, df)
+    assert_allclose(largest.tail(critical, df), 0.1, rtol=1e-9)
+    for at in (70, 150, 250, -1):
+        assert stats.studentized_range.sf(np.sqrt(2) * critical[at], means, df[at]) == pytest.approx(0.1, abs=1e-8)
 
 
 @pytest.mark.parametrize("adjust", METHODS)
