@@ -70,12 +70,13 @@ def _shortened(labels: Iterable[object]) -> list[str]:
 
 
 def _digits_to_tell_apart(estimates: list[float], errors: list[float]) -> int:
-    """From 3 to 7: enough to tell each estimate from the ends of its interval. The factor is measured from emmeans."""
-    ratios = [abs(estimate) / error for estimate, error in zip(estimates, errors) if error > 0]
+    """From 3 to 7: enough to tell each estimate from the ends of its interval. The rule is measured from emmeans."""
+    printed_errors = numbers.to_significant_digits(errors, 3)
+    ratios = [abs(estimate) / error for estimate, error in zip(estimates, printed_errors) if error > 0]
     largest = max(filter(math.isfinite, ratios), default=0.0)
     if not largest:
         return 7
-    return min(7, max(3, round(math.log10(8 * largest))))
+    return min(7, max(3, round(math.log10(8.09 * (largest + 2)))))
 
 
 def _mean_cells(column: ShownColumn, digits: int) -> list[str]:

@@ -15,6 +15,7 @@ from olsformula.arrays import Array
 from olsformula.design.recipe import Recipe
 from olsformula.errors import OlsFormulaError
 from olsformula.language.functions.vectors import as_columns
+from olsformula.language.numerals import format_number
 from olsformula.language.sample import Extent
 from olsformula.language.tree import Node
 from olsformula.models.links import IDENTITY, Link, link_named
@@ -170,8 +171,12 @@ def _standardised(call: Node, recipe: Recipe) -> Scale | None:
     low, high = as_columns(scaled).columns[0].tolist()
     spread = (moments.most - moments.least) / (high - low)
     centre = moments.least - low * spread
-    line = Scale(f"scale({centre:.3g}, {spread:.3g})", 1.0, 1 / spread, -centre)
+    line = Scale(f"scale({_rounded(centre)}, {_rounded(spread)})", 1.0, 1 / spread, -centre)
     return _with_inner_function(line, call.parts[0], recipe)
+
+
+def _rounded(value: float) -> str:
+    return format_number(float(f"{value:.3g}"), 3)
 
 
 def _with_inner_function(scale: Scale, argument: Node, recipe: Recipe) -> Scale:

@@ -32,6 +32,8 @@ _WEIGHT = 0  # the label of a column of weights, which no predictor's name can e
 
 def grid_weights(grid: ReferenceGrid, targets: Sequence[str], nests: Nests, weights: str) -> GridWeights:
     """The targets must include the nests of each."""
+    if all(name in targets for name, values in grid.values.items() if len(values) > 1):
+        weights = "equal"  # nothing is averaged, so the mean of an empty cell is still its prediction
     if weights == "equal" and not nests:
         return grid.equal_weights(targets)
     in_nests = {*nests, *(outer for each in nests.values() for outer in each)}

@@ -224,3 +224,16 @@ def test_a_perfect_fit_warns(ask):
 def test_an_empty_list_of_values_is_refused():
     with pytest.raises(ModelError, match="values of x must be a list of one or more"):
         ols("y ~ a + x", trial()).emmeans("a", at={"x": []})
+
+
+@pytest.mark.parametrize("weights", ["proportional", "outer", "cells", "flat"])
+def test_weights_do_not_matter_where_nothing_is_averaged(df, weights):
+    fit = ols("y ~ g + event", df, subset="!(g == 'a' & event)")
+    cells = pd.DataFrame({"g": list("abcabc"), "event": [False] * 3 + [True] * 3})
+    assert_allclose(fit.emmeans("g * event", weights=weights)["emmean"], fit.predict(cells))
+
+
+@pytest.mark.parametrize(("error", "shown"), [(0.256, "1000.8"), (0.257, "1001")])
+def test_a_mean_is_printed_to_the_digits_of_emmeans(error, shown):
+    frame = pd.DataFrame({"y": [1000.8 - error, 1000.8 + error]})
+    assert str(ols("y ~ 1", frame).emmeans("1")).splitlines()[1].split()[1] == shown

@@ -23,3 +23,8 @@ def test_a_plot_names_the_column_that_it_shows(response):
 def test_a_plot_does_not_name_a_column_that_was_not_reached(response):
     means = ols(f"{response} ~ g", FRAME).emmeans("g", type="response")
     assert means.plot().axes[0].get_xlabel() == f"{response}, back-transformed: response"
+
+
+def test_a_large_centre_is_named_without_an_exponent():
+    means = ols("scale(y) ~ g", FRAME.assign(y=FRAME.y + 1000)).emmeans("g")
+    assert "on the scale(1000, 0.231) (not the response) scale" in str(means)
