@@ -28,6 +28,7 @@ _ROWS_IN_RUN = 100
 _MANY_GROUPS = 200
 _FEWEST_CLUSTERS = 15
 _SWEEPS = 20
+_TIE = 1e-10  # of the range of the fitted values
 
 
 class WorkingRows:
@@ -107,7 +108,7 @@ class WorkingRows:
     @cached_property
     def fitted(self) -> list[Predictor]:
         """The linear predictor, unless it is constant."""
-        return self._as_predictors({FITTED: self.of_rows(type(self.model).predictor)})
+        return self._as_predictors({FITTED: _with_ties_restored(self.of_rows(type(self.model).predictor))})
 
     def _as_predictors(self, variables: dict[str, Array]) -> list[Predictor]:
         return [
@@ -156,6 +157,13 @@ class WorkingRows:
     def independent_count(self) -> int:
         """The number of clusters, or else of rows."""
         return self.size if self.clusters is None else int(self.clusters.max()) + 1
+
+
+def _with_ties_restored(fitted: Array) -> Array:
+    """Values that differ only by rounding error become equal, so that it does not decide their ranks."""
+    distinct, positions = np.unique(fitted, return_inverse=True)
+    starts_run = np.append(True, np.diff(distinct) > _TIE * np.ptp(distinct))
+    return np.asarray(distinct[starts_run][np.cumsum(starts_run) - 1][positions])
 
 
 def _working_weights(model: Model, batch: Batch) -> Array:

@@ -9,6 +9,7 @@ from scipy import stats
 
 from olsformula import glm, glm_nb, ivreg, lmer, ols
 from tests.benchmarks import check_other_fits as simulated
+from tests.sweep.situations import SITUATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Separation|singular|theta is infinite|converge)")
 
@@ -216,3 +217,10 @@ def test_a_large_effect_passes_only_with_the_words_that_it_may_be_chance():
     rows = pd.concat(tables).loc["constant variance"].query("verdict == 'ok' and effect > 1.5")
     assert len(rows) > 0
     assert rows["evidence"].str.contains("may be chance").all()
+
+
+def test_rounding_does_not_rank_fitted_values_that_are_tied():
+    frame = SITUATIONS["no group variance"].frame
+    tables = [ols("y ~ g | firm", frame.assign(y=frame.y * unit)).check().table for unit in (1, 1 + 1.234e-13, 3, 0.7)]
+    for table in tables[1:]:
+        pd.testing.assert_frame_equal(table.select_dtypes("number"), tables[0].select_dtypes("number"))
