@@ -289,9 +289,40 @@ def perhaps_robust(random, fit):
     )
 
 
-def is_undetermined(case, found):
-    """Whether we give NaN where R gives numbers, for a fit with aliased coefficients."""
-    return bool(re.search(r"differ: \[ *nan( +nan)*\],", found)) and fitted(case).coef().isna().any()
+def our_value(case, code):
+    """The value of Python code that may use `fit` and `df`."""
+    return fitted(case._replace(py=f"(lambda fit: {code})({case.py})"))
+
+
+def differing_values(found, *, all_of_them=False):
+    """Ours and R's, as far as the difference shows them. With `all_of_them`, none unless it shows all."""
+    shown = re.fullmatch(r"(\d+) of \d+ values differ: \[(.*)\], where R has \[(.*)\]", found)
+    if not shown or (all_of_them and int(shown[1]) > len(shown[2].split())):
+        return np.empty(0), np.empty(0)
+    return np.array(shown[2].split(), float), np.array(shown[3].split(), float)
+
+
+def is_fixed_at_zero(case, found, errors):
+    """Whether our errors are all zero, and R differs from us by no more than the rounding of its differences."""
+    ours, theirs = differing_values(found)
+    if errors.max() != 0 or not len(ours):
+        return False
+    size = our_value(case, "fit.fitted().abs().max()")
+    return bool(np.all(np.isnan(theirs) | (np.abs(ours - theirs) < 1e-7 * size)))
+
+
+def differs_only_in_nan(found, ours):
+    """Whether the values that differ are just those of our table that are NaN."""
+    count = np.isnan(np.asarray(ours, float)).sum()
+    return found.startswith(f"{count} of ") and bool(np.isnan(differing_values(found)[0]).all())
+
+
+def rank_of_design(design):
+    """With an intercept, which an absorbed fit lacks, and in any units."""
+    centred = np.asarray(design - design.mean())
+    lengths = np.linalg.norm(centred, axis=0)
+    varies = lengths > 1e-12 * np.linalg.norm(design, axis=0)
+    return 1 + (np.linalg.svd(centred[:, varies] / lengths[varies], compute_uv=False) > 1e-8).sum()
 
 
 def difference_of_fits(case, found):
@@ -302,6 +333,6 @@ def difference_of_fits(case, found):
     has_leverage_one = hasattr(fit, "hatvalues") and fit.hatvalues().max() > 1 - 1e-9
     if ".robust(" in case.py and "where R has [nan" in found and has_leverage_one:
         return "a row with leverage 1 adds nothing to a sandwich"
-    if case.py.startswith("glm('hit") and fit.fitted().round(6).isin([0, 1]).any():
+    if case.py.startswith("glm('hit") and fit.fitted().round(6).isin([0, 1]).any() and not fit.summary().converged:
         return "separated estimates depend on the last step"
     return None

@@ -5,12 +5,14 @@ import numpy as np
 from tests.oracle.agreement.any_model import (
     COVARIATES,
     difference_of_fits,
-    is_undetermined,
+    differs_only_in_nan,
+    our_value,
     perhaps_robust,
     pick,
     random_fit,
+    rank_of_design,
 )
-from tests.oracle.cases import Probe
+from tests.oracle.cases import Probe, fitted
 
 MODELS = 400
 KINDS = [
@@ -121,10 +123,23 @@ def _best_subsets(random, fit):
 
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
-    if "fit.cv(" in probe.py and case.py.startswith("ivreg") and any(name in case.py for name in ("ns(", "poly(")):
-        return "AER learns a basis again from new rows"
-    if "eta_squared" in probe.py and found.endswith("[nan], where R has [1.]"):
+    if found.startswith("refused"):
+        return None
+    if "eta_squared" in probe.py and found.endswith("[nan], where R has [1.]") and _has_empty_term(case):
         return "a term without degrees of freedom has no interval"
-    if "delta_method" in probe.py and is_undetermined(case, found):
+    is_nan = "delta_method" in probe.py and differs_only_in_nan(found, our_value(case, probe.py))
+    if is_nan and _uses_an_undetermined_coefficient(case, probe):
         return "what an aliased fit cannot determine is NaN"
     return difference_of_fits(case, found)
+
+
+def _has_empty_term(case):
+    return our_value(case, "fit.coef().isna().any() and (fit.anova(type=2)['Df'] == 0).any()")
+
+
+def _uses_an_undetermined_coefficient(case, probe):
+    """A coefficient is undetermined if the other columns span its own."""
+    fit = fitted(case)
+    labels, design = fit.coef().dropna().index[-2:], fit.model_matrix()
+    used = labels[:1] if "{1}" not in probe.py else labels
+    return any(rank_of_design(design.drop(columns=label)) == rank_of_design(design) for label in used)

@@ -8,12 +8,14 @@ from tests.oracle.agreement.any_model import (
     COVARIATES,
     FACTORS,
     difference_of_fits,
-    is_undetermined,
+    differing_values,
+    is_fixed_at_zero,
+    our_value,
     perhaps_robust,
     pick,
     random_fit,
 )
-from tests.oracle.cases import Probe, difference
+from tests.oracle.cases import Probe
 
 MODELS = 700
 KINDS = [
@@ -39,12 +41,14 @@ WITHOUT_UNITS = ["df", "null", "t.ratio", "z.ratio", "p.value", ".group"]
 NOTES = re.compile(
     r"NOTE: (Results may|A nesting)| +\w+ %in% |Degrees-of-freedom method: user|.* adjustment: .* for 1 "
 )
-NOTES_OF_LETTERS = re.compile(r"Note: contrasts are still| +regrid\(\) if|Tests are performed|.* log odds ratio \(not")
+NOTE_ON_SCALE = re.compile(r"Note: contrasts are still| +regrid\(\) if")
+NOTES_OF_LETTERS = re.compile(rf"{NOTE_ON_SCALE.pattern}|Tests are performed|.* log odds ratio \(not")
 
 
 def random_case(seed):
     random = np.random.default_rng(seed)
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
+    fit = fit._replace(r=f"rows$day <- near_origin(rows$day); {fit.r}")
     tables = [_next_step(random, fit, *_means(random, fit)) for _ in range(1 if fit.kind in ("gls", "lmer") else 2)]
     return fit.case(seed, [probe for r, py in tables for probe in _probes(fit, r, py)])
 
@@ -86,54 +90,89 @@ def _means(random, fit):
         specs = pick(random, ["a | {}", "{} | a", "a * {}", "{}"]).format(pick(random, others))
     if specs == "a * b" and _is_nested(fit.terms):
         specs = "b * a"  # as emmeans would turn it, and the signs of the contrasts with it
-    r, py = ["as_lm(fit)" if fit.kind == "ivreg" else "fit", f"~ {specs}"], [f"'~ {specs}'"]
-    function = "emtrends" if covariates and random.random() < 0.3 else "emmeans"
-    if function == "emtrends":
-        name = pick(random, covariates)
-        r += [f"'{name}'", f"delta.var = 1e-7 * diff(range(as.numeric(rows${name}), na.rm = TRUE))"]
-        py += [f"'{name}'"]
+    of_grid, of_means, py = _covariance_and_nests(fit), [f"~ {specs}"], [f"'~ {specs}'"]
+    variable = weights = None
+    if covariates and random.random() < 0.3:
+        variable = pick(random, covariates)
+        py.append(f"'{variable}'")
     elif random.random() < 0.6:
-        r, py = [*r, "type = 'response'"], [*py, "type='response'"]
+        of_grid, py = [*of_grid, "type = 'response'"], [*py, "type='response'"]
     if random.random() < 0.35:
         weights = pick(random, WEIGHTS)
         py.append(f"weights='{weights}'")
-        if fit.kind != "strata":  # emmeans fails on these, which are balanced, so that all weights are equal
-            r.append(f"weights = '{weights}'")
     if "x2" in covariates and random.random() < 0.3:
-        r, py = [*r, "at = list(x2 = c(2, 5))"], [*py, "at={'x2': [2, 5]}"]
+        of_grid, py = [*of_grid, "at = list(x2 = c(2, 5))"], [*py, "at={'x2': [2, 5]}"]
+        if not _is_nested(fit.terms):  # for us, a covariate is never nested
+            of_grid.append("nesting = NULL")
     elif "day" in covariates and random.random() < 0.4:
         day = pick(random, ["'2021-03-15'", "pd.Timestamp('2021-03-15')"])
-        r, py = [*r, "at = list(day = as.Date('2021-03-15'))"], [*py, f"at={{'day': {day}}}"]
+        of_grid, py = [*of_grid, "at = list(day = near_origin(as.Date('2021-03-15')))"], [*py, f"at={{'day': {day}}}"]
+    level = 0.95
     if random.random() < 0.2:
-        r, py = [*r, "level = 0.8"], [*py, "level=0.8"]
-    if fit.covariance or fit.kind == "ivreg":
-        r.append(f"vcov. = {fit.covariance or 'vcov(fit)'}")
-    if fit.df:
-        r.append(f"df = {fit.df}")
+        level, py = 0.8, [*py, "level=0.8"]
+    grid = _grid(fit, variable, of_grid)
+    if weights and fit.kind != "strata":  # emmeans fails on these, which are balanced, so that all weights are equal
+        grid = _with_counts(grid, fit, weights)
+        of_means.append(f"weights = '{weights}'")
+    r = f"update(emmeans({grid}, {', '.join(of_means)}), level = {level})"
+    function = "emtrends" if variable else "emmeans"
     if fit.kind.startswith("absorbed"):  # only differences have errors
-        py[0] = f"'pairwise ~ {specs}'"
-        return f"pairs({function}({', '.join(r)}))", f"fit.{function}({', '.join(py)})"
-    return f"{function}({', '.join(r)})", f"fit.{function}({', '.join(py)})"
+        r, py[0] = f"pairs({r})", f"'pairwise ~ {specs}'"
+    return r, f"fit.{function}({', '.join(py)})"
+
+
+def _covariance_and_nests(fit):
+    arguments = []
+    if fit.covariance or fit.kind == "ivreg":
+        arguments.append(f"vcov. = {fit.covariance or 'vcov(fit)'}")
+    if fit.df:
+        arguments.append(f"df = {fit.df}")
+    if "a / b" in fit.terms and "sqrt(x2):b" in fit.terms:  # for us, a factor with slopes of its own is not nested
+        arguments.append("nesting = NULL")
+    return arguments
+
+
+def _grid(fit, variable, arguments):
+    """R's reference grid of predictions, or of slopes in the variable. Our slopes include that of an offset."""
+    model = "as_lm(fit)" if fit.kind == "ivreg" else "fit"
+    if variable is None:
+        return f"ref_grid({', '.join([model, *arguments])})"
+    step = f"delta.var = 1e-7 * diff(range(as.numeric(rows${variable}), na.rm = TRUE))"
+    grid = f"emtrends({', '.join([model, 'NULL', repr(variable), step, *arguments])})"
+    if variable == "x2" and "offset(x2/20)" in fit.terms:
+        return f"with_offset({grid}, 1 / {20 * fit.response_unit})"
+    return grid
+
+
+def _with_counts(grid, fit, weights):
+    """R's own weights of the cells stay, but where docs/differences.md says that ours are others."""
+    if weights == "outer" and _is_nested(fit.terms):
+        return f"with_outer_counts({grid}, fit)"
+    if fit.kind in ("gls", "absorbed", "absorbed_glm") or "x2 = c(2, 5)" in grid:
+        return f"with_counts({grid}, fit)"
+    return grid
 
 
 def _next_step(random, fit, r, py):
     adjust, method = pick(random, ADJUSTMENTS), pick(random, METHODS)
     level = 0.8 if "level=0.8" in py else 0.95  # our tables keep their level, where R's confint() goes back to 0.95
-    steps = [(r, py), (f"confint({r}, level = {level}, adjust = '{adjust}')", f"{py}.confint(adjust='{adjust}')")]
+    steps = [(r, py), (_intervals(r, level, adjust), f"{py}.confint(adjust='{adjust}')")]
     if fit.kind.startswith("absorbed"):
         return pick(random, steps)
     contrast = f"contrast({r}, '{method}', adjust = '{adjust}')", f"{py}.contrast('{method}', adjust='{adjust}')"
+    tests = (f"by_scheffe({contrast[0]})", contrast[1]) if adjust == "scheffe" else contrast
     steps += [
         (r, py),
         (f"pairs({r})", f"{py}.pairs()"),
         (f"confint(pairs({r}, reverse = TRUE), level = 0.9)", f"{py}.pairs(reverse=True).confint(0.9)"),
-        contrast,
-        contrast,
-        (f"confint({contrast[0]}, level = {level})", f"{contrast[1]}.confint()"),
+        tests,
+        tests,
+        (_intervals(contrast[0], level, adjust), f"{contrast[1]}.confint()"),
         (f"multcomp::cld({r})", f"{py}.cld()"),
     ]
     if "emmeans" in py:
-        steps.append((f"pairs(regrid({r}))", f"{py}.regrid().pairs()"))
+        regrid = "regrid_with_own_df" if fit.kind in ("lmer", "gls", "strata") else "regrid"
+        steps.append((f"pairs({regrid}({r}))", f"{py}.regrid().pairs()"))
     if "a * " in py:
         steps += [
             (f"contrast({r}, interaction = 'pairwise')", f"{py}.contrast(interaction='pairwise')"),
@@ -142,84 +181,98 @@ def _next_step(random, fit, r, py):
     return pick(random, steps)
 
 
+def _intervals(r, level, adjust):
+    if adjust == "scheffe":
+        return f"by_scheffe({r}, infer = c(TRUE, FALSE), level = {level})"
+    return f"confint({r}, level = {level}, adjust = '{adjust}')"
+
+
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
     if found.startswith("refused"):
         return None
-    if probe.tolerance is None and _is_only_in_notes(found, has_letters=".cld(" in probe.py):
-        return "notes, padding and order of means"
-    return _of_weights(case, probe) or _of_df(case, probe) or _of_model(case, probe, found)
+    table = our_value(case, re.split(r"\.filter\(|\.drop\(|\.pipe\(", probe.py)[0])
+    if probe.tolerance is None:
+        reason = _of_text(case, probe, found, table)
+    elif "'p.value'])" in probe.py:
+        reason = _of_tests(case, probe, found, table)
+    else:
+        reason = _of_estimates(case, found, table)
+    return reason or difference_of_fits(case, found)
 
 
-def _of_weights(case, probe):
-    asked = re.search(r"weights='(\w+)'", probe.py)
-    if not asked:
-        return None
-    weights, formula = asked[1], case.py.split("'")[1]
-    follows_cells = weights in ("cells", "flat") or (weights == "proportional" and _is_nested(formula))
-    if "| site" in formula and follows_cells:
-        return "means hold absorbed factors fixed"
-    if weights == "outer" and _is_nested(formula):
-        return "outer weights of nested means"
-    if weights != "flat" and case.py.startswith("gls") and "weights=" in case.py:
-        return "the cells of a gls count their rows"
-    has_factor_after_x2 = re.search(r"x2.*\b(b|o|flag|d|k)\b", formula)
-    if weights != "flat" and "'x2': [2, 5]" in probe.py and has_factor_after_x2:
-        return "the values of a covariate count equally"
-    return None
-
-
-def _of_df(case, probe):
-    if "'p.value'])" not in probe.py:
-        return None
-    if "regrid" in probe.py and case.py.startswith(("lmer", "gls", "aov")):
-        return "each contrast after regrid has its own degrees of freedom"
-    if _is_gls_by_ml(case.py) or ("corCompSymm" in case.py and _has_df_of_lmer(case, probe)):
-        return "a gls has the degrees of freedom of lmerTest"
-    return None
-
-
-def _has_df_of_lmer(case, probe):
-    formula = case.py.split("'")[1]
-    of_gls = f"{_table_of(probe)}['df']"
-    of_lmer = of_gls.replace("fit.", f"lmer('{formula} + (1 | unit)', df).", 1)
-    return difference(case, Probe("", f"({of_gls} / {of_lmer}).mean()", 1e-4), {"values": ["1"]}) is None
-
-
-def _of_model(case, probe, found):
-    is_contrast = ".pairs(" in probe.py or ".contrast(" in probe.py
-    if "a / b" in case.py and "sqrt(x2):b" in case.py:
-        return "a factor with slopes of its own is not nested"
-    if "emtrends('~" in probe.py and "'x2'" in probe.py and "offset" in case.py and not is_contrast:
-        return "a trend includes the slope of an offset"
-    if "day" in case.py and is_undetermined(case, found):
-        return "estimability beside a large covariate"
-    if _is_zero(case, probe, "['SE'].max()"):
+def _of_estimates(case, found, table):
+    if is_fixed_at_zero(case, found, table["SE"]):
         return "a contrast that the model fixes at zero"
-    if probe.tolerance is None and _is_zero(case, probe, "['SE'].count()"):
+    ours, theirs = differing_values(found, all_of_them=True)
+    are_close = len(ours) and np.allclose(ours, theirs, rtol=0, atol=1e-6 * table["SE"].min())
+    if are_close and "Conf-level adjustment: tukey" in str(table):
+        return "R's quantile of Tukey's range has fewer digits"
+    return None
+
+
+def _of_tests(case, probe, found, table):
+    """The question about the estimates shows whether R's errors are rounding where ours are zero."""
+    if table["SE"].max() == 0:
+        return "a contrast that the model fixes at zero"
+    if case.py.startswith("gls") and _has_df_of_lmer(case, probe, table):
+        return "a gls has the degrees of freedom of lmerTest"
+    if _is_gls_by_ml(case.py) and _has_df_near_those_of_reml(case, probe, table):
+        return "emmeans' degrees of freedom under ML are far from those under REML"
+    return None
+
+
+def _has_df_of_lmer(case, probe, table):
+    if "corCompSymm" not in case.py:
+        return False
+    formula, method = case.py.split("'")[1], "ML" if _is_gls_by_ml(case.py) else "REML"
+    mixed = _table_of_other_fit(case, probe, f"lmer('{formula} + (1 | unit)', df, '{method}')")
+    return np.allclose(table["df"], mixed["df"].loc[table.index], rtol=1e-3, equal_nan=True)
+
+
+def _has_df_near_those_of_reml(case, probe, table):
+    """For the structures that lmer lacks. ML charges nothing for the coefficients, hence the factor n / (n - p)."""
+    restricted = _table_of_other_fit(case, probe, case.py.replace("'ML'", "'REML'"))
+    most = our_value(case, "fit.nobs() / (fit.nobs() - fit.coef().count())")
+    ratios = (table["df"] / restricted["df"]).dropna()
+    return "corCompSymm" not in case.py and ratios.between(0.9, 1.25 * most).all()
+
+
+def _table_of_other_fit(case, probe, call):
+    return our_value(case, probe.py.split(".filter(")[0].replace("fit.", f"{call}.", 1))
+
+
+def _of_text(case, probe, found, table):
+    """The numbers have questions of their own."""
+    if not found.startswith("--- R"):
+        return None
+    notes = [NOTES]
+    if ".cld(" in probe.py:
+        notes.append(NOTES_OF_LETTERS)
+    if _is_nested(case.py):
+        notes.append(NOTE_ON_SCALE)
+    if ".pairs(" in probe.py or ".contrast(" in probe.py:
+        found = found.replace("sqrt[log]", "log")
+    theirs, ours = (_words_of_lines(found, sign, notes) for sign in "-+")
+    if theirs == ours:
+        return "notes, padding and order of means"
+    if table["SE"].max() == 0:
+        return "a contrast that the model fixes at zero"
+    if table["SE"].isna().all() and not re.search(r"^-.*\d\.\d\d\d", found, re.M):
         return "columns keep their names when no row is estimable"
-    return difference_of_fits(case, found)
+    ratios = table.filter(like=".ratio").filter(regex="^[tz]").to_numpy().ravel()
+    rounded_twice = {f"{ratio:.3f}": f"{round(ratio, 7) * (1 + 1e-12):.3f}" for ratio in ratios}
+    if theirs == sorted(sorted(rounded_twice.get(word, word) for word in line) for line in ours):
+        return "emmeans rounds a ratio twice"
+    return None
 
 
 def _is_nested(formula):
     return "a / b" in formula or "inner" in formula
 
 
-def _table_of(probe):
-    return re.split(r"\.filter\(|\.drop\(", probe.py)[0]
-
-
-def _is_zero(case, probe, summary):
-    """Whether that summary of our table is zero."""
-    return difference(case, Probe("", _table_of(probe) + summary, 0), {"values": ["0"]}) is None
-
-
-def _is_only_in_notes(found, *, has_letters):
-    """Whether both sides print the same words on the same lines, but for their order and some notes."""
-    words = {"-": [], "+": []}
-    for line in found.splitlines()[2:]:
-        sign, text = line[0], line[1:]
-        is_note = NOTES.match(text) or (has_letters and NOTES_OF_LETTERS.match(text))
-        if sign in words and text and not is_note:
-            words[sign].append(sorted(text.replace(",", "").split()))
-    return found.startswith("--- R") and sorted(words["-"]) == sorted(words["+"])
+def _words_of_lines(found, sign, notes):
+    """One side of a difference of texts, in no order and without these notes."""
+    lines = [line[1:] for line in found.splitlines()[2:] if line[0] == sign and line[1:]]
+    kept = [line for line in lines if not any(note.match(line) for note in notes)]
+    return sorted(sorted(line.replace(",", "").split()) for line in kept)

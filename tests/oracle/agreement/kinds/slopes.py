@@ -3,17 +3,21 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from tests.oracle.agreement.any_model import (
     COVARIATES,
     FACTORS,
     difference_of_fits,
-    is_undetermined,
+    differs_only_in_nan,
+    is_fixed_at_zero,
+    our_value,
     perhaps_robust,
     pick,
     random_fit,
+    rank_of_design,
 )
-from tests.oracle.cases import Probe, difference
+from tests.oracle.cases import Probe, fitted
 
 MODELS = 200
 STEADY_ONLY = False
@@ -28,7 +32,7 @@ def random_case(seed):
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
     # In a glm, marginaleffects learns poly() and scale() again from the shifted rows, and finds no slope.
     call = fit.r.replace("poly(x2, 2)", "poly(x2, 2, raw = TRUE)").replace("scale(x1)", "I(1 * x1)")
-    fit = fit._replace(r=f"{R_ROWS}; {call}")
+    fit = fit._replace(r=f"{R_ROWS}; with_learned_bases({{{call}}}, rows)")
     return fit.case(seed, [_average(random, fit)])
 
 
@@ -76,6 +80,8 @@ def _rows_and_scale(random, fit):
         r.append("newdata = fitted_rows(fit)")
     if fit.covariance:
         r.append(f"vcov = {fit.covariance}")
+    if fit.kind == "absorbed_glm":  # our errors leave out the effects' own noise
+        r.append("vcov = without_noise_of_sites(fit)")
     if fit.kind == "lmer":
         r.append("re.form = NA")
     return r, py
@@ -85,25 +91,18 @@ def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
     if found.startswith("refused"):
         return None
-    errors = probe._replace(py=f"{probe.py}['std.error'].max()")
-    if difference(case, errors, {"values": ["0"]}) is None:
+    table = our_value(case, probe.py)
+    if is_fixed_at_zero(case, found, table["std.error"]):
         return "a contrast that the model fixes at zero"
-    if case.py.startswith("ivreg") and "ns(" in case.py and _changes_rows_of_splines(case, probe):
-        return "AER learns a basis again from new rows"
-    if is_undetermined(case, found):
+    if differs_only_in_nan(found, table) and _leaves_the_span_of_the_rows(case, probe):
         return "what an aliased fit cannot determine is NaN"
-    if case.py.startswith("glm(") and "| site" in case.py and "'response'" in probe.py and _spares_estimates(found):
-        return "errors leave out those of absorbed effects"
     return difference_of_fits(case, found)
 
 
-def _changes_rows_of_splines(case, probe):
-    is_of_a_spline = any(f"'{name}'" in probe.py for name in re.findall(r"ns\((\w+)", case.py))
-    leaves_rows_out = "subset" in case.py or case.frame.isna().any(axis=None)
-    return is_of_a_spline or leaves_rows_out or "newdata" in probe.py
-
-
-def _spares_estimates(found):
-    """Whether at most the three columns that follow from the error differ."""
-    counts = re.match(r"(\d+) of (\d+) values differ", found)
-    return bool(counts) and int(counts[1]) <= int(counts[2]) * 3 / 4
+def _leaves_the_span_of_the_rows(case, probe):
+    """Whether new rows, or other values of the variable, give the design a higher rank than the fitted rows do."""
+    fit, name = fitted(case), re.search(r"variables=\{?'(\w+)'", probe.py)[1]
+    rows = case.frame.loc[fit.fitted().index]
+    averaged = case.frame.dropna().head(25) if "newdata" in probe.py else rows
+    changed = [averaged.assign(**{name: value}) for value in rows[name].unique()[:4]]
+    return rank_of_design(fit.model_matrix(pd.concat([rows, *changed]))) > rank_of_design(fit.model_matrix(rows))
