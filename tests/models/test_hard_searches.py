@@ -41,3 +41,10 @@ def test_a_profile_starts_from_means_that_are_pressed_against_a_bound():
     with pytest.warns(ModelWarning, match="on the edge"):
         usual, pressed = (glm(formula, frame, family, weights="k", epsilon=each, maxit=200) for each in (1e-8, 1e-14))
     close(pressed.confint("x2"), usual.confint("x2"), 1e-3)
+
+
+def test_variances_that_differ_by_many_orders_reach_the_maximum_that_nlme_finds():
+    frame = correlated.random_case(100411).frame
+    variance = "varExp(0.1, form = ~ x2 | g)"
+    fit = gls("y ~ x1 + factor(k) + o + f - 1", frame, "corAR1(form = ~ 1 | unit)", variance, method="ML")
+    assert fit.loglik() == pytest.approx(740.07790802145, abs=1e-8)

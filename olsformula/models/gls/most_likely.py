@@ -36,7 +36,20 @@ _GRID_STEP = 2  # between the logits that are tried first
 _MOST_STEPS = 2000
 _MOST_RUNS = 4
 _SMALL_SLOPE = 1e-2  # of the log-likelihood, for each standard error of a parameter
+_MOST_INFLATION = 1e5  # of a whitened row of B, past which Cholesky's rounding of f would end the search early
 _IMPOSSIBLE = 1e3  # a value of f, for each row, that no parameters come near
+
+
+def _triangle(whitened: Array) -> Array | None:
+    """The Cholesky factor of the rows' cross-products, or None if they are singular."""
+    cross_products = whitened @ whitened.T
+    factor, failed = scipy.linalg.lapack.dpotrf(cross_products)
+    if failed:
+        return None
+    if (cross_products.diagonal() > _MOST_INFLATION * factor.diagonal() ** 2).any():
+        factor = np.linalg.qr(whitened.T, mode="r")
+        factor *= np.sign(factor.diagonal())[:, np.newaxis]
+    return np.asarray(factor) if factor.diagonal().all() else None
 
 
 class NegativeLogLikelihood:
@@ -50,8 +63,8 @@ class NegativeLogLikelihood:
     def _evaluated(self, free: Array, prepared: tuple[Array, ...]) -> tuple[float, Array | None]:
         """f, and the transpose of L. Where L does not exist, f is huge and L is None."""
         whitened = self.whitener.whitened(free, prepared)
-        factor, failed = scipy.linalg.lapack.dpotrf(whitened @ whitened.T)
-        if failed:
+        factor = _triangle(whitened)
+        if factor is None:
             return _IMPOSSIBLE * self.basis.shape[1], None
         return float(self.multiples @ np.log(factor.diagonal())) + self.whitener.log_determinant(free) / 2, factor
 
