@@ -47,7 +47,7 @@ def _triangle(whitened: Array) -> Array | None:
     if failed:
         return None
     if (cross_products.diagonal() > _MOST_INFLATION * factor.diagonal() ** 2).any():
-        factor = np.linalg.qr(whitened.T, mode="r")
+        factor = np.asarray(np.linalg.qr(whitened.T, mode="r"))
         factor *= np.sign(factor.diagonal())[:, np.newaxis]
     return np.asarray(factor) if factor.diagonal().all() else None
 
