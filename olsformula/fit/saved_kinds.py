@@ -93,7 +93,7 @@ declare_kind(SavedKind(name="ols", model=LinearModel, fit=LinearFit, statistics=
 declare_record("absorbed factor terms", FactorTerms, "grouping", "intercept", "slopes", "centres")
 declare_record("absorbed effects", Effects, "factors", "values", "shift", "total_norms", "converged")
 declare_record("within", Within, "effects", "absorbed_columns")
-declare_record("absorption", Absorption, "within", "effects", "rank", "components", "dropped")
+declare_form("absorption", Absorption, vars, Absorption)  # a file may lack `null_effects`
 declare_kind(
     SavedKind(
         name="absorbed ols",

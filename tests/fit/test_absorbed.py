@@ -1,6 +1,7 @@
 """Fits with absorbed factors, against fixest and against the same models with dummies."""
 
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 from olsformula import AbsorbedFit, DataError, FormulaError, LinearFit, ModelError, ModelWarning, compare, load, ols
 from olsformula.inference.selection.submodels import Submodels
 from olsformula.models.absorbed.projection import Absorber, Projected
+from olsformula.solve import policy
 from tests.oracle.absorbed_ols.record import CASES, panel, recorded
 from tests.oracle.cases import difference, fitted
 
@@ -164,6 +166,34 @@ def test_nested_fits_may_name_their_columns_differently(df, terms):
     close(small.anova(large), plain_small.anova(plain_large))
     wald = small.robust().anova(large.robust())
     close(wald["F"].iloc[1], plain_large.robust("HC1").summary().coefficients.loc["t", "t value"] ** 2)
+
+
+@pytest.mark.parametrize(
+    ("absorbed", "terms"),
+    [
+        ("a + b + part", "factor(a) + factor(b) + factor(part)"),
+        ("c + part + a", "factor(c) + factor(part) + factor(a)"),
+        ("a[trend] + b", "factor(a) * trend + factor(b)"),
+    ],
+)
+@pytest.mark.parametrize("dense_remainder", [0, 200])
+def test_new_rows_that_redundant_effects_leave_open_are_nan(
+    df, tmp_path, monkeypatch, absorbed, terms, dense_remainder
+):
+    monkeypatch.setattr(policy, "current", replace(policy.current, dense_remainder=dense_remainder))
+    df = df.assign(part=pd.factorize(df.a)[0] % 3, trend=pd.factorize(df.b)[0] + 2000.0)
+    fit = ols(f"y ~ x | {absorbed}", df)
+    fit.save(tmp_path / "fit.json")
+    rows = df.loc[fit.fitted().index[:30]]
+    is_moved = np.arange(30) < 10
+    new = rows.assign(x=rows.x + 1, part=(rows.part + is_moved) % 3, trend=rows.trend + is_moved)
+    with warnings.catch_warnings(action="ignore", category=ModelWarning):
+        expected = ols(f"y ~ x + {terms}", df).predict(new[~is_moved])
+    for each in (fit, load(tmp_path / "fit.json")):
+        with pytest.warns(ModelWarning, match="cannot determine"):
+            predicted = each.predict(new)
+        assert predicted[is_moved].isna().all()
+        close(predicted[~is_moved], expected)
 
 
 def test_update_adds_and_removes_factors(df):

@@ -18,6 +18,7 @@ from olsformula.models.estimability import Estimability
 from olsformula.models.estimates import Estimates
 
 _DEPARTURE_SHARE = 1e-5  # of the columns' spread, by which a new row may depart from an alias
+_UNCANCELLED = 1e-5  # what null effects may leave in a row, where each is about 1
 _ROUNDING_SHARE = 1e-13  # of an absorbed column's size, which is taken for rounding error in it
 _CANCELLED_SHARE = 1e-9  # of a function's largest derivative, below which another is rounding error
 _MEAN_SHARE = 1e-2  # of a column's mean, which is added to its spread so that a constant has a size
@@ -31,12 +32,14 @@ class AbsorbedEstimates(Estimates):
         effects: The model's own, as one column.
         column_effects: Those of the design's columns and of the response.
         components: For each factor, the connected component of each level.
+        null_effects: Some that cancel in every fitted row, and so in every row that those determine.
         rows: How many were fitted.
     """
 
     effects: Effects
     column_effects: Effects
     components: Sequence[Array]
+    null_effects: Effects | None
     rows: int
 
     undetermined_because = (
@@ -73,7 +76,14 @@ class AbsorbedEstimates(Estimates):
         )
 
     def are_unconnected(self, batch: Batch) -> Array:
-        """Whether each row's levels lie in different components, between which the effects have no common origin."""
+        """Whether the fitted rows leave the sum of each row's effects open."""
+        are_apart = self._are_in_different_components(batch)
+        if self.null_effects is None:
+            return are_apart
+        return np.asarray(are_apart | (np.abs(self.null_effects.fitted(batch)[0]) > _UNCANCELLED))
+
+    def _are_in_different_components(self, batch: Batch) -> Array:
+        """Between components, the effects have no common origin."""
         factors = self.recipe.request.formula.absorbed
         codes = level_codes(self.recipe, batch)
         found = [each[levels] for each, levels, factor in zip(self.components, codes, factors) if factor.intercept]

@@ -265,6 +265,19 @@ class Absorber:
             return [np.zeros(factor.shape.levels, dtype=np.intp) for factor in self.factors]
         return components(self._pattern)
 
+    def null_effects(self) -> Effects | None:
+        """Effects that cancel in every fitted row, if the factors are redundant in ways that `components` miss."""
+        has_slopes = any(factor.slopes for factor in self.factors)
+        if len(self.factors) == 1 or (len(self.factors) == 2 and not has_slopes):
+            return None
+        identified = sum(int(Whitening(blocks).identified.sum()) for blocks in self._pattern.blocks)
+        further_intercepts = max(sum(factor.intercept for factor in self.factors) - 1, 0)
+        component_count = 1 + max(int(each.max()) for each in self.components)
+        if self.rank >= identified - further_intercepts * component_count:
+            return None
+        values = Equations(self._pattern).null_effects(self.data.census.weighted)
+        return None if values is None else Effects(self.factors, values, np.zeros(1), np.full(1, np.nan))
+
     def rank_without(self, names: Collection[str]) -> int:
         """The rank of the other factors, which is 0 if there are none."""
         factors = tuple(position for position, name in enumerate(self.names) if name not in names)

@@ -124,6 +124,7 @@ class Absorption:
         rank: The degrees of freedom that the factors take.
         components: For each factor, the connected component of each level.
         dropped: The numbers of rows left out, by the words that follow "observations dropped as".
+        null_effects: Some that cancel in every fitted row, if `components` do not show all such.
     """
 
     within: Within
@@ -131,6 +132,7 @@ class Absorption:
     rank: int
     components: list[Array]
     dropped: Mapping[str, int]
+    null_effects: Effects | None = None
 
     @staticmethod
     def of(absorber: Absorber, within: Within, coefficients: Array, dropped: Mapping[str, int]) -> Absorption:
@@ -140,6 +142,7 @@ class Absorption:
             rank=absorber.rank,
             components=absorber.components,
             dropped={reason: count for reason, count in dropped.items() if count},
+            null_effects=absorber.null_effects(),
         )
 
     @property
@@ -188,6 +191,7 @@ class WithAbsorbed(WithScores):
             effects=self.absorption.effects,
             column_effects=self.absorption.within.effects,
             components=self.absorption.components,
+            null_effects=self.absorption.null_effects,
             rows=self.nobs,
         )
 

@@ -62,7 +62,7 @@ class Equations:
         first = self.whitenings[self.largest].whiten(sums.by_factor[self.largest])
         within = sums.products - cross_products(first.T, first.T)
         cancelled = sums.squares
-        solved = {self.largest: first}
+        rest = first[:0]
         converged = True
         if self.others:
             coupling = self.remainder.coupling
@@ -76,10 +76,26 @@ class Equations:
             within = within - cross_products(rest.T, right.T) - cross_products(residual.T, rest.T)
             cancelled = cancelled + np.einsum("ij,ij->j", rest, rest)
             first -= table_times(coupling, rest)
-            ends = np.cumsum([len(side) for side in sides])
-            solved |= zip(self.others, np.split(rest, ends[:-1]))
-        by_factor = [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]
-        return FactorEffects(by_factor, (within + within.T) / 2, cancelled, converged)
+        return FactorEffects(self._restored(first, rest), (within + within.T) / 2, cancelled, converged)
+
+    def null_effects(self, rows: int) -> list[Array] | None:
+        """Random effects, as one column, that cancel in every row. None if the search for them does not converge.
+
+        They are what is left of a trial, once a solution with the same fit is subtracted. The trial adds about 1 to
+        a row in a level of average size.
+        """
+        remainder = self.remainder
+        trial = np.sqrt(rows / remainder.size) * np.random.default_rng(0).normal(size=(remainder.size, 1))
+        squares = np.square(trial).sum(axis=0)
+        same_fit, _, converged = remainder.solve(remainder.times(trial), np.zeros(1), squares)
+        rest = trial - same_fit
+        return self._restored(-table_times(remainder.coupling, rest), rest) if converged else None
+
+    def _restored(self, first: Array, rest: Array) -> list[Array]:
+        """The effects of each factor, from the whitened ones of the largest and of the others."""
+        ends = np.cumsum([self.whitenings[f].identified.size for f in self.others], dtype=int)
+        solved = {self.largest: first} | dict(zip(self.others, np.split(rest, ends[:-1])))
+        return [self.whitenings[f].restore(solved[f]) for f in sorted(solved)]
 
 
 def hstacked(tables: Sequence[DenseOrSparse]) -> DenseOrSparse:
