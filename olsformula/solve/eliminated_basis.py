@@ -188,10 +188,14 @@ class EliminatedBasis:
         return np.asarray(effects)
 
     def coefficients_of(self, effects: Array) -> Array:
-        """K e: the centred coefficients with these coordinates."""
+        """K e: the centred coefficients with these coordinates. There may be several e, as columns."""
         coefficients = self.centred_tall @ effects[self.level_count :]
-        coefficients[self.levels] += effects[: self.level_count] / self.level_norms
+        coefficients[self.levels] += (effects[: self.level_count].T / self.level_norms).T
         return np.asarray(coefficients)
+
+    def coordinates_of(self, sums: Array) -> Array:
+        """K's, which is Q'v for s = Z'W^1/2 v. There may be several s, as columns."""
+        return np.concatenate([(sums[self.levels].T / self.level_norms).T, self.centred_tall.T @ sums])
 
     def coefficient_rows(self) -> SplitRows:
         """The rows of the uncentred K."""
@@ -221,6 +225,13 @@ class EliminatedBasis:
         dummies = self.kept.searchsorted(self.levels[levels])
         changes[dummies, np.arange(len(levels))] += entries / self.level_norms[levels]
         return np.asarray(changes)
+
+    def sparse_rows(self, block: Block) -> Any:
+        """The block's rows of Z K, as the columns of a sparse matrix."""
+        levels, entries, narrow = self.of_block(block)
+        count = len(levels)
+        of_levels = scipy.sparse.csr_array((entries, (levels, np.arange(count))), shape=(self.level_count, count))
+        return scipy.sparse.vstack([of_levels, scipy.sparse.csr_array(narrow)], format="csr")
 
     def pieces(self, block: Block) -> Iterator[tuple[slice, Block]]:
         return narrow_pieces(block, len(self.triangle))

@@ -9,6 +9,7 @@ import pytest
 
 import olsformula
 from olsformula import glm, ols
+from olsformula.inference.diagnostics.collinearity import inflation_of_predictors
 from olsformula.solve import policy
 from olsformula.solve.eliminated_basis import EliminatedBasis
 
@@ -116,6 +117,17 @@ def test_choosing_terms(monkeypatch, tmp_path, model, data):
             "add the factor": fit.update(". ~ . - factor(firm)").add1("~ . + factor(firm) + town", test="F"),
             "step": fit.step("~ . + count + town", trace=False).coef(),
         }
+
+    assert_paths_agree(monkeypatch, results)
+
+
+@pytest.mark.parametrize("model", ["plain", "weighted", "two factors", "no intercept"])
+def test_tests_of_the_residuals(monkeypatch, model):
+    def results():
+        fit = FITS[model](DATA.assign(y=DATA.y + 20))
+        tests = {name: getattr(fit, name)() for name in ("bptest", "dwtest", "bgtest", "resettest")}
+        found = {name: [test.statistic, test.p_value] for name, test in tests.items()}
+        return found | {"power": fit.boxcox().power, "inflation": [*inflation_of_predictors(fit._model).values()]}
 
     assert_paths_agree(monkeypatch, results)
 

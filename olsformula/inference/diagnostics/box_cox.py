@@ -65,7 +65,7 @@ def _rss(residuals: Residuals, logs: Array, powers: Array) -> Array:
     transformed[powers == 0] = logs
     transformed = residuals.whitened(transformed)
     totals = np.einsum("kn,kn->k", transformed, transformed)
-    rss: Array = totals - np.sum(residuals.coordinates(transformed) ** 2, axis=0)
+    rss: Array = totals - residuals.explained_squares(transformed)
     if (rss < 1e-6 * totals).any():
         rss = np.sum(residuals.residualized(transformed) ** 2, axis=1)
     return np.maximum(rss, 1e-300)

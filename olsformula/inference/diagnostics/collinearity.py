@@ -12,6 +12,7 @@ from olsformula.design.design import Design
 from olsformula.errors import ModelError, listed, warn
 from olsformula.models.model import Model
 from olsformula.solve.eliminated_basis import EliminatedBasis
+from olsformula.solve.solution import Solution
 from olsformula.solve.triangle import column_norms, triangle_of
 
 
@@ -73,13 +74,21 @@ def alias_combinations(model: Model) -> Array:
     return np.where(parts > 1e-9 * parts.max(axis=1, keepdims=True, initial=0), combinations, 0.0)
 
 
+def _centred_columns(solution: Solution, positions: list[int]) -> Array:
+    """A short matrix with the cross-products of these columns, less their means."""
+    basis = solution.eliminated
+    if basis is None:
+        return solution.factor.raw[1:, positions]
+    return triangle_of(basis.columns)[1:, basis.others.searchsorted(positions)]
+
+
 def inflation_of_predictors(model: Model) -> dict[str, float]:
     """The variance inflation of each numeric predictor, among those that are made of different columns.
 
     Powers and products are left out. Their correlation with their parts is no fault, and centring removes it.
     """
-    design, factor = model.design, model.solution.factor
-    if not design.intercept or len(factor.aliased):
+    design = model.design
+    if not design.intercept or model.rank < design.width:
         return {}
     columns: dict[str, int] = {}
     used: set[str] = set()
@@ -91,6 +100,6 @@ def inflation_of_predictors(model: Model) -> dict[str, float]:
                 used.update(names)
     if len(columns) < 2:
         return {}
-    centred = factor.raw[1:, list(columns.values())]
+    centred = _centred_columns(model.solution, list(columns.values()))
     inverse = np.linalg.pinv(centred / column_norms(centred))
     return dict(zip(columns, np.sum(inverse**2, axis=1).tolist()))

@@ -10,6 +10,7 @@ In a panel the differences are between a unit's consecutive periods (Bhargava, F
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import scipy
@@ -25,7 +26,7 @@ _MOST_EXACT = 2000
 
 
 def durbin_watson(residuals: Residuals, alternative: str, *, exact: bool | None) -> Tested:
-    values, basis = residuals.scaled, residuals.basis()
+    values = residuals.scaled
     (pairs,) = residuals.pairs(1)
     steps = _differences(values, pairs)
     statistic = ratio(float(steps @ steps), float(values @ values))
@@ -36,9 +37,9 @@ def durbin_watson(residuals: Residuals, alternative: str, *, exact: bool | None)
     if residuals.model.df_residual < 2 or math.isnan(statistic):
         below = above = math.nan
     elif exact:
-        below, above = _exact_tails(basis, pairs, statistic)
+        below, above = _exact_tails(residuals.basis(), pairs, statistic)
     else:
-        below, above = _normal_tails(basis, pairs, statistic)
+        below, above = _normal_tails(residuals.any_basis(), pairs, statistic)
     p_value = {"greater": below, "less": above, "two.sided": 2 * min(below, above)}[alternative]
     claim = {"greater": "greater than 0", "less": "less than 0", "two.sided": "not 0"}[alternative]
     return Tested("Durbin-Watson test", "DW", statistic, {}, p_value, f"true autocorrelation is {claim}")
@@ -48,20 +49,21 @@ def _differences(vectors: Array, pairs: Pairs) -> Array:
     return np.asarray(vectors[..., pairs.later] - vectors[..., pairs.earlier])
 
 
-def _normal_tails(basis: Array, pairs: Pairs, statistic: float) -> tuple[float, float]:
-    """With the exact mean and variance, from the traces of MA and its square."""
+def _matrix_of_statistic(pairs: Pairs, rows: int) -> Any:
+    """A, sparse. Each pair adds 1 at its two places on the diagonal, and -1 at its two places off it."""
+    later, earlier = np.arange(rows)[pairs.later], np.arange(rows)[pairs.earlier]
+    places = np.concatenate([later, earlier, later, earlier]), np.concatenate([later, earlier, earlier, later])
+    return scipy.sparse.csr_array((np.repeat([1.0, -1.0], 2 * len(later)), places), shape=(rows, rows))
+
+
+def _normal_tails(basis: Any, pairs: Pairs, statistic: float) -> tuple[float, float]:
+    """With the exact mean and variance, from the traces of MA and its square. The basis may be sparse."""
     rank, rows = basis.shape
-    steps = _differences(basis, pairs)
-    inner = steps @ steps.T
-    a_times_q = np.zeros_like(basis)
-    a_times_q[:, pairs.later] = steps
-    a_times_q[:, pairs.earlier] -= steps
-    neighbours = np.zeros(rows)  # the diagonal of A, whose other entries are -1 for each pair
-    neighbours[pairs.later] = 1
-    neighbours[pairs.earlier] += 1
-    trace = 2 * pairs.size - np.trace(inner)
-    squared_norm_of_a = neighbours @ neighbours + 2 * pairs.size
-    trace_of_square = squared_norm_of_a - 2 * np.vdot(a_times_q, a_times_q) + np.vdot(inner, inner)
+    a = _matrix_of_statistic(pairs, rows)
+    a_times_q = a @ basis.T
+    inner = basis @ a_times_q
+    trace = a.trace() - inner.trace()
+    trace_of_square = (a**2).sum() - 2 * (a_times_q**2).sum() + (inner**2).sum()
     df = rows - rank
     z = (statistic - trace / df) / math.sqrt(2 * (trace_of_square - trace**2 / df) / (df * (df + 2)))
     return float(scipy.special.ndtr(z)), float(scipy.special.ndtr(-z))

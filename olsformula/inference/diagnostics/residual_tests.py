@@ -32,7 +32,7 @@ def breusch_pagan(residuals: Residuals, *, studentize: bool) -> Tested:
         raise ModelError("the Breusch-Pagan test needs an intercept and at least one predictor")
     squares = residuals.scaled**2
     excess = squares - squares.mean()
-    explained = float(np.sum(residuals.unweighted().coordinates(excess) ** 2))
+    explained = float(residuals.unweighted().explained_squares(excess))
     if studentize:
         method = "studentized Breusch-Pagan test"
         variance = float(excess @ excess) / len(excess)

@@ -1,7 +1,8 @@
 """The residuals of a least-squares fit in memory, and regressions of other vectors on its design.
 
 With weights W, the design is W^1/2 X = QR, where Q has orthonormal columns. A vector v has the coordinates Q'v
-and the residuals v - QQ'v. Q is applied a batch of rows at a time, and is formed only by `basis`.
+and the residuals v - QQ'v. Q is applied a batch of rows at a time, and is formed only by `basis`. What
+does not depend on the choice of Q is found in the eliminated basis, if the fit has one.
 """
 
 from __future__ import annotations
@@ -10,8 +11,10 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import scipy
 
 from olsformula import limits
 from olsformula.arrays import Array
@@ -23,6 +26,7 @@ from olsformula.design.request import WEIGHTS
 from olsformula.errors import ModelError
 from olsformula.models.capabilities import WithLeverages
 from olsformula.models.linear import fit_linear
+from olsformula.solve import policy
 from olsformula.solve.triangle import column_norms, norm
 
 
@@ -101,15 +105,35 @@ class Residuals:
             raise ModelError(f"this is limited to {limits.BASIS_CELLS:,} rows times coefficients")
         return self.whitened(self.of_rows(lambda model, batch: model.solution.basis(batch.block)))
 
+    def any_basis(self) -> Any:
+        """Orthonormal rows that span the design. With an eliminated factor they are a sparse matrix."""
+        eliminated = self.model.solution.eliminated
+        if eliminated is None or len(eliminated.others) > policy.current.narrow_columns:
+            return self.basis()
+        return self.whitened(scipy.sparse.hstack([eliminated.sparse_rows(batch.block) for batch in self._batches()]))
+
+    def _design_sums(self, vectors: Array) -> Array:
+        weighted = self.whitened(vectors)
+        return np.asarray(sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches()))
+
     def coordinates(self, vectors: Array) -> Array:
         """Q'v, as a column for each row of `vectors`."""
-        weighted = self.whitened(vectors)
-        sums = sum(batch.block.transposed_times(weighted[..., batch.span]) for batch in self._batches())
-        return np.asarray(self.model.solution.factor.centred_inverse.T @ np.asarray(sums))
+        return np.asarray(self.model.solution.factor.centred_inverse.T @ self._design_sums(vectors))
+
+    def explained_squares(self, vectors: Array) -> Array:
+        """|Q'v|^2 for each row v of `vectors`."""
+        eliminated = self.model.solution.eliminated
+        if eliminated is None:
+            return np.asarray(np.sum(self.coordinates(vectors) ** 2, axis=0))
+        return np.asarray(np.sum(eliminated.coordinates_of(self._design_sums(vectors)) ** 2, axis=0))
 
     def residualized(self, vectors: Array) -> Array:
         """(I - QQ')v for each row v of `vectors`: what is left after regressing it on the design."""
-        coefficients = self.model.solution.factor.centred_inverse @ self.coordinates(vectors)
+        eliminated = self.model.solution.eliminated
+        if eliminated is None:
+            coefficients = self.model.solution.factor.centred_inverse @ self.coordinates(vectors)
+        else:
+            coefficients = eliminated.coefficients_of(eliminated.coordinates_of(self._design_sums(vectors)))
         return vectors - self.whitened(self.of_rows(lambda _, batch: batch.block.times_matrix(coefficients)))
 
     def refitted(self, frame: ModelFrame) -> Residuals:
