@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -151,14 +152,14 @@ class MixedSummary(Summary):
     def _random_lines(self, *, with_variances: bool) -> Document:
         model = self._model
         groups, names, deviations = [], [], []
-        correlations: list[list[float]] = []  # of each effect with those before it in its term
+        correlations: list[list[str]] = []  # of each effect with those before it in its term
         for term in model.random.terms:
             own_deviations, own_correlations = deviations_and_correlations(model.covariance_of(term))
+            correlations += _correlation_cells(own_correlations)
             for at, name in enumerate(term.names):
                 groups.append("" if at else term.label)
                 names.append(name)
                 deviations.append(own_deviations.item(at))
-                correlations.append(own_correlations[at, :at].tolist())
         deviations.append(model.sigma)
         header, columns = ["Groups", "Name"], [[*groups, RESIDUAL], [*names, ""]]
         if with_variances:
@@ -206,11 +207,15 @@ class MixedSummary(Summary):
         return [*lines, *map(Paragraph, model.troubles)]
 
 
-def _correlation_columns(rows: list[list[float]]) -> list[list[str]]:
-    """The lower triangles of all the terms, side by side."""
-    cells = [list(map(_correlation_cell, row)) for row in rows]
+def _correlation_cells(correlations: Array) -> list[list[str]]:
+    """The lower triangle of one term. Its cells are aligned with each other, and not with those of other terms."""
+    cells = [list(map(_correlation_cell, row[:at])) for at, row in enumerate(correlations.tolist())]
     width = max((len(cell) for row in cells for cell in row), default=0)
-    columns = [[(row[at] if at < len(row) else "").rjust(width) for row in cells] for at in range(max(map(len, cells)))]
+    return [[cell.rjust(width) for cell in row] for row in cells]
+
+
+def _correlation_columns(rows: list[list[str]]) -> list[list[str]]:
+    columns = [list(column) for column in zip_longest(*rows, fillvalue="")]
     if columns:
         columns[-1] = [f"{cell} " for cell in columns[-1]]
     return columns

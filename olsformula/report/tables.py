@@ -126,6 +126,8 @@ class AnovaTable(PrintedTable):
             cells = numbers.p_values(column.values, digits=test_digits, missing="")
         elif column.role is Role.STATISTIC:
             cells = format_numbers(numbers.rounded(column.values, test_digits), digits, "")
+        elif column.name.endswith("Df"):  # R rounds these once, and others, such as DenDF, twice
+            cells = format_numbers(column.values, digits, "")
         elif column.role in (Role.MEAN_SQUARE, Role.DEVIANCE):
             cells = format_numbers(numbers.zapped(column.values, digits), digits, "NaN")
         else:

@@ -260,3 +260,15 @@ def test_negative_correlations_are_one_space_apart_as_in_lme4(df):
     printed = str(lmer("y ~ x + (arm | school)", df.assign(y=df.y.where(df.arm != "low", -df.y))).summary())
     last_effect = next(line for line in printed.splitlines() if line.startswith("          armstrong"))
     assert re.search(r"\d -0\.\d\d *$", last_effect)
+
+
+def test_correlations_are_aligned_within_each_term():
+    random = np.random.default_rng(0)
+    a, b = random.integers(20, size=(2, 600))
+    x = random.normal(size=600)
+    of_a, of_b = random.normal(size=(2, 2, 20))
+    y = of_a[0, a] + (of_a[0, a] + of_a[1, a]) * x + of_b[0, b] - (of_b[0, b] + of_b[1, b]) * x
+    fit = lmer("y ~ x + (x | a) + (x | b)", {"y": y + random.normal(size=600), "x": x, "a": a, "b": b})
+    header, _, positive, _, negative = str(fit).split("Random effects:\n")[1].splitlines()[:5]
+    start = header.index("Corr")
+    assert (positive[start : start + 2], negative[start : start + 3]) == ("0.", "-0.")

@@ -142,3 +142,11 @@ def test_a_loaded_fit_says_that_it_needs_rows(kind, tmp_path):
 def test_weighted_fits_compare_as_the_term_between_them_is_tested():
     small, large = (ols(f"cbind(a, b, c) ~ {right}", simulated(), weights="w") for right in ("x", "x + g"))
     assert_allclose(small.anova(large).loc["2", "Pillai":], large.anova().loc["g", "Pillai":], rtol=1e-9)
+
+
+def test_fractional_degrees_of_freedom_are_rounded_once():
+    responses = np.random.default_rng(0).normal(size=(4, 72))
+    data = dict(zip("abcd", responses, strict=True)) | {"g": np.repeat(list("pqrs"), 18)}
+    table = ols("cbind(a, b, c, d) ~ g", data).anova(test="Wilks")
+    assert table.loc["g", "den Df"] == pytest.approx(67 * 7**0.5 - 5)  # by the formula of Rao
+    assert " 172.27 " in str(table)
