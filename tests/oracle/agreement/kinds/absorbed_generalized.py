@@ -95,7 +95,8 @@ def random_case(seed):
     if setting.is_panel:
         questions += PANEL_QUESTIONS
     dummies = setting.dummies_call("glm", f"{response} ~ D + {terms}", f"family = {family}", bounds=bounds)
-    fixed = setting.fixest_call("feglm", formula, f"family = {family}", "glm.tol = 1e-12", "glm.iter = 100")
+    tolerance = 1e-12 if setting.suits_dummies else 2.3e-13  # the least that it takes, where glm cannot check it
+    fixed = setting.fixest_call("feglm", formula, f"family = {family}", f"glm.tol = {tolerance}", "glm.iter = 100")
     if setting.suits_dummies:
         fixed = f"at_optimum({fixed})"
     ours = setting.our_call("glm", formula, repr(family), "epsilon=1e-13", "maxit=100")
