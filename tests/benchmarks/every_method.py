@@ -31,7 +31,7 @@ FURTHER = {
     "emmeans": [{"specs": "region", "pairwise": True}],
     "vcov": [{"cluster": "firm"}, {"type": "CR2", "cluster": "firm"}, {"type": "NW"}],
 }
-REPEAT_BELOW_SECONDS = 0.05
+REPEAT_BELOW_SECONDS = 0.05  # a slower call counts as first made, with any import and all that the fit put off
 
 
 class OutOfTime(BaseException):
