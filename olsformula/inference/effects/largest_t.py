@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -50,8 +51,8 @@ class LargestT:
         """
         scales, shares = _scales(df)
 
-        def excess(log_t: Array) -> Array:
-            return np.asarray(np.log(self._mean_tail(np.exp(log_t), scales, shares) / tail))
+        def excess(log_t: Any) -> Any:
+            return np.log(self._mean_tail(np.exp(log_t), scales, shares) / tail)
 
         single, bonferroni = t_quantile(tail / 2, df), t_quantile(tail / (2 * self.count), df)
         logs = scipy.optimize.newton(excess, np.log(bonferroni), tol=_TOLERANCE, maxiter=_MOST_STEPS)
