@@ -99,6 +99,8 @@ class WeightedBatch:
         """The part of X'v that absorbed effects take back, as they are fitted anew to other coefficients."""
         if self._absorbed_columns is None:
             return 0.0
+        if self.group_count == 1:
+            return np.asarray(self._absorbed_columns @ vector)[np.newaxis]
         return np.array([self.sums(column * vector) for column in self._absorbed_columns]).T
 
 
