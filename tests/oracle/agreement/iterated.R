@@ -117,3 +117,12 @@ se_theta <- function(fit) {
   step <- 1e-3 * fit$theta
   step / sqrt(2 * loglik(fit$theta) - loglik(fit$theta - step) - loglik(fit$theta + step))
 }
+
+# Under links other than the log, scoring is slow and glm.nb's epsilon leaves four digits. So it goes on at its theta.
+polished_table <- function(fit) {
+  if (fit$family$link == "log") return(coef(summary(fit)))
+  x <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]
+  further <- glm(fit$y ~ 0 + x, MASS::negative.binomial(fit$theta, fit$family$link), weights = fit$prior.weights,
+                 start = na.omit(coef(fit)), epsilon = TIGHT, maxit = 200)
+  coef(summary(settled(further), dispersion = 1))
+}

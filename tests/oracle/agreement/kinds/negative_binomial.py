@@ -21,7 +21,7 @@ ALWAYS = [
     Probe(
         "c(logLik(fit), fit$theta, se_theta(fit))", "[fit.loglik(), fit.summary().theta, fit.summary().se_theta]", 1e-4
     ),
-    Probe("coef(summary(fit))[, 1:3]", "fit.summary().coefficients.iloc[:, :3]", 1e-4),
+    Probe("polished_table(fit)[, 1:3]", "fit.summary().coefficients.iloc[:, :3]", 1e-4),
 ]
 COMPARED = [
     *glm_probes(1e-4),
