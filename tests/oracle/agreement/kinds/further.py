@@ -5,6 +5,7 @@ import numpy as np
 from tests.oracle.agreement.any_model import (
     COVARIATES,
     difference_of_fits,
+    differing_values,
     differs_only_in_nan,
     our_value,
     perhaps_robust,
@@ -130,7 +131,18 @@ def listed_difference(case, probe, found):
     is_nan = "delta_method" in probe.py and differs_only_in_nan(found, our_value(case, probe.py))
     if is_nan and _uses_an_undetermined_coefficient(case, probe):
         return "what an aliased fit cannot determine is NaN"
+    if case.py.startswith("gls") and _agrees_on_complete_rows(case, probe, found):
+        return "the bases of a gls learn from all the rows"
     return difference_of_fits(case, found)
+
+
+def _agrees_on_complete_rows(case, probe, found):
+    """Whether we give R's values once the incomplete rows are gone before the fit, as they are for nlme."""
+    ours, theirs = differing_values(found, all_of_them=True)
+    complete = case._replace(frame=case.frame.loc[fitted(case).fitted().index])
+    before, after = (np.asarray(our_value(each, probe.py), float).ravel() for each in (case, complete))
+    positions = [np.nanargmin(np.abs(before - value)) for value in ours if np.isfinite(value)]
+    return 0 < len(positions) == len(theirs) and np.allclose(after[positions], theirs, probe.tolerance / 10, atol=0)
 
 
 def _has_empty_term(case):

@@ -32,8 +32,16 @@ def random_case(seed):
     fit = perhaps_robust(random, random_fit(random, KINDS[seed % len(KINDS)])).in_plain_units()
     # In a glm, marginaleffects learns poly() and scale() again from the shifted rows, and finds no slope.
     call = fit.r.replace("poly(x2, 2)", "poly(x2, 2, raw = TRUE)").replace("scale(x1)", "I(1 * x1)")
+    if "glm" in fit.kind:
+        call = call.replace("ns(x2, df = 3)", _spline_with_knots(fit.frame["x2"]))
     fit = fit._replace(r=f"{R_ROWS}; with_learned_bases({{{call}}}, rows)")
     return fit.case(seed, [_average(random, fit)])
+
+
+def _spline_with_knots(x2):
+    """ns(x2, df = 3) of all the rows, whose knots marginaleffects can otherwise learn again from a subset."""
+    least, first, second, greatest = x2.quantile([0, 1 / 3, 2 / 3, 1])
+    return f"ns(x2, knots = c({first}, {second}), Boundary.knots = c({least}, {greatest}))"
 
 
 def _average(random, fit):
