@@ -48,3 +48,9 @@ def test_variances_that_differ_by_many_orders_reach_the_maximum_that_nlme_finds(
     variance = "varExp(0.1, form = ~ x2 | g)"
     fit = gls("y ~ x1 + factor(k) + o + f - 1", frame, "corAR1(form = ~ 1 | unit)", variance, method="ML")
     assert fit.loglik() == pytest.approx(740.07790802145, abs=1e-8)
+
+
+def test_one_outlier_does_not_cost_its_group_all_its_weight():
+    frame = robust_regression.random_case(100253).frame
+    fit = rlm("y ~ x1 + f * b - 1", frame, "bisquare")
+    close([fit.sigma(), fit.coef()["fhi:bTRUE"]], [1.265913e-09, 1.089838e-10], 1e-5)  # from MASS

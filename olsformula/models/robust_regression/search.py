@@ -6,6 +6,8 @@ It starts from least squares. Each step takes s from the residuals, and regresse
 weights w psi(u) / u. Since s moves, there is no one deviance that the steps lower, as there is for a `glm`.
 So the search has converged when a step moves the fitted values by a negligible share of s.
 The bisquare has several fixed points, so steps are accelerated only once they are small.
+One outlier can pull the start so far from a small group that all its rows get weight 0 for good. The search then
+starts again from Huber's estimate, under which every row keeps some weight.
 
 If more than half of the rows lie on one plane, s may shrink towards 0 without end. A last step fits those rows alone.
 """
@@ -55,8 +57,20 @@ class FixedPoint(NamedTuple):
 
 
 def fixed_point(data: ModelData, design: Design, psi: Psi, maxit: int) -> FixedPoint:
-    least_squares = step = weighted_step(data, design, np.zeros(design.width), np.ones_like)
-    coefficients = least_squares.centred_coefficients
+    least_squares = weighted_step(data, design, np.zeros(design.width), np.ones_like)
+    search = partial(_search, data, design, least_squares, maxit=maxit)
+    found = search(psi, start=least_squares.centred_coefficients)
+    if psi.name == "huber" or not len(found.undetermined):
+        return found
+    huber = search(Psi.read("huber", None), start=least_squares.centred_coefficients)
+    again = search(psi, start=huber.coefficients)
+    return again if again.converged and len(again.undetermined) < len(found.undetermined) else found
+
+
+def _search(
+    data: ModelData, design: Design, least_squares: Solution, psi: Psi, *, start: Array, maxit: int
+) -> FixedPoint:
+    step, coefficients = least_squares, start
     rounding = _ROUNDING * _typical_response(data, design)
     scale = first_scale = _scale(data, design, coefficients)
     root_of_rows = math.sqrt(data.census.weighted)
