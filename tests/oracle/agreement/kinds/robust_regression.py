@@ -82,4 +82,13 @@ def listed_difference(case, probe, found):
             return "a row with leverage 1 adds nothing"
     if is_imprecision_near_zero(case, probe, found):
         return "iterations give values near zero fewer digits"
+    if "psi='huber'" in case.py and not found.startswith("refused") and _has_many_solutions(fitted(case)):
+        return "Huber's estimate is not unique"
     return None
+
+
+def _has_many_solutions(fit):
+    """Whether the fit solves Huber's equations, and its rows of full weight leave a coefficient free."""
+    x, discounts = fit.model_matrix().to_numpy(), fit.weights("robustness").dropna().to_numpy()
+    x = x / np.linalg.norm(x, axis=0)
+    return fit.summary().converged and np.linalg.matrix_rank(x[discounts == 1]) < x.shape[1]
