@@ -120,7 +120,8 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         """Predict with `Fit.predict`'s options.
 
         Rows that say which group they belong to are predicted by its fit, and get NaN if it has none.
-        Otherwise there is a column for each fit.
+        Otherwise there is a column for each fit. Without `newdata`, rows that a group's fit left out are predicted
+        too, unless one has a level that it has not seen. Then they all get NaN.
 
         Examples:
             >>> from olsformula import examples, ols
@@ -134,14 +135,14 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         if rows is not None and self._by and set(self._by) <= set(rows.names):
             if not isinstance(rows, Table):
                 raise DataError("predicting each row by its group's fit needs the rows in memory. Read them in first")
-            return self._predict_by_group(rows, options)
+            return self._predict_by_group(rows, options, are_own_rows=newdata is None)
         first, *others = [fit.predict(newdata, **options) for fit in self.values()]
         side_by_side = partial(_side_by_side, list(self))
         if isinstance(first, pd.Series | pd.DataFrame):
             return side_by_side(first, *others)
         return first.map_partitions(side_by_side, *others)  # they are lazy
 
-    def _predict_by_group(self, table: Table, options: Mapping[str, Any]) -> Any:
+    def _predict_by_group(self, table: Table, options: Mapping[str, Any], *, are_own_rows: bool) -> Any:
         fits = {_labels(key): fit for key, fit in self.items()}
         groups = split_rows(table, self._by)
         if unknown := [key for key in groups if _labels(key) not in fits and key not in self._failed]:
@@ -150,10 +151,18 @@ class Fits(Mapping[Any, F_co], MultivariateTests, StoringMany, Displayed):
         if not fitted_groups:
             warn("none of the rows belongs to a group that could be fitted.")
             return pd.Series(np.nan, table.index)
-        parts = [
-            fits[_labels(key)].predict(SelectedTable(table, rows), **options) for key, rows in fitted_groups.items()
-        ]
-        by_position = pd.concat(parts).set_axis(np.concatenate(list(fitted_groups.values())))
+        parts = []
+        for key, rows in fitted_groups.items():
+            fit = fits[_labels(key)]
+            try:
+                part = fit.predict(SelectedTable(table, rows), **options)
+            except DataError:
+                if not are_own_rows:
+                    raise
+                rows = rows[fit._model.data.whole("predict").kept_rows]
+                part = fit.predict(SelectedTable(table, rows), **options)
+            parts.append(part.set_axis(rows))
+        by_position = pd.concat(parts)
         return by_position.reindex(range(table.size)).set_axis(table.index)
 
     def _stacked(self, columns: dict[str, Any], counts: Sequence[int] | int) -> pd.DataFrame:

@@ -1,7 +1,10 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 
-from olsformula import Fit, ModelWarning, ols
+from olsformula import DataError, Fit, ModelWarning, ols
 from tests.checks import close, same_fit
 
 
@@ -44,3 +47,13 @@ def test_several_responses_share_their_rows(df):
     same_fit(fits["root"], ols("sqrt(w) ~ x", df.iloc[1:]))
     assert fits.predict({"x": [1, 2]}).columns.tolist() == list(fits)
     assert str(fits.summary()).count("Coefficients:") == 3
+
+
+@pytest.mark.parametrize("copied", [lambda fits: fits, lambda fits: pickle.loads(pickle.dumps(fits))])
+def test_a_level_only_in_rows_that_were_left_out_does_not_stop_prediction(copied):
+    columns = {"g": list("ababababab"), "f": list("rppqqppqqp"), "y": [9.0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}
+    frame = pd.DataFrame(columns, index=[0] * 10)
+    fits = copied(ols("y ~ f", frame, subset="y < 9", by="g"))
+    np.testing.assert_allclose(fits.predict(), [np.nan, 3, 4, 5, 6, 3, 4, 5, 6, 3])
+    with pytest.raises(DataError, match="has not seen"):
+        fits.predict(frame)

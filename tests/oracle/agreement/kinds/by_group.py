@@ -1,7 +1,10 @@
 """A fit for each group: `by=`, beside `lm` or `glm` on each part of `split`."""
 
+import warnings
+
 import numpy as np
 
+from olsformula import ModelWarning
 from tests.oracle.agreement import grouped_draws as draws
 from tests.oracle.agreement.grouped_draws import pick
 from tests.oracle.cases import Case, Probe, fitted
@@ -80,11 +83,25 @@ def random_case(seed):
     return Case(f"seed {seed}", frame, R_FITS.format(keys=r_keys, call=r), ours, probes)
 
 
+def _lacks_only_weightless_rows_of_aliased_fits(case, found):
+    if "weights='w0'" not in case.py or "values differ: [nan" not in found:
+        return False
+    fits = fitted(case)
+    rows = [row for each in fits.values() if each.coef().isna().any() for row in each.fitted().index]
+    with warnings.catch_warnings(action="ignore", category=ModelWarning):
+        is_open = fits.predict()[rows].isna() & (case.frame.w0[rows] == 0)
+    return found.startswith(f"{is_open.sum()} of ")
+
+
 def listed_difference(case, probe, found):
     """The row of docs/differences.md that explains a difference, if one does."""
+    if "fit.predict()" in probe.py and _lacks_only_weightless_rows_of_aliased_fits(case, found):
+        return "what an aliased fit cannot determine is NaN"
     if "values, where R has" not in found:
         return None
     failures = " ".join(fitted(case).failed.values())
+    if "all the weights are zero" in failures:
+        return "a fit whose weights are all zero is refused"
     if "like an identifier" in failures:
         return "text with a different value in every row is refused"
     if "a spline needs finite values that are not all the same" in failures:
