@@ -88,7 +88,7 @@ def random_case(seed):
         questions += PANEL_QUESTIONS
     fixed = setting.fixest_call("feols", formula)
     if not setting.suits_dummies:
-        fixed = f"at_least_squares({fixed})"
+        fixed = f"without_twins({fixed})"
     references = promised(setting.dummies_call("lm", f"y ~ D + {terms}"), fixed)
     probes = asked(random, setting, questions, tolerance=1e-6)
     return Case(f"seed {seed}, {setting.graph}", setting.frame, references, setting.our_call("ols", formula), probes)
