@@ -3,6 +3,7 @@ site_dir: .site
 use_directory_urls: false
 exclude_docs: "*.py"
 theme: {name: mkdocs, color_mode: auto, highlightjs: false, navigation_depth: 3}
+validation: {links: {anchors: warn}}
 extra_css: [site.css]
 markdown_extensions: [pymdownx.superfences]
 plugins:
