@@ -12,7 +12,7 @@ import numpy as np
 from olsformula.errors import ModelError
 from olsformula.inference.results import Column, Columns, Tabulated
 from olsformula.inference.selection.neighbours import Neighbours, addable, droppable
-from olsformula.language.formula import Formula, Term, term_label
+from olsformula.language.formula import Formula, Term
 from olsformula.progress import tracked
 
 _POOLED_AT_ONCE = 1500  # terms. Those of a larger scope are factorised only as they come up
@@ -32,8 +32,16 @@ class Trace(Protocol):
     def __call__(self, formula: Formula, criterion: float, moves: Tabulated | None, *, is_first: bool) -> None: ...
 
 
+class _Move(NamedTuple):
+    sign: str  # "-" drops the term, and "+" adds it
+    term: Term
+
+    def text(self, neighbours: Neighbours[Any]) -> str:
+        return f"{self.sign} {neighbours.data.request.formula.term_tree(self.term).text}"
+
+
 class _Choice(NamedTuple):
-    move: str | None = None  # such as "- x", or None to stay
+    move: _Move | None = None  # None to stay
     table: Tabulated | None = None  # all moves, the best first
 
 
@@ -47,57 +55,59 @@ def stepwise(neighbours: Neighbours[Any], scope: SearchScope, *, steps: int, tra
         raise ModelError(
             "step needs a finite AIC, which neither a perfect fit nor a quasi family has. Use drop1(test='F')"
         )
-    got_worse = False
+    terms, got_worse = formula.terms, False
     moves_taken = count() if trace else tracked(count(), "step")  # a trace shows the progress itself
     for taken in moves_taken:
-        choice = _Choice()
+        move, table = None, None
         if taken < steps and not got_worse:
-            choice = _best_move(neighbours, formula.terms, scope)
+            move, table = _best_move(neighbours, terms, scope, with_table=trace is not None)
         if trace:
-            trace(formula, criterion, choice.table, is_first=taken == 0)
-        if choice.move is None:
+            trace(_listing(terms, formula), criterion, table, is_first=taken == 0)
+        if move is None:
             break
+        if move.sign == "-" and len(move.term) == 1:  # no other term is spelt anew, so the formula can wait
+            terms = tuple(term for term in terms if term != move.term)
+        else:
+            formula = _listing(terms, formula).updated(f". ~ . {move.text(neighbours)}")
+            terms = formula.terms
         before = criterion
-        formula = _moved(formula, choice.move)
-        _, criterion = neighbours.criterion(formula.terms)
+        _, criterion = neighbours.criterion(terms)
         got_worse = criterion >= before + _ROUNDING_OF_CRITERION
-    return formula
+    return _listing(terms, formula)
 
 
-def _moved(formula: Formula, move: str) -> Formula:
-    remaining = [term for term in formula.terms if move != f"- {term_label(term)}"]
-    if len(remaining) < len(formula.terms):  # which takes half the time of reading a change
-        return formula.with_terms(remaining)
-    return formula.updated(f". ~ . {move}")
+def _listing(terms: Sequence[Term], formula: Formula) -> Formula:
+    return formula if terms == formula.terms else formula.with_terms(terms)
 
 
-def _best_move(neighbours: Neighbours[Any], terms: Sequence[Term], scope: SearchScope) -> _Choice:
+def _best_move(neighbours: Neighbours[Any], terms: Sequence[Term], scope: SearchScope, *, with_table: bool) -> _Choice:
     dropped = droppable(terms, scope.lower) if scope.backward else []
     added = addable(terms, scope.upper) if scope.forward else []
-    moves = ["<none>"]
+    moves: list[_Move | None] = [None]
     tables = []
     if dropped:
         deletions = neighbours.deletions(terms, dropped, test="none")
         tables.append(deletions)
-        moves += [f"- {_move_text(term, neighbours)}" for term in dropped]
+        moves += [_Move("-", term) for term in dropped]
         aliased = np.flatnonzero(deletions["Df"].values == 0)
         if len(aliased):  # such a term costs nothing to drop
             return _Choice(moves[aliased[-1]])
     if added:
         tables.append(neighbours.additions(terms, added, test="none"))
-        moves += [f"+ {_move_text(term, neighbours)}" for term in added]
+        moves += [_Move("+", term) for term in added]
     if not tables:
         return _Choice()
     columns = _stacked(tables)
     useful = np.flatnonzero(columns["Df"].values != 0)
     criteria = columns["AIC"].values[useful].round(9)  # so that rounding error breaks no tie
     order = useful[criteria.argsort(kind="stable")]
+    if not with_table:
+        return _Choice(moves[order[0]])
+    labels = [move.text(neighbours) if move else "<none>" for move in moves]
     table = Tabulated(
-        rows=[moves[row] for row in order],
+        rows=[labels[row] for row in order],
         columns={name: Column(role, values[order]) for name, (role, values) in columns.items()},
     )
-    if order[0] == 0:
-        return _Choice(move=None, table=table)
     return _Choice(moves[order[0]], table)
 
 
@@ -108,7 +118,3 @@ def _stacked(tables: Sequence[Columns]) -> Columns:
         name: Column(role, np.concatenate([values, *(other[name].values[1:] for other in others)]))
         for name, (role, values) in first.items()
     }
-
-
-def _move_text(term: Term, neighbours: Neighbours[Any]) -> str:
-    return neighbours.data.request.formula.term_tree(term).text
