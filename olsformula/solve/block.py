@@ -137,6 +137,13 @@ class Block:
         self.weights = weights
         return self
 
+    def weigh_in_place(self) -> Block:
+        """The same least-squares problem without weights, for a caller that is done with the block's own columns."""
+        if self.weights is not None and not self.coded_columns:
+            self.numbers *= np.sqrt(self.weights)
+            self.weights = None
+        return self
+
     def times(self, coefficients: Array) -> Array:
         """X b."""
         if not self.coded_columns:
@@ -179,19 +186,46 @@ class Block:
         if not self.coded_columns:
             return (dense,)
         weighted = [product_of_columns(column.values, weights) for column in self.coded_columns]
-        mixed = np.zeros((layout.dense, layout.starts[-1] - layout.dense))
-        tables = {(a, b): np.zeros(layout.table_size(a, b)) for a, b in layout.pairs}
+        by_cell = self._products_by_cell(weighted)
+        mixed = np.hstack([sums[: layout.dense] for sums in by_cell])
+        tables = []
+        for a, b in layout.pairs:
+            first, second = self.coded_columns[a], self.coded_columns[b]
+            if layout.groups[a] == layout.groups[b]:
+                tables.append(by_cell[a][layout.dense + b])
+            else:
+                tables.append(np.zeros(layout.table_size(a, b)))
+                add_by_code(tables[-1:], first.codes * layout.cells[b] + second.codes, [second.values], weighted[a])
+        return (dense, mixed, *tables)
+
+    def _products_by_cell(self, weighted: list[Array | None]) -> list[list[Any]]:
+        """For each coded column, the sums by cell of its product with each dense column, and then each coded one.
+
+        They are None for a coded column of another group. In x * g the values of x:g are the dense column x again,
+        and those of g are the intercept, so many products are the same. Each is summed once.
+        """
+        layout = self.layout
+        columns = [*self.numbers, *(column.values for column in self.coded_columns)]
+        originals = [self._original(values, layout.dense + a) for a, (_, values) in enumerate(self.coded_columns)]
+        summed: dict[tuple[int, frozenset[int]], Array] = {}
+        by_cell = []
         for a, (codes, _) in enumerate(self.coded_columns):
-            first = layout.starts[a] - layout.dense
-            totals, columns = list(mixed[:, first : first + layout.cells[a]]), list(self.numbers)
-            for b, other in enumerate(self.coded_columns[a:], start=a):
-                if layout.groups[a] == layout.groups[b]:
-                    totals.append(tables[a, b])
-                    columns.append(other.values)
-                else:
-                    add_by_code([tables[a, b]], codes * layout.cells[b] + other.codes, [other.values], weighted[a])
-            add_by_code(totals, codes, columns, weighted[a])
-        return (dense, mixed, *tables.values())
+            group = layout.groups[a]
+            partners = [other if layout.groups[b] == group else None for b, other in enumerate(originals)]
+            partners = [*range(layout.dense), *partners]
+            keys = {other: (group, frozenset([originals[a], other])) for other in partners if other is not None}
+            new = [other for other, key in keys.items() if key not in summed]
+            totals = np.zeros((len(new), layout.cells[a]))
+            add_by_code(totals, codes, [columns[other] for other in new], weighted[a])
+            summed |= {keys[other]: sums for other, sums in zip(new, totals)}
+            by_cell.append([None if other is None else summed[keys[other]] for other in partners])
+        return by_cell
+
+    def _original(self, values: Array | None, position: int) -> int:
+        """The position of a dense column that holds the same values, or else their own `position`."""
+        wanted = np.ones(1) if values is None else values
+        starts_alike = np.flatnonzero((self.numbers[:, :1] == wanted[:1]).all(axis=1))
+        return next((dense for dense in starts_alike.tolist() if (self.numbers[dense] == wanted).all()), position)
 
     def quadratic(self, stored: Array) -> Array:
         """x' V x for each row, where `stored` is E V E'."""

@@ -59,7 +59,7 @@ class LeastSquaresStep:
             deviance = point.deviance(*state)
             if not math.isfinite(deviance):
                 return deviance, None
-            return deviance, self._reduce_block(point.working_block_at(batch, *state))
+            return deviance, self._reduce_block(point.working_block_at(batch, *state).weigh_in_place())
 
     def _merged(self, first: tuple[float, Any], second: tuple[float, Any]) -> tuple[float, Any]:
         (first_deviance, first_reduction), (second_deviance, second_reduction) = first, second
