@@ -47,6 +47,8 @@ def _shared_style(values: list[float], digits: int) -> str:
 
 
 def format_number(value: float, digits: int = 7) -> str:
+    if digits >= 5 and 1e-3 <= abs(value) < 1e4:  # where R and C agree on fixed notation
+        return f"{value:.{digits}g}"
     return format_numbers([value], digits)[0]
 
 

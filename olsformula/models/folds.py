@@ -22,7 +22,12 @@ def fold_batches(data: ModelData, design: Design, step: Callable[[Batch], T], me
     def of_share(batches: Iterator[Batch]) -> T:
         return reduce(merge, map(step, batches))
 
-    return data.fold(lambda frame: reduce(merge, design.in_shares(of_share, frame, offsets)), merge)
+    def of_frame(frame: ModelFrame) -> T:
+        if frame.size <= design.layout.block_rows:
+            return step(Batch(design, frame, slice(0, frame.size), offsets))
+        return reduce(merge, design.in_shares(of_share, frame, offsets))
+
+    return data.fold(of_frame, merge)
 
 
 def block_fold(data: ModelData, design: Design, block_of: Callable[[Batch], Block]) -> Fold:
