@@ -63,7 +63,8 @@ def _noncentral_f_below(ratio: float, df: float, residual_df: float, noncentrali
     if noncentrality == 0:
         return float(scipy.special.fdtr(df, residual_df, ratio))
     if noncentrality < _LARGE_NONCENTRALITY:
-        return float(scipy.stats.ncf.cdf(ratio, df, residual_df, noncentrality))
+        with np.errstate(divide="ignore"):  # which SciPy 1.13 does on its way to 1, for a huge ratio
+            return float(scipy.stats.ncf.cdf(ratio, df, residual_df, noncentrality))
     # The series is too long here, and the numerator is all but a scaled chi-square (Patnaik, 1949).
     mean = df + noncentrality
     return float(scipy.special.fdtr(mean**2 / (mean + noncentrality), residual_df, ratio * df / mean))

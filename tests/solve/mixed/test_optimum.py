@@ -232,11 +232,11 @@ def test_a_small_variance_beside_a_huge_one(seed):
     levels, line = 30, np.vander(np.arange(6.0), 2, increasing=True)
     slope_sd = np.sqrt(1e8 / np.mean(line[:, 1] ** 2))  # which adds 1e8 times the residual variance to y
     y = random.normal(size=(levels, 2)) * [3, slope_sd] @ line.T + random.normal(size=(levels, len(line)))
-    y -= line @ np.linalg.lstsq(line, y.mean(axis=0))[0]
+    y -= line @ np.linalg.lstsq(line, y.mean(axis=0), rcond=None)[0]
     effects = np.tile(line.T, levels)
     codes = np.repeat(np.arange(levels), len(line))
     fit = Data(Shape(levels, (2,)), codes, effects, np.vstack([effects, y.ravel()]), np.ones(y.size)).fit()
-    lines, squares, *_ = np.linalg.lstsq(line, y.T)
+    lines, squares, *_ = np.linalg.lstsq(line, y.T, rcond=None)
     dispersion = squares.mean() / (len(line) - 2)
     assert fit.converged
     assert fit.sigma**2 == pytest.approx(dispersion, rel=1e-6)
