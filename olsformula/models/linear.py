@@ -33,6 +33,13 @@ class LeastSquaresModel(WithLikelihood, WithSampler):
 
     function_name = "ols"
 
+    def residuals(self, batch: Batch, kind: str) -> Array:
+        residuals = super().residuals(batch, kind)
+        if self.df_residual:
+            return residuals
+        has_weight = True if batch.weights is None else batch.weights > 0
+        return np.where(has_weight, 0.0, residuals)  # the fit passes through those rows, but for rounding
+
     def simulated(self, batch: Batch, count: int, random: np.random.Generator) -> Array:
         noise = random.standard_normal((count, batch.size)) * self.sigma
         if batch.weights is not None:

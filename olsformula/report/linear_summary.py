@@ -15,7 +15,7 @@ from olsformula.report.call import call_lines
 from olsformula.report.document import Document
 from olsformula.report.summary import NO_RESIDUALS, Summary, f_test_text, quartile_line
 
-_ROUNDING_SHARE = 1e-11  # a residual below this share of the largest prints as 0
+_ROUNDING_SHARE = 1e-9  # a residual below this share of the largest prints as 0
 
 
 class LinearSummary(Summary):

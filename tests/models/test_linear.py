@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from olsformula import ModelWarning, ols
@@ -30,3 +31,11 @@ def test_a_perfect_fit_warns(rows):
     x = np.random.default_rng(0).normal(size=rows)
     with pytest.warns(ModelWarning, match="essentially perfect"):
         ols("y ~ x", {"x": x, "y": 0.3 + 0.1 * x}).summary()
+
+
+def test_a_saturated_fit_has_no_residual_but_in_rows_without_weight():
+    x = np.arange(1.0, 9.0)
+    frame = pd.DataFrame({"x": x, "y": np.sin(x), "w": [1, 1, 1, 1, 1, 1, 1, 0]})
+    residuals = ols("y ~ poly(x, 6, raw = TRUE)", frame, weights="w").residuals()
+    assert residuals.iloc[:7].tolist() == [0.0] * 7
+    np.testing.assert_allclose(residuals.iloc[7], np.sin(8) - np.polyval(np.polyfit(x[:7], np.sin(x[:7]), 6), 8))

@@ -3,7 +3,7 @@ suppressMessages({
   library(splines); library(jsonlite); library(car); library(sandwich); library(lmtest)
   library(nlme); library(emmeans); library(estimatr); library(broom)
 })
-options(useFancyQuotes = FALSE, width = 80, warn = -1)
+options(useFancyQuotes = FALSE, width = 80, max.print = 1e8, warn = -1)
 invisible(icuSetCollate(locale = "en_US"))
 
 as_column <- function(column, values) {
