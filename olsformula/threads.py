@@ -6,7 +6,8 @@ Work is split in the same way whichever thread does it, so the results are the s
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 
@@ -15,6 +16,22 @@ from olsformula.arrays import T
 Share = TypeVar("Share")
 
 _SECOND_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="olsformula")
+
+
+class unlocked_property(cached_property[T]):
+    """A cached property without Python 3.11's lock for all instances, at which threads would take turns."""
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> T: ...
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        value = vars(instance)[self.attrname] = self.func(instance)
+        return value
 
 
 def side_by_side(job: Callable[[Share], T], shares: Sequence[Share]) -> list[T]:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from olsformula.arrays import Array, ratio
 from olsformula.distributions import critical_value, f_tail, two_sided_p
 from olsformula.solve.block import Block
 from olsformula.solve.triangle import column_norms
+from olsformula.threads import unlocked_property
 
 if TYPE_CHECKING:
     from olsformula.models.estimates import Estimates
@@ -72,15 +72,15 @@ class Combinations(ABC):
         """Which rows of L depend on an aliased coefficient. None if the fit has none, or L needs no check."""
         return None
 
-    @cached_property
+    @unlocked_property
     def values(self) -> Array:
         return self._if_determined(self._products())
 
-    @cached_property
+    @unlocked_property
     def errors(self) -> Array:
         return self._if_determined(self.estimates.covariance.errors(self.errors_under_each_root()))
 
-    @cached_property
+    @unlocked_property
     def df(self) -> Any:
         """One number for all, or an array with one for each."""
         covariance = self.estimates.covariance
@@ -159,12 +159,12 @@ class MatrixCombinations(Combinations):
     def _products(self) -> Array:
         return np.asarray(self.matrix @ self.estimates.solution.coefficients[self.columns] + self.offset)
 
-    @cached_property
+    @unlocked_property
     def in_basis(self) -> Array:
         factor = self.estimates.solution.factor
         return np.asarray(self.matrix @ factor.padded(factor.inverse)[self.columns])
 
-    @cached_property
+    @unlocked_property
     def undetermined(self) -> Array | None:
         estimability = self.estimates.estimability
         if estimability is None or not self.is_checked:
@@ -184,7 +184,7 @@ class Linearised(MatrixCombinations):
     def _products(self) -> Array:
         return self.function_values
 
-    @cached_property
+    @unlocked_property
     def undetermined(self) -> Array | None:
         """A gradient has any units, so it is first brought to the size of the design's columns."""
         estimability = self.estimates.estimability
@@ -212,14 +212,14 @@ class BlockCombinations(Combinations):
         products = self.block.times(self.estimates.solution.centred_coefficients)
         return products if self.offset is None else products + self.offset
 
-    @cached_property
+    @unlocked_property
     def in_basis(self) -> Array:
         return self.estimates.solution.basis(self.block).T
 
     def errors_under_each_root(self) -> Sequence[Array]:
         return [np.sqrt(variances.of(self.block)) * unit for variances, unit in self.estimates.row_variances]
 
-    @cached_property
+    @unlocked_property
     def undetermined(self) -> Array | None:
         estimability = self.estimates.estimability if self.is_new else None
         if estimability is None:

@@ -12,7 +12,6 @@ For a row x with weight w, weighted residual e and leverage h, in a fit with k c
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import scipy
@@ -21,6 +20,7 @@ from olsformula.arrays import Array
 from olsformula.design.design import Batch
 from olsformula.models.capabilities import WithLeverages
 from olsformula.models.generalized import GeneralizedModel
+from olsformula.threads import unlocked_property
 
 
 def _one_minus(leverage: Array) -> Array:
@@ -50,19 +50,18 @@ class Influence:
     def __init__(self, model: WithLeverages, batch: Batch) -> None:
         self.model = model
         self.batch = batch
-        # Not put off as the rest are, since in Python 3.11 a cached property makes threads take turns.
         self.leverage = model.leverages(batch)
         self.one_minus_h = _one_minus(self.leverage)
 
-    @cached_property
+    @unlocked_property
     def residuals(self) -> Array:
         return self.model.residuals(self.batch, "deviance")
 
-    @cached_property
+    @unlocked_property
     def pearson(self) -> Array:
         return self.residuals
 
-    @cached_property
+    @unlocked_property
     def sigma_without(self) -> Array:
         """The residual standard error with the row left out."""
         return _sigma_without(self.model, self.residuals, self.one_minus_h)
@@ -142,7 +141,7 @@ class GlmInfluence(Influence):
 
     model: GeneralizedModel
 
-    @cached_property
+    @unlocked_property
     def pearson(self) -> Array:
         return self.model.residuals(self.batch, "pearson")
 
