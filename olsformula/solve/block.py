@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array, product_of_columns
+from olsformula.arrays import Array, product_of_columns, spans
 from olsformula.solve import policy
 from olsformula.solve.products import add_by_code, combined, gram
 
@@ -272,7 +272,7 @@ class Block:
         rows = policy.current.dense_rows(self.layout.starts[-1])
         if self.numbers.shape[1] <= rows:
             return [self]
-        return [self.part(slice(start, start + rows)) for start in range(0, self.numbers.shape[1], rows)]
+        return [self.part(span) for span in spans(0, self.numbers.shape[1], rows)]
 
     def part(self, rows: Array | slice) -> Block:
         coded_columns = [

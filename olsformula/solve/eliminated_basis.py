@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, spans
 from olsformula.solve import policy
 from olsformula.solve.block import Block, Layout
 from olsformula.solve.factorisation import Factorisation
@@ -288,6 +288,5 @@ class EliminatedBasis:
 def narrow_pieces(block: Block, columns: int) -> Iterator[tuple[slice, Block]]:
     """The block's rows with their spans, few enough at a time for this many dense columns. At least one piece."""
     step = policy.current.dense_rows(columns)
-    for start in range(0, max(len(block.response), 1), step):
-        span = slice(start, start + step)
+    for span in spans(0, len(block.response), step):
         yield span, block.part(span)

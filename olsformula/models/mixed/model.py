@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olsformula.arrays import Array
+from olsformula.arrays import Array, spans
 from olsformula.design.absent import AbsentRowsError
 from olsformula.design.data import COPY, ModelData, prepare
 from olsformula.design.design import Batch, Design
@@ -264,8 +264,7 @@ def _sums_of_frame(plain: LinearModel, random: RandomDesign, shapes: list[Shape]
     """Each batch gives sums for all the levels, so it has at least as many rows as there are levels."""
     step = max(_CHUNK_CELLS // (plain.design.width + 1), shapes[0].levels)
     offsets = list(plain.data.request.offsets)
-    spans = (slice(start, min(start + step, frame.size)) for start in range(0, max(frame.size, 1), step))
-    batches = (Batch(plain.design, frame, span, offsets) for span in spans)
+    batches = (Batch(plain.design, frame, span, offsets) for span in spans(0, frame.size, step))
     return reduce(_merged, (_sums_of_batch(plain, random, shapes, batch) for batch in batches))
 
 
